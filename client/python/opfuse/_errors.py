@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 
@@ -86,6 +87,16 @@ class Internal(Error):
 
 
 _BY_CODE = {kind.code: kind for kind in Error.__subclasses__()}
+
+
+@contextlib.contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Puts the subject before the message of any error that passes."""
+    try:
+        yield
+    except Error as error:
+        error.args = (f"{subject}: {error}",)
+        raise
 
 
 def result_of(reply: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import importlib.util
 import json
 import subprocess
@@ -11,7 +12,8 @@ from typing import Any
 
 import msgpack
 
-from ._errors import Error, InvalidGraph, Unsupported
+from ._errors import InvalidGraph, Unsupported, about
+from ._paths import refuse_stand_in
 from ._programs import find_program
 
 # A document, and the outputs' names, dtypes and shapes where the file declares them.
@@ -22,47 +24,65 @@ def _has_onnx() -> bool:
     return importlib.util.find_spec("onnx") is not None
 
 
-def _convert_with_command(path: Path) -> Contents:
+def _convert_with_command(source: Path | bytes, otherwise: str) -> dict[str, Any]:
     command = find_program("opfuse")
     if not command:
-        raise Unsupported("reading ONNX needs the onnx package, or the opfuse command on PATH")
-    done = subprocess.run(
-        [command, "convert", path.absolute(), "-"], capture_output=True, check=False
-    )
+        raise Unsupported(f"reading it needs the opfuse command on PATH, or else {otherwise}")
+    if isinstance(source, bytes):
+        with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+            file.write(source)
+            file.flush()
+            return _convert_with_command(Path(file.name), otherwise)
+    path = source.absolute()
+    done = subprocess.run([command, "convert", path, "-"], capture_output=True, check=False)
     if done.returncode:
-        raise InvalidGraph(done.stderr.decode(errors="replace").strip())
-    return msgpack.unpackb(done.stdout), []
+        raise InvalidGraph(done.stderr.decode(errors="replace").split(f"{path}: ", 1)[-1].strip())
+    return dict(msgpack.unpackb(done.stdout))
 
 
-def read_onnx_bytes(data: bytes, folder: Path | None = None) -> Contents:
-    if _has_onnx():
-        from . import _onnx  # optional, and slow to import
+def read_onnx(source: Path | bytes) -> Contents:
+    if not _has_onnx():
+        return _convert_with_command(source, "the onnx package"), []
+    from . import _onnx  # optional, and slow to import
 
-        return _onnx.read(data, folder)
-    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
-        file.write(data)
-        file.flush()
-        return _convert_with_command(Path(file.name))
+    model = _onnx.parse(source if isinstance(source, bytes) else source.read_bytes())
+    if model.functions:
+        document = _convert_with_command(source, "its functions inlined by onnx.inliner")
+    else:
+        document = _onnx.document_of(model, None if isinstance(source, bytes) else source)
+    return document, _onnx.outputs_of(model)
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    entries = dict(pairs)
+    if len(entries) < len(pairs):
+        ((key, _),) = collections.Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"duplicate key '{key}'")
+    return entries
+
+
+def _format_of(path: Path, first_byte: int) -> str:
+    named = path.suffix.lower()[1:]
+    if named in ("onnx", "json", "msgpack"):
+        return named
+    if first_byte >> 4 == 0x8 or first_byte in b"\xde\xdf":
+        return "msgpack"
+    return "json" if first_byte in b"{ \t\r\n\xef\xfe\xff" else "onnx"
 
 
 def _parse(path: Path) -> Contents:
-    data = path.read_bytes()
-    if data.startswith(b"version https://git-lfs"):
-        raise InvalidGraph("it is a Git LFS pointer, not the model; run `git lfs pull`")
-    suffix = path.suffix.lower()
-    if suffix not in (".json", ".msgpack"):
-        return read_onnx_bytes(data, path.parent)
-    try:
-        return (json.loads if suffix == ".json" else msgpack.unpackb)(data), []
-    except ValueError as error:
-        raise InvalidGraph(f"it is not valid {suffix[1:]}: {error}") from None
+    with path.open("rb") as file:
+        refuse_stand_in(file)
+        kind = _format_of(path, file.peek()[0])
+        if kind == "onnx":
+            return read_onnx(path)
+        parse: Any = json.loads if kind == "json" else msgpack.unpackb
+        try:
+            return parse(file.read(), object_pairs_hook=_without_duplicates), []
+        except ValueError as error:
+            raise InvalidGraph(f"it is not valid {kind}: {error}") from None
 
 
 def read_file(path: Path) -> Contents:
-    if path.suffix.lower() not in (".json", ".msgpack") and not _has_onnx():
-        path.stat()  # a missing file raises the same error by either route
-        return _convert_with_command(path)
-    try:
+    with about(str(path)):
         return _parse(path)
-    except Error as error:
-        raise type(error)(f"{path}: {error}") from None

@@ -12,9 +12,10 @@ import msgpack
 import numpy as np
 
 from ._connection import Connection
-from ._errors import BadRequest, InvalidGraph
-from ._files import read_file, read_onnx_bytes
+from ._errors import BadRequest, InvalidGraph, about
+from ._files import read_file, read_onnx
 from ._memory import Array, SharedBuffer, round_up
+from ._paths import open_beside, refuse_stand_in
 
 Source = Union[str, "os.PathLike[str]", bytes, Mapping[str, Any]]
 
@@ -66,15 +67,22 @@ def _tensors(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
                     yield attributes[name]
 
 
-def _read_npy(folder: Path | None, name: str) -> Array:
-    if folder is None:
+def _read_npy(path: Path | None, name: str) -> Array:
+    if path is None:
         raise InvalidGraph("'file' is for graphs on disk; give an array as 'data'")
-    if Path(name).is_absolute() or ".." in Path(name).parts:
-        raise InvalidGraph(f"'{name}' is not beneath the graph's folder")
-    try:
-        return np.asarray(np.load(folder / name))
-    except (OSError, ValueError, EOFError) as error:
-        raise InvalidGraph(f"cannot read {folder / name}: {error}") from None
+    with about(f"{path}: file '{name}'"), open_beside(path, name) as file:
+        refuse_stand_in(file)
+        try:
+            return np.asarray(np.lib.format.read_array(file))
+        except (ValueError, EOFError) as error:
+            raise InvalidGraph(f"it is not a whole .npy file of numbers: {error}") from None
+
+
+def _fits(array: Array, converted: Array) -> bool:
+    """A float may be rounded, but may not become infinite."""
+    if converted.dtype.kind == "f":
+        return np.array_equal(np.isinf(converted), np.isinf(array))
+    return np.array_equal(converted, array)
 
 
 def _store_array(tensor: dict[str, Any], array: Array) -> None:
@@ -86,8 +94,11 @@ def _store_array(tensor: dict[str, Any], array: Array) -> None:
         dtype = np.dtype(tensor.setdefault("dtype", array.dtype.name))
     except TypeError:
         raise InvalidGraph(f"'{name}' has an unknown dtype, {tensor['dtype']}") from None
-    converted = array.astype(dtype.newbyteorder("<"), copy=False)
-    if dtype.kind != "f" and not np.array_equal(converted, array):
+    if array.dtype.kind not in "biuf":
+        raise InvalidGraph(f"'{name}' holds {array.dtype}, not real numbers")
+    with np.errstate(over="ignore", invalid="ignore"):
+        converted = array.astype(dtype.newbyteorder("<"), copy=False)
+    if converted is not array and not _fits(array, converted):
         raise InvalidGraph(f"the values of '{name}' do not fit {dtype}")
     tensor["data"] = converted.tobytes()
 
@@ -119,24 +130,24 @@ def _is_large(tensor: Mapping[str, Any]) -> bool:
 
 class Model:
     def __init__(self, source: Source, outputs: Sequence[str] | None = None) -> None:
-        folder = None
+        path = None
         declared: list[dict[str, Any]] = []
         if isinstance(source, bytes):
-            source, declared = read_onnx_bytes(source)
+            source, declared = read_onnx(source)
         elif not isinstance(source, Mapping):
-            folder = Path(source).parent
-            source, declared = read_file(Path(source))
+            path = Path(source)
+            source, declared = read_file(path)
         if not isinstance(source, Mapping):
             raise InvalidGraph("a graph document must be a map")
         document = dict(source)
         if outputs is not None:
             document["outputs"], declared = list(outputs), []
-        self._adopt(document, folder)
+        self._adopt(document, path)
         self.inputs = {port["name"]: port for port in self._document["inputs"]}
         self.output_names: list[str] = self._document.get("outputs", [])
         self.declared_outputs = [port for port in declared if port["dtype"] != "undefined"]
 
-    def _adopt(self, document: dict[str, Any], folder: Path | None) -> None:
+    def _adopt(self, document: dict[str, Any], path: Path | None) -> None:
         """Keeps a copy of its own, with the large constants in shared memory."""
         if not all("name" in port and "dtype" in port for port in _entries(document, "inputs")):
             raise InvalidGraph("each input must have a 'name' and a 'dtype'")
@@ -145,7 +156,7 @@ class Model:
             if "buffer" in tensor or "offset" in tensor:
                 raise InvalidGraph("a Session manages its own buffers; give an array as 'data'")
             if "file" in tensor:
-                tensor["data"] = _read_npy(folder, tensor.pop("file"))
+                tensor["data"] = _read_npy(path, tensor.pop("file"))
             if isinstance(tensor.get("data"), (np.ndarray, np.generic)):
                 _store_array(tensor, np.asarray(tensor["data"]))
         self._weights = _share_large(tensors)

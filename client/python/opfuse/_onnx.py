@@ -1,19 +1,35 @@
-"""Turns an ONNX model into a graph document, with the `onnx` package."""
+"""Turns an ONNX model into the document that the command would, with the `onnx` package."""
 
 from __future__ import annotations
 
+import math
+import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from onnx import numpy_helper
 
-from ._errors import InvalidGraph, Unsupported
+from ._errors import InvalidGraph, about
+from ._paths import open_beside, refuse_stand_in
 
 _FLOAT_NAMES = {"float": "float32", "double": "float64"}
 _DTYPES = {"float32", "float16", "float64", "int8", "uint8", "int16", "int32", "int64", "bool"}
 _DEFAULT_DOMAINS = ("", "ai.onnx")
+_ATTRIBUTE_FIELDS = {
+    "f": "FLOAT",
+    "i": "INT",
+    "s": "STRING",
+    "t": "TENSOR",
+    "g": "GRAPH",
+    "floats": "FLOATS",
+    "ints": "INTS",
+    "strings": "STRINGS",
+}
+_FIRST_OPSET, _OPSET_WHERE_UNUSED = 1, 21
+_LONGEST_POINTER_BYTES = 1024
 
 
 def _dtype_name(code: int) -> str:
@@ -24,62 +40,86 @@ def _dtype_name(code: int) -> str:
     return _FLOAT_NAMES.get(name, name)
 
 
-def _external_bytes(tensor: Any, folder: Path | None) -> bytes:
+def _read_range(path: Path, location: str, offset: int, size: int) -> bytes:
+    with open_beside(path, location) as file:
+        has = os.fstat(file.fileno()).st_size
+        # Raw weights may start with any bytes, so only a short file is suspected.
+        if has < max(offset + size, _LONGEST_POINTER_BYTES):
+            refuse_stand_in(file)
+        if has < offset + size:
+            raise InvalidGraph(
+                f"it has {has} bytes, too few for {size} at offset {offset}; copy it again"
+            )
+        file.seek(offset)
+        return file.read(size)
+
+
+def _external_bytes(tensor: Any, size: int, path: Path | None) -> bytes:
     where = {entry.key: entry.value for entry in tensor.external_data}
-    location = where.get("location", "")
-    if folder is None:
-        raise InvalidGraph(f"tensor '{tensor.name}' lies in '{location}'; give the model's path")
-    if Path(location).is_absolute() or ".." in Path(location).parts:
-        raise InvalidGraph(f"external data '{location}' is not beneath the model's folder")
-    try:
-        with open(folder / location, "rb") as file:
-            file.seek(int(where.get("offset", 0)))
-            return file.read(int(where.get("length", -1)))
-    except OSError as error:
-        raise InvalidGraph(
-            f"cannot read external data {folder / location} ({error.strerror}); "
-            "copy it beside the model"
-        ) from None
+    location, offset = where.get("location"), where.get("offset", "0")
+    if not location or not offset.isdecimal() or int(where.get("length", size)) != size:
+        raise InvalidGraph(f"its external data needs a location, an offset and a length of {size}")
+    if path is None:
+        raise InvalidGraph(f"it lies in '{location}'; give the model's path")
+    with about(f"external data '{location}'"):
+        return _read_range(path, location, int(offset), size)
 
 
-def _tensor(tensor: Any, folder: Path | None) -> dict[str, Any]:
+def _tensor(tensor: Any, path: Path | None) -> dict[str, Any]:
     entry: dict[str, Any] = {"dtype": _dtype_name(tensor.data_type), "shape": list(tensor.dims)}
     if entry["dtype"] not in _DTYPES:
         entry["data"] = b""  # the daemon refuses it by its dtype, if it is used
     elif tensor.data_location == onnx.TensorProto.EXTERNAL:
-        entry["data"] = _external_bytes(tensor, folder)
+        size = math.prod(tensor.dims) * np.dtype(entry["dtype"]).itemsize
+        with about(f"tensor '{tensor.name}'"):
+            entry["data"] = _external_bytes(tensor, size, path) if size else b""
     else:
         entry["data"] = tensor.raw_data or numpy_helper.to_array(tensor).tobytes()
     return entry
 
 
-def _attribute(attribute: Any, folder: Path | None) -> Any:
-    kind = onnx.AttributeProto.AttributeType.Name(attribute.type)
+def _sparse_tensor(sparse: Any) -> dict[str, Any]:
+    return {"name": sparse.values.name, "dtype": "sparse_tensor", "shape": [], "data": b""}
+
+
+def _attribute_kind(attribute: Any) -> str:
+    """The oldest files leave the type out."""
+    if attribute.type:
+        return str(onnx.AttributeProto.AttributeType.Name(attribute.type))
+    present = {field.name for field, _ in attribute.ListFields()}
+    return next((kind for name, kind in _ATTRIBUTE_FIELDS.items() if name in present), "")
+
+
+def _attribute(attribute: Any, path: Path | None) -> Any:
+    kind = _attribute_kind(attribute)
     if kind == "TENSOR":
-        return _tensor(attribute.t, folder)
+        return _tensor(attribute.t, path)
     if kind == "STRING":
         return attribute.s.decode(errors="replace")
     if kind == "STRINGS":
         return [string.decode(errors="replace") for string in attribute.strings]
-    if kind in ("INT", "INTS", "FLOAT", "FLOATS"):
-        return onnx.helper.get_attribute_value(attribute)
-    return kind.lower()  # no operator that runs has such an attribute
+    if kind in ("INT", "FLOAT"):
+        return attribute.i if kind == "INT" else attribute.f
+    if kind in ("INTS", "FLOATS"):
+        return list(attribute.ints if kind == "INTS" else attribute.floats)
+    return "subgraph" if kind == "GRAPH" else "unreadable"  # no operator that runs has these
 
 
-def _node(node: Any, folder: Path | None) -> dict[str, Any]:
+def _node(node: Any, path: Path | None) -> dict[str, Any]:
     return {
         "op": node.op_type if node.domain in _DEFAULT_DOMAINS else f"{node.domain}.{node.op_type}",
         "name": node.name,
         "inputs": list(node.input),
         "outputs": list(node.output),
-        "attrs": {attribute.name: _attribute(attribute, folder) for attribute in node.attribute},
+        "attrs": {attribute.name: _attribute(attribute, path) for attribute in node.attribute},
     }
 
 
 def _dimension(dimension: Any) -> int | str:
     if dimension.HasField("dim_value"):
         return max(int(dimension.dim_value), -1)
-    return str(dimension.dim_param) or -1
+    # Some converters name every unknown dimension "?", which does not say that they are equal.
+    return -1 if dimension.dim_param in ("", "?") else str(dimension.dim_param)
 
 
 def _port(value: Any) -> dict[str, Any]:
@@ -93,32 +133,42 @@ def _port(value: Any) -> dict[str, Any]:
     return port
 
 
-def convert(model: Any, folder: Path | None = None) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """A ModelProto's document, and its outputs as it declares them."""
-    graph = model.graph
-    if graph.sparse_initializer:
-        raise Unsupported("not supported: sparse initializers")
-    weights = {tensor.name for tensor in graph.initializer}
-    document: dict[str, Any] = {
-        "inputs": [_port(value) for value in graph.input if value.name not in weights],
-        "constants": [{"name": t.name, **_tensor(t, folder)} for t in graph.initializer],
-        "nodes": [_node(node, folder) for node in graph.node],
-        "outputs": [value.name for value in graph.output],
-    }
+def _opset(model: Any) -> int:
+    """A file from before opsets were recorded is of the first."""
     for opset in model.opset_import:
         if opset.domain in _DEFAULT_DOMAINS:
-            document["opset"] = opset.version
-    return document, [_port(value) for value in graph.output]
+            return int(opset.version)
+    return _OPSET_WHERE_UNUSED if model.opset_import else _FIRST_OPSET
 
 
-def read(data: bytes, folder: Path | None) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+def parse(data: bytes) -> Any:
     try:
         model = onnx.ModelProto.FromString(data)
     except DecodeError:
-        raise InvalidGraph("it is not an ONNX model, or it is cut short") from None
+        raise InvalidGraph("it is not an ONNX model, or it was cut short") from None
     if not model.HasField("graph"):
         raise InvalidGraph("it is not an ONNX model: it holds no graph")
+    return model
+
+
+def outputs_of(model: Any) -> list[dict[str, Any]]:
+    """As the model declares them."""
+    return [_port(value) for value in model.graph.output]
+
+
+def document_of(model: Any, path: Path | None) -> dict[str, Any]:
+    """For a model without local functions. External data lies beside `path`."""
+    graph = model.graph
+    weights = {tensor.name for tensor in graph.initializer}
     try:
-        return convert(model, folder)
+        constants = [{"name": t.name, **_tensor(t, path)} for t in graph.initializer]
+        nodes = [_node(node, path) for node in graph.node]
     except ValueError as error:
         raise InvalidGraph(f"a tensor is malformed: {error}") from None
+    return {
+        "opset": _opset(model),
+        "inputs": [_port(value) for value in graph.input if value.name not in weights],
+        "constants": constants + [_sparse_tensor(sparse) for sparse in graph.sparse_initializer],
+        "nodes": nodes,
+        "outputs": [value.name for value in graph.output],
+    }
