@@ -186,6 +186,16 @@ START_TEST(limits_hold)
 }
 END_TEST
 
+START_TEST(an_oversized_resize_makes_no_table)
+{
+    const char *text = GRAPH(X, CONSTANT("k", "int64", "2", "2,3000000"),
+                             NODE("Resize", "'x','','','k'", "y", ""));
+    expect_error(lower_with((struct lower_request){.max_tensor_bytes = 48}, text),
+                 ERROR_LIMIT_EXCEEDED, "2x3000000");
+    ck_assert_uint_lt(test_arena()->total_bytes, 1000000);
+}
+END_TEST
+
 static int8_t shared[] = {1, 2, 3, 4};
 
 static bool find_buffer(void *context, int64_t handle, const void **bytes, size_t *size)
@@ -305,6 +315,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, all_needed_inputs_are_listed_at_once);
     tcase_add_test(tests, shapes_fix_open_dimensions);
     tcase_add_test(tests, limits_hold);
+    tcase_add_test(tests, an_oversized_resize_makes_no_table);
     tcase_add_test(tests, buffers_are_bounded_and_copied);
     tcase_add_test(tests, lists_are_exact);
     tcase_add_test(tests, the_hash_covers_what_lowering_reads_and_no_weight);

@@ -2,6 +2,7 @@
 // so that they fold at load and the hash covers them.
 #include "graph/fold.h"
 #include "ops/lowerings.h"
+#include "ops/tensor.h"
 
 #include <math.h>
 
@@ -227,7 +228,9 @@ struct node *lower_resize(struct call *call)
     struct shape shape = x->shape;
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = stretches[axis].out;
-    if (!check_shape(call->graph, &shape))
+    // Before any table is made, which takes time and memory for each element of an axis.
+    if (!check_shape(call->graph, &shape) ||
+        !check_tensor_limits(call->request, x->dtype, &shape, call->graph->error))
         return NULL;
     if (shape_count(&shape) == 0)
         return ir_zeros(call->graph, x->dtype, shape);
