@@ -29,6 +29,15 @@ static struct chore *take_first(struct chores *chores)
     return chore;
 }
 
+// Graphs that come and go leave holes in the heap, whose pages malloc would keep. The caller holds
+// the lock.
+static void return_free_pages(struct loader *loader)
+{
+    pthread_mutex_unlock(&loader->lock);
+    malloc_trim(0);
+    pthread_mutex_lock(&loader->lock);
+}
+
 static void *serve(void *context)
 {
     struct loader *loader = context;
@@ -41,11 +50,11 @@ static void *serve(void *context)
         }
         pthread_mutex_unlock(&loader->lock);
         chore->work(chore);
-        // Graphs that come and go leave holes in the heap, whose pages malloc would keep.
-        malloc_trim(0);
         pthread_mutex_lock(&loader->lock);
         STAILQ_INSERT_TAIL(&loader->done, chore, entry);
         eventfd_write(loader->event, 1);
+        if (STAILQ_EMPTY(&loader->waiting))
+            return_free_pages(loader);
     }
     pthread_mutex_unlock(&loader->lock);
     return NULL;
