@@ -1,11 +1,12 @@
 """How planning grows with a graph: each shape of graph at 1,000 nodes and at 10,000."""
 
-import itertools
+from statistics import mean
 
 from sweep.probe import Probe
 
-SMALL, LARGE, MOST_GROWTH, REPEATS = 1000, 10000, 12, 3
+SMALL, LARGE, MOST_GROWTH, ROUNDS = 1000, 10000, 12, 7
 SHAPE = [1, 8, 8, 8]
+OFFLINE = {"target": "cpu-avx512", "offline": True}
 
 
 class Document:
@@ -72,14 +73,32 @@ def repeated(block, nodes):
     return {**vars(d), "inputs": inputs, "outputs": [*d.outputs, x]}
 
 
-def growth(probe, block, repeats=REPEATS):
-    """The least time and memory at each size, as {key: (small, large)}."""
-    documents = [repeated(block, nodes) for nodes in (SMALL, LARGE)]
-    plans = [probe.plan(one) for one in itertools.chain(*[documents] * repeats)]
-    return {
-        key: tuple(min(plan[key] for plan in plans[size::2]) for size in (0, 1))
-        for key in ("plan_ns", "plan_bytes")
-    }
+def memory(probe, block):
+    """Bytes at each size."""
+    return [probe.plan(repeated(block, nodes))["plan_bytes"] for nodes in (SMALL, LARGE)]
+
+
+def time_of(document):
+    """In a process of its own, as a load is. A tiny graph first pays what does not grow."""
+    with Probe() as probe:
+        probe.plan(repeated(attention_blocks, 1), **OFFLINE)
+        return probe.plan(document, **OFFLINE)["plan_ns"]
+
+
+def times(block):
+    """Nanoseconds at each size, in the round whose growth is the median.
+
+    A round gives both sizes the same work. The best of a few short times would find quiet moments
+    of the machine that a long one cannot.
+    """
+    small, large = repeated(block, SMALL), repeated(block, LARGE)
+    half = LARGE // SMALL // 2
+    rounds = []
+    for _ in range(ROUNDS):
+        spent = [time_of(one) for one in [small] * half + [large] + [small] * half]
+        long = spent.pop(half)
+        rounds.append((mean(spent), long))
+    return sorted(rounds, key=lambda pair: pair[1] / pair[0])[ROUNDS // 2]
 
 
 def main():
@@ -87,7 +106,7 @@ def main():
     print(f"{'graph':18}{'ms':>8}{'ms':>8}{'growth':>8}{'MB':>8}{'MB':>8}{'growth':>8}")
     with Probe() as probe:
         for block in BLOCKS:
-            pairs = growth(probe, block).values()
+            pairs = times(block), memory(probe, block)
             figures = "".join(f"{a / 1e6:8.1f}{b / 1e6:8.1f}{b / a:8.1f}" for a, b in pairs)
             print(f"{block.__name__:18}{figures}", flush=True)
             worst = max(worst, *(b / a for a, b in pairs))

@@ -76,5 +76,5 @@ def test_random_graphs_under_oclgrind(target, first):
 
 @pytest.mark.parametrize("block", scaling.BLOCKS)
 def test_planning_memory_grows_with_the_graph(probe, block):
-    small, large = scaling.growth(probe, block, repeats=1)["plan_bytes"]
+    small, large = scaling.memory(probe, block)
     assert large <= scaling.MOST_GROWTH * small
