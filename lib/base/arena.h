@@ -45,6 +45,11 @@ void *list_grow(struct arena *arena, void *items, int count, int *capacity, size
         (list)->items[(list)->count++] = pushed_;                                                  \
     } while (0)
 
+// Makes an empty list, with room for so many items.
+#define list_reserve(arena, list, room)                                                            \
+    (*(list) = (__typeof__(*(list))){arena_alloc(arena, (size_t)(room), sizeof *(list)->items), 0, \
+                                     room})
+
 // `item` points at each element in turn. The list must not grow meanwhile.
 #define list_each(item, list)                                                                      \
     for (__typeof__(*(list)->items) *item = (list)->items;                                         \

@@ -3,15 +3,14 @@
 #include "base/arena.h"
 
 #include <openssl/sha.h>
-#include <stdio.h>
 
 struct digest digest_of(const void *bytes, size_t size)
 {
     unsigned char sum[SHA256_DIGEST_LENGTH];
     if (!SHA256(bytes, size, sum))
         out_of_memory();
-    struct digest digest;
-    for (size_t i = 0; i < sizeof sum; i++)
-        snprintf(digest.hex + 2 * i, 3, "%02x", sum[i]);
+    struct digest digest = {{0}};
+    for (size_t i = 0; i < 2 * sizeof sum; i++)
+        digest.hex[i] = "0123456789abcdef"[i % 2 ? sum[i / 2] & 15 : sum[i / 2] >> 4];
     return digest;
 }

@@ -10,13 +10,24 @@ struct table_entry {
     void *value;
 };
 
-// FNV-1a, with the high bits folded down because only the low ones pick a slot.
+// The high bits are folded down because only the low ones pick a slot.
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 32;
+}
+
+// A word at a time, since most keys are arrays of them.
 static uint64_t hash_bytes(const unsigned char *bytes, size_t size)
 {
-    uint64_t hash = 0xcbf29ce484222325;
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ bytes[i]) * 0x100000001b3;
-    return hash ^ hash >> 32;
+    uint64_t hash = size, word;
+    for (; size >= sizeof word; bytes += sizeof word, size -= sizeof word) {
+        memcpy(&word, bytes, sizeof word);
+        hash = mix(hash, word);
+    }
+    for (word = 0; size > 0; size--)
+        word = word << 8 | *bytes++;
+    return mix(mix(hash, word), 0);
 }
 
 static struct table_entry *slot(const struct table *table, const void *key, size_t size,

@@ -14,5 +14,5 @@ const char *schedule_text(struct arena *arena, const struct schedule *schedule);
 
 // False where no family applies.
 bool default_schedule(const struct problem *problem, struct schedule *schedule, bool *preferred);
-// False unless the text is that of a legal schedule.
+// False unless the text is that of a legal schedule of one of `families`.
 bool schedule_from_text(const struct problem *problem, const char *text, struct schedule *schedule);

@@ -131,7 +131,6 @@ static struct plan_port port_of(const struct port *port)
 // On a CPU a launch costs too little for joined products to pay.
 static bool rewrite(struct graph *graph, const struct plan_options *options)
 {
-    graph_sort(graph);
     if (options->unfused)
         return true;
     return simplify_graph(graph) &&

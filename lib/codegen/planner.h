@@ -20,7 +20,8 @@ struct plan_options {
     void *context;
 };
 
-// Rewrites the graph, so take its hash first. The plan lives in the graph's arena.
+// Takes a sorted graph and rewrites it, so take its hash first. The plan lives in the graph's
+// arena.
 bool plan_graph(struct graph *graph, const struct plan_options *options, struct plan *plan);
 
 // Folds and packs the weights into plan->weight_bytes zeroed bytes.

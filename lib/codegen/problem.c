@@ -25,7 +25,6 @@ static void append_window(struct text *text, const struct window *window)
 // Tuning is stored under this text, so it must not change between releases.
 static void append_root(struct text *text, const struct node *root, bool half)
 {
-    static const char *const methods[] = {"", " direct", " gemm", " winograd"};
     static const char *const pools[] = {" max", " average", " average_padded"};
     text_printf(text, "%s %s", primitive_name(root->primitive),
                 half ? "half" : dtype_name(root->inputs[0]->dtype));
@@ -36,7 +35,9 @@ static void append_root(struct text *text, const struct node *root, bool half)
     text_printf(text, " to %s", shape_text(&root->shape).string);
     if (root->primitive == PRIM_CONV) {
         append_window(text, &root->conv.window);
-        text_printf(text, " groups=%" PRId64 "%s", root->conv.groups, methods[root->conv.method]);
+        text_printf(text, " groups=%" PRId64, root->conv.groups);
+        if (root->conv.method != METHOD_ANY)
+            text_printf(text, " %s", conv_method_name(root->conv.method));
     } else if (root->primitive == PRIM_POOL) {
         append_window(text, &root->pool.window);
         text_append(text, pools[root->pool.kind]);
@@ -123,23 +124,31 @@ static void add_new(struct arena *arena, schedule_list *schedules, const struct 
     list_push(arena, schedules, *schedule);
 }
 
+// Its rule's choice first. Empty where the family does not apply.
+static schedule_list schedules_of(struct arena *arena, const struct family *family,
+                                  const struct problem *problem)
+{
+    schedule_list own = {0};
+    struct schedule picked;
+    if (!pick_from(family, problem, &picked, &(bool){0}))
+        return own;
+    list_push(arena, &own, picked);
+    if (family->list)
+        family->list(problem, arena, &own);
+    return own;
+}
+
 // The families take turns, so that a short search meets each one's likeliest schedules.
 static schedule_list legal_schedules(struct arena *arena, const struct problem *problem)
 {
     schedule_list all = {0};
     LIST(schedule_list) lists = {0};
-    struct schedule schedule;
-    bool preferred;
-    if (default_schedule(problem, &schedule, &preferred))
-        list_push(arena, &all, schedule);
+    struct schedule usual;
+    if (default_schedule(problem, &usual, &(bool){0}))
+        list_push(arena, &all, usual);
     int longest = 0;
     for (const struct family *const *family = families; *family; family++) {
-        if (!pick_from(*family, problem, &schedule, &preferred))
-            continue;
-        schedule_list own = {0};
-        add_new(arena, &all, &schedule);
-        if ((*family)->list)
-            (*family)->list(problem, arena, &own);
+        schedule_list own = schedules_of(arena, *family, problem);
         list_push(arena, &lists, own);
         longest = own.count > longest ? own.count : longest;
     }
@@ -159,10 +168,22 @@ schedule_names problem_schedules(struct arena *arena, const struct problem *prob
     return names;
 }
 
+static const struct family *family_named_by(const char *text)
+{
+    size_t length = strcspn(text, " ");
+    const struct family *const *family = families;
+    while (*family && (strncmp((*family)->name, text, length) != 0 || (*family)->name[length]))
+        family++;
+    return *family;
+}
+
 bool schedule_from_text(const struct problem *problem, const char *text, struct schedule *schedule)
 {
+    const struct family *family = family_named_by(text);
+    if (!family)
+        return false;
     struct arena scratch = {0};
-    schedule_list schedules = legal_schedules(&scratch, problem);
+    schedule_list schedules = schedules_of(&scratch, family, problem);
     bool found = false;
     for (int i = 0; i < schedules.count && !found; i++) {
         found = strcmp(schedule_text(&scratch, &schedules.items[i]), text) == 0;

@@ -2,6 +2,7 @@
 #include "codegen/families.h"
 #include "codegen/planning.h"
 #include "graph/query.h"
+#include "graph/replace.h"
 #include "passes/attention.h"
 #include "passes/between.h"
 
@@ -36,8 +37,8 @@ struct choice {
 struct scheduler {
     struct planning *planning;
     struct arena scratch;
-    struct table choices;       // by key
-    struct node **replacements; // by id
+    struct table choices;         // by key
+    struct replacements launches; // of the roots
 };
 
 static struct choice choose(const struct plan_options *options, const struct problem *problem,
@@ -128,7 +129,7 @@ static struct problem widest_problem(struct scheduler *scheduler, const struct n
         return alone;
     const struct node *attention = attention_ending_in(planning->graph, root);
     const struct node *inner = inner_root(root);
-    if (inner && has_inner(scheduler->replacements[inner->id]))
+    if (inner && has_inner(scheduler->launches.of[inner->id]))
         inner = NULL;
     if (!attention && !inner)
         return alone;
@@ -139,10 +140,9 @@ static struct problem widest_problem(struct scheduler *scheduler, const struct n
 
 static bool refuse(struct graph *graph, const struct node *root)
 {
-    static const char *const methods[] = {"any", "direct", "gemm", "winograd"};
     if (root->primitive == PRIM_CONV)
         fail(graph->error, ERROR_UNSUPPORTED, "method \"%s\" does not apply to this convolution",
-             methods[root->conv.method]);
+             conv_method_name(root->conv.method));
     else
         fail(graph->error, ERROR_UNSUPPORTED, "no kernel computes this %s",
              primitive_name(root->primitive));
@@ -170,44 +170,21 @@ static struct node *launches_for(struct scheduler *scheduler, const struct node 
     return result;
 }
 
-static void redirect(struct graph *graph, struct node *const *replacements, int count)
-{
-    list_each (item, &graph->nodes) {
-        struct node **inputs = (*item)->inputs;
-        for (int i = 0; i < (*item)->input_count; i++)
-            if (inputs[i]->id < count && replacements[inputs[i]->id])
-                inputs[i] = replacements[inputs[i]->id];
-    }
-    list_each (output, &graph->outputs)
-        if (output->node->id < count && replacements[output->node->id])
-            output->node = replacements[output->node->id];
-    graph_sort(graph);
-}
-
 // Roots that pack one constant in one way, as the steps of an LSTM do, share the result.
 static void merge_equal_constants(struct graph *graph, struct arena *scratch)
 {
-    struct table known = {.arena = scratch};
-    struct node **replacements = arena_new(scratch, struct node *, (size_t)graph->nodes.count);
-    LIST(int64_t) key = {0};
-    list_each (item, &graph->nodes) {
-        struct node *node = *item;
-        if (!node->is_constant || node->primitive == PRIM_WEIGHT)
+    struct equal_nodes equals = {.known.arena = scratch};
+    struct replacements replacements = replacements_for(scratch, graph);
+    bool has_merged = false;
+    list_each (node, &graph->nodes) {
+        if (!(*node)->is_constant)
             continue;
-        struct signature signature = node_signature(node);
-        key.count = 0;
-        for (int i = 0; i < signature.count; i++)
-            list_push(scratch, &key, signature.words[i]);
-        for (int i = 0; i < node->input_count; i++) {
-            const struct node *equal = replacements[node->inputs[i]->id];
-            list_push(scratch, &key, (equal ? equal : node->inputs[i])->id);
-        }
-        size_t size = (size_t)key.count * sizeof *key.items;
-        replacements[node->id] = table_get(&known, key.items, size);
-        if (!replacements[node->id])
-            table_put(&known, key.items, size, node);
+        replace_inputs(*node, replacements);
+        replacements.of[(*node)->id] = first_equal_node(&equals, *node);
+        has_merged |= replacements.of[(*node)->id] != *node;
     }
-    redirect(graph, replacements, graph->nodes.count);
+    if (has_merged)
+        replace_everywhere(graph, replacements);
 }
 
 // A root that a later one takes in is scheduled too, and then dropped as dead.
@@ -216,19 +193,17 @@ bool schedule_roots(struct planning *planning)
     struct graph *graph = planning->graph;
     struct scheduler scheduler = {.planning = planning};
     scheduler.choices.arena = &scheduler.scratch;
-    int count = graph->nodes.count;
-    struct node **replacements = arena_new(&scheduler.scratch, struct node *, (size_t)count);
-    scheduler.replacements = replacements;
+    scheduler.launches = replacements_for(&scheduler.scratch, graph);
     bool done = true;
-    for (int id = 0; done && id < count; id++) {
+    for (int id = 0; done && id < scheduler.launches.count; id++) {
         const struct node *node = graph->nodes.items[id];
         if (node->primitive >= PRIM_POOL && !node->is_constant) {
-            replacements[id] = launches_for(&scheduler, node);
-            done = replacements[id];
+            scheduler.launches.of[id] = launches_for(&scheduler, node);
+            done = scheduler.launches.of[id];
         }
     }
     if (done) {
-        redirect(graph, replacements, count);
+        replace_everywhere(graph, scheduler.launches);
         merge_equal_constants(graph, &scheduler.scratch);
     }
     arena_free(&scheduler.scratch);

@@ -31,8 +31,10 @@ static struct node *add_node(struct graph *graph, const struct node *model,
 {
     if (!all_present(inputs, model->input_count))
         return NULL;
+    // Right before the node, and so beside its first fields.
+    struct node **own_inputs = arena_new(graph->arena, struct node *, (size_t)model->input_count);
     struct node *node = arena_copy(graph->arena, model, sizeof *model);
-    node->inputs = arena_new(graph->arena, struct node *, (size_t)node->input_count);
+    node->inputs = own_inputs;
     for (int i = 0; i < node->input_count; i++)
         node->inputs[i] = inputs[i];
     for (int axis = node->shape.rank; axis < MAX_RANK; axis++)

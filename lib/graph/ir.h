@@ -117,20 +117,21 @@ struct origin {
     const char *op, *name;
 };
 
+// What a walk of the graph reads comes first, so that it meets few cache lines.
 struct node {
+    struct node **inputs;
+    int input_count;
+    int id;    // its place in graph->nodes
+    int users; // input slots of live nodes and graph outputs that name it; set by graph_sort
     enum primitive primitive;
     enum dtype dtype;
-    struct shape shape;
-    int input_count;
-    struct node **inputs;
     bool is_constant;   // depends on no PRIM_INPUT or PRIM_HOLE, so the host can compute it
     bool ends_operator; // is an output of its operator
     bool prepares;      // only packs or copies an operand for a root
     const struct origin *origin;
-    int id;    // its place in graph->nodes
-    int users; // input slots of live nodes and graph outputs that name it; set by graph_sort
     // Dense, in the node's dtype: a weight's bytes, or what fold_value has kept.
     const void *data;
+    struct shape shape;
     union {
         int input_index;
         union scalar literal;

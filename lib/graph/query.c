@@ -19,6 +19,12 @@ const char *primitive_name(enum primitive primitive)
     return names[primitive];
 }
 
+const char *conv_method_name(enum conv_method method)
+{
+    static const char *const names[] = {"auto", "direct", "gemm", "winograd"};
+    return names[method];
+}
+
 bool node_computes_constant(const struct node *node)
 {
     if (node->primitive == PRIM_INPUT || node->primitive == PRIM_HOLE ||

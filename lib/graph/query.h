@@ -5,6 +5,8 @@
 
 // Lower case, for messages.
 const char *primitive_name(enum primitive primitive);
+// As a Conv's "method" spells it.
+const char *conv_method_name(enum conv_method method);
 
 // Whether the node belongs on the host, given what its inputs' is_constant says.
 bool node_computes_constant(const struct node *node);

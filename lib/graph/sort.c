@@ -53,8 +53,7 @@ void graph_sort(struct graph *graph)
     struct sorter sorter = {.graph = graph};
     // A fresh list, since a caller may still hold the old one.
     int capacity = graph->nodes.count;
-    graph->nodes =
-        (node_list){arena_new(graph->arena, struct node *, (size_t)capacity), 0, capacity};
+    list_reserve(graph->arena, &graph->nodes, capacity);
     list_each (input, &graph->inputs)
         place_after_inputs(&sorter, input->node);
     list_each (output, &graph->outputs) {

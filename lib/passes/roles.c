@@ -45,9 +45,9 @@ static struct node *add_copy(struct assigner *assigner, struct node *source, str
     struct fusion *fusion = assigner->fusion;
     struct arena *arena = fusion->graph->arena;
     struct node *copy = arena_new(arena, struct node, 1);
-    *copy = (struct node){PRIM_RESHAPE,
-                          source->dtype,
-                          source->shape,
+    *copy = (struct node){.primitive = PRIM_RESHAPE,
+                          .dtype = source->dtype,
+                          .shape = source->shape,
                           .input_count = 1,
                           .origin = source->origin,
                           .id = fusion->values.count,
@@ -307,6 +307,9 @@ void assign_roles(struct fusion *fusion)
     struct graph *graph = fusion->graph;
     struct assigner assigner = {.fusion = fusion};
     const struct order *orders = choose_layouts(graph);
+    int room = graph->nodes.count + graph->nodes.count / 4; // for the copies too, as a rule
+    list_reserve(graph->arena, &fusion->values, room);
+    list_reserve(&assigner.scratch, &assigner.facts, room);
     list_each (node, &graph->nodes)
         add_value(&assigner, *node, orders[(*node)->id]);
     for (int id = graph->nodes.count - 1; id >= 0; id--)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "graph/build.h"
 #include "graph/query.h"
+#include "graph/replace.h"
 #include "passes/position.h"
 #include "passes/simplify.h"
 
@@ -23,13 +24,12 @@ struct note {
     int uses_in_tail;
     const void *formula; // equal for equal functions of their biased products
     struct node *joined; // the same function of the joined product
-    struct node *replacement;
 };
 
 struct merger {
     struct graph *graph;
     struct arena scratch;
-    int original_count;
+    struct replacements replacements;
     struct note *notes; // by id
     struct table formulas, families;
     branch_list branches;
@@ -294,8 +294,8 @@ static bool join_family(struct merger *merger, const branch_list *family)
         graph->origin = product->origin;
         struct node *slice =
             ir_slice(graph, joined, product->shape.rank - 1, start, last_extent(product), 1);
-        note_of(merger, result)->replacement = as_result(graph, *branch, slice);
-        if (!note_of(merger, result)->replacement)
+        merger->replacements.of[result->id] = as_result(graph, *branch, slice);
+        if (!merger->replacements.of[result->id])
             return false;
         start += last_extent(product);
     }
@@ -312,23 +312,12 @@ static bool is_worth_joining(const branch_list *family)
     return family->count > 1 && results <= INT32_MAX && weights <= INT32_MAX;
 }
 
-static void redirect(const struct merger *merger, struct node **slot)
-{
-    if ((*slot)->id < merger->original_count && note_of(merger, *slot)->replacement)
-        *slot = note_of(merger, *slot)->replacement;
-}
-
 static bool use_replacements(struct merger *merger)
 {
     struct graph *graph = merger->graph;
-    if (graph->nodes.count == merger->original_count)
+    if (graph->nodes.count == merger->replacements.count)
         return true;
-    list_each (node, &graph->nodes)
-        for (int i = 0; i < (*node)->input_count; i++)
-            redirect(merger, &(*node)->inputs[i]);
-    list_each (output, &graph->outputs)
-        redirect(merger, &output->node);
-    graph_sort(graph);
+    replace_everywhere(graph, merger->replacements);
     return simplify_graph(graph);
 }
 
@@ -352,9 +341,10 @@ static bool join_families(struct merger *merger)
 
 bool merge_sibling_products(struct graph *graph)
 {
-    struct merger merger = {.graph = graph, .original_count = graph->nodes.count};
+    struct merger merger = {.graph = graph};
+    merger.replacements = replacements_for(&merger.scratch, graph);
     merger.formulas.arena = merger.families.arena = &merger.scratch;
-    merger.notes = arena_new(&merger.scratch, struct note, (size_t)merger.original_count);
+    merger.notes = arena_new(&merger.scratch, struct note, (size_t)graph->nodes.count);
     const struct origin *origin = graph->origin;
     find_branches(&merger);
     bool done = join_families(&merger) && use_replacements(&merger);

@@ -1,15 +1,13 @@
 #include "passes/simplify.h"
 
-#include "base/table.h"
-#include "graph/query.h"
+#include "graph/replace.h"
 #include "passes/identities.h"
 
 struct simplifier {
     struct graph *graph;
     struct arena scratch;
-    struct table known;     // nodes by signature and inputs
+    struct equal_nodes equals;
     node_list replacements; // by id
-    LIST(int64_t) key;
     // By id, for the original nodes: a concat that only a concat on the same axis reads. The outer
     // one takes its parts; doing that at every level of a chain would take quadratic time.
     bool *is_nested;
@@ -57,25 +55,6 @@ static struct node *rewrite(struct simplifier *simplifier, struct node *node)
     return simpler_concat(simplifier->graph, node, flat_parts(simplifier, node));
 }
 
-static struct node *first_equal(struct simplifier *simplifier, struct node *node)
-{
-    if (node->primitive == PRIM_WEIGHT || node->primitive == PRIM_HOLE ||
-        node->primitive == PRIM_SCHEDULED)
-        return node;
-    struct signature signature = node_signature(node);
-    simplifier->key.count = 0;
-    for (int i = 0; i < signature.count; i++)
-        list_push(&simplifier->scratch, &simplifier->key, signature.words[i]);
-    for (int i = 0; i < node->input_count; i++)
-        list_push(&simplifier->scratch, &simplifier->key, node->inputs[i]->id);
-    size_t size = (size_t)simplifier->key.count * sizeof(int64_t);
-    struct node *first = table_get(&simplifier->known, simplifier->key.items, size);
-    if (first)
-        return first;
-    table_put(&simplifier->known, simplifier->key.items, size, node);
-    return node;
-}
-
 static void redirect_inputs(const struct simplifier *simplifier, struct node *node)
 {
     for (int i = 0; i < node->input_count; i++)
@@ -88,7 +67,8 @@ static void merge_new_nodes(struct simplifier *simplifier)
     while (simplifier->replacements.count < simplifier->graph->nodes.count) {
         struct node *node = simplifier->graph->nodes.items[simplifier->replacements.count];
         redirect_inputs(simplifier, node);
-        list_push(&simplifier->scratch, &simplifier->replacements, first_equal(simplifier, node));
+        list_push(&simplifier->scratch, &simplifier->replacements,
+                  first_equal_node(&simplifier->equals, node));
     }
 }
 
@@ -104,14 +84,14 @@ static bool simplify_node(struct simplifier *simplifier, struct node *node)
     merge_new_nodes(simplifier);
     struct node **replacements = simplifier->replacements.items;
     replacements[node->id] =
-        simpler == node ? first_equal(simplifier, node) : replacements[simpler->id];
+        simpler == node ? first_equal_node(&simplifier->equals, node) : replacements[simpler->id];
     return true;
 }
 
 bool simplify_graph(struct graph *graph)
 {
     struct simplifier simplifier = {.graph = graph, .original_count = graph->nodes.count};
-    simplifier.known.arena = &simplifier.scratch;
+    simplifier.equals.known.arena = &simplifier.scratch;
     const struct origin *origin = graph->origin;
     find_nested_concats(&simplifier);
     list_each (node, &graph->nodes)

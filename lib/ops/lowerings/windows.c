@@ -1,5 +1,6 @@
 // Convolutions and pools. Each becomes a two-dimensional primitive with channels last, between
 // views; one spatial axis is a width.
+#include "graph/query.h"
 #include "ops/lowerings.h"
 
 struct geometry {
@@ -114,11 +115,10 @@ static struct node *read_filters(struct call *call, struct geometry *geometry)
 
 static enum conv_method method_of(const struct call *call)
 {
-    if (call_choice_is(call, "method", "direct"))
-        return METHOD_DIRECT;
-    if (call_choice_is(call, "method", "gemm"))
-        return METHOD_GEMM;
-    return call_choice_is(call, "method", "winograd") ? METHOD_WINOGRAD : METHOD_ANY;
+    for (enum conv_method method = METHOD_DIRECT; method <= METHOD_WINOGRAD; method++)
+        if (call_choice_is(call, "method", conv_method_name(method)))
+            return method;
+    return METHOD_ANY;
 }
 
 struct node *lower_conv(struct call *call)
