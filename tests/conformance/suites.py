@@ -15,8 +15,9 @@ from .case import Case
 
 DEBIAN = Path("/usr/share/libonnx-testdata/data")
 DEBIAN_KINDS = "node", "pytorch-converted", "pytorch-operator", "simple"
-# ONNX has since corrected what this expects: align_corners spans the whole pixels of the output,
-# as it does in PyTorch and ONNX Runtime. The package's case of this name is the corrected one.
+# ONNX 1.24 corrected what this expects: align_corners spans the whole pixels of the output, as it
+# does in PyTorch and ONNX Runtime.
+CORRECTED_IN = [1, 24]
 WITHDRAWN = {"test_resize_downsample_scales_linear_align_corners"}
 DTYPES = {"float32", "float16", "float64", "int8", "uint8", "int16", "int32", "int64", "bool"}
 
@@ -66,8 +67,11 @@ def package_cases(wanted):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         tests = collect_testcases(None)
+    is_old = [int(part) for part in onnx.__version__.split(".")[:2]] < CORRECTED_IN
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.onnx")
         for test in filter(lambda test: wanted(test.name), tests):
             path.write_bytes(test.model.SerializeToString())
-            yield make_case(test.name, path, *test.data_sets[0], rtol=test.rtol, atol=test.atol)
+            case = make_case(test.name, path, *test.data_sets[0], rtol=test.rtol, atol=test.atol)
+            case.is_withdrawn = is_old and case.name in WITHDRAWN
+            yield case
