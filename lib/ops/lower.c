@@ -131,6 +131,20 @@ static bool define_outputs(struct call *call)
     return true;
 }
 
+// An operator's inner steps can be far larger than its result. The host will hold those on
+// constants; the others count against the device's memory, if they are stored at all.
+static bool check_inner_constants(const struct call *call, int first)
+{
+    const struct graph *graph = call->graph;
+    for (int id = first; id < graph->nodes.count; id++) {
+        const struct node *node = graph->nodes.items[id];
+        if (node->is_constant && node->primitive != PRIM_STRIDED &&
+            !check_tensor_bytes(call->request, node->dtype, &node->shape, graph->error))
+            return false;
+    }
+    return true;
+}
+
 static bool lower_operation(struct lowering *lowering, const struct operation *operation)
 {
     struct graph *graph = lowering->graph;
@@ -145,8 +159,10 @@ static bool lower_operation(struct lowering *lowering, const struct operation *o
     int room = (int)max64(operation->outputs.count, 1 + call.schema->row->more_outputs);
     call.outputs = arena_new(graph->arena, struct node *, (size_t)room);
     graph->origin = &operation->origin;
+    int first = graph->nodes.count;
     call.outputs[0] = apply_row(&call);
-    return graph->error->code == ERROR_NONE && define_outputs(&call);
+    return graph->error->code == ERROR_NONE && check_inner_constants(&call, first) &&
+           define_outputs(&call);
 }
 
 static bool lower_operations(struct lowering *lowering)

@@ -15,17 +15,23 @@ struct tensor {
     const void *data;
 };
 
+bool check_tensor_bytes(const struct lower_request *request, enum dtype dtype,
+                        const struct shape *shape, struct error *error)
+{
+    int64_t bytes = shape_count(shape) * (int64_t)dtype_size(dtype);
+    return !request->max_tensor_bytes || bytes <= request->max_tensor_bytes ||
+           fail(error, ERROR_LIMIT_EXCEEDED,
+                "a %s tensor of shape %s takes %" PRId64 " bytes, and the limit is %" PRId64,
+                dtype_name(dtype), shape_text(shape).string, bytes, request->max_tensor_bytes);
+}
+
 bool check_tensor_limits(const struct lower_request *request, enum dtype dtype,
                          const struct shape *shape, struct error *error)
 {
     if (shape->rank > MAX_DOCUMENT_RANK)
         return fail(error, ERROR_UNSUPPORTED, "rank %d, where the most is %d", shape->rank,
                     MAX_DOCUMENT_RANK);
-    int64_t bytes = shape_count(shape) * (int64_t)dtype_size(dtype);
-    return !request->max_tensor_bytes || bytes <= request->max_tensor_bytes ||
-           fail(error, ERROR_LIMIT_EXCEEDED,
-                "a %s tensor of shape %s takes %" PRId64 " bytes, and the limit is %" PRId64,
-                dtype_name(dtype), shape_text(shape).string, bytes, request->max_tensor_bytes);
+    return check_tensor_bytes(request, dtype, shape, error);
 }
 
 static bool read_shape(struct graph *graph, const msgpack_object *map, struct shape *shape)

@@ -7,6 +7,8 @@
 struct node *read_tensor(struct graph *graph, const struct lower_request *request,
                          const msgpack_object *map);
 
-// Checks the rank and size of a tensor that the document names.
+bool check_tensor_bytes(const struct lower_request *request, enum dtype dtype,
+                        const struct shape *shape, struct error *error);
+// Checks the rank too, for a tensor that the document names.
 bool check_tensor_limits(const struct lower_request *request, enum dtype dtype,
                          const struct shape *shape, struct error *error);

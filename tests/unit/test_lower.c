@@ -196,6 +196,16 @@ START_TEST(an_oversized_resize_makes_no_table)
 }
 END_TEST
 
+START_TEST(the_limit_covers_an_operators_inner_constants)
+{
+    const char *text =
+        GRAPH("", CONSTANT("w", "float32", "1,1,2,2", "1,2,3,4"),
+              NODE("ConvTranspose", "'w','w'", "y", "'output_shape':[2,2],'strides':[1,1000000]"));
+    expect_error(lower_with((struct lower_request){.max_tensor_bytes = 1000}, text),
+                 ERROR_LIMIT_EXCEEDED, "node 'y' (ConvTranspose)");
+}
+END_TEST
+
 static int8_t shared[] = {1, 2, 3, 4};
 
 static bool find_buffer(void *context, int64_t handle, const void **bytes, size_t *size)
@@ -315,6 +325,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, all_needed_inputs_are_listed_at_once);
     tcase_add_test(tests, shapes_fix_open_dimensions);
     tcase_add_test(tests, limits_hold);
+    tcase_add_test(tests, the_limit_covers_an_operators_inner_constants);
     tcase_add_test(tests, an_oversized_resize_makes_no_table);
     tcase_add_test(tests, buffers_are_bounded_and_copied);
     tcase_add_test(tests, lists_are_exact);
