@@ -49,12 +49,19 @@ static void print_text(const char *text, int width)
     printf("%*s", (int)max64(width, 0), "");
 }
 
+static void print_count(int64_t count, const char *one, const char *many)
+{
+    printf("%" PRId64 " %s", count, count == 1 ? one : many);
+}
+
 static void print_summary(const char *lead, const struct cache_summary *summary)
 {
-    printf("%s%" PRId64 " plans (%" PRId64 " pinned), %" PRId64 " binaries, %" PRId64
-           " tuned schedules, %.1f MiB\n",
-           lead, summary->plans, summary->pinned, summary->binaries, summary->tuned,
-           (double)summary->bytes / (1 << 20));
+    fputs(lead, stdout);
+    print_count(summary->plans, "plan", "plans");
+    printf(" (%" PRId64 " pinned), ", summary->pinned);
+    print_count(summary->binaries, "binary, ", "binaries, ");
+    print_count(summary->tuned, "tuned schedule", "tuned schedules");
+    printf(", %.1f MiB\n", (double)summary->bytes / (1 << 20));
 }
 
 static void print_plan(const struct listed_plan *plan)

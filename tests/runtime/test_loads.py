@@ -33,7 +33,7 @@ def test_the_file_alone_carries_everything(new_site, tmp_path):
     assert not copied.driver.calls("build")
 
     exported = tmp_path / "file:fleet?.db"
-    assert "exported 1 plans" in first.cache("export", exported)
+    assert "exported 1 plan " in first.cache("export", exported)
     seeded = new_site("--seed-cache", exported, driver="1")
     assert outcome(seeded.load(seed=3)) == ("hit", False)
     assert not seeded.listing()["plans"]
@@ -43,7 +43,7 @@ def test_the_file_alone_carries_everything(new_site, tmp_path):
         first.load(cache_only=True)
     first.cache("import", exported)
     assert outcome(first.load()) == ("hit", False)
-    assert first.cache("verify").startswith("sound: 1 plans (1 pinned)")
+    assert first.cache("verify").startswith("sound: 1 plan (1 pinned)")
 
     # The test driver aborts on another version's binary.
     updated = new_site(cache_dir=tmp_path, driver="2")
@@ -73,7 +73,7 @@ def test_an_earlier_releases_cache_still_serves(new_site, tmp_path, release):
         database.executescript(release.read_text())
         new_site().cache("import", tmp_path / "cache.db")
         site = new_site(cache_dir=tmp_path, **RELEASE_DEVICE)
-        assert site.cache("verify").startswith("sound: 1 plans (1 pinned), 1 binaries, 1 tuned")
+        assert site.cache("verify").startswith("sound: 1 plan (1 pinned), 1 binary, 1 tuned")
         # Tuning is found only while the problem and the hardware go by their old names.
         query = "SELECT problem FROM tuning JOIN plans USING (hardware) WHERE hash = ?"
         found = database.execute(query, [site.load()["hash"]]).fetchall()
