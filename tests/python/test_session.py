@@ -48,6 +48,8 @@ def test_inputs_in_other_forms(session, value):
         (None, {}, "'x' is missing"),
         (None, {"x": X, "w": X}, "no input 'w'"),
         (["q"], {"x": X}, "no output 'q'"),
+        ("yz", {"x": X}, "no output 'yz'"),
+        (None, {"x": [[1, 2, 3], [1]]}, "'x' does not make an array of float32"),
         (None, {"x": X.astype(float)}, "must be float32, not float64"),
         (None, {"x": X.T}, r"must have shape \['rows', 3\]"),
     ],

@@ -39,6 +39,19 @@ def _check_names(kind: str, given: Iterable[str], known: Iterable[str]) -> None:
             raise BadRequest(f"the model has no {kind} '{name}'; its {kind}s are {list(known)}")
 
 
+def _as_input(name: str, value: ArrayLike, dtype: str) -> Array:
+    is_typed = not isinstance(value, (list, tuple, int, float))
+    try:
+        array = np.asarray(value, None if is_typed else dtype)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise BadRequest(f"input '{name}' does not make an array of {dtype}: {error}") from None
+    if array.dtype != dtype and array.dtype.name != dtype:
+        raise BadRequest(
+            f"input '{name}' must be {dtype}, not {array.dtype}; use astype('{dtype}')"
+        )
+    return array
+
+
 def _arrays_for(ports: Sequence[Mapping[str, Any]], given: Mapping[str, Array]) -> dict[str, Array]:
     """The given arrays, checked, and new ones for the other ports."""
     arrays = dict(given)
@@ -193,14 +206,8 @@ class Session:
         for name, port in self._model.inputs.items():
             if name not in feed:
                 raise BadRequest(f"input '{name}' is missing from the feed")
-            value, dtype = feed[name], port["dtype"]
-            is_typed = not isinstance(value, (list, tuple, int, float))
-            array = arrays[name] = np.asarray(value, None if is_typed else dtype)
-            if array.dtype != dtype and array.dtype.name != dtype:
-                raise BadRequest(
-                    f"input '{name}' must be {dtype}, not {array.dtype}; use astype('{dtype}')"
-                )
-            self._model.check_shape(name, array.shape)
+            arrays[name] = _as_input(name, feed[name], port["dtype"])
+            self._model.check_shape(name, arrays[name].shape)
         return arrays
 
     def run(
@@ -216,6 +223,8 @@ class Session:
         if run_options is not None:
             raise BadRequest("run_options must be None; use priority and deadline_ms")
         names = output_names or self._model.output_names
+        if isinstance(names, str):
+            names = [names]
         _check_names("output", names, self._model.output_names)
         arguments = (names, self._checked_feed(input_feed), _run_options(priority, deadline_ms))
         with self._runner.lock:
