@@ -3,7 +3,7 @@
 packages = PKG_CONFIG='$(PKG_CONFIG)' PYTHON='$(PYTHON)' sh debian/packages.sh
 
 .PHONY: packages-demo packages-test packages-lint packages-bench packages-deb packages-root
-.PHONY: packages-suite
+.PHONY: packages-suite packages-fuzz
 packages-demo:
 	@$(packages) install build run
 packages-test:
@@ -14,6 +14,8 @@ packages-bench:
 	@$(packages) install build run bench
 packages-suite:
 	@$(packages) install build run suite
+packages-fuzz:
+	@$(packages) install build run test fuzz
 packages-deb:
 	@$(packages) install deb $(if $(DEB_ARCH),,build)
 packages-root:

@@ -1,9 +1,9 @@
 FUZZ_SOURCES_onnx := tests/fuzz/send_model.c
 FUZZ_SOURCES_json := tests/fuzz/send_model.c
 
-fuzz-onnx: seed-onnx
-fuzz-json: seed-json
-fuzz-npy: seed-npy
+run-fuzz-onnx: seed-onnx
+run-fuzz-json: seed-json
+run-fuzz-npy: seed-npy
 
 .PHONY: seed-onnx seed-json seed-npy
 seed-onnx seed-json seed-npy: seed-%:

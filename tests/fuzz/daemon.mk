@@ -5,10 +5,10 @@ FUZZ_SOURCES_request := $(FUZZ_SOURCES_config) tests/fuzz/mutate_msgpack.c daemo
 FUZZ_PACKAGES_config := inih
 FUZZ_PACKAGES_request := inih
 
-fuzz-config: seed-config
-fuzz-graph: seed-graph
-fuzz-graph: FUZZ_FLAGS += -mutate_depth=2 -max_len=6000
-fuzz-request: seed-request
+run-fuzz-config: seed-config
+run-fuzz-graph: seed-graph
+run-fuzz-graph: FUZZ_FLAGS += -mutate_depth=2 -max_len=6000
+run-fuzz-request: seed-request
 
 .PHONY: seed-config seed-graph seed-request
 seed-config seed-graph seed-request: seed-%: all

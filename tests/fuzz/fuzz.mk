@@ -8,11 +8,15 @@ FUZZ_CFLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-
 	-D__SANITIZE_ADDRESS__
 FUZZERS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 
-.PHONY: fuzz $(FUZZERS:%=fuzz-%)
-fuzz: $(FUZZERS:%=fuzz-%)
+chosen_fuzzers = $(if $(filter fuzz,$@),$(FUZZERS),$(@:fuzz-%=%))
 
-$(FUZZERS:%=fuzz-%): fuzz-%:
-	$(MAKE) BUILD=$(FUZZ_BUILD) CC=clang CFLAGS='$(FUZZ_CFLAGS)' $(FUZZ_BUILD)/fuzz_$*
+.PHONY: fuzz $(FUZZERS:%=fuzz-%) $(FUZZERS:%=run-fuzz-%)
+fuzz $(FUZZERS:%=fuzz-%): packages-fuzz
+	$(MAKE) BUILD=$(FUZZ_BUILD) CC=clang CFLAGS='$(FUZZ_CFLAGS)' \
+		$(chosen_fuzzers:%=$(FUZZ_BUILD)/fuzz_%)
+	$(MAKE) $(chosen_fuzzers:%=run-fuzz-%)
+
+$(FUZZERS:%=run-fuzz-%): run-fuzz-%:
 	@mkdir -p $(FUZZ_BUILD)/corpus/$*
 	$(FUZZ_BUILD)/fuzz_$* -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$(FUZZ_BUILD)/$*- \
 		$(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) $(FUZZ_FLAGS) \

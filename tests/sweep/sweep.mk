@@ -6,5 +6,6 @@ test-python: $(BUILD)/tests/probe
 
 # The long forms of what `make test` samples. SWEEP holds options: see `python3 tests/sweep -h`.
 .PHONY: sweep-kernels sweep-graphs sweep-plans sweep-planning
-sweep-kernels sweep-graphs sweep-plans sweep-planning: sweep-%: $(BUILD)/tests/probe
+sweep-kernels sweep-graphs sweep-plans sweep-planning: sweep-%: packages-test
+	$(MAKE) $(BUILD)/tests/probe
 	OPFUSE_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/sweep $* $(SWEEP)
