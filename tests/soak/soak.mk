@@ -3,8 +3,10 @@ RUN_SOAK = python=$(BENCH_PYTHON) && OPFUSE_BUILD=$(abspath $(BUILD)) OPENBLAS_N
 	PYTHONPATH=tests $$python -m soak
 
 .PHONY: soak service-figures
-soak: packages-bench all
+soak: packages-bench
+	$(MAKE) all
 	$(RUN_SOAK) endurance overload $(SOAK)
 
-service-figures: packages-bench all
+service-figures: packages-bench
+	$(MAKE) all
 	$(RUN_SOAK) urgency splitting memory idle $(SOAK)
