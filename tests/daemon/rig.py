@@ -8,11 +8,9 @@ from pathlib import Path
 import pytest
 from support.connection import Refused
 
-from .wire import Client, children_of, wait_until
+from .wire import HOLDINGS, Client, children_of, descriptors_of, wait_until
 
 NOBODY, SOMEBODY = 65534, 65533
-HOLDINGS = ["graphs", "buffers", "channels", "device_bytes", "buffer_bytes", "queued_runs"]
-HOLDINGS += ["queued_loads", "weight_bytes"]
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can connect as other users")
 
@@ -22,14 +20,6 @@ def refused(code, text=""):
     with pytest.raises(Refused, match=re.escape(text) or None) as caught:
         yield caught
     assert caught.value.code == code, caught.value
-
-
-def descriptors_of(pid):
-    targets = []
-    for link in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            targets.append(os.readlink(link))
-    return targets
 
 
 def count_of(kind, pid):

@@ -9,8 +9,8 @@ import pytest
 from support.connection import Refused, sealed_memfd
 
 from .conftest import running_rig
-from .rig import NOBODY, descriptors_of, needs_root, refused
-from .wire import Scaler, code_of, frame, frozen, scaling, wait_until
+from .rig import NOBODY, needs_root, refused
+from .wire import Scaler, code_of, descriptors_of, frame, frozen, scaling, wait_until
 
 TIGHT = """
 [request]

@@ -17,6 +17,8 @@ from support.connection import MAX_PACKET, Refused, sealed_memfd
 
 PATIENCE_SECONDS = 120
 SIZE = 16
+HOLDINGS = ["graphs", "buffers", "channels", "device_bytes", "buffer_bytes", "queued_runs"]
+HOLDINGS += ["queued_loads", "weight_bytes"]
 
 
 def frame(message):
@@ -45,6 +47,14 @@ def process_state(pid):
 
 def children_of(pid):
     return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def descriptors_of(pid):
+    targets = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            targets.append(os.readlink(link))
+    return targets
 
 
 @contextlib.contextmanager

@@ -12,8 +12,7 @@ import signal
 import time
 
 import numpy as np
-from daemon.rig import HOLDINGS, descriptors_of
-from daemon.wire import Client, Scaler, wait_until
+from daemon.wire import HOLDINGS, Client, Scaler, descriptors_of, wait_until
 from support.connection import Refused
 
 from soak.setting import Runner, megabytes, status_of
