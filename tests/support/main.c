@@ -97,9 +97,11 @@ const char *__lsan_default_suppressions(void)
     return "leak:libpocl\nleak:libLLVM\nleak:libclang\nleak:libhwloc\n";
 }
 
+// Older sanitizers guess where a loaded library's thread-local data lies, and crash on a wrong
+// guess (google/sanitizers issue 1322). That data is on the heap, so it is scanned all the same.
 const char *__lsan_default_options(void)
 {
-    return "print_suppressions=0";
+    return "print_suppressions=0:intercept_tls_get_addr=0";
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
