@@ -20,12 +20,17 @@ void replace_inputs(struct node *node, struct replacements replacements)
         replace(&node->inputs[i], replacements);
 }
 
+void replace_outputs(struct graph *graph, struct replacements replacements)
+{
+    list_each (output, &graph->outputs)
+        replace(&output->node, replacements);
+}
+
 void replace_everywhere(struct graph *graph, struct replacements replacements)
 {
     list_each (node, &graph->nodes)
         replace_inputs(*node, replacements);
-    list_each (output, &graph->outputs)
-        replace(&output->node, replacements);
+    replace_outputs(graph, replacements);
     graph_sort(graph);
 }
 

@@ -12,6 +12,7 @@ struct replacements {
 
 struct replacements replacements_for(struct arena *arena, const struct graph *graph);
 void replace_inputs(struct node *node, struct replacements replacements);
+void replace_outputs(struct graph *graph, struct replacements replacements);
 // In every node's inputs and in the outputs; then sorts the graph.
 void replace_everywhere(struct graph *graph, struct replacements replacements);
 

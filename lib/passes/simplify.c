@@ -55,10 +55,9 @@ static struct node *rewrite(struct simplifier *simplifier, struct node *node)
     return simpler_concat(simplifier->graph, node, flat_parts(simplifier, node));
 }
 
-static void redirect_inputs(const struct simplifier *simplifier, struct node *node)
+static struct replacements replacements_so_far(const struct simplifier *simplifier)
 {
-    for (int i = 0; i < node->input_count; i++)
-        node->inputs[i] = simplifier->replacements.items[node->inputs[i]->id];
+    return (struct replacements){simplifier->replacements.items, simplifier->replacements.count};
 }
 
 // What a rewrite has built may exist already, too.
@@ -66,7 +65,7 @@ static void merge_new_nodes(struct simplifier *simplifier)
 {
     while (simplifier->replacements.count < simplifier->graph->nodes.count) {
         struct node *node = simplifier->graph->nodes.items[simplifier->replacements.count];
-        redirect_inputs(simplifier, node);
+        replace_inputs(node, replacements_so_far(simplifier));
         list_push(&simplifier->scratch, &simplifier->replacements,
                   first_equal_node(&simplifier->equals, node));
     }
@@ -74,7 +73,7 @@ static void merge_new_nodes(struct simplifier *simplifier)
 
 static bool simplify_node(struct simplifier *simplifier, struct node *node)
 {
-    redirect_inputs(simplifier, node);
+    replace_inputs(node, replacements_so_far(simplifier));
     if (is_nested(simplifier, node))
         return true;
     simplifier->graph->origin = node->origin;
@@ -99,9 +98,7 @@ bool simplify_graph(struct graph *graph)
     bool done = true;
     for (int id = 0; done && id < simplifier.original_count; id++)
         done = simplify_node(&simplifier, graph->nodes.items[id]);
-    for (int i = 0; simplifier.replacements.items && i < graph->outputs.count; i++)
-        graph->outputs.items[i].node =
-            simplifier.replacements.items[graph->outputs.items[i].node->id];
+    replace_outputs(graph, replacements_so_far(&simplifier));
     graph->origin = origin;
     graph_sort(graph);
     arena_free(&simplifier.scratch);
