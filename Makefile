@@ -15,8 +15,8 @@ ALL_CFLAGS := -std=c11 -fPIC -fvisibility=hidden -pthread -Wall -Wextra -Wshadow
 ALL_LDFLAGS := -Wl,--as-needed $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-ENGINE_SOURCES := $(sort $(wildcard lib/*/*.c lib/*/*/*.c proto/*.c))
-SKELETONS := $(sort $(wildcard kernels/*.cl))
+ENGINE_SOURCES := $(filter-out lib/read/%,$(sort $(shell find lib proto -name '*.c')))
+SKELETONS := $(sort $(wildcard kernels/*/*.cl))
 ENGINE := $(BUILD)/libengine.a
 
 .PHONY: all clean

@@ -5,18 +5,18 @@ CLIENT_PACKAGES := $(MSGPACK) jansson libprotobuf-c
 COMMAND_PACKAGES := $(CLIENT_PACKAGES) libpng libjpeg OpenCL libcrypto
 PROTOC ?= protoc-c
 
-READER_OBJECTS := $(call objects,$(sort $(wildcard client/read/*.c)) $(BUILD)/gen/onnx.pb-c.c)
+READER_OBJECTS := $(call objects,$(sort $(wildcard lib/read/*.c)) $(BUILD)/gen/onnx.pb-c.c)
 LIBRARY_OBJECTS := $(call objects,$(sort $(wildcard client/library/*.c))) $(READER_OBJECTS)
 COMMAND_OBJECTS := $(call objects,$(sort $(wildcard client/command/*.c)))
 CLIENT := $(BUILD)/libclient.a
 
 all: $(BUILD)/opfuse $(BUILD)/libopfuse.so $(BUILD)/opfused.conf.5
 
-$(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: client/read/%.proto | $(BUILD)/packages-found
+$(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: lib/read/%.proto | $(BUILD)/packages-found
 	@mkdir -p $(@D)
 	$(PROTOC) --proto_path=$(<D) --c_out=$(@D) $<
 
-$(filter $(BUILD)/obj/client/read/onnx%,$(READER_OBJECTS)): $(BUILD)/gen/onnx.pb-c.h
+$(filter $(BUILD)/obj/lib/read/onnx%,$(READER_OBJECTS)): $(BUILD)/gen/onnx.pb-c.h
 
 $(BUILD)/obj/client/examples/%.o: ALL_CPPFLAGS += -Iclient
 

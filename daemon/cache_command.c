@@ -2,7 +2,7 @@
 
 #include "base/util.h"
 #include "cache/manage.h"
-#include "daemon/front/front.h"
+#include "daemon/role.h"
 
 #include <getopt.h>
 #include <inttypes.h>
@@ -133,7 +133,7 @@ static json_t *plan_json(const struct listed_plan *plan)
                      plan->is_complete);
 }
 
-static json_t *trial_json(const struct trial *trial)
+static json_t *trial_json(const struct trial_record *trial)
 {
     return json_pack("{so so so sI sI sI sI}", "problem", text_json(trial->problem), "schedule",
                      text_json(trial->schedule), "outcome", text_json(trial->outcome), "alone_ns",

@@ -1,7 +1,7 @@
 #include "daemon/request.h"
 
 #include "base/util.h"
-#include "codegen/explain.h"
+#include "executable/plan.h"
 #include "proto/scan.h"
 
 #include <inttypes.h>

@@ -11,6 +11,10 @@
 
 enum { FRONT_SOCKET = 3 };
 
+enum { EXIT_REFUSED = 2 };
+
+// Serves until it is told to stop, or if `connection` is not -1, only that socket until it closes.
+int front_main(const struct config *config, int connection);
 int executor_main(void);
 int helper_main(void);
 

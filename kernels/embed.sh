@@ -1,5 +1,5 @@
 #!/bin/sh
-# Writes C source that holds each given kernels/NAME.cl as the string skeleton_NAME.
+# Writes C source that holds each given FOLDER/NAME.cl as the string skeleton_NAME.
 set -eu
 for file in "$@"; do
     printf 'const char skeleton_%s[] =\n' "$(basename "$file" .cl)"

@@ -1,7 +1,7 @@
 // opfuse convert
 #include "client/command/commands.h"
 #include "client/command/job.h"
-#include "client/read/json.h"
+#include "read/json.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 // The tensor files that options name.
 #include "client/command/job.h"
-#include "client/read/npy.h"
-#include "client/read/onnx.h"
+#include "read/npy.h"
+#include "read/onnx.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/command/arguments.h"
-#include "client/read/array.h"
+#include "read/array.h"
 
 bool is_image_path(const char *path);
 // `pattern` is the input's shape, with -1 for open dimensions. Notes what it did.

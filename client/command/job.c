@@ -1,7 +1,7 @@
 #include "client/command/job.h"
 
 #include "client/command/terminal.h"
-#include "client/read/edit.h"
+#include "read/edit.h"
 
 #include <string.h>
 

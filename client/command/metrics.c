@@ -2,7 +2,7 @@
 
 #include "base/util.h"
 #include "client/command/terminal.h"
-#include "client/read/tree.h"
+#include "read/tree.h"
 
 #include <string.h>
 

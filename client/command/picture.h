@@ -1,7 +1,7 @@
 // Decodes PNG and JPEG files.
 #pragma once
 
-#include "client/read/file.h"
+#include "read/file.h"
 
 // Rows of red, green and blue bytes. Grey is repeated, and alpha is dropped.
 struct picture {

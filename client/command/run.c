@@ -4,7 +4,7 @@
 #include "client/command/image.h"
 #include "client/command/loaded.h"
 #include "client/command/terminal.h"
-#include "client/read/npy.h"
+#include "read/npy.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -4,7 +4,7 @@
 #include "client/command/daemon.h"
 #include "client/command/metrics.h"
 #include "client/command/terminal.h"
-#include "client/read/json.h"
+#include "read/json.h"
 
 struct page {
     struct arena *arena;

@@ -3,7 +3,7 @@
 #include "client/command/loaded.h"
 #include "client/command/terminal.h"
 #include "client/command/topology.h"
-#include "client/read/edit.h"
+#include "read/edit.h"
 
 #include <math.h>
 #include <string.h>

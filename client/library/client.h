@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/library/link.h"
-#include "client/read/model.h"
+#include "read/model.h"
 
 #include <sys/queue.h>
 

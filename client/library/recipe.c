@@ -1,7 +1,7 @@
 // Loading a graph in a way that can be repeated after a reconnect. A graph from a file is read
 // again, so that no client holds a copy of the weights.
 #include "client/library/client.h"
-#include "client/read/edit.h"
+#include "read/edit.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -85,7 +85,7 @@ static struct window *add_window(struct executor *executor, struct mapped_buffer
     return window;
 }
 
-void tensor_prepare(struct executor *executor, struct tensor *tensor)
+void tensor_prepare(struct executor *executor, struct placed_port *tensor)
 {
     struct mapped_buffer *buffer = tensor->buffer;
     struct extent own = {(size_t)tensor->offset, (size_t)tensor->port->port->bytes};
@@ -99,12 +99,12 @@ void tensor_prepare(struct executor *executor, struct tensor *tensor)
     tensor->window = window;
 }
 
-bool tensor_is_ready(const struct tensor *tensor)
+bool tensor_is_ready(const struct placed_port *tensor)
 {
     return !tensor->window || tensor->window->is_open;
 }
 
-struct binding tensor_bind(const struct tensor *tensor)
+struct binding tensor_bind(const struct placed_port *tensor)
 {
     struct window *window = tensor->window;
     if (!window)

@@ -155,12 +155,12 @@ static void take_packet(struct channel *channel, size_t size)
     struct request request = {0};
     struct error error;
     bool ok = read_request(executor, size, &request, &error);
-    struct origin origin = {channel, request.id};
+    struct requester requester = {channel, request.id};
     if (ok) {
-        runs_submit(channel->session, &origin, request.map, monotonic_ns());
+        runs_submit(channel->session, &requester, request.map, monotonic_ns());
     } else {
-        answer_start(executor, &origin, &error);
-        answer_send(executor, &origin);
+        answer_start(executor, &requester, &error);
+        answer_send(executor, &requester);
     }
 }
 

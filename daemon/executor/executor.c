@@ -9,7 +9,6 @@
 #include "daemon/closer.h"
 #include "daemon/memory.h"
 #include "proto/memfd.h"
-#include "runtime/code.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -19,35 +18,35 @@
 
 enum { EVENTS_A_TURN = 64, ORDERS_A_TURN = 64 };
 
-struct message *answer_start(struct executor *executor, const struct origin *origin,
+struct message *answer_start(struct executor *executor, const struct requester *requester,
                              const struct error *error)
 {
-    reply_start(&executor->message, &origin->id, error);
+    reply_start(&executor->message, &requester->id, error);
     return &executor->message;
 }
 
-void answer_send(struct executor *executor, const struct origin *origin)
+void answer_send(struct executor *executor, const struct requester *requester)
 {
-    if (!origin->channel)
+    if (!requester->channel)
         role_send(&executor->message, NULL, 0);
     else if (message_finish(&executor->message))
-        channel_send(origin->channel, &executor->message);
+        channel_send(requester->channel, &executor->message);
     else
         out_of_memory();
 }
 
-static struct origin origin_of_call(int64_t call)
+static struct requester origin_of_call(int64_t call)
 {
-    return (struct origin){.id = {MSGPACK_OBJECT_POSITIVE_INTEGER, {.i64 = call}}};
+    return (struct requester){.id = {MSGPACK_OBJECT_POSITIVE_INTEGER, {.i64 = call}}};
 }
 
 void answer_call(struct executor *executor, int64_t call, const struct error *error)
 {
     if (!call)
         return;
-    struct origin origin = origin_of_call(call);
-    answer_start(executor, &origin, error);
-    answer_send(executor, &origin);
+    struct requester requester = origin_of_call(call);
+    answer_start(executor, &requester, error);
+    answer_send(executor, &requester);
 }
 
 static void tell(struct executor *executor, const char *op)
@@ -114,12 +113,12 @@ static void take_descriptor(struct session *session, const msgpack_object *order
 static void obey_for_session(struct session *session, const msgpack_object *order, int64_t call)
 {
     const msgpack_object *op = map_get(order, "op");
-    struct origin origin = origin_of_call(call);
+    struct requester requester = origin_of_call(call);
     // The runs that were sent before these may still lie in a channel.
     if (string_is(op, "detach") || string_is(op, "unload"))
         channel_catch_up(session);
     if (string_is(op, "run"))
-        runs_submit(session, &origin, map_get(order, "request"), map_int(order, "received", 0));
+        runs_submit(session, &requester, map_get(order, "request"), map_int(order, "received", 0));
     else if (string_is(op, "attach") || string_is(op, "channel"))
         take_descriptor(session, order, call);
     else if (string_is(op, "graph"))

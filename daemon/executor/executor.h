@@ -7,7 +7,7 @@
 #include "daemon/registry.h"
 #include "daemon/request.h"
 #include "daemon/role.h"
-#include "runtime/model.h"
+#include "run/instance.h"
 
 struct executor {
     struct config config;
@@ -98,26 +98,26 @@ struct installed_graph {
     bool is_wanted;      // a load or a run waits for it
     int64_t load_call;
     // One is set once it is settled.
-    struct model *model;
+    struct instance *instance;
     struct error *failure;
     struct named_port *ports; // the inputs by name, then the outputs by name
     int inputs, outputs;
-    struct run *started; // a model has one run at a time
+    struct run *started; // an instance has one run at a time
     struct run *spare;   // finished runs, for use again
 };
 
 static inline bool graph_is_settled(const struct installed_graph *graph)
 {
-    return graph->model || graph->failure;
+    return graph->instance || graph->failure;
 }
 
 // Where a reply goes: to a channel, or else to the front.
-struct origin {
+struct requester {
     struct channel *channel;
     msgpack_object id; // the client's, or the front's call
 };
 
-struct tensor {
+struct placed_port {
     struct mapped_buffer *buffer; // NULL for an empty tensor
     int64_t offset;
     const struct named_port *port;
@@ -127,22 +127,22 @@ struct tensor {
 struct run {
     struct session *session;
     struct installed_graph *graph;
-    struct origin origin;
+    struct requester requester;
     enum priority priority;
     bool profile;
     int64_t received_ns, deadline_ns, device_ns;
     TAILQ_ENTRY(run) entry;
     struct run *next_spare;
-    struct tensor *tensors;   // one for each port, in no order
-    struct binding *bindings; // in the plan's order
+    struct placed_port *tensors; // one for each port, in no order
+    struct binding *bindings;    // in the plan's order
 };
 
 // executor.c
 
 // Starts the executor's message as a reply, with its result or error left open.
-struct message *answer_start(struct executor *executor, const struct origin *origin,
+struct message *answer_start(struct executor *executor, const struct requester *requester,
                              const struct error *error);
-void answer_send(struct executor *executor, const struct origin *origin);
+void answer_send(struct executor *executor, const struct requester *requester);
 // An empty result or an error for the front. Call 0 wants no answer.
 void answer_call(struct executor *executor, int64_t call, const struct error *error);
 // Comes before any use of the driver, which may hang.
@@ -168,10 +168,10 @@ bool session_attach(struct session *session, int64_t handle, int fd, size_t size
 void session_detach(struct session *session, int64_t handle, int64_t call);
 void let_go_of_buffer(struct executor *executor, struct mapped_buffer *buffer);
 // Finds its window, or sets about making one.
-void tensor_prepare(struct executor *executor, struct tensor *tensor);
-bool tensor_is_ready(const struct tensor *tensor);
+void tensor_prepare(struct executor *executor, struct placed_port *tensor);
+bool tensor_is_ready(const struct placed_port *tensor);
 // May call the driver.
-struct binding tensor_bind(const struct tensor *tensor);
+struct binding tensor_bind(const struct placed_port *tensor);
 
 // graphs.c
 
@@ -202,7 +202,7 @@ void run_recycle(struct run *run);
 // runs.c
 
 // Queues a run, or answers with the reason why not.
-void runs_submit(struct session *session, const struct origin *origin,
+void runs_submit(struct session *session, const struct requester *requester,
                  const msgpack_object *request, int64_t received_ns);
 // Drops, unanswered, the runs of one channel, or all of the session's for NULL.
 void runs_cancel(struct session *session, const struct channel *channel);

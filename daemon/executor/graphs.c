@@ -15,7 +15,7 @@ struct install {
     struct installed_graph *graph;
     int executable_fd, weights_fd;
     bool was_rebuilt, is_retry;
-    struct model *model;
+    struct instance *instance;
     struct error error;
 };
 
@@ -60,8 +60,9 @@ static void set_failure(struct installed_graph *graph, const struct error *error
 static void do_install(struct job *job)
 {
     struct install *install = (struct install *)job;
-    install->model = model_install(install->executor->device, install->executable_fd,
-                                   install->weights_fd, &job->record->progress, &install->error);
+    install->instance =
+        instance_install(install->executor->device, install->executable_fd, install->weights_fd,
+                         &job->record->progress, &install->error);
     close(install->executable_fd);
     close(install->weights_fd);
 }
@@ -71,9 +72,9 @@ static void finish_install(struct job *job)
     struct install *install = (struct install *)job;
     struct executor *executor = install->executor;
     struct installed_graph *graph = install->graph;
-    enum error_code code = install->model ? ERROR_NONE : install->error.code;
+    enum error_code code = install->instance ? ERROR_NONE : install->error.code;
     graph->install = NULL;
-    graph->model = install->model;
+    graph->instance = install->instance;
     if (code == ERROR_DEVICE_LOST) {
         fail_in(&install->error, "the executor could not install a graph");
         executor_give_up(executor, &install->error, graph->serial);
@@ -181,7 +182,7 @@ void session_await_graph(struct session *session, int64_t handle, int64_t call)
 static void free_graph(struct job *job)
 {
     struct installed_graph *graph = (struct installed_graph *)job;
-    model_release(graph->model);
+    instance_release(graph->instance);
     for (struct run *run; (run = graph->spare);) {
         graph->spare = run->next_spare;
         free(run->tensors);

@@ -55,17 +55,17 @@ void index_ports(struct installed_graph *graph, const struct plan_port *ports, i
     run_recycle(take_run(graph));
 }
 
-static bool is_output(const struct run *run, const struct tensor *tensor)
+static bool is_output(const struct run *run, const struct placed_port *tensor)
 {
     return tensor->port->index >= run->graph->inputs;
 }
 
-static const char *side_of(const struct run *run, const struct tensor *tensor)
+static const char *side_of(const struct run *run, const struct placed_port *tensor)
 {
     return is_output(run, tensor) ? "output" : "input";
 }
 
-static bool check_extent(const struct tensor *tensor, bool written, struct error *error)
+static bool check_extent(const struct placed_port *tensor, bool written, struct error *error)
 {
     const struct plan_port *port = tensor->port->port;
     int64_t size = (int64_t)tensor->buffer->size;
@@ -81,8 +81,8 @@ static bool check_extent(const struct tensor *tensor, bool written, struct error
            fail(error, ERROR_BAD_REQUEST, "the buffer is sealed against writing");
 }
 
-static bool place_tensor(const struct run *run, struct tensor *tensor, const msgpack_object *place,
-                         struct error *error)
+static bool place_tensor(const struct run *run, struct placed_port *tensor,
+                         const msgpack_object *place, struct error *error)
 {
     static const char *const keys[] = {"buffer", "offset", NULL};
     int64_t handle;
@@ -120,7 +120,7 @@ static bool place_side(struct run *run, const msgpack_object *request, bool outp
         if (!port)
             return fail(error, ERROR_BAD_REQUEST, "\"%.*s\" is not among the graph's %s",
                         STRING_ARGS(name), key);
-        struct tensor *tensor = &run->tensors[port - graph->ports];
+        struct placed_port *tensor = &run->tensors[port - graph->ports];
         if (!place_tensor(run, tensor, &places->via.map.ptr[i].val, error))
             return fail_in(error, "%s \"%.200s\"", side_of(run, tensor), port->name);
     }
@@ -129,8 +129,8 @@ static bool place_side(struct run *run, const msgpack_object *request, bool outp
 
 static int compare_places(const void *left, const void *right)
 {
-    const struct tensor *a = left;
-    const struct tensor *b = right;
+    const struct placed_port *a = left;
+    const struct placed_port *b = right;
     if (!a->buffer || !b->buffer)
         return !a->buffer - !b->buffer;
     if (a->buffer->inode != b->buffer->inode)
@@ -138,7 +138,7 @@ static int compare_places(const void *left, const void *right)
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-static int64_t end_of(const struct tensor *tensor)
+static int64_t end_of(const struct placed_port *tensor)
 {
     return tensor->offset + tensor->port->port->bytes;
 }
@@ -148,8 +148,8 @@ static int64_t end_of(const struct tensor *tensor)
 static bool check_overlaps(struct run *run, int count, struct error *error)
 {
     qsort(run->tensors, (size_t)count, sizeof *run->tensors, compare_places);
-    const struct tensor *furthest = NULL;
-    for (const struct tensor *tensor = run->tensors; count-- > 0 && tensor->buffer; tensor++) {
+    const struct placed_port *furthest = NULL;
+    for (const struct placed_port *tensor = run->tensors; count-- > 0 && tensor->buffer; tensor++) {
         if (furthest && furthest->buffer->inode != tensor->buffer->inode)
             furthest = NULL;
         if (furthest && tensor->offset < end_of(furthest) &&
@@ -167,10 +167,10 @@ static bool place_tensors(struct run *run, const msgpack_object *request, struct
 {
     int count = run->graph->inputs + run->graph->outputs;
     for (int i = 0; i < count; i++)
-        run->tensors[i] = (struct tensor){.port = &run->graph->ports[i]};
+        run->tensors[i] = (struct placed_port){.port = &run->graph->ports[i]};
     if (!place_side(run, request, false, error) || !place_side(run, request, true, error))
         return false;
-    for (const struct tensor *tensor = run->tensors; tensor < run->tensors + count; tensor++)
+    for (const struct placed_port *tensor = run->tensors; tensor < run->tensors + count; tensor++)
         if (!tensor->buffer && tensor->port->port->bytes > 0)
             return fail(error, ERROR_BAD_REQUEST, "%s \"%.200s\" is missing", side_of(run, tensor),
                         tensor->port->name);

@@ -32,7 +32,7 @@ static bool is_ready(const struct run *run)
     for (int i = 0; i < port_count(run); i++)
         if (!tensor_is_ready(&run->tensors[i]))
             return false;
-    if (!graph->model)
+    if (!graph->instance)
         return graph->failure;
     return !graph->is_suspected || is_clear_of_jobs(run->session->executor, graph);
 }
@@ -79,7 +79,7 @@ static void dequeue(struct run *run)
     let_go_of_graph(executor, run->graph);
 }
 
-static void refuse(struct executor *executor, const struct origin *origin,
+static void refuse(struct executor *executor, const struct requester *requester,
                    const struct error *error)
 {
     struct ledger *ledger = executor->ledger;
@@ -87,11 +87,11 @@ static void refuse(struct executor *executor, const struct origin *origin,
                 : error->code == ERROR_DEADLINE_EXCEEDED ? &ledger->runs_late
                                                          : &ledger->runs_failed,
                 1);
-    answer_start(executor, origin, error);
-    answer_send(executor, origin);
+    answer_start(executor, requester, error);
+    answer_send(executor, requester);
 }
 
-void runs_submit(struct session *session, const struct origin *origin,
+void runs_submit(struct session *session, const struct requester *requester,
                  const msgpack_object *request, int64_t received_ns)
 {
     struct error error;
@@ -101,10 +101,10 @@ void runs_submit(struct session *session, const struct origin *origin,
     else if (account_fits(&session->account, RESOURCE_QUEUED_RUNS, 1, &error))
         run = run_from_request(session, request, received_ns, &error);
     if (!run) {
-        refuse(session->executor, origin, &error);
+        refuse(session->executor, requester, &error);
         return;
     }
-    run->origin = *origin;
+    run->requester = *requester;
     enqueue(run);
 }
 
@@ -114,7 +114,7 @@ void runs_cancel(struct session *session, const struct channel *channel)
         for (struct run *next, *run = TAILQ_FIRST(&session->queues[priority].runs); run;
              run = next) {
             next = TAILQ_NEXT(run, entry);
-            if (!channel || run->origin.channel == channel)
+            if (!channel || run->requester.channel == channel)
                 dequeue(run);
         }
 }
@@ -132,7 +132,7 @@ static void expire_queue(struct executor *executor, struct queue *queue, int64_t
         struct error error;
         fail(&error, ERROR_DEADLINE_EXCEEDED, "the run had not started after %.3f ms",
              (double)(now_ns - run->received_ns) / 1e6);
-        refuse(executor, &run->origin, &error);
+        refuse(executor, &run->requester, &error);
         dequeue(run);
     }
 }
@@ -152,18 +152,19 @@ void runs_review(struct executor *executor)
 
 static void begin(struct run *run)
 {
-    for (const struct tensor *tensor = run->tensors; tensor < run->tensors + port_count(run);
+    for (const struct placed_port *tensor = run->tensors; tensor < run->tensors + port_count(run);
          tensor++)
         run->bindings[tensor->port->index] =
             tensor->buffer ? tensor_bind(tensor) : (struct binding){0};
-    model_begin(run->graph->model, run->bindings, run->bindings + run->graph->inputs, run->profile);
+    instance_begin(run->graph->instance, run->bindings, run->bindings + run->graph->inputs,
+                   run->profile);
     run->graph->started = run;
 }
 
-static void put_profile(struct message *reply, const struct model *model)
+static void put_profile(struct message *reply, const struct instance *instance)
 {
-    const struct plan *plan = model_plan(model);
-    const struct launch_time *time = model_profile(model);
+    const struct plan *plan = instance_plan(instance);
+    const struct launch_time *time = instance_profile(instance);
     open_array(reply, "launches");
     list_each (launch, &plan->launches) {
         open_map(reply, NULL);
@@ -196,27 +197,27 @@ static void succeed(struct executor *executor, struct run *run, int64_t now_ns)
     counter_add(&ledger->runs, 1);
     counter_add(&run->graph->counters->runs, 1);
     latencies_record(&ledger->latencies[run->priority], (now_ns - run->received_ns) / 1000);
-    struct message *reply = answer_start(executor, &run->origin, NULL);
+    struct message *reply = answer_start(executor, &run->requester, NULL);
     put_int(reply, "run_us", ceil_div(run->device_ns, 1000));
     if (run->profile)
-        put_profile(reply, run->graph->model);
-    answer_send(executor, &run->origin);
+        put_profile(reply, run->graph->instance);
+    answer_send(executor, &run->requester);
 }
 
 static enum step step(struct executor *executor, struct run *run, struct error *error)
 {
     struct ledger *ledger = executor->ledger;
-    if (!run->graph->model) {
+    if (!run->graph->instance) {
         graph_can_run(run->graph, error);
         return STEP_FAILED;
     }
     executor_begin_work(executor);
     ledger->suspect = run->graph->identity;
-    ledger->suspect.came_by_channel = run->origin.channel != NULL;
+    ledger->suspect.came_by_channel = run->requester.channel != NULL;
     atomic_store_explicit(&ledger->running, true, memory_order_release);
     if (!run->graph->started)
         begin(run);
-    enum step result = model_step(run->graph->model, executor->config.slice_us * 1000, error);
+    enum step result = instance_step(run->graph->instance, executor->config.slice_us * 1000, error);
     // The device may still be writing, so the reply must wait until this process has gone.
     if (result == STEP_FAILED && error->code == ERROR_DEVICE_LOST)
         executor_give_up(executor, error, 0);
@@ -247,7 +248,7 @@ bool runs_advance(struct executor *executor)
     if (result == STEP_DONE)
         succeed(executor, run, end_ns);
     if (result == STEP_FAILED)
-        refuse(executor, &run->origin, &error);
+        refuse(executor, &run->requester, &error);
     if (result != STEP_MORE)
         dequeue(run);
     return true;

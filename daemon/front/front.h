@@ -13,11 +13,6 @@
 #include "daemon/registry.h"
 #include "daemon/role.h"
 
-enum { EXIT_REFUSED = 2 };
-
-// Serves until it is told to stop, or if `connection` is not -1, only that socket until it closes.
-int front_main(const struct config *config, int connection);
-
 enum executor_state {
     EXECUTOR_DOWN,    // it could not start, and is tried again when a request wants it
     EXECUTOR_RESTING, // the back-off before a start

@@ -5,13 +5,13 @@
 // "miss", and waits to be told to.
 #include "base/host_memory.h"
 #include "base/util.h"
-#include "codegen/explain.h"
+#include "codegen/explain/explain.h"
+#include "compile/rebuild.h"
 #include "daemon/ledger.h"
 #include "daemon/registry.h"
 #include "daemon/request.h"
 #include "daemon/role.h"
 #include "proto/memfd.h"
-#include "runtime/rebuild.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -199,11 +199,11 @@ const char *cache_find_tuned(struct cache *cache, const struct digest *hardware,
                        "tt", hardware->hex, problem);
 }
 
-trial_list cache_find_trials(struct cache *cache, const struct digest *hardware,
-                             const char *problem)
+trial_records cache_find_trials(struct cache *cache, const struct digest *hardware,
+                                const char *problem)
 {
     struct file *file = &cache->files[OWN];
-    trial_list trials;
+    trial_records trials;
     do {
         sqlite3_stmt *query =
             database_query(&file->database, SELECT_TRIALS " WHERE hardware = ? AND problem = ?",
@@ -332,7 +332,7 @@ void cache_use_plan(struct cache *cache, const struct cached_plan *plan)
 
 struct trial_batch {
     const char *hardware;
-    const trial_list *trials;
+    const trial_records *trials;
 };
 
 static void write_trials(struct cache *cache, struct database *database, const void *change)
@@ -350,7 +350,7 @@ static void write_trials(struct cache *cache, struct database *database, const v
 }
 
 bool cache_store_trials(struct cache *cache, const struct digest *hardware,
-                        const trial_list *trials)
+                        const trial_records *trials)
 {
     return apply(cache, write_trials, &(struct trial_batch){hardware->hex, trials}, LOCK_WAIT_MS);
 }

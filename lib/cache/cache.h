@@ -51,7 +51,7 @@ const char *cache_find_tuned(struct cache *cache, const struct digest *hardware,
                              const char *problem);
 
 // One schedule that the tuner has tried.
-struct trial {
+struct trial_record {
     const char *problem, *schedule;
     // "timed" by itself; then "won" or "lost" in a graph. Or "refused", "crashed" or "wrong".
     const char *outcome;
@@ -59,10 +59,10 @@ struct trial {
     int64_t graph_ns, rival_ns;   // in a graph, and the schedule that it challenged there
 };
 
-typedef LIST(struct trial) trial_list;
+typedef LIST(struct trial_record) trial_records;
 
-trial_list cache_find_trials(struct cache *cache, const struct digest *hardware,
-                             const char *problem);
+trial_records cache_find_trials(struct cache *cache, const struct digest *hardware,
+                                const char *problem);
 // One that has won becomes its problem's schedule. False if they could not be kept.
 bool cache_store_trials(struct cache *cache, const struct digest *hardware,
-                        const trial_list *trials);
+                        const trial_records *trials);

@@ -21,7 +21,7 @@ struct listed_plan {
 struct cache_listing {
     struct cache_summary summary;
     LIST(struct listed_plan) plans; // the most recently used first
-    trial_list trials;              // by problem, the fastest first; only if asked for
+    trial_records trials;           // by problem, the fastest first; only if asked for
 };
 
 bool cache_list(struct arena *arena, const char *folder, bool with_trials,

@@ -21,15 +21,16 @@ void check_binaries(struct database *database)
             database_fail(database, SQLITE_CORRUPT, "a binary fails its checksum");
 }
 
-trial_list rows_to_trials(struct arena *arena, struct database *database, sqlite3_stmt *query)
+trial_records rows_to_trials(struct arena *arena, struct database *database, sqlite3_stmt *query)
 {
-    trial_list trials = {0};
+    trial_records trials = {0};
     while (database_next(database, query))
-        list_push(arena, &trials,
-                  (struct trial){column_copy(arena, query, 0), column_copy(arena, query, 1),
-                                 column_copy(arena, query, 2), sqlite3_column_int64(query, 3),
-                                 sqlite3_column_int64(query, 4), sqlite3_column_int64(query, 5),
-                                 sqlite3_column_int64(query, 6)});
+        list_push(
+            arena, &trials,
+            (struct trial_record){column_copy(arena, query, 0), column_copy(arena, query, 1),
+                                  column_copy(arena, query, 2), sqlite3_column_int64(query, 3),
+                                  sqlite3_column_int64(query, 4), sqlite3_column_int64(query, 5),
+                                  sqlite3_column_int64(query, 6)});
     return trials;
 }
 

@@ -15,7 +15,7 @@ void check_binaries(struct database *database);
     " AND binary NOT IN (SELECT digest FROM binaries)))"
 #define SELECT_TRIALS                                                                              \
     "SELECT problem, schedule, outcome, alone_ns, default_ns, graph_ns, rival_ns FROM trials"
-trial_list rows_to_trials(struct arena *arena, struct database *database, sqlite3_stmt *query);
+trial_records rows_to_trials(struct arena *arena, struct database *database, sqlite3_stmt *query);
 // Adds a binary, or mends a damaged copy.
 void store_binary(struct database *database, const struct binary *binary);
 // Makes a plan the most recently used. A pin is only ever added.

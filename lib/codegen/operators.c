@@ -27,7 +27,7 @@ static void trace(struct tracer *tracer, const struct node *node)
     if (!first_sight(tracer, node))
         return;
     for (int i = 0; i < node->input_count; i++)
-        if (value_of(tracer->fusion, node->inputs[i])->role == ROLE_INLINE)
+        if (value_of(tracer->fusion, node->inputs[i])->placement == PLACE_INLINE)
             trace(tracer, node->inputs[i]);
     bool ends_another = is_affine_view(node) && node->inputs[0]->origin == node->origin;
     if (shows_its_operator(node) && !ends_another && first_sight(tracer, node->origin))

@@ -2,12 +2,8 @@
 #pragma once
 
 #include "base/target.h"
-#include "codegen/plan.h"
+#include "executable/plan.h"
 #include "graph/ir.h"
-
-// Part of a target's identity. Binaries are keyed by their source, so it need only change when
-// equal source comes to mean something else.
-enum { GENERATOR_VERSION = 1 };
 
 struct plan_options {
     const struct target *target;

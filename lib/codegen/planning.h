@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codegen/planner.h"
-#include "passes/fusion.h"
+#include "passes/fusion/fusion.h"
 #include "passes/memory.h"
 
 // A piece of memory that kernels name.

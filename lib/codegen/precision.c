@@ -74,14 +74,14 @@ static enum dtype dtype_in_memory(const struct planning *planning, const struct 
                                   struct readers readers)
 {
     const struct node *node = value->node;
-    if (value->role == ROLE_INPUT || value->output >= 0 ||
+    if (value->placement == PLACE_INPUT || value->output >= 0 ||
         (node->dtype != DTYPE_F32 && node->dtype != DTYPE_F16))
         return node->dtype;
     if (value->storage != STORAGE_ANY)
         return value->storage == STORAGE_HALF ? DTYPE_F16 : DTYPE_F32;
     if (must_stay_single(planning, node, readers))
         return DTYPE_F32;
-    bool passes_between = value->role == ROLE_COMPUTED && has_half_root(value->kernel) &&
+    bool passes_between = value->placement == PLACE_COMPUTED && has_half_root(value->kernel) &&
                           !readers.some_are_single && !readers.score;
     return value->feeds_half_root || passes_between ? DTYPE_F16 : DTYPE_F32;
 }

@@ -4,7 +4,7 @@
 #include "graph/query.h"
 #include "graph/replace.h"
 #include "passes/attention.h"
-#include "passes/between.h"
+#include "passes/root_pairs.h"
 
 #include <string.h>
 

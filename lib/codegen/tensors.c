@@ -7,11 +7,11 @@
 
 static enum space space_of(const struct value *value)
 {
-    if (value->role == ROLE_INPUT)
+    if (value->placement == PLACE_INPUT)
         return SPACE_INPUT;
     if (value->output >= 0)
         return SPACE_OUTPUT;
-    return value->role == ROLE_FOLDED ? SPACE_WEIGHTS : SPACE_ARENA;
+    return value->placement == PLACE_FOLDED ? SPACE_WEIGHTS : SPACE_ARENA;
 }
 
 void describe_tensors(struct planning *planning)
@@ -26,7 +26,7 @@ void describe_tensors(struct planning *planning)
         planning->tensors[id] = (struct tensor){
             .node = value->node,
             .space = space_of(value),
-            .port = value->role == ROLE_INPUT ? value->node->input_index : value->output,
+            .port = value->placement == PLACE_INPUT ? value->node->input_index : value->output,
             .dtype = dtypes[id],
             .count = node_count(value->node),
         };

@@ -12,7 +12,7 @@ struct inventory {
     cl_platform_id platforms[MAX_DEVICES];
     cl_device_id ids[MAX_DEVICES];
     struct target targets[MAX_DEVICES];
-    bool needs_crew[MAX_DEVICES];
+    bool needs_pool[MAX_DEVICES];
 };
 
 // PoCL lists the twin just before the threaded device. The two become one entry.
@@ -21,9 +21,9 @@ static void merge_twins(struct inventory *found)
     int twin = found->count - 2, threaded = found->count - 1;
     if (twin < 0 || !pocl_is_twin(&found->targets[twin], &found->targets[threaded]))
         return;
-    // Members take turns at the driver's locks, which a larger crew would queue for.
-    found->needs_crew[twin] = found->targets[threaded].compute_units <= MAX_CREW;
-    if (found->needs_crew[twin])
+    // Members take turns at the driver's locks, which a larger pool would queue for.
+    found->needs_pool[twin] = found->targets[threaded].compute_units <= MAX_POOL_THREADS;
+    if (found->needs_pool[twin])
         pocl_adopt_twin(&found->targets[threaded], &found->targets[twin]);
     else
         found->ids[twin] = found->ids[threaded];
@@ -158,13 +158,13 @@ static bool open_queue(struct device *device, cl_command_queue_properties proper
     return opencl_ok(status, "make a command queue", error);
 }
 
-static bool start_crew(struct device *device, struct error *error)
+static bool start_pool(struct device *device, struct error *error)
 {
-    device->crew_size = device->target.compute_units;
-    for (int i = 0; i < device->crew_size; i++)
-        if (!open_queue(device, 0, &device->crew_queues[i], error))
+    device->pool_size = device->target.compute_units;
+    for (int i = 0; i < device->pool_size; i++)
+        if (!open_queue(device, 0, &device->pool_queues[i], error))
             return false;
-    device->crew = crew_start(device->crew_size);
+    device->pool = thread_pool_start(device->pool_size);
     return true;
 }
 
@@ -188,7 +188,7 @@ static bool connect_to(struct device *device, const char *selector, struct error
            open_queue(device, CL_QUEUE_PROFILING_ENABLE, &device->timed_queue, error) &&
            open_queue(device, 0, &device->transfer_queue, error) &&
            open_queue(device, 0, &device->load_queue, error) &&
-           (!found.needs_crew[index] || start_crew(device, error));
+           (!found.needs_pool[index] || start_pool(device, error));
 }
 
 struct device *device_open(const struct device_options *options, struct error *error)
@@ -218,9 +218,9 @@ void device_close(struct device *device)
 {
     if (!device)
         return;
-    crew_stop(device->crew);
-    for (int i = 0; i < device->crew_size; i++)
-        close_queue(device->crew_queues[i]);
+    thread_pool_stop(device->pool);
+    for (int i = 0; i < device->pool_size; i++)
+        close_queue(device->pool_queues[i]);
     close_queue(device->run_queue);
     close_queue(device->timed_queue);
     close_queue(device->transfer_queue);

@@ -1,8 +1,8 @@
 // What the files of this folder share. Nothing outside it sees an OpenCL type.
 #pragma once
 
-#include "device/crew.h"
 #include "device/queue.h"
+#include "device/thread_pool.h"
 
 #include <CL/cl.h>
 #include <CL/cl_ext.h>
@@ -32,9 +32,9 @@ struct device {
     bool has_transfers_aside;    // since the last wait
     cl_command_queue load_queue; // so that loads never wait behind runs
     // Where the device runs commands in the thread that enqueues them: else NULL and 0.
-    struct crew *crew;
-    cl_command_queue crew_queues[MAX_CREW];
-    int crew_size;
+    struct thread_pool *pool;
+    cl_command_queue pool_queues[MAX_POOL_THREADS];
+    int pool_size;
     char build_options[64];
     bool uses_host_pointers;              // CL_MEM_USE_HOST_PTR buffers are the host's own pages
     import_memory_function import_memory; // NULL without cl_arm_import_memory

@@ -1,7 +1,8 @@
 // What is asked of PoCL in particular.
 //
 // Beside its threaded CPU device, PoCL has one that runs each command in the thread that enqueues
-// it. That twin stays hidden, and does the threaded device's work on a crew of our own threads.
+// it. That twin stays hidden, and does the threaded device's work on a thread pool of our own
+// threads.
 #include "device/opencl.h"
 #include "device/scratch.h"
 

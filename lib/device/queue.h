@@ -6,16 +6,17 @@
 
 // Each launch has its own, so that its arguments stay bound. `parameters` counts all but the last,
 // which is the number of the first work-group.
-struct kernel *kernel_create(struct program *program, const char *name, int group_size,
-                             int parameters, struct error *error);
+struct dispatch *dispatch_create(struct program *program, const char *name, int group_size,
+                                 int parameters, struct error *error);
 // Accepts NULL.
-void kernel_release(struct kernel *kernel);
+void dispatch_release(struct dispatch *dispatch);
 // Sets two parameters.
-bool kernel_set_tensor(struct kernel *kernel, int index, const struct buffer *buffer,
-                       uint64_t offset, struct error *error);
-bool kernel_set_offset(struct kernel *kernel, int index, uint64_t offset, struct error *error);
-bool kernel_set_image(struct kernel *kernel, int index, const struct buffer *image,
-                      struct error *error);
+bool dispatch_set_tensor(struct dispatch *dispatch, int index, const struct buffer *buffer,
+                         uint64_t offset, struct error *error);
+bool dispatch_set_offset(struct dispatch *dispatch, int index, uint64_t offset,
+                         struct error *error);
+bool dispatch_set_image(struct dispatch *dispatch, int index, const struct buffer *image,
+                        struct error *error);
 
 // Commands run in order. Those of a timed queue can be timed, and cost more.
 struct queue {
@@ -23,8 +24,8 @@ struct queue {
     bool timed;
 };
 
-bool queue_launch(struct queue queue, struct kernel *kernel, int64_t first_group, int64_t groups,
-                  struct error *error);
+bool queue_launch(struct queue queue, struct dispatch *dispatch, int64_t first_group,
+                  int64_t groups, struct error *error);
 
 struct transfer {
     const struct buffer *buffer;
@@ -49,4 +50,4 @@ bool queue_wait(struct queue queue, struct error *error);
 
 // When the kernel's last launch began and ended on the device. False unless that was on a timed
 // queue, has been waited for, and has not been asked about before.
-bool kernel_take_times(struct kernel *kernel, int64_t *start_ns, int64_t *end_ns);
+bool dispatch_take_times(struct dispatch *dispatch, int64_t *start_ns, int64_t *end_ns);

@@ -7,11 +7,11 @@ cl_command_queue queue_handle(struct queue queue)
     return queue.timed ? queue.device->timed_queue : queue.device->run_queue;
 }
 
-// A crew's launches do not wait for the queue, so there an upload ends before it returns.
+// A thread pool's launches do not wait for the queue, so there an upload ends before it returns.
 bool queue_upload(struct queue queue, const struct transfer *transfer, struct error *error)
 {
     return opencl_ok(clEnqueueWriteBuffer(queue_handle(queue), transfer->buffer->memory,
-                                          queue.device->crew != NULL, transfer->offset,
+                                          queue.device->pool != NULL, transfer->offset,
                                           transfer->size, transfer->bytes, 0, NULL, NULL),
                      "upload an input", error);
 }

@@ -46,7 +46,7 @@ bool call_choice_is(const struct call *call, const char *name, const char *choic
 // The dtype that an attribute gives by ONNX's number.
 enum dtype call_dtype(const struct call *call, const char *name, enum dtype fallback);
 
-// Refuses by name, and returns NULL. The message is a phrase, as gaps.h describes.
+// Refuses by name, and returns NULL. The message is a phrase, as unsupported.h describes.
 struct node *unsupported(struct call *call, const char *format, ...) PRINTF_LIKE(2);
 // Accepts an input that is absent or has one element.
 bool check_scalar(struct call *call, const char *name);

@@ -4,18 +4,18 @@
 #include "graph/fold.h"
 #include "graph/scalar.h"
 #include "ops/call.h"
+#include "ops/constant.h"
 #include "ops/fields.h"
 #include "ops/formula.h"
 #include "ops/input_shapes.h"
 #include "ops/survey.h"
-#include "ops/tensor.h"
 
 // Lowering goes on past what is unsupported, to find the rest; what depends on it is skipped.
 struct lowering {
     const struct lower_request *request;
     struct document document;
     struct graph *graph;
-    struct gaps gaps;
+    struct unsupported unsupported;
 };
 
 static struct node *as_literal(struct graph *graph, struct node *node)
@@ -66,7 +66,8 @@ static bool lower_leaves(struct lowering *lowering, const value_list *values, co
 {
     struct error *error = lowering->graph->error;
     list_each (value, values)
-        if (!lower(lowering, *value) && !gaps_take(&lowering->gaps, error, kind, (*value)->name))
+        if (!lower(lowering, *value) &&
+            !unsupported_take(&lowering->unsupported, error, kind, (*value)->name))
             return fail_in(error, "%s '%.200s'", kind, (*value)->name);
     return true;
 }
@@ -171,7 +172,7 @@ static bool lower_operations(struct lowering *lowering)
     struct error *error = lowering->graph->error;
     list_each (operation, &lowering->document.operations)
         if (!lower_operation(lowering, *operation) &&
-            !gaps_take(&lowering->gaps, error, "node", (*operation)->origin.name))
+            !unsupported_take(&lowering->unsupported, error, "node", (*operation)->origin.name))
             return fail_at(error, *operation);
     lowering->graph->origin = NULL;
     return true;
@@ -189,34 +190,34 @@ static bool report_needs(struct arena *arena, const name_list *needed, struct er
 }
 
 // After a fault in the shapes: what no shape would mend is the better thing to hear first.
-static void prefer_gaps(struct lowering *lowering)
+static void prefer_unsupported(struct lowering *lowering)
 {
     struct error error;
     list_each (input, &lowering->document.inputs)
         if (!read_dtype((*input)->input, &(enum dtype){0}, &error))
-            gaps_take(&lowering->gaps, &error, "input", (*input)->name);
-    gaps_report(&lowering->gaps, lowering->graph->error);
+            unsupported_take(&lowering->unsupported, &error, "input", (*input)->name);
+    unsupported_report(&lowering->unsupported, lowering->graph->error);
 }
 
 struct graph *lower_document(struct arena *arena, const struct lower_request *request,
                              name_list *needed, struct error *error)
 {
     struct lowering lowering = {
-        .request = request, .graph = graph_new(arena, error), .gaps.by_phrase.arena = arena};
+        .request = request, .graph = graph_new(arena, error), .unsupported.by_phrase.arena = arena};
     struct document *document = &lowering.document;
     name_list names = {0};
     error->code = ERROR_NONE;
     if (!document_read(document, arena, request, error) ||
-        !survey_operations(document, &lowering.gaps, error))
+        !survey_operations(document, &lowering.unsupported, error))
         return NULL;
     if (!fix_input_shapes(arena, &document->inputs, request->shapes, error)) {
-        prefer_gaps(&lowering);
+        prefer_unsupported(&lowering);
         return NULL;
     }
-    survey_reads(document, &lowering.gaps, &names);
+    survey_reads(document, &lowering.unsupported, &names);
     if (!lower_leaves(&lowering, &document->inputs, "input", lower_input) ||
         !lower_leaves(&lowering, &document->constants, "constant", lower_constant) ||
-        !lower_operations(&lowering) || !gaps_report(&lowering.gaps, error))
+        !lower_operations(&lowering) || !unsupported_report(&lowering.unsupported, error))
         return NULL;
     if (needed)
         *needed = names;

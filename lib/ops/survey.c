@@ -36,13 +36,13 @@ static const struct schema *find_schema(struct table *schemas, const char *name,
 }
 
 static bool survey_operation(struct operation *operation, const struct schema *schema,
-                             struct gaps *gaps, struct error *error)
+                             struct unsupported *unsupported, struct error *error)
 {
     bool is_supported = true;
     for (uint32_t i = 0; operation->attributes && i < operation->attributes->via.map.size; i++) {
         if (check_attribute(schema, &operation->attributes->via.map.ptr[i], error))
             continue;
-        if (!gaps_take(gaps, error, "node", operation->origin.name))
+        if (!unsupported_take(unsupported, error, "node", operation->origin.name))
             return false;
         is_supported = false;
     }
@@ -51,16 +51,17 @@ static bool survey_operation(struct operation *operation, const struct schema *s
     return !is_supported || check_arity(schema, operation, error);
 }
 
-bool survey_operations(struct document *document, struct gaps *gaps, struct error *error)
+bool survey_operations(struct document *document, struct unsupported *unsupported,
+                       struct error *error)
 {
-    struct table schemas = {.arena = gaps->by_phrase.arena};
+    struct table schemas = {.arena = unsupported->by_phrase.arena};
     list_each (operation, &document->operations) {
         const struct origin *origin = &(*operation)->origin;
         const struct schema *schema = find_schema(&schemas, origin->op, document->opset, error);
         if (!schema) {
-            gaps_take(gaps, error, "node", origin->name);
-            gaps->suggests_cut |= is_postprocessing(origin->op);
-        } else if (!survey_operation(*operation, schema, gaps, error)) {
+            unsupported_take(unsupported, error, "node", origin->name);
+            unsupported->suggests_cut |= is_postprocessing(origin->op);
+        } else if (!survey_operation(*operation, schema, unsupported, error)) {
             return fail_at(error, *operation);
         }
     }
@@ -85,7 +86,7 @@ static void pass_reads_to_inputs(const struct operation *operation)
     }
 }
 
-void survey_reads(struct document *document, struct gaps *gaps, name_list *needed)
+void survey_reads(struct document *document, struct unsupported *unsupported, name_list *needed)
 {
     enum { LARGEST_SETTING = 64 }; // elements; a larger input is data
     for (int i = document->operations.count - 1; i >= 0; i--)
@@ -96,14 +97,14 @@ void survey_reads(struct document *document, struct gaps *gaps, name_list *neede
         if (!input->reader)
             continue;
         if (input->is_read_directly || shape_count(&input->shape) <= LARGEST_SETTING) {
-            list_push(gaps->by_phrase.arena, needed, input->name);
+            list_push(unsupported->by_phrase.arena, needed, input->name);
             continue;
         }
         struct error error;
         fail(&error, ERROR_UNSUPPORTED,
              "%s with a shape or setting that is computed at run time from input '%.200s'",
              input->reader->origin.op, input->name);
-        gaps_take(gaps, &error, "node", input->reader->origin.name);
-        gaps->suggests_cut = true;
+        unsupported_take(unsupported, &error, "node", input->reader->origin.name);
+        unsupported->suggests_cut = true;
     }
 }

@@ -2,8 +2,8 @@
 
 #include "graph/build.h"
 #include "graph/query.h"
-#include "passes/between.h"
 #include "passes/position.h"
+#include "passes/root_pairs.h"
 
 enum { MOST_VIEWS = 6 };
 #define LEAST_SCALE (1.0 / 256)

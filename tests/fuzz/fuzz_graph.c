@@ -1,5 +1,5 @@
 // A load request's graph, through all that a compile helper does before it needs a driver.
-#include "codegen/explain.h"
+#include "codegen/explain/explain.h"
 #include "codegen/planner.h"
 #include "ops/lower.h"
 #include "passes/hash.h"

@@ -1,5 +1,5 @@
 // .npy files. What is read must survive being written and read again.
-#include "client/read/npy.h"
+#include "read/npy.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <assert.h>

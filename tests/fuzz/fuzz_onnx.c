@@ -1,5 +1,5 @@
 // ONNX models and tensors, and all that the client does to a document before it is sent.
-#include "client/read/onnx.h"
+#include "read/onnx.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/send_model.h"
 

@@ -1,7 +1,7 @@
 #include "tests/fuzz/send_model.h"
 
-#include "client/read/edit.h"
 #include "proto/message.h"
+#include "read/edit.h"
 
 static void edit(struct model *model)
 {

@@ -9,20 +9,34 @@ BELOW = {
     "lib/base": [],
     "proto": ["lib/base"],
     "lib/graph": ["lib/base"],
+    "lib/read": ["proto"],
     "lib/ops": ["lib/graph", "proto"],
-    "lib/passes": ["lib/ops"],
-    "lib/codegen": ["lib/passes"],
+    "lib/passes": ["lib/graph"],
+    "lib/passes/fusion": ["lib/passes"],
+    "lib/executable": ["proto"],
+    "lib/codegen": ["lib/passes/fusion", "lib/executable"],
+    "lib/codegen/explain": ["lib/codegen"],
+    "lib/codegen/families/common": ["lib/codegen"],
+    "lib/codegen/families/cpu": ["lib/codegen/families/common"],
+    "lib/codegen/families/gpu": ["lib/codegen/families/common"],
+    "lib/codegen/families/mobile": ["lib/codegen/families/common"],
+    "lib/weights": ["lib/codegen"],
     "lib/cache": ["lib/base"],
     "lib/device": ["lib/base"],
-    "lib/runtime": ["lib/codegen", "lib/cache", "lib/device"],
-    "daemon": ["lib/runtime"],
-    "client": ["proto"],
+    "lib/run": ["lib/executable", "lib/device"],
+    "lib/compile": ["lib/ops", "lib/weights", "lib/cache", "lib/run"],
+    # `opfused cache` opens the cache itself.
+    "daemon": ["lib/executable", "lib/cache"],
+    "daemon/front": ["daemon"],
+    "daemon/executor": ["daemon", "lib/run"],
+    "daemon/helper": ["daemon", "lib/compile", "lib/read", "lib/codegen/explain"],
+    "client": ["lib/read"],
     # `opfuse devices` asks the drivers itself.
     "client/command": ["client", "lib/device"],
     "client/manual": ["client/command"],
 }
 # Libraries that only one part may call.
-SOLE_USER = {"CL/": "lib/device", "sqlite3.h": "lib/cache", "uv.h": "daemon"}
+SOLE_USER = {"CL/": "lib/device", "sqlite3.h": "lib/cache", "uv.h": "daemon/front"}
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 
 

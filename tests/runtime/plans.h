@@ -1,8 +1,8 @@
 // Plans written by hand, so that the runtime is tested apart from the compiler.
 #pragma once
 
-#include "codegen/plan.h"
 #include "device/device.h"
+#include "executable/plan.h"
 
 enum { CHAIN_LENGTH = 1000 };
 

@@ -313,9 +313,9 @@ static const char *tuned_schedule(struct cache_options options, const char *stor
 {
     struct digest hardware = key_of(0);
     struct cache *cache = cache_open(test_arena(), &options);
-    struct trial won = {.problem = "problem", store, "won"};
+    struct trial_record won = {.problem = "problem", store, "won"};
     if (store)
-        ck_assert(cache_store_trials(cache, &hardware, &(trial_list){&won, 1, 1}));
+        ck_assert(cache_store_trials(cache, &hardware, &(trial_records){&won, 1, 1}));
     const char *schedule = cache_find_tuned(cache, &hardware, "problem");
     cache_close(cache);
     return schedule;

@@ -1,6 +1,6 @@
 // Building and running in one process, and the guard zones that kernel tests rely on.
-#include "runtime/build.h"
-#include "runtime/direct.h"
+#include "compile/build.h"
+#include "compile/direct.h"
 #include "tests/runtime/plans.h"
 #include "tests/support/support.h"
 

@@ -1,6 +1,6 @@
 // Runs on devices that keep their own memory, import the host's, or fail, through the test driver.
-#include "runtime/build.h"
-#include "runtime/direct.h"
+#include "compile/build.h"
+#include "compile/direct.h"
 #include "tests/runtime/plans.h"
 #include "tests/support/support.h"
 

@@ -7,11 +7,11 @@
 // With `offline` and a target it needs no device, and also packs the weights.
 #include "base/util.h"
 #include "codegen/planner.h"
+#include "compile/direct.h"
 #include "ops/lower.h"
 #include "passes/hash.h"
 #include "proto/decode.h"
 #include "proto/frame.h"
-#include "runtime/direct.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -11,7 +11,7 @@ from sweep import scaling, trials
 from sweep.problems import KINDS, random_problem
 from sweep.trials import Settings
 
-SOURCES = "".join(path.read_text() for path in sorted(ROOT.glob("lib/codegen/families/*.c")))
+SOURCES = "".join(path.read_text() for path in sorted(ROOT.glob("lib/codegen/families/*/*.c")))
 FAMILIES = re.findall(r'struct family \w+ = {\s*\.name = "(\w+)"', SOURCES)
 TARGETS = {
     "cpu": ["cpu-avx512", "cpu-neon"],

@@ -1,6 +1,6 @@
 // Steps keep near their budget on a simulated device, however wrong the first guesses are.
 #include "base/util.h"
-#include "runtime/pace.h"
+#include "run/pace.h"
 #include "tests/support/support.h"
 
 enum { BUDGET_NS = 2000000, STEP_NS = 20000, LAUNCHES = 200 };

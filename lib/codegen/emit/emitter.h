@@ -77,7 +77,7 @@ const struct index *emit_lanes(struct emitter *emitter, const char *step, int64_
 // values.c: a node's elements at a position, from memory or, if it is inlined, from its inputs.
 struct expression emit_value(struct emitter *emitter, const struct node *node,
                              const struct position *position);
-// The same from its inputs, whatever its role.
+// The same from its inputs, whatever its placement.
 struct expression emit_from_inputs(struct emitter *emitter, const struct node *node,
                                    const struct position *position);
 struct expression emit_pointwise(struct emitter *emitter, const struct node *node,

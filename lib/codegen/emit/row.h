@@ -17,5 +17,5 @@ struct row_schedule {
     bool shuffles; // the items of a warp read each other's registers
 };
 
-// The statements that reduce one slot, with the variables that kernels/row.cl passes.
+// The statements that reduce one slot, with the variables that kernels/common/row.cl passes.
 struct emitter emit_slot(struct writer *writer, const struct row_schedule *schedule);

@@ -132,7 +132,7 @@ const char *literal_text(struct arena *arena, enum dtype dtype, union scalar val
 static const char *fill(struct writer *writer, const char *pattern, const char *type, int width,
                         const char *const *operands);
 
-// Declares the paragraph of kernels/helpers.cl that defines `name$`, if one does.
+// Declares the paragraph of kernels/common/helpers.cl that defines `name$`, if one does.
 static void declare_helper(struct writer *writer, const char *name, size_t length, int width)
 {
     const char *head = arena_printf(writer->arena, "OWN(%.*s$)", (int)length, name);

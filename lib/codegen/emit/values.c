@@ -2,7 +2,7 @@
 #include "codegen/emit/emitter.h"
 
 #include "graph/query.h"
-#include "passes/cost.h"
+#include "passes/fusion/cost.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -110,7 +110,7 @@ struct expression emit_value(struct emitter *emitter, const struct node *node,
     const struct binding *known = find_binding(emitter, node, position, node->shape.rank);
     if (known)
         return known->value;
-    bool is_inlined = value_of(emitter->writer->fusion, node)->role == ROLE_INLINE;
+    bool is_inlined = value_of(emitter->writer->fusion, node)->placement == PLACE_INLINE;
     struct expression value =
         is_inlined ? emit_from_inputs(emitter, node, position) : emit_load(emitter, node, position);
     add_binding(emitter, node, position, value);

@@ -179,7 +179,7 @@ static struct tensor *locate(struct emitter *emitter, int operand, const struct 
     if (!fits(writer, node, access))
         return NULL;
     struct position position = position_of_access(emitter, node, access);
-    for (; value_of(writer->fusion, node)->role == ROLE_INLINE; node = node->inputs[0]) {
+    for (; value_of(writer->fusion, node)->placement == PLACE_INLINE; node = node->inputs[0]) {
         if (!is_affine_view(node))
             return NULL;
         position = position_in_input(emitter->indices, node, &position);

@@ -1,6 +1,6 @@
 #include "codegen/explain/report.h"
 
-#include "codegen/explain.h"
+#include "codegen/explain/explain.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 // Operators whose results are known at load.
 #include "graph/fold.h"
 #include "graph/scalar.h"
+#include "ops/constant.h"
 #include "ops/fields.h"
 #include "ops/lowerings.h"
-#include "ops/tensor.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 // Resize and Upsample. The tables of positions and weights are expressions of iota and literals,
 // so that they fold at load and the hash covers them.
 #include "graph/fold.h"
+#include "ops/constant.h"
 #include "ops/lowerings.h"
-#include "ops/tensor.h"
 
 #include <math.h>
 

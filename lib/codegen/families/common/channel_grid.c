@@ -1,0 +1,82 @@
+#include "codegen/families/common/channel_grid.h"
+
+extern const char skeleton_channel_grid[];
+
+enum { CPU_SPAN = 64, BUSY_ITEMS_PER_UNIT = 512 };
+// Vectors that a work-group loads, about a millisecond's: an urgent run must wait for its end.
+enum { CPU_MOST_GROUP_TAPS = 1 << 17 };
+
+static int64_t item_count(const struct node *root, const int *values)
+{
+    const int64_t *dims = root->shape.dims;
+    return dims[0] * dims[1] * ceil_div(dims[2], values[GRID_M0]) *
+           ceil_div(dims[3], (int64_t)values[GRID_N0] * values[GRID_SPAN]);
+}
+
+static int usual_group_size(const struct target *target)
+{
+    return (int)min64(target->kind == TARGET_MALI ? 64 : 128, target->max_group_size);
+}
+
+struct schedule channel_grid_pick(const struct family *family, const struct problem *problem,
+                                  int m0)
+{
+    const struct target *target = problem->target;
+    int64_t row = problem->root->shape.dims[2], channels = problem->root->shape.dims[3];
+    if (target->kind == TARGET_CPU) {
+        int width = vector_width_for(channels, cpu_width(target));
+        int64_t windows = max64(CPU_MOST_GROUP_TAPS / window_tile_taps(problem->root), 1);
+        int pixels = window_tile_pixels(row, (int)min64(m0, windows));
+        int span = even_block(ceil_div(channels, width), min64(CPU_SPAN, windows / pixels));
+        return (struct schedule){family, {pixels, width, span, 1}};
+    }
+    struct schedule schedule = {
+        family, {even_block(row, m0), vector_width_for(channels, 4), 1, usual_group_size(target)}};
+    int *values = schedule.values;
+    while (values[GRID_M0] > 1 &&
+           item_count(problem->root, values) < (int64_t)target->compute_units * BUSY_ITEMS_PER_UNIT)
+        values[GRID_M0] /= 2;
+    return schedule;
+}
+
+static void add_variant(struct arena *arena, schedule_list *schedules, const struct schedule *known,
+                        int parameter, int value)
+{
+    struct schedule schedule = *known;
+    schedule.values[parameter] = value;
+    schedules_add(arena, schedules, known, schedule);
+}
+
+void channel_grid_list(const struct schedule *known, const struct problem *problem,
+                       struct arena *arena, schedule_list *schedules)
+{
+    const int64_t *dims = problem->root->shape.dims;
+    bool is_cpu = problem->target->kind == TARGET_CPU;
+    for (int m0 = 8; m0 >= (is_cpu ? 4 : 1); m0 /= 2)
+        add_variant(arena, schedules, known, GRID_M0, even_block(dims[2], m0));
+    if (is_cpu)
+        return;
+    for (int items = 32; items <= min64(256, problem->target->max_group_size); items *= 2)
+        add_variant(arena, schedules, known, GRID_ITEMS, items);
+}
+
+void channel_grid_write(struct writer *writer, const struct node *node)
+{
+    const struct node *root = node->stage->problem->root;
+    const int *values = node->stage->schedule->values;
+    window_tile_define(writer, root);
+    int64_t items = item_count(root, values);
+    writer_define(writer, "ITEMS", items);
+    writer_define(writer, "ROW_TILES", ceil_div(root->shape.dims[2], values[GRID_M0]));
+    writer_define(writer, "SPANS",
+                  ceil_div(root->shape.dims[3], (int64_t)values[GRID_N0] * values[GRID_SPAN]));
+    writer_load(writer, "load_input", 0,
+                (struct access){node->inputs[0]->shape, 3, values[GRID_N0]});
+    writer_store(writer, "store", (struct access){root->shape, 3, values[GRID_N0]});
+    writer_define_text(writer, "vec", "VEC(float, N0)");
+    writer_define_text(writer, "READ_INPUT(n, y, x, c)", "load_input(ARGS, n, y, x, c)");
+    writer_define_text(writer, "WRITE_OUTPUT(n, y, x, c, value)", "store(ARGS, n, y, x, c, value)");
+    window_tile_write(writer, node->stage->problem->target, root, values[GRID_M0]);
+    writer_skeleton(writer, skeleton_channel_grid);
+    writer_grid(writer, ceil_div(items, values[GRID_ITEMS]), values[GRID_ITEMS]);
+}

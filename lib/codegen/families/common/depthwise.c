@@ -1,0 +1,131 @@
+// Depthwise convolutions on every target, and on CPUs those with other narrow groups.
+#include "codegen/families/common/channel_grid.h"
+#include "codegen/families/common/weight_image.h"
+
+extern const struct family depthwise_family;
+
+enum { WEIGHT_IMAGE = GRID_ITEMS + 1 };
+enum { INPUT, WEIGHTS };
+
+static int most_pixels(const struct target *target)
+{
+    if (target->kind == TARGET_CPU)
+        return CPU_WINDOW_PIXELS;
+    return target->kind == TARGET_MALI || target->kind == TARGET_ADRENO ? 2 : 4;
+}
+
+// A row of the image for each tap.
+static bool fits_image(const struct problem *problem)
+{
+    struct sliding conv = sliding_sizes(problem->root);
+    int64_t channels = problem->root->shape.dims[3];
+    return channels > 2 && weight_image_fits(problem, sliding_taps(&conv), ceil_div(channels, 4));
+}
+
+static struct schedule usual_schedule(const struct problem *problem)
+{
+    struct schedule schedule =
+        channel_grid_pick(&depthwise_family, problem, most_pixels(problem->target));
+    schedule.values[WEIGHT_IMAGE] =
+        fits_image(problem) && weight_image_pays(problem->target, problem->root->shape.dims[3]);
+    return schedule;
+}
+
+// On a CPU, groups that are too narrow for a product's vectors share one vector instead.
+static bool has_narrow_groups(const struct problem *problem, struct sliding *conv)
+{
+    if (problem->target->kind != TARGET_CPU || problem->root->primitive != PRIM_CONV ||
+        !sliding_of(problem->root, conv))
+        return false;
+    int width = vector_width_for(problem->root->shape.dims[3], cpu_width(problem->target));
+    return conv->groups > 1 && conv->channels == conv->outputs && conv->channels < width &&
+           width % conv->channels == 0;
+}
+
+static bool pick(const struct problem *problem, struct schedule *schedule, bool *preferred)
+{
+    const struct node *root = problem->root;
+    struct sliding conv;
+    if (problem->inner || !(is_depthwise(root, &conv) || has_narrow_groups(problem, &conv)) ||
+        node_count(root->inputs[0]) * conv.outputs >= INT32_MAX)
+        return false;
+    *schedule = usual_schedule(problem);
+    // With many outputs for each input, a product has more to reuse.
+    *preferred = conv.outputs < 8 || conv.channels > 1;
+    return true;
+}
+
+static void list(const struct problem *problem, struct arena *arena, schedule_list *schedules)
+{
+    struct schedule known = usual_schedule(problem);
+    channel_grid_list(&known, problem, arena, schedules);
+    known.values[WEIGHT_IMAGE] ^= 1;
+    if (fits_image(problem))
+        list_push(arena, schedules, known);
+}
+
+// The input with each channel repeated by the depth multiplier: a view, which the loads take in.
+static struct node *repeated_input(struct graph *graph, const struct node *root)
+{
+    struct node *input = root->inputs[0];
+    struct shape shape = input->shape;
+    int64_t count = node_count(input), multiplier = root->shape.dims[3] / shape.dims[3];
+    if (multiplier == 1)
+        return input;
+    shape.dims[3] *= multiplier;
+    input =
+        ir_broadcast(graph, ir_reshape(graph, input, SHAPE(count, 1)), SHAPE(count, multiplier));
+    return ir_reshape(graph, input, shape);
+}
+
+static struct node *prepare(struct graph *graph, const struct problem *problem,
+                            const struct schedule *schedule)
+{
+    const struct node *root = problem->root;
+    struct node *operands[] = {repeated_input(graph, root),
+                               depthwise_weights(graph, root, schedule->values[GRID_N0])};
+    struct stage stage = {.problem = problem, .schedule = schedule};
+    stage.operands[INPUT].reads = window_tile_reads(root);
+    stage.operands[WEIGHTS].use = root->inputs[1]->is_constant ? OPERAND_DENSE : OPERAND_ANY;
+    if (problem->target->kind == TARGET_CPU)
+        stage.operands[WEIGHTS].storage = STORAGE_SINGLE;
+    if (schedule->values[WEIGHT_IMAGE]) {
+        operands[WEIGHTS] = weight_image(graph, operands[WEIGHTS],
+                                         root->conv.window.size[0] * root->conv.window.size[1]);
+        stage.operands[WEIGHTS].use = OPERAND_IMAGE;
+    }
+    return ir_stage(graph, &stage, root->shape, operands, 2);
+}
+
+static void define_lane_numbers(struct writer *writer, int width)
+{
+    writer_define_text(writer, "LANE_NUMBERS",
+                       width == 4 ? "(uint4)(0, 1, 2, 3)"
+                       : width == 8
+                           ? "(uint8)(0, 1, 2, 3, 4, 5, 6, 7)"
+                           : "(uint16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)");
+}
+
+static void write_depthwise(struct writer *writer, const struct node *node)
+{
+    const int *values = node->stage->schedule->values;
+    if (values[WEIGHT_IMAGE]) {
+        weight_image_write(writer, WEIGHTS);
+        writer_define_text(writer, "READ_WEIGHTS(tap, c)", "READ_TEXEL(read_imagef, tap, c / 4)");
+    } else {
+        depthwise_load_weights(writer, node, WEIGHTS, values[GRID_N0]);
+    }
+    if (node->stage->problem->root->inputs[1]->shape.dims[1] > 1)
+        define_lane_numbers(writer, values[GRID_N0]);
+    channel_grid_write(writer, node);
+}
+
+const struct family depthwise_family = {
+    .name = "depthwise",
+    .parameters = {"m0", "n0", "span", "group_items", "weight_image"},
+    .method = METHOD_DIRECT,
+    .pick = pick,
+    .list = list,
+    .prepare = prepare,
+    .write = write_depthwise,
+};

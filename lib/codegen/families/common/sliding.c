@@ -1,0 +1,158 @@
+#include "codegen/families/common/sliding.h"
+
+#include <string.h>
+
+extern const char skeleton_unroll[];
+
+// Leaves room for a tile's overhang, times a stride.
+enum { MAX_COORDINATE = 1 << 30, MAX_STEP = 1 << 20 };
+
+struct sliding sliding_product(int64_t batch, int64_t rows, int64_t depth, int64_t columns)
+{
+    struct window pixel = {.size = {1, 1}, .stride = {1, 1}, .dilation = {1, 1}};
+    return (struct sliding){batch, 1, 1, {1, rows}, {1, rows}, depth, columns, pixel};
+}
+
+struct sliding sliding_sizes(const struct node *root)
+{
+    const int64_t *in = root->inputs[0]->shape.dims, *out = root->shape.dims;
+    if (root->primitive == PRIM_MATMUL)
+        return sliding_product(in[0], in[1], in[2], out[2]);
+    bool is_conv = root->primitive == PRIM_CONV;
+    int64_t groups = is_conv ? root->conv.groups : 1;
+    return (struct sliding){
+        .batch = 1,
+        .images = in[0],
+        .groups = groups,
+        .in = {in[1], in[2]},
+        .out = {out[1], out[2]},
+        .channels = in[3] / groups,
+        .outputs = out[3] / groups,
+        .window = is_conv ? root->conv.window : root->pool.window,
+    };
+}
+
+struct sliding sliding_flattened(const struct node *root)
+{
+    struct sliding sliding = sliding_sizes(root);
+    if (!sliding_is_pointwise(&sliding))
+        return sliding;
+    // A stride may remain on an axis of one pixel, and must not pass to the whole line.
+    struct sliding line =
+        sliding_product(sliding.batch, sliding_rows(&sliding), sliding.channels, sliding.outputs);
+    line.groups = sliding.groups;
+    return line;
+}
+
+// The last input coordinate that a window reads.
+static int64_t reach(const struct sliding *sliding, int axis)
+{
+    const struct window *window = &sliding->window;
+    return (sliding->out[axis] - 1) * window->stride[axis] +
+           (window->size[axis] - 1) * window->dilation[axis] - window->pad_before[axis];
+}
+
+static bool axis_fits(const struct sliding *sliding, int axis)
+{
+    const struct window *window = &sliding->window;
+    return window->stride[axis] < MAX_STEP && window->dilation[axis] < MAX_STEP &&
+           window->size[axis] < MAX_STEP && window->pad_before[axis] < MAX_STEP &&
+           window->pad_after[axis] < MAX_STEP && sliding->in[axis] < MAX_COORDINATE &&
+           reach(sliding, axis) < MAX_COORDINATE;
+}
+
+bool sliding_of(const struct node *root, struct sliding *sliding)
+{
+    bool slides = root->primitive == PRIM_CONV || root->primitive == PRIM_MATMUL ||
+                  root->primitive == PRIM_POOL;
+    if (!slides || (root->dtype != DTYPE_F32 && root->dtype != DTYPE_F16))
+        return false;
+    *sliding = sliding_sizes(root);
+    return axis_fits(sliding, 0) && axis_fits(sliding, 1) && sliding_rows(sliding) < MAX_COORDINATE;
+}
+
+bool sliding_is_padded(const struct sliding *sliding)
+{
+    return sliding->window.pad_before[0] > 0 || sliding->window.pad_before[1] > 0 ||
+           reach(sliding, 0) >= sliding->in[0] || reach(sliding, 1) >= sliding->in[1];
+}
+
+bool sliding_is_pointwise(const struct sliding *sliding)
+{
+    return sliding_taps(sliding) == 1 && !sliding_is_padded(sliding) &&
+           sliding->in[0] == sliding->out[0] && sliding->in[1] == sliding->out[1];
+}
+
+static void define_pair(struct writer *writer, const char *height, const char *width,
+                        const int64_t *values)
+{
+    writer_define(writer, height, values[0]);
+    writer_define(writer, width, values[1]);
+}
+
+void sliding_define(struct writer *writer, const struct sliding *sliding)
+{
+    writer_define(writer, "IMAGES", sliding->images);
+    writer_define(writer, "GROUPS", sliding->groups);
+    writer_define(writer, "CHANNELS", sliding->channels);
+    writer_define(writer, "OUTPUTS", sliding->outputs);
+    writer_define(writer, "IS_PADDED", sliding_is_padded(sliding));
+    define_pair(writer, "IN_H", "IN_W", sliding->in);
+    define_pair(writer, "OUT_H", "OUT_W", sliding->out);
+    define_pair(writer, "KERNEL_H", "KERNEL_W", sliding->window.size);
+    define_pair(writer, "STRIDE_H", "STRIDE_W", sliding->window.stride);
+    define_pair(writer, "DILATION_H", "DILATION_W", sliding->window.dilation);
+    define_pair(writer, "PAD_H", "PAD_W", sliding->window.pad_before);
+    writer_skeleton(writer, skeleton_unroll);
+}
+
+struct node *sliding_right_side(struct graph *graph, const struct node *root)
+{
+    if (root->primitive == PRIM_MATMUL)
+        return root->inputs[1];
+    struct sliding conv = sliding_sizes(root);
+    struct node *weights =
+        ir_reshape(graph, root->inputs[1],
+                   SHAPE(conv.groups, conv.outputs, conv.channels, sliding_taps(&conv)));
+    return ir_reshape(graph, ir_transpose(graph, weights, (int[]){0, 3, 2, 1}),
+                      SHAPE(conv.groups, sliding_depth(&conv), conv.outputs));
+}
+
+struct node *pack_panels(struct graph *graph, struct node *matrices, int64_t width)
+{
+    if (!matrices)
+        return NULL;
+    const int64_t *dims = matrices->shape.dims;
+    struct node *split = ir_reshape(graph, ir_pad_to_multiple(graph, matrices, 2, width),
+                                    SHAPE(dims[0], dims[1], ceil_div(dims[2], width), width));
+    return ir_transpose(graph, split, (int[]){0, 2, 1, 3});
+}
+
+int vector_width_for(int64_t count, int widest)
+{
+    int width = 1;
+    while (width < count && width < widest)
+        width *= 2;
+    return width;
+}
+
+static bool same_values(const struct schedule *a, const struct schedule *b)
+{
+    return a->family == b->family && memcmp(a->values, b->values, sizeof a->values) == 0;
+}
+
+void schedules_add(struct arena *arena, schedule_list *schedules, const struct schedule *known,
+                   struct schedule schedule)
+{
+    if (same_values(&schedule, known))
+        return;
+    list_each (listed, schedules)
+        if (same_values(listed, &schedule))
+            return;
+    list_push(arena, schedules, schedule);
+}
+
+int cpu_width(const struct target *target)
+{
+    return vector_width_for(max64(target->float_width, 4), 16);
+}

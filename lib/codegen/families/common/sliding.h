@@ -1,0 +1,73 @@
+// The sizes of a root that slides a window over its input. A matrix product is a batch of 1x1
+// convolutions, each over one line of pixels.
+#pragma once
+
+#include "base/util.h"
+#include "codegen/writer.h"
+
+struct sliding {
+    int64_t batch, images, groups;
+    int64_t in[2], out[2];     // height, then width
+    int64_t channels, outputs; // of one group
+    struct window window;
+};
+
+struct sliding sliding_product(int64_t batch, int64_t rows, int64_t depth, int64_t columns);
+// False unless the root is a float pool, convolution or product whose coordinates fit an int.
+bool sliding_of(const struct node *root, struct sliding *sliding);
+// For a root that sliding_of has accepted.
+struct sliding sliding_sizes(const struct node *root);
+// The same, but with all the pixels in one line where the window is a single pixel of stride 1.
+struct sliding sliding_flattened(const struct node *root);
+
+static inline int64_t sliding_taps(const struct sliding *sliding)
+{
+    return sliding->window.size[0] * sliding->window.size[1];
+}
+
+// As matrices: `parts` products of [rows, depth] by [depth, outputs].
+static inline int64_t sliding_parts(const struct sliding *sliding)
+{
+    return sliding->batch * sliding->groups;
+}
+
+static inline int64_t sliding_rows(const struct sliding *sliding)
+{
+    return sliding->images * sliding->out[0] * sliding->out[1];
+}
+
+static inline int64_t sliding_depth(const struct sliding *sliding)
+{
+    return sliding_taps(sliding) * sliding->channels;
+}
+
+// Whether any window reaches outside the input.
+bool sliding_is_padded(const struct sliding *sliding);
+bool sliding_is_pointwise(const struct sliding *sliding);
+
+// IMAGES, GROUPS, CHANNELS, OUTPUTS, IS_PADDED, and IN, OUT, KERNEL, STRIDE, DILATION and PAD with
+// _H and _W. Adds UNROLL and NO_UNROLL, prefixes for a loop.
+void sliding_define(struct writer *writer, const struct sliding *sliding);
+
+// The root's second input as [parts, depth, outputs]; a convolution's depth runs by tap, then by
+// channel.
+struct node *sliding_right_side(struct graph *graph, const struct node *root);
+
+// [parts, depth, columns] -> [parts, panels, depth, width], padded with zeros.
+struct node *pack_panels(struct graph *graph, struct node *matrices, int64_t width);
+
+// The narrowest vector that holds `count` lanes, or else `widest`.
+int vector_width_for(int64_t count, int widest);
+
+// The size of equal blocks, at most `limit`, that cover `count` in as few as possible.
+static inline int even_block(int64_t count, int64_t limit)
+{
+    return (int)ceil_div(count, ceil_div(count, max64(limit, 1)));
+}
+
+// Appends the schedule unless it is `known` or in the list already.
+void schedules_add(struct arena *arena, schedule_list *schedules, const struct schedule *known,
+                   struct schedule schedule);
+
+// A CPU's vector of floats.
+int cpu_width(const struct target *target);

@@ -1,0 +1,104 @@
+#include "codegen/families/common/window_tile.h"
+
+#include "graph/parts.h"
+
+extern const char skeleton_depthwise[], skeleton_pool_tiled[];
+
+enum { MOST_UNROLLED_COLUMNS = 7, SMALL_POOL_TAPS = 25 };
+
+bool is_depthwise(const struct node *root, struct sliding *conv)
+{
+    return root->primitive == PRIM_CONV && sliding_of(root, conv) && conv->channels == 1;
+}
+
+struct node *depthwise_weights(struct graph *graph, const struct node *root, int width)
+{
+    int64_t channels = root->shape.dims[3];
+    struct node *weights = root->inputs[1];
+    weights = ir_reshape(graph, weights, SHAPE(channels, node_count(weights) / channels));
+    return ir_pad_to_multiple(graph, ir_transpose(graph, weights, (int[]){1, 0}), 1, width);
+}
+
+void depthwise_load_weights(struct writer *writer, const struct node *node, int operand, int width)
+{
+    writer_define_text(writer, "READ_WEIGHTS(tap, c)", "load_weights(ARGS, tap, c)");
+    writer_load(writer, "load_weights", operand,
+                (struct access){node->inputs[operand]->shape, 1, width});
+}
+
+int window_tile_reads(const struct node *root)
+{
+    struct window window = sliding_sizes(root).window;
+    int64_t down = ceil_div(window.size[0], window.stride[0]);
+    int64_t across = ceil_div(window.size[1], window.stride[1]);
+    bool shares_columns = root->primitive == PRIM_CONV && window.size[1] <= MOST_UNROLLED_COLUMNS;
+    return (int)min64(shares_columns ? down + 1 : down * across, 1024);
+}
+
+int64_t window_tile_taps(const struct node *root)
+{
+    return root->primitive == PRIM_POOL ? max64(pool_terms(root), 1)
+                                        : node_count(root->inputs[1]) / root->shape.dims[3];
+}
+
+int window_tile_pixels(int64_t row, int most)
+{
+    for (int pixels = most; 2 * pixels > most; pixels--)
+        if (row % pixels == 0)
+            return pixels;
+    return even_block(row, most);
+}
+
+void window_tile_define(struct writer *writer, const struct node *root)
+{
+    struct sliding sizes = sliding_sizes(root);
+    sizes.channels = sizes.outputs = root->shape.dims[3];
+    sizes.groups = 1;
+    sliding_define(writer, &sizes);
+}
+
+static void write_depthwise(struct writer *writer, const struct target *target,
+                            const struct node *root)
+{
+    const struct window *window = &root->conv.window;
+    bool shares_columns = window->dilation[1] == 1 && window->size[1] <= MOST_UNROLLED_COLUMNS;
+    // A GPU hides the latency of loads only if it sees many at once.
+    bool unrolls_rows = target->kind != TARGET_CPU && window->size[0] <= 5;
+    writer_define(writer, "MEMBERS", root->inputs[1]->shape.dims[1]);
+    writer_define(writer, "KX0", shares_columns ? window->size[1] : 1);
+    writer_define(writer, "ROW_UNROLL", unrolls_rows ? window->size[0] : 1);
+    writer_skeleton(writer, skeleton_depthwise);
+}
+
+// The part of the plane whose taps count in an average.
+static void define_counted(struct writer *writer, const struct sliding *pool, bool with_padding)
+{
+    const struct window *window = &pool->window;
+    writer_define(writer, "COUNTED_TOP", with_padding ? -window->pad_before[0] : 0);
+    writer_define(writer, "COUNTED_LEFT", with_padding ? -window->pad_before[1] : 0);
+    writer_define(writer, "COUNTED_BOTTOM",
+                  pool->in[0] + (with_padding ? window->pad_after[0] : 0));
+    writer_define(writer, "COUNTED_RIGHT", pool->in[1] + (with_padding ? window->pad_after[1] : 0));
+}
+
+static void write_pool(struct writer *writer, const struct node *root)
+{
+    struct sliding pool = sliding_sizes(root);
+    bool is_small = sliding_taps(&pool) <= SMALL_POOL_TAPS;
+    define_counted(writer, &pool, root->pool.kind == POOL_AVERAGE_PADDED);
+    writer_define(writer, "IS_MAX", root->pool.kind == POOL_MAX);
+    writer_define(writer, "IS_SMALL", is_small);
+    writer_define(writer, "ROW_UNROLL", is_small ? pool.window.size[0] : 1);
+    writer_define(writer, "COLUMN_UNROLL", is_small ? pool.window.size[1] : 1);
+    writer_skeleton(writer, skeleton_pool_tiled);
+}
+
+void window_tile_write(struct writer *writer, const struct target *target, const struct node *root,
+                       int pixels)
+{
+    writer_define(writer, "PIXELS", pixels);
+    if (root->primitive == PRIM_POOL)
+        write_pool(writer, root);
+    else
+        write_depthwise(writer, target, root);
+}

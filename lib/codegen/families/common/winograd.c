@@ -1,0 +1,98 @@
+#include "codegen/families/common/winograd.h"
+
+#include <math.h>
+
+extern const char skeleton_winograd_transforms[], skeleton_winograd_mend[],
+    skeleton_winograd_output[];
+
+enum { TAPS = 9, WIDEST_PANEL = 128 };
+
+static int64_t tiles_along(const struct sliding *conv, int axis, int tile)
+{
+    int64_t dilation = conv->window.dilation[axis], whole = conv->out[axis] / (tile * dilation);
+    return whole * dilation + min64(conv->out[axis] - whole * tile * dilation, dilation);
+}
+
+int64_t winograd_tiles(const struct sliding *conv, int tile)
+{
+    return conv->images * tiles_along(conv, 0, tile) * tiles_along(conv, 1, tile);
+}
+
+bool winograd_applies(const struct problem *problem, struct sliding *conv)
+{
+    const struct node *root = problem->root;
+    if (root->primitive != PRIM_CONV || problem->inner || !sliding_of(root, conv))
+        return false;
+    for (int axis = 0; axis < 2; axis++)
+        if (conv->window.size[axis] != 3 || conv->window.stride[axis] != 1)
+            return false;
+    int64_t terms = root->inputs[1]->is_constant ? 1 : TAPS;
+    int64_t weights = round_up(conv->channels, 16) * round_up(conv->outputs, WIDEST_PANEL);
+    return conv->groups == 1 && weights * terms * winograd_positions(4) < INT32_MAX;
+}
+
+// What a tap adds to a position, along one axis: Lagrange's basis at the points that
+// winograd_transforms.cl uses, the last of which is infinity.
+static double tap_factor(int tile, int position, int tap)
+{
+    static const double small[4][3] = {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
+    static const double points[] = {0, M_SQRT1_2, -M_SQRT1_2, M_SQRT2, -M_SQRT2};
+    if (tile == 2)
+        return small[position][tap];
+    if (position == (int)COUNT_OF(points))
+        return tap == 2;
+    double factor = pow(points[position], tap);
+    for (int other = 0; other < (int)COUNT_OF(points); other++)
+        if (other != position)
+            factor /= points[position] - points[other];
+    return factor;
+}
+
+// [positions, taps].
+static struct node *transform_matrix(struct graph *graph, int tile)
+{
+    int patch = tile + 2;
+    float *matrix = arena_new(graph->arena, float, (size_t)winograd_positions(tile) * TAPS);
+    for (int position = 0; position < patch * patch; position++)
+        for (int tap = 0; tap < TAPS; tap++)
+            matrix[position * TAPS + tap] = (float)(tap_factor(tile, position / patch, tap / 3) *
+                                                    tap_factor(tile, position % patch, tap % 3));
+    return ir_weight(graph, DTYPE_F32, SHAPE(winograd_positions(tile), TAPS), matrix);
+}
+
+struct node *winograd_weights(struct graph *graph, const struct node *root, int tile,
+                              int64_t panel_width)
+{
+    struct sliding conv = sliding_sizes(root);
+    int64_t panels = ceil_div(conv.outputs, panel_width), size = conv.channels * panel_width;
+    int64_t positions = winograd_positions(tile);
+    struct node *matrix = transform_matrix(graph, tile);
+    struct node *taps = pack_panels(graph, sliding_right_side(graph, root), panel_width);
+    taps = ir_reshape(graph, ir_cast(graph, taps, DTYPE_F32), SHAPE(panels, TAPS, size));
+    if (root->inputs[1]->is_constant)
+        return ir_matmul(graph, ir_broadcast(graph, matrix, SHAPE(panels, positions, TAPS)), taps);
+    // On the device a product would be one more root to schedule.
+    struct node *terms =
+        ir_binary(graph, SCALAR_MUL, ir_reshape(graph, matrix, SHAPE(positions, TAPS, 1)),
+                  ir_reshape(graph, taps, SHAPE(panels, 1, TAPS, size)));
+    return ir_reshape(graph, ir_reduce(graph, SCALAR_ADD, terms, 1u << 2),
+                      SHAPE(panels, positions, size));
+}
+
+void winograd_write_transforms(struct writer *writer, const struct sliding *conv, int tile,
+                               bool unrolled)
+{
+    writer_define(writer, "TILES", winograd_tiles(conv, tile));
+    writer_define(writer, "TILES_H", tiles_along(conv, 0, tile));
+    writer_define(writer, "TILES_W", tiles_along(conv, 1, tile));
+    writer_define(writer, "TRANSFORM_UNROLL", unrolled ? tile + 2 : 1);
+    writer_define(writer, "RESULT_UNROLL", unrolled ? tile * tile : 1);
+    writer_skeleton(writer, skeleton_winograd_transforms);
+}
+
+void winograd_write_output(struct writer *writer, const struct node *node, int input)
+{
+    writer_load(writer, "load_element", input, (struct access){node->inputs[input]->shape, 3, 1});
+    writer_skeleton(writer, skeleton_winograd_mend);
+    writer_skeleton(writer, skeleton_winograd_output);
+}

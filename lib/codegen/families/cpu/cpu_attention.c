@@ -1,0 +1,137 @@
+// Attention on a CPU, with an online softmax and no score matrix in memory.
+#include "codegen/families/cpu/cpu_tile.h"
+
+extern const char skeleton_cpu_attention[], skeleton_unroll[];
+extern const struct family cpu_attention_family;
+
+enum { M0, N0, KEY_BLOCK, QUERY_BLOCKS };
+enum { QUERIES, KEYS, VALUES, SCORES };
+enum { MOST_DEPTH = 512, USUAL_KEY_BLOCK = 128 };
+
+struct sizes {
+    int64_t batch, queries, keys, depth, value_depth;
+    int width;
+};
+
+static struct sizes sizes_of(const struct problem *problem)
+{
+    const struct node *root = problem->root;
+    const int64_t *keys = root->inputs[KEYS]->shape.dims, *result = root->shape.dims;
+    return (struct sizes){result[0], result[1], keys[2],
+                          keys[1],   result[2], cpu_width_for(problem->target, result[2])};
+}
+
+// A tile's rows divide a vector, so a panel of queries is whole tiles of rows too.
+static int64_t chunk_size(const struct sizes *sizes, int n0)
+{
+    return (int64_t)n0 * sizes->width;
+}
+
+static struct schedule schedule_for(const struct problem *problem, struct cpu_tile tile,
+                                    int64_t key_block)
+{
+    struct sizes sizes = sizes_of(problem);
+    int64_t chunk = chunk_size(&sizes, tile.n0), chunks = ceil_div(sizes.queries, chunk);
+    int64_t chunk_bytes = chunk * (sizes.depth + round_up(sizes.value_depth, chunk)) * 4;
+    int64_t chunk_work = chunk * sizes.keys * (sizes.depth + sizes.value_depth);
+    int64_t most = min64(CPU_STAGE_BYTES / chunk_bytes, CPU_MOST_GROUP_WORK / chunk_work);
+    int64_t blocks = ceil_div(chunks, max64(most, 1));
+    blocks = cpu_even_shares(problem->target, sizes.batch, blocks, chunks);
+    key_block = min64(key_block, CPU_STAGE_BYTES / 4 / (sizes.depth + sizes.value_depth));
+    int keys = even_block(ceil_div(sizes.keys, tile.m0), key_block / tile.m0) * tile.m0;
+    return (struct schedule){&cpu_attention_family, {tile.m0, tile.n0, keys, (int)blocks}};
+}
+
+static double tile_cycles(const struct sizes *sizes, struct cpu_tile tile)
+{
+    return cpu_tile_cycles(tile, sizes->keys, sizes->queries) * (double)sizes->depth +
+           cpu_tile_cycles(tile, sizes->queries, sizes->value_depth) * (double)sizes->keys;
+}
+
+// The tiles that serve both products, the fastest first.
+static int usable_tiles(const struct problem *problem, struct cpu_tile tiles[CPU_MAX_TILES])
+{
+    struct sizes sizes = sizes_of(problem);
+    int count = 0, all = cpu_tiles(problem->target, sizes.keys, sizes.value_depth, tiles);
+    for (int i = 0; i < all; i++) {
+        struct cpu_tile tile = tiles[i];
+        if (sizes.width % tile.m0 != 0)
+            continue;
+        int at = count++;
+        for (; at > 0 && tile_cycles(&sizes, tiles[at - 1]) > tile_cycles(&sizes, tile); at--)
+            tiles[at] = tiles[at - 1];
+        tiles[at] = tile;
+    }
+    return count;
+}
+
+static bool pick(const struct problem *problem, struct schedule *schedule, bool *preferred)
+{
+    if (problem->target->kind != TARGET_CPU || problem->root->primitive != PRIM_ATTENTION)
+        return false;
+    struct sizes sizes = sizes_of(problem);
+    struct cpu_tile tiles[CPU_MAX_TILES];
+    if (sizes.depth > MOST_DEPTH || sizes.value_depth > MOST_DEPTH || !usable_tiles(problem, tiles))
+        return false;
+    *schedule = schedule_for(problem, tiles[0], USUAL_KEY_BLOCK);
+    // A work-group goes through all the keys. Few queries have few scores, so where that would take
+    // long, two products and a softmax cost little memory.
+    int64_t chunk = chunk_size(&sizes, tiles[0].n0);
+    *preferred = sizes.queries > chunk ||
+                 chunk * sizes.keys * (sizes.depth + sizes.value_depth) <= CPU_MOST_GROUP_WORK / 4;
+    return true;
+}
+
+static void list(const struct problem *problem, struct arena *arena, schedule_list *schedules)
+{
+    struct cpu_tile tiles[CPU_MAX_TILES];
+    int count = usable_tiles(problem, tiles);
+    for (int i = 0; i < min64(count, 2); i++)
+        for (int keys = USUAL_KEY_BLOCK / 4; keys <= 2 * USUAL_KEY_BLOCK; keys *= 2)
+            schedules_add(arena, schedules,
+                          (struct schedule[]){schedule_for(problem, tiles[0], USUAL_KEY_BLOCK)},
+                          schedule_for(problem, tiles[i], keys));
+}
+
+static struct node *prepare(struct graph *graph, const struct problem *problem,
+                            const struct schedule *schedule)
+{
+    struct stage stage = {.problem = problem, .schedule = schedule};
+    stage.operands[KEYS].reads = stage.operands[VALUES].reads = schedule->values[QUERY_BLOCKS];
+    stage.operands[SCORES].use = OPERAND_INLINE;
+    return ir_stage(graph, &stage, problem->root->shape, problem->root->inputs, 4);
+}
+
+static void write_attention(struct writer *writer, const struct node *node)
+{
+    static const struct {
+        const char *name;
+        int axis;
+    } loads[] = {{"load_queries", 2}, {"load_keys", 1}, {"load_values", 2}, {"load_scores", 1}};
+    const int *values = node->stage->schedule->values;
+    struct sizes sizes = sizes_of(node->stage->problem);
+    writer_define(writer, "QUERIES", sizes.queries);
+    writer_define(writer, "KEYS", sizes.keys);
+    writer_define(writer, "DEPTH", sizes.depth);
+    writer_define(writer, "VALUE_DEPTH", sizes.value_depth);
+    writer_define(writer, "CHUNKS", ceil_div(sizes.queries, chunk_size(&sizes, values[N0])));
+    for (int i = QUERIES; i <= SCORES; i++)
+        writer_load(writer, loads[i].name, i,
+                    (struct access){node->inputs[i]->shape, loads[i].axis, sizes.width});
+    writer_define(writer, "ZEROES_NAN_ROWS", node->stage->problem->root->zeroes_nan_rows);
+    writer_store(writer, "store", (struct access){node->shape, 2, sizes.width});
+    writer_skeleton(writer, skeleton_unroll);
+    cpu_private_panels(writer);
+    cpu_write_tile(writer, sizes.width, sizes.depth, true);
+    writer_skeleton(writer, skeleton_cpu_attention);
+    writer_grid(writer, sizes.batch * values[QUERY_BLOCKS], 1);
+}
+
+const struct family cpu_attention_family = {
+    .name = "cpu_attention",
+    .parameters = {"m0", "n0", "key_block", "query_blocks"},
+    .pick = pick,
+    .list = list,
+    .prepare = prepare,
+    .write = write_attention,
+};

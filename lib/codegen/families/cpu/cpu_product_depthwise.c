@@ -1,0 +1,137 @@
+// A 1x1 convolution and the depthwise one after it in one CPU kernel, so that the wide tensor of an
+// inverted bottleneck never leaves the core's cache.
+#include "codegen/families.h"
+#include "codegen/families/common/window_tile.h"
+#include "codegen/families/cpu/cpu_tile.h"
+
+extern const char skeleton_cpu_product_depthwise[];
+extern const struct family cpu_product_depthwise_family;
+
+enum { M0, N0, BANDS };
+enum { INPUT, PANELS, BETWEEN, WEIGHTS };
+enum { LEAST_BAND_ROWS = 7 };
+
+static int64_t ring_rows(const struct sliding *depthwise, int m0)
+{
+    const struct window *window = &depthwise->window;
+    int64_t rows = min64((window->size[0] - 1) * window->dilation[0] + 1, depthwise->in[0]);
+    return rows + ceil_div(m0 - 1, depthwise->in[1]);
+}
+
+// Bands compute the rows that they share twice, so there are no more than give each core its own,
+// and keep a work-group short.
+static bool schedule_for(const struct problem *problem, struct cpu_tile tile,
+                         struct schedule *schedule)
+{
+    struct sliding depthwise = sliding_sizes(problem->root);
+    int64_t panel_width = (int64_t)tile.n0 * tile.width;
+    int64_t parts = depthwise.images * ceil_div(depthwise.groups, panel_width);
+    int64_t most = max64(depthwise.out[0] / LEAST_BAND_ROWS, 1);
+    int64_t short_bands = ceil_div(problem_flops(problem) / parts, CPU_MOST_GROUP_WORK);
+    int64_t least = max64(ceil_div(cpu_cores(problem->target), depthwise.images), short_bands);
+    int bands = cpu_even_shares(problem->target, parts, min64(least, most), most);
+    *schedule = (struct schedule){&cpu_product_depthwise_family, {tile.m0, tile.n0, bands}};
+    return ring_rows(&depthwise, tile.m0) * depthwise.in[1] * panel_width * 4 <= CPU_STAGE_BYTES;
+}
+
+static int tiles_for(const struct problem *problem, struct cpu_tile tiles[CPU_MAX_TILES])
+{
+    const int64_t *dims = problem->inner->shape.dims;
+    return cpu_tiles(problem->target, dims[1] * dims[2], dims[3], tiles);
+}
+
+static bool pick(const struct problem *problem, struct schedule *schedule, bool *preferred)
+{
+    struct sliding depthwise;
+    if (problem->target->kind != TARGET_CPU || !problem->inner ||
+        !is_depthwise(problem->root, &depthwise) || depthwise.outputs != 1 ||
+        !problem->root->inputs[1]->is_constant || !cpu_is_packed_product(problem->inner))
+        return false;
+    struct cpu_tile tiles[CPU_MAX_TILES];
+    int count = tiles_for(problem, tiles);
+    // Each panel reads the whole input, which costs little only if that is the narrow side.
+    *preferred = problem->inner->inputs[0]->shape.dims[3] <= depthwise.groups;
+    for (int i = 0; i < min64(count, 4); i++)
+        if (schedule_for(problem, tiles[i], schedule))
+            return true;
+    return false;
+}
+
+static void list(const struct problem *problem, struct arena *arena, schedule_list *schedules)
+{
+    struct schedule known, schedule;
+    struct cpu_tile tiles[CPU_MAX_TILES];
+    bool preferred;
+    int count = pick(problem, &known, &preferred) ? tiles_for(problem, tiles) : 0;
+    for (int i = 0; i < min64(count, 4); i++) {
+        if (!schedule_for(problem, tiles[i], &schedule))
+            continue;
+        schedules_add(arena, schedules, &known, schedule);
+        schedule.values[BANDS] *= 2;
+        if (i == 0 && schedule.values[BANDS] <= problem->root->shape.dims[1])
+            schedules_add(arena, schedules, &known, schedule);
+    }
+}
+
+static struct node *prepare(struct graph *graph, const struct problem *problem,
+                            const struct schedule *schedule)
+{
+    const struct node *root = problem->root, *inner = problem->inner;
+    int width = cpu_width_for(problem->target, root->shape.dims[3]);
+    struct node *operands[] = {
+        inner->inputs[0],
+        pack_panels(graph, sliding_right_side(graph, inner), (int64_t)schedule->values[N0] * width),
+        ir_between_roots(graph, problem),
+        depthwise_weights(graph, root, width),
+    };
+    struct stage stage = {.problem = problem, .schedule = schedule};
+    stage.operands[INPUT] = (struct operand_policy){OPERAND_PLAIN, STORAGE_SINGLE, 0};
+    stage.operands[PANELS] = (struct operand_policy){OPERAND_DENSE, STORAGE_SINGLE, 0};
+    stage.operands[WEIGHTS] = stage.operands[PANELS];
+    stage.operands[BETWEEN].use = OPERAND_INLINE;
+    return ir_stage(graph, &stage, root->shape, operands, COUNT_OF(operands));
+}
+
+static void write_pair(struct writer *writer, const struct node *node)
+{
+    const struct problem *problem = node->stage->problem;
+    const int *values = node->stage->schedule->values;
+    struct sliding depthwise = sliding_sizes(problem->root);
+    int width = cpu_width_for(problem->target, depthwise.groups);
+    int64_t depth = node->inputs[INPUT]->shape.dims[3], pixels = depthwise.in[0] * depthwise.in[1];
+    int64_t panels = ceil_div(depthwise.groups, (int64_t)values[N0] * width);
+
+    window_tile_define(writer, problem->root);
+    writer_define(writer, "DEPTH", depth);
+    writer_define(writer, "PANELS", panels);
+    writer_define(
+        writer, "LOOKAHEAD",
+        (int64_t)values[N0] * width * 4 / ceil_div(pixels / values[BANDS] + 1, values[M0]) + 1);
+    writer_define(writer, "RING_ROWS", ring_rows(&depthwise, values[M0]));
+    writer_define_text(writer, "READ_INPUT(n, y, x, c)",
+                       "stage[((uint)(y) % RING_ROWS * IN_W + (long)(x)) * N0]");
+    writer_define_text(writer, "WRITE_OUTPUT(n, y, x, c, value)", "store(ARGS, n, y, x, c, value)");
+    cpu_define_store_unroll(writer, values[M0], depth);
+    cpu_packed_panels(writer, node, PANELS, panels);
+    writer_plain(writer, "input_at", INPUT,
+                 (struct access){SHAPE(depthwise.images, pixels, depth), 2, 1});
+    writer_load(writer, "between", BETWEEN,
+                (struct access){SHAPE(depthwise.images, pixels, depthwise.groups), 2, width});
+    depthwise_load_weights(writer, node, WEIGHTS, width);
+    writer_store(writer, "store", (struct access){node->shape, 3, width});
+    cpu_write_tile(writer, width, depth, false);
+    window_tile_write(writer, problem->target, problem->root,
+                      window_tile_pixels(depthwise.out[1], CPU_WINDOW_PIXELS));
+    writer_skeleton(writer, skeleton_cpu_product_depthwise);
+    writer_grid(writer, depthwise.images * values[BANDS] * panels, 1);
+}
+
+const struct family cpu_product_depthwise_family = {
+    .name = "cpu_product_depthwise",
+    .parameters = {"m0", "n0", "bands"},
+    .method = METHOD_DIRECT,
+    .pick = pick,
+    .list = list,
+    .prepare = prepare,
+    .write = write_pair,
+};

@@ -1,0 +1,122 @@
+#include "codegen/families/cpu/cpu_tile.h"
+
+#include <math.h>
+#include <string.h>
+
+extern const char skeleton_cpu_tile[];
+
+int cpu_width_for(const struct target *target, int64_t columns)
+{
+    return vector_width_for(max64(columns, 4), cpu_width(target));
+}
+
+int cpu_cores(const struct target *target)
+{
+    return (int)max64(target->compute_units, 1);
+}
+
+int cpu_even_shares(const struct target *target, int64_t parts, int64_t least, int64_t most)
+{
+    int64_t cores = cpu_cores(target), shares = least;
+    while (shares < most && parts * shares % cores != 0 &&
+           parts * shares < cores * 2 * CPU_GROUPS_PER_CORE)
+        shares++;
+    return (int)shares;
+}
+
+bool cpu_is_packed_product(const struct node *node)
+{
+    struct sliding conv;
+    return node->primitive == PRIM_CONV && sliding_of(node, &conv) && sliding_is_pointwise(&conv) &&
+           conv.groups == 1 && node->inputs[1]->is_constant && node->conv.method == METHOD_ANY;
+}
+
+// x86 has 16 vector registers before AVX-512; Arm and RISC-V have 32.
+static int vector_registers(const struct target *target)
+{
+    bool is_x86 = strcasestr(target->vendor, "intel") || strcasestr(target->vendor, "amd");
+    int width = cpu_width(target);
+    return width == 8 || (width == 4 && is_x86) ? 16 : 32;
+}
+
+// A core starts two multiply-adds and two loads a cycle, and a multiply-add takes over four.
+double cpu_tile_cycles(struct cpu_tile tile, int64_t rows, int64_t columns)
+{
+    double loads = tile.m0 + tile.n0;
+    double step = fmax(fmax(tile.m0 * tile.n0, loads), 8.5) / 2 + 0.05 * loads + 0.06 * tile.n0;
+    return step *
+           (double)(ceil_div(rows, tile.m0) * ceil_div(columns, (int64_t)tile.n0 * tile.width));
+}
+
+static void insert_by_speed(struct cpu_tile *tiles, int count, struct cpu_tile tile, int64_t rows,
+                            int64_t columns)
+{
+    double cycles = cpu_tile_cycles(tile, rows, columns);
+    for (; count > 0 && cpu_tile_cycles(tiles[count - 1], rows, columns) > cycles; count--)
+        tiles[count] = tiles[count - 1];
+    tiles[count] = tile;
+}
+
+int cpu_tiles(const struct target *target, int64_t rows, int64_t columns,
+              struct cpu_tile tiles[CPU_MAX_TILES])
+{
+    static const int shapes[][2] = {
+        {1, 1}, {1, 2}, {1, 4}, {1, 8}, {2, 2}, {2, 4}, {2, 5}, {3, 3}, {4, 1},
+        {4, 2}, {4, 3}, {4, 4}, {4, 5}, {4, 6}, {5, 2}, {5, 4}, {5, 5}, {6, 2},
+        {6, 4}, {7, 1}, {7, 2}, {7, 3}, {8, 1}, {8, 2}, {8, 3},
+    };
+    _Static_assert(COUNT_OF(shapes) <= CPU_MAX_TILES, "tiles has room for every shape");
+    int width = cpu_width_for(target, columns), count = 0;
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        struct cpu_tile tile = {shapes[i][0], shapes[i][1], width};
+        int registers = tile.m0 * tile.n0 + (tile.m0 > 1 ? tile.n0 : 1) + 1;
+        if (registers <= vector_registers(target) && tile.m0 <= rows + 1 &&
+            tile.n0 <= ceil_div(columns, width))
+            insert_by_speed(tiles, count++, tile, rows, columns);
+    }
+    return count;
+}
+
+struct cpu_tile cpu_best_tile(const struct target *target, int64_t rows, int64_t columns)
+{
+    struct cpu_tile tiles[CPU_MAX_TILES] = {0};
+    cpu_tiles(target, rows, columns, tiles);
+    return tiles[0];
+}
+
+void cpu_write_tile(struct writer *writer, int width, int64_t depth, bool private_rows)
+{
+    writer_define(writer, "WIDTH", width);
+    writer_define(writer, "K0", depth % 2 != 0 && depth % 3 == 0 ? 3 : 2);
+    writer_define_text(writer, "ROW_SPACE", private_rows ? "private" : "global");
+    writer_skeleton(writer, skeleton_cpu_tile);
+}
+
+static const char read_floats[] = "(*(const PANEL_SPACE vec *)(p))";
+
+static void define_panels(struct writer *writer, const char *space, bool is_half)
+{
+    writer_define_text(writer, "PANEL_SPACE", space);
+    writer_define_text(writer, "PANEL", is_half ? "PANEL_SPACE half" : "PANEL_SPACE float");
+    writer_define_text(writer, "READ_PANEL(p)", is_half ? "VLOAD_HALF(WIDTH, p)" : read_floats);
+}
+
+void cpu_private_panels(struct writer *writer)
+{
+    define_panels(writer, "private", false);
+}
+
+int cpu_packed_panels(struct writer *writer, const struct node *node, int operand, int64_t count)
+{
+    struct access access = {SHAPE(count, node_count(node->inputs[operand]) / count), 1, 1};
+    struct plain_operand plain = {0};
+    writer_is_plain(writer, operand, access, &plain);
+    writer_plain(writer, "panel_at", operand, access);
+    define_panels(writer, "global", plain.dtype == DTYPE_F16);
+    return (int)dtype_size(plain.dtype);
+}
+
+void cpu_define_store_unroll(struct writer *writer, int m0, int64_t depth)
+{
+    writer_define(writer, "STORE_UNROLL", depth <= 32 ? m0 : 1);
+}

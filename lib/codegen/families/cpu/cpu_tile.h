@@ -1,0 +1,48 @@
+// The register tile that the CPU families share: kernels/cpu/cpu_tile.cl.
+#pragma once
+
+#include "codegen/families/common/sliding.h"
+
+enum {
+    // The most that one array in a kernel's private memory may take. It is a thread's stack.
+    CPU_STAGE_BYTES = 256 << 10,
+    // What a kernel may count on keeping in a core's own cache.
+    CPU_CACHE_BYTES = 256 << 10,
+    // Work-groups for each core, so that none waits long for the last.
+    CPU_GROUPS_PER_CORE = 4,
+    // Multiply-adds of a work-group, about a millisecond's: an urgent run must wait for its end.
+    CPU_MOST_GROUP_WORK = 1 << 26,
+    CPU_MAX_TILES = 25,
+};
+
+struct cpu_tile {
+    int m0, n0, width;
+};
+
+// As cpu_width, or a narrower one for few columns.
+int cpu_width_for(const struct target *target, int64_t columns);
+int cpu_cores(const struct target *target);
+// The fewest shares, from `least` to `most`, into which to cut each of `parts` so that the cores
+// finish together.
+int cpu_even_shares(const struct target *target, int64_t parts, int64_t least, int64_t most);
+// Whether the node is a 1x1 convolution with constant weights and no stride, groups or method.
+bool cpu_is_packed_product(const struct node *node);
+
+// Cycles, roughly, that the tile takes to cover [rows, columns], for each step of the depth.
+double cpu_tile_cycles(struct cpu_tile tile, int64_t rows, int64_t columns);
+// Fills `tiles` with those that fit the registers, fastest first, and returns their count.
+int cpu_tiles(const struct target *target, int64_t rows, int64_t columns,
+              struct cpu_tile tiles[CPU_MAX_TILES]);
+struct cpu_tile cpu_best_tile(const struct target *target, int64_t rows, int64_t columns);
+
+// Adds the tile's skeleton. The family defines M0 and N0 and says where the panels lie; `depth` is
+// that of one call of `multiply`.
+void cpu_write_tile(struct writer *writer, int width, int64_t depth, bool private_rows);
+// Panels lie in private memory.
+void cpu_private_panels(struct writer *writer);
+// Panels lie in a dense operand of `count` of them; defines `panel_at(ARGS, index, 0)`. Returns the
+// bytes of an element.
+int cpu_packed_panels(struct writer *writer, const struct node *node, int operand, int64_t count);
+// STORE_UNROLL: stores are unrolled only where they take a good share of a tile's time, since
+// each copy of the consumers costs time to compile.
+void cpu_define_store_unroll(struct writer *writer, int m0, int64_t depth);

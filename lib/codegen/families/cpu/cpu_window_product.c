@@ -1,0 +1,137 @@
+// A depthwise convolution or a pool and the 1x1 convolution after it, in one CPU kernel.
+#include "codegen/families/common/window_tile.h"
+#include "codegen/families/cpu/cpu_tile.h"
+
+extern const char skeleton_cpu_window_product[];
+extern const struct family cpu_window_product_family;
+
+enum { M0, N0, BANDS };
+enum { INPUT, PANELS, BETWEEN, WEIGHTS };
+// A band has enough pixels to fill several tiles, since each band reads all the weights.
+enum { BAND_PIXELS = 48 };
+
+static int64_t bands_of(const struct problem *problem, int64_t pixels)
+{
+    const int64_t *dims = problem->root->shape.dims;
+    int64_t least = ceil_div(dims[1], ceil_div(pixels, dims[2]));
+    return cpu_even_shares(problem->target, dims[0], least, dims[1]);
+}
+
+static bool schedule_for(const struct problem *problem, int64_t bands, int rank,
+                         struct schedule *schedule)
+{
+    const int64_t *dims = problem->root->shape.dims;
+    int64_t pixels = ceil_div(dims[1], bands) * dims[2];
+    struct cpu_tile tiles[CPU_MAX_TILES];
+    if (rank >= cpu_tiles(problem->target, pixels, dims[3], tiles))
+        return false;
+    struct cpu_tile tile = tiles[rank];
+    *schedule = (struct schedule){&cpu_window_product_family, {tile.m0, tile.n0, (int)bands}};
+    return pixels * round_up(problem->inner->shape.dims[3], tile.width) * 4 <= CPU_STAGE_BYTES;
+}
+
+static bool is_window(const struct node *node)
+{
+    struct sliding sizes;
+    if (node->primitive == PRIM_POOL)
+        return sliding_of(node, &sizes);
+    return is_depthwise(node, &sizes) && sizes.outputs == 1 && node->inputs[1]->is_constant &&
+           node->conv.method == METHOD_ANY;
+}
+
+static bool pick(const struct problem *problem, struct schedule *schedule, bool *preferred)
+{
+    const struct node *root = problem->root;
+    if (problem->target->kind != TARGET_CPU || !problem->inner || !is_window(problem->inner) ||
+        !cpu_is_packed_product(root))
+        return false;
+    int64_t bands = bands_of(problem, BAND_PIXELS);
+    // A band is at least a row, which under a large window is too long for a work-group.
+    int64_t band_taps = node_count(problem->inner) / (root->shape.dims[0] * bands) *
+                        window_tile_taps(problem->inner);
+    *preferred = node_count(root->inputs[1]) * 4 <= CPU_CACHE_BYTES &&
+                 band_taps <= CPU_MOST_GROUP_WORK / 8 &&
+                 root->shape.dims[0] * bands >= cpu_cores(problem->target) &&
+                 root->shape.dims[3] > cpu_width(problem->target) / 2;
+    return schedule_for(problem, bands, 0, schedule);
+}
+
+static void list(const struct problem *problem, struct arena *arena, schedule_list *schedules)
+{
+    struct schedule known, schedule;
+    bool preferred;
+    if (!pick(problem, &known, &preferred))
+        return;
+    if (schedule_for(problem, known.values[BANDS], 1, &schedule))
+        schedules_add(arena, schedules, &known, schedule);
+    if (schedule_for(problem, bands_of(problem, (int64_t)4 * BAND_PIXELS), 0, &schedule))
+        schedules_add(arena, schedules, &known, schedule);
+}
+
+static struct node *prepare(struct graph *graph, const struct problem *problem,
+                            const struct schedule *schedule)
+{
+    const struct node *root = problem->root, *inner = problem->inner;
+    int width = cpu_width_for(problem->target, root->shape.dims[3]);
+    bool is_pool = inner->primitive == PRIM_POOL;
+    struct node *operands[] = {
+        inner->inputs[0],
+        pack_panels(graph, sliding_right_side(graph, root), (int64_t)schedule->values[N0] * width),
+        ir_between_roots(graph, problem),
+        is_pool ? NULL : depthwise_weights(graph, inner, width),
+    };
+    struct stage stage = {.problem = problem, .schedule = schedule};
+    stage.operands[INPUT].reads = window_tile_reads(inner);
+    stage.operands[PANELS] = (struct operand_policy){OPERAND_DENSE, STORAGE_SINGLE, 0};
+    stage.operands[WEIGHTS] = stage.operands[PANELS];
+    stage.operands[BETWEEN].use = OPERAND_INLINE;
+    return ir_stage(graph, &stage, root->shape, operands, is_pool ? 3 : 4);
+}
+
+static void write_window(struct writer *writer, const struct node *node, int width)
+{
+    const struct problem *problem = node->stage->problem;
+    const struct node *inner = problem->inner;
+    writer_define(writer, "RUN_PITCH", ceil_div(inner->shape.dims[3], width));
+    writer_define_text(writer, "READ_INPUT(n, y, x, c)", "load_input(ARGS, n, y, x, c)");
+    writer_define_text(writer, "WRITE_OUTPUT(n, y, x, c, value)",
+                       "stage[(x) * RUN_PITCH] = between(ARGS, n, y, x, c, value)");
+    writer_load(writer, "load_input", INPUT, (struct access){node->inputs[INPUT]->shape, 3, width});
+    writer_load(writer, "between", BETWEEN, (struct access){inner->shape, 3, width});
+    if (inner->primitive == PRIM_CONV)
+        depthwise_load_weights(writer, node, WEIGHTS, width);
+    window_tile_write(writer, problem->target, inner,
+                      window_tile_pixels(inner->shape.dims[2], CPU_WINDOW_PIXELS));
+}
+
+static void write_pair(struct writer *writer, const struct node *node)
+{
+    const struct problem *problem = node->stage->problem;
+    const int *values = node->stage->schedule->values;
+    const int64_t *dims = node->shape.dims;
+    int width = cpu_width_for(problem->target, dims[3]);
+    int64_t depth = problem->inner->shape.dims[3];
+    int64_t panels = ceil_div(dims[3], (int64_t)values[N0] * width);
+
+    window_tile_define(writer, problem->inner);
+    writer_define(writer, "COLUMNS", dims[3]);
+    writer_define(writer, "PANELS", panels);
+    cpu_define_store_unroll(writer, values[M0], depth);
+    cpu_packed_panels(writer, node, PANELS, panels);
+    cpu_write_tile(writer, width, depth, true);
+    write_window(writer, node, width);
+    writer_store(writer, "store",
+                 (struct access){SHAPE(dims[0], dims[1] * dims[2], dims[3]), 2, width});
+    writer_skeleton(writer, skeleton_cpu_window_product);
+    writer_grid(writer, dims[0] * values[BANDS], 1);
+}
+
+const struct family cpu_window_product_family = {
+    .name = "cpu_window_product",
+    .parameters = {"m0", "n0", "bands"},
+    .method = METHOD_GEMM,
+    .pick = pick,
+    .list = list,
+    .prepare = prepare,
+    .write = write_pair,
+};

@@ -1,0 +1,145 @@
+// Estimates a tiling's time from the instructions, bytes and round trips that it needs. The
+// constants are a least-squares fit to timings on a Hopper GPU, so few are the hardware's own.
+#include "codegen/families/gpu/gpu_tilings.h"
+
+#include <math.h>
+
+enum { SCHEDULERS = 4 };
+
+// What a compute unit does in a cycle. Pairs are for single precision, then tensor cores.
+static const struct {
+    double products[2], local_reads[2], spilled_sums;
+    double fetched_bytes, stored_bytes, joined_bytes, streamed_bytes;
+} rate = {
+    .products = {120, 1900},
+    .local_reads = {95, 87},
+    .spilled_sums = 8.6,
+    .fetched_bytes = 200,
+    .stored_bytes = 15,
+    .joined_bytes = 39,
+    .streamed_bytes = 21,
+};
+
+// Instructions.
+static const struct {
+    double slot, windowed_slot; // to fetch one
+    double scalar, inner_tap;   // to fetch an element, or each of its taps
+    double step, finish;        // for each warp
+    double region_tap;
+} count = {
+    .slot = 19,
+    .windowed_slot = 22,
+    .scalar = 25,
+    .inner_tap = 12,
+    .step = 27,
+    .finish = 150,
+    .region_tap = 44,
+};
+
+// Cycles that a lone work-group waits.
+static const struct {
+    double copy, load, step;
+    double turn, slice, region_tap;
+    double join, joined_turn;
+} wait = {
+    .copy = 690,
+    .load = 540,
+    .step = 68,
+    .turn = 210,
+    .slice = 21,
+    .region_tap = 30,
+    .join = 1500,
+    .joined_turn = 260,
+};
+
+// One work-group's part in one step, or in what follows the last, in cycles.
+struct work {
+    double issue, local, traffic; // for which it occupies each part of the compute unit
+    double latency;               // that it takes with the unit to itself
+};
+
+static double fetch_instructions(const struct gpu_product *product, const int *tiling)
+{
+    double chunk = gpu_chunk(product->tensor_cores), taps = (double)sliding_taps(&product->windows);
+    double left = count.inner_tap * taps;
+    if (product->reader == READ_VECTORS)
+        left = (taps > 1 ? count.windowed_slot : count.slot) / chunk;
+    else if (product->reader == READ_SCALARS)
+        left = count.scalar;
+    return (left * tiling[TILE_M] + count.slot / chunk * tiling[TILE_N]) * tiling[TILE_K] / WARP;
+}
+
+static struct work step_work(const struct gpu_product *product, const int *tiling, double warps)
+{
+    double depth = tiling[TILE_K], volume = depth * tiling[TILE_M] * tiling[TILE_N];
+    double bytes = depth * (tiling[TILE_M] + tiling[TILE_N]) * (product->tensor_cores ? 2 : 4);
+    double reads = volume * (1.0 / tiling[PART_M] + 1.0 / tiling[PART_N]);
+    struct work work = {
+        .issue = volume / rate.products[product->tensor_cores] +
+                 (fetch_instructions(product, tiling) + count.step * warps) / SCHEDULERS,
+        .local = reads / rate.local_reads[product->tensor_cores],
+        .traffic = bytes / rate.fetched_bytes,
+    };
+    double trip = product->reader == READ_VECTORS ? wait.copy / (tiling[STAGES] - 1) : wait.load;
+    double alone = wait.step + 2.1 * work.issue / fmin(warps, SCHEDULERS);
+    work.latency = sqrt(trip * trip + alone * alone);
+    return work;
+}
+
+static struct work finish_work(const struct gpu_product *product, const int *tiling, double warps)
+{
+    double area = (double)tiling[TILE_M] * tiling[TILE_N];
+    double turns = ceil(area / gpu_chunk(product->tensor_cores) / (warps * WARP));
+    double taps = (double)product->region_taps * tiling[TILE_N] / 4 / WARP;
+    double bytes = product->tensor_cores ? 2 : 4;
+    struct work work = {
+        .issue = (count.finish * warps + count.region_tap * taps) / SCHEDULERS,
+        .local = area * tiling[SLICES] / rate.spilled_sums,
+        .traffic = area * (tiling[SPLITS] > 1 ? 8 : bytes) / rate.stored_bytes,
+        .latency =
+            turns * (wait.turn + wait.slice * tiling[SLICES]) + wait.region_tap * taps / warps,
+    };
+    if (tiling[SPLITS] > 1)
+        work.latency +=
+            wait.join + wait.joined_turn * turns + area * tiling[SPLITS] * 4 / rate.joined_bytes;
+    return work;
+}
+
+static double resident_groups(const struct gpu_product *product, const int *tiling, double warps)
+{
+    double sums = (double)tiling[PART_M] * tiling[PART_N] / (product->tensor_cores ? WARP : 1);
+    double registers = product->reader == READ_VECTORS ? 44 + 1.55 * sums : 120 + sums;
+    double memory = (gpu_is_ampere_or_later(product->target) ? 228 : 64) * 1024.0;
+    double by_memory = memory / (double)(gpu_product_local_bytes(product, tiling) + 1024);
+    return fmax(1, floor(fmin(2048 / registers / warps, by_memory)));
+}
+
+// A soft maximum, since nothing overlaps perfectly.
+static double cycles_of(struct work work, double groups, double waves)
+{
+    double busy = work.issue * work.issue + work.local * work.local + work.traffic * work.traffic;
+    return sqrt(groups * groups * busy + waves * waves * work.latency * work.latency);
+}
+
+double gpu_tiling_cost(const struct gpu_product *product, const int *tiling)
+{
+    double warps = (double)ceil_div(gpu_product_group_size(product, tiling), WARP);
+    double mean = (double)(gpu_product_tiles(product, tiling) * tiling[SPLITS]) /
+                  product->target->compute_units;
+    double groups = 0.72 * ceil(mean) + 0.28 * mean;
+    double waves = ceil(ceil(mean) / resident_groups(product, tiling, warps));
+    double steps = (double)gpu_product_steps(product, tiling);
+    return steps * cycles_of(step_work(product, tiling, warps), groups, waves) +
+           cycles_of(finish_work(product, tiling, warps), groups, waves);
+}
+
+double gpu_pass_cost(const struct target *target, double bytes)
+{
+    return LAUNCH_CYCLES + bytes / rate.streamed_bytes / target->compute_units;
+}
+
+double gpu_window_cost(const struct problem *problem, const struct node *root)
+{
+    double elements = (double)(node_count(root) + node_count(root->inputs[0]));
+    return gpu_pass_cost(problem->target, elements * (problem->half ? 2 : 4));
+}

@@ -1,0 +1,159 @@
+// A 1x1 convolution and the depthwise one after it, in one kernel: the tensor between them, often
+// a network's largest, stays in local memory.
+#include "codegen/families/common/window_tile.h"
+#include "codegen/families/gpu/gpu_tilings.h"
+
+extern const char skeleton_gpu_patches[], skeleton_gpu_expand[];
+extern const struct family gpu_expand_family;
+
+enum { MAX_TAPS = 25, LEAST_REGION = 32, MOST_REGION = 256, LISTED_OF_A_REGION = 8 };
+
+// A group's results, and the pixels that they need; height first.
+struct patches {
+    int64_t size[2], region[2], count[2];
+};
+
+static int64_t window_span(const struct sliding *conv, int axis)
+{
+    return (conv->window.size[axis] - 1) * conv->window.dilation[axis] + 1;
+}
+
+static void cut_axis(const struct sliding *conv, int axis, int64_t most, struct patches *patches)
+{
+    patches->size[axis] = even_block(conv->out[axis], most);
+    patches->count[axis] = ceil_div(conv->out[axis], patches->size[axis]);
+    int64_t reach = (patches->size[axis] - 1) * conv->window.stride[axis] + window_span(conv, axis);
+    patches->region[axis] = min64(reach, conv->in[axis]);
+}
+
+// The fewest patches whose regions have at most `pixels`. Counts are 0 if there are none.
+static struct patches patches_for(const struct sliding *conv, int pixels)
+{
+    struct patches best = {0}, next;
+    for (int64_t height = 1; height <= min64(conv->out[0], pixels); height++) {
+        cut_axis(conv, 0, height, &next);
+        int64_t room = pixels / next.region[0], spare = room - window_span(conv, 1);
+        if (room < conv->in[1] && spare < 0)
+            break;
+        cut_axis(conv, 1, room >= conv->in[1] ? conv->out[1] : spare / conv->window.stride[1] + 1,
+                 &next);
+        if (!best.count[0] || next.count[0] * next.count[1] < best.count[0] * best.count[1])
+            best = next;
+    }
+    return best;
+}
+
+static struct gpu_product first_product(const struct problem *problem)
+{
+    struct sliding sizes = sliding_sizes(problem->inner);
+    return gpu_product_of(problem->target, &sizes, gpu_may_use_tensor_cores(problem),
+                          problem->inner->inputs[1]->is_constant);
+}
+
+static struct gpu_product product_of(const struct problem *problem, int pixels)
+{
+    struct sliding conv = sliding_sizes(problem->root);
+    struct patches patches = patches_for(&conv, pixels);
+    struct gpu_product product = first_product(problem);
+    product.rows = conv.images * patches.count[0] * patches.count[1] * pixels;
+    product.region_rows = pixels;
+    product.region_taps = patches.size[0] * patches.size[1] * sliding_taps(&conv);
+    return product;
+}
+
+static bool has_regions(const struct gpu_product *product)
+{
+    return product->rows > 0 && product->rows < INT32_MAX;
+}
+
+static bool applies(const struct problem *problem)
+{
+    struct sliding first, second;
+    return gpu_is_preferred(problem->target) && problem->inner &&
+           problem->inner->primitive == PRIM_CONV && sliding_of(problem->inner, &first) &&
+           sliding_is_pointwise(&first) && first.groups == 1 &&
+           is_depthwise(problem->root, &second) && second.outputs == 1 &&
+           sliding_taps(&second) <= MAX_TAPS;
+}
+
+static bool pick(const struct problem *problem, struct schedule *schedule, bool *preferred)
+{
+    double least = 0;
+    for (int pixels = LEAST_REGION; applies(problem) && pixels <= MOST_REGION; pixels *= 2) {
+        struct gpu_product product = product_of(problem, pixels);
+        struct schedule best = {.family = &gpu_expand_family};
+        double cost = has_regions(&product) ? gpu_best_tiling(&product, &best) : 0;
+        if (cost > 0 && (least == 0 || cost < least)) {
+            least = cost;
+            *schedule = best;
+        }
+    }
+    if (least == 0)
+        return false;
+    struct gpu_product alone = first_product(problem);
+    *preferred = least < gpu_best_tiling(&alone, &(struct schedule){0}) +
+                             gpu_window_cost(problem, problem->root);
+    return true;
+}
+
+static void list(const struct problem *problem, struct arena *arena, schedule_list *schedules)
+{
+    struct schedule known;
+    bool preferred;
+    if (!pick(problem, &known, &preferred))
+        return;
+    for (int pixels = max64(known.values[TILE_M] / 2, LEAST_REGION);
+         pixels <= min64(2 * (int64_t)known.values[TILE_M], MOST_REGION); pixels *= 2) {
+        struct gpu_product product = product_of(problem, pixels);
+        if (has_regions(&product))
+            gpu_list_tilings(&product, &known, LISTED_OF_A_REGION, arena, schedules);
+    }
+}
+
+static struct node *prepare(struct graph *graph, const struct problem *problem,
+                            const struct schedule *schedule)
+{
+    struct gpu_product product = product_of(problem, schedule->values[TILE_M]);
+    struct stage stage = {.problem = problem, .schedule = schedule};
+    struct node *operands[] = {
+        [LEFT] = problem->inner->inputs[0],
+        [RIGHT] = gpu_product_operands(graph, &product, &stage,
+                                       sliding_right_side(graph, problem->inner)),
+        [BETWEEN] = ir_between_roots(graph, problem),
+        [DEPTHWISE_WEIGHTS] = depthwise_weights(graph, problem->root, 4),
+    };
+    stage.operands[BETWEEN].use = OPERAND_INLINE;
+    stage.operands[DEPTHWISE_WEIGHTS].reads = schedule->values[TILE_M];
+    return ir_stage(graph, &stage, problem->root->shape, operands, COUNT_OF(operands));
+}
+
+static void write_expand(struct writer *writer, const struct node *node)
+{
+    const struct problem *problem = node->stage->problem;
+    int pixels = node->stage->schedule->values[TILE_M];
+    struct sliding conv = sliding_sizes(problem->root);
+    struct patches patches = patches_for(&conv, pixels);
+    struct gpu_product product = product_of(problem, pixels);
+    sliding_define(writer, &conv);
+    writer_define(writer, "PATCH_H", patches.size[0]);
+    writer_define(writer, "PATCH_W", patches.size[1]);
+    writer_define(writer, "REGION_H", patches.region[0]);
+    writer_define(writer, "REGION_W", patches.region[1]);
+    writer_define(writer, "PATCHES_H", patches.count[0]);
+    writer_define(writer, "PATCHES_W", patches.count[1]);
+    gpu_product_write_sums(writer, node, &product, skeleton_gpu_patches);
+    writer_load(writer, "load_between", BETWEEN, (struct access){problem->inner->shape, 3, 4});
+    writer_load(writer, "load_taps", DEPTHWISE_WEIGHTS,
+                (struct access){node->inputs[DEPTHWISE_WEIGHTS]->shape, 1, 4});
+    writer_store(writer, "store", (struct access){node->shape, 3, 4});
+    writer_skeleton(writer, skeleton_gpu_expand);
+}
+
+const struct family gpu_expand_family = {
+    .name = "gpu_expand",
+    .parameters = {TILING_PARAMETERS},
+    .pick = pick,
+    .list = list,
+    .prepare = prepare,
+    .write = write_expand,
+};

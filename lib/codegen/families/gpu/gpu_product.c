@@ -1,0 +1,208 @@
+#include "codegen/families/gpu/gpu_product.h"
+
+extern const char skeleton_gpu_window[], skeleton_gpu_fetch[], skeleton_gpu_gemm[],
+    skeleton_gpu_steps[], skeleton_gpu_steps_overlapped[], skeleton_gpu_core_fma[],
+    skeleton_gpu_core_mma[], skeleton_gpu_read_vectors[], skeleton_gpu_read_scalars[],
+    skeleton_gpu_read_depthwise[], skeleton_gpu_read_pool[];
+
+// Results may take this much local memory on their way out, even if the steps need less.
+enum { SPILL_BYTES = 18 << 10 };
+
+struct gpu_product gpu_product_of(const struct target *target, const struct sliding *sizes,
+                                  bool tensor_cores, bool is_packed)
+{
+    int64_t padded = round_up(sizes->channels, gpu_chunk(tensor_cores));
+    bool spans_taps = sliding_taps(sizes) > 1 && 4 * sizes->channels <= 3 * padded;
+    int64_t tap_depth = spans_taps || sliding_taps(sizes) == 1 ? sizes->channels : padded;
+    return (struct gpu_product){
+        .target = target,
+        .windows = *sizes,
+        .parts = sliding_parts(sizes),
+        .rows = sliding_rows(sizes),
+        .columns = sizes->outputs,
+        .depth = sliding_taps(sizes) * tap_depth,
+        .tap_depth = tap_depth,
+        .reader = spans_taps ? READ_SCALARS : READ_VECTORS,
+        .tensor_cores = tensor_cores,
+        .is_packed = is_packed,
+    };
+}
+
+int gpu_product_group_size(const struct gpu_product *product, const int *tiling)
+{
+    int parts = tiling[TILE_M] / tiling[PART_M] * (tiling[TILE_N] / tiling[PART_N]);
+    return parts * tiling[SLICES] * (product->tensor_cores ? WARP : 1);
+}
+
+// This and the next two mirror the layouts in kernels/gpu/gpu_core_*.cl.
+static int64_t buffer_bytes(const struct gpu_product *product, const int *tiling)
+{
+    int slots =
+        (tiling[TILE_M] + tiling[TILE_N]) * tiling[TILE_K] / gpu_chunk(product->tensor_cores);
+    return min64(tiling[STAGES], gpu_product_steps(product, tiling)) * slots * SLOT_BYTES;
+}
+
+static int strips(const struct gpu_product *product, const int *tiling)
+{
+    return tiling[PART_M] / (product->tensor_cores ? 16 : 1);
+}
+
+static int64_t strip_bytes(const struct gpu_product *product, const int *tiling)
+{
+    int64_t pitch = tiling[TILE_N] + (product->tensor_cores ? 8 : 0);
+    return tiling[TILE_M] / strips(product, tiling) * pitch * tiling[SLICES] * 4;
+}
+
+static int64_t strips_in_a_pass(const struct gpu_product *product, const int *tiling)
+{
+    if (product->region_rows)
+        return strips(product, tiling);
+    int64_t room = min64(SPILL_BYTES, product->target->local_bytes / 2);
+    room = max64(room, buffer_bytes(product, tiling));
+    return even_block(strips(product, tiling), room / strip_bytes(product, tiling));
+}
+
+int64_t gpu_product_local_bytes(const struct gpu_product *product, const int *tiling)
+{
+    return max64(buffer_bytes(product, tiling),
+                 strips_in_a_pass(product, tiling) * strip_bytes(product, tiling));
+}
+
+static struct node *pad_taps(struct graph *graph, const struct gpu_product *product,
+                             struct node *right)
+{
+    int64_t taps = product->depth / product->tap_depth;
+    if (!right || right->shape.dims[1] == product->depth)
+        return right;
+    right = ir_reshape(graph, right,
+                       SHAPE(product->parts, taps, product->windows.channels, product->columns));
+    return ir_reshape(graph, ir_pad_to_multiple(graph, right, 2, product->tap_depth),
+                      SHAPE(product->parts, product->depth, product->columns));
+}
+
+struct node *gpu_product_operands(struct graph *graph, const struct gpu_product *product,
+                                  struct stage *stage, struct node *right)
+{
+    const int *tiling = stage->schedule->values;
+    const struct window *window = &product->windows.window;
+    int64_t overlap =
+        ceil_div(sliding_taps(&product->windows), window->stride[0] * window->stride[1]);
+    int64_t left_reads = overlap * ceil_div(product->columns, tiling[TILE_N]);
+    stage->operands[LEFT].reads = (int)min64(left_reads, INT16_MAX);
+    right = pad_taps(graph, product, right);
+    if (!product->is_packed) {
+        int64_t reads = ceil_div(product->rows, tiling[TILE_M]);
+        stage->operands[RIGHT].reads = (int)min64(reads, INT16_MAX);
+        return right;
+    }
+    // Halves halve the traffic for either core, but only tensor cores take them as they are.
+    enum operand_storage storage = product->tensor_cores ? STORAGE_HALF : STORAGE_SINGLE;
+    stage->operands[RIGHT] = (struct operand_policy){OPERAND_DENSE, storage, 0};
+    right = ir_pad_to_multiple(graph, right, 1, gpu_product_padded_depth(product, tiling));
+    return pack_panels(graph, right, tiling[TILE_N]);
+}
+
+static void write_pool(struct writer *writer, const struct node *pool)
+{
+    const int64_t *in = pool->inputs[0]->shape.dims, *after = pool->pool.window.pad_after;
+    writer_define(writer, "IS_MAX", pool->pool.kind == POOL_MAX);
+    writer_define(writer, "COUNTS_PADDING", pool->pool.kind == POOL_AVERAGE_PADDED);
+    writer_define(writer, "PADDED_H", in[1] + after[0]);
+    writer_define(writer, "PADDED_W", in[2] + after[1]);
+    writer_skeleton(writer, skeleton_gpu_read_pool);
+}
+
+static void write_inner_root(struct writer *writer, const struct node *node,
+                             const struct gpu_product *product)
+{
+    int chunk = gpu_chunk(product->tensor_cores);
+    writer_load(writer, "load_between", BETWEEN,
+                (struct access){SHAPE(product->rows, product->depth), 1, chunk});
+    if (product->reader == READ_POOL) {
+        write_pool(writer, node->stage->problem->inner);
+        return;
+    }
+    writer_load(writer, "load_taps", DEPTHWISE_WEIGHTS,
+                (struct access){node->inputs[DEPTHWISE_WEIGHTS]->shape, 1, chunk});
+    writer_skeleton(writer, skeleton_gpu_read_depthwise);
+}
+
+// This and the next return whether the side is copied.
+static bool write_left(struct writer *writer, const struct node *node,
+                       const struct gpu_product *product)
+{
+    const struct sliding *s = &product->windows;
+    struct access access = {SHAPE(s->batch * s->images, s->in[0], s->in[1], s->groups, s->channels),
+                            4,
+                            product->reader == READ_SCALARS ? 1 : gpu_chunk(product->tensor_cores)};
+    if (product->reader == READ_VECTORS) {
+        if (gpu_write_operand(writer, 'a', LEFT, access))
+            return true;
+        writer_skeleton(writer, skeleton_gpu_read_vectors);
+        return false;
+    }
+    writer_define(writer, "A_IS_COPIED", 0);
+    writer_load(writer, "load_a", LEFT, access);
+    if (product->reader == READ_SCALARS)
+        writer_skeleton(writer, skeleton_gpu_read_scalars);
+    else
+        write_inner_root(writer, node, product);
+    return false;
+}
+
+static bool write_right(struct writer *writer, const struct node *node,
+                        const struct gpu_product *product)
+{
+    struct shape view = node->inputs[RIGHT]->shape;
+    if (product->is_packed)
+        view = SHAPE(view.dims[0] * view.dims[1], view.dims[2], view.dims[3]);
+    writer_define(writer, "B_IS_PACKED", product->is_packed);
+    return gpu_write_operand(writer, 'b', RIGHT,
+                             (struct access){view, 2, gpu_chunk(product->tensor_cores)});
+}
+
+static void define_sizes(struct writer *writer, const struct gpu_product *product,
+                         const int *tiling)
+{
+    writer_define(writer, "BATCHES", product->parts);
+    writer_define(writer, "SIZE_M", product->rows);
+    writer_define(writer, "SIZE_N", product->columns);
+    writer_define(writer, "SIZE_K", product->depth);
+    writer_define(writer, "PADDED_K", gpu_product_padded_depth(product, tiling));
+    writer_define(writer, "TAP_DEPTH", product->tap_depth);
+}
+
+void gpu_product_write_sums(struct writer *writer, const struct node *node,
+                            const struct gpu_product *product, const char *rows)
+{
+    const int *tiling = node->stage->schedule->values;
+    define_sizes(writer, product, tiling);
+    gpu_write_primitives(writer, product->target, product->tensor_cores);
+    writer_skeleton(writer, product->tensor_cores ? skeleton_gpu_core_mma : skeleton_gpu_core_fma);
+    writer_skeleton(writer, rows);
+    bool overlaps = write_left(writer, node, product) && product->tensor_cores;
+    overlaps = write_right(writer, node, product) && overlaps;
+    writer_skeleton(writer, skeleton_gpu_fetch);
+    writer_skeleton(writer, overlaps ? skeleton_gpu_steps_overlapped : skeleton_gpu_steps);
+    writer_grid(writer, gpu_product_tiles(product, tiling) * tiling[SPLITS],
+                gpu_product_group_size(product, tiling));
+}
+
+void gpu_product_write(struct writer *writer, const struct node *node,
+                       const struct gpu_product *product)
+{
+    const int *tiling = node->stage->schedule->values;
+    const struct sliding *windows = &product->windows;
+    int64_t tiles = gpu_product_tiles(product, tiling);
+    sliding_define(writer, windows);
+    writer_define(writer, "PASS_STRIPS", strips_in_a_pass(product, tiling));
+    gpu_product_write_sums(writer, node, product, skeleton_gpu_window);
+    if (tiling[SPLITS] > 1) {
+        writer_scratch(writer, "partials",
+                       tiles * tiling[SPLITS] * tiling[TILE_M] * tiling[TILE_N]);
+        writer_counters(writer, "arrivals", tiles);
+    }
+    struct shape view = SHAPE(windows->batch, product->rows, windows->groups, product->columns);
+    writer_store(writer, "store", (struct access){view, 3, gpu_chunk(product->tensor_cores)});
+    writer_skeleton(writer, skeleton_gpu_gemm);
+}

@@ -1,0 +1,62 @@
+// One launch of kernels/gpu/gpu_gemm.cl: a convolution or a matrix product, tiled in local memory.
+#pragma once
+
+#include "codegen/families/common/sliding.h"
+#include "codegen/families/gpu/gpu_device.h"
+
+// A schedule's first values. A group computes TILE_M x TILE_N results, and an item (on tensor cores
+// a warp) PART_M x PART_N of them; kernels/gpu/gpu_gemm.cl explains the rest.
+enum { TILE_M, TILE_N, TILE_K, PART_M, PART_N, SLICES, SPLITS, STAGES, TILING_VALUES };
+#define TILING_PARAMETERS                                                                          \
+    "tile_m", "tile_n", "tile_k", "part_m", "part_n", "slices", "splits", "stages"
+
+// How a chunk of the left side comes about; each has a kernels/gpu/gpu_read_*.cl.
+enum left_reader { READ_VECTORS, READ_SCALARS, READ_DEPTHWISE, READ_POOL };
+
+struct gpu_product {
+    const struct target *target;
+    struct sliding windows; // over the left side; the inner root's, where there is one
+    int64_t parts, rows, columns, depth;
+    int64_t tap_depth; // channels, with the zeros that follow them within the depth
+    enum left_reader reader;
+    bool tensor_cores, is_packed;
+    // For gpu_expand, else 0: the tile's height, and the taps that it then takes of each column.
+    int64_t region_rows, region_taps;
+};
+
+// `is_packed`: the right side is constant.
+struct gpu_product gpu_product_of(const struct target *target, const struct sliding *sizes,
+                                  bool tensor_cores, bool is_packed);
+
+static inline int64_t gpu_product_padded_depth(const struct gpu_product *product, const int *tiling)
+{
+    return round_up(product->depth, (int64_t)tiling[TILE_K] * tiling[SPLITS]);
+}
+
+// For each work-group.
+static inline int64_t gpu_product_steps(const struct gpu_product *product, const int *tiling)
+{
+    return ceil_div(product->depth, (int64_t)tiling[TILE_K] * tiling[SPLITS]);
+}
+
+static inline int64_t gpu_product_tiles(const struct gpu_product *product, const int *tiling)
+{
+    return product->parts * ceil_div(product->rows, tiling[TILE_M]) *
+           ceil_div(product->columns, tiling[TILE_N]);
+}
+
+int gpu_product_group_size(const struct gpu_product *product, const int *tiling);
+int64_t gpu_product_local_bytes(const struct gpu_product *product, const int *tiling);
+
+// The operands of the launch. The last two are for two roots in one kernel.
+enum { LEFT, RIGHT, BETWEEN, DEPTHWISE_WEIGHTS };
+
+// Turns [parts, taps * channels, columns] into what the kernel reads, and sets both sides' policy.
+struct node *gpu_product_operands(struct graph *graph, const struct gpu_product *product,
+                                  struct stage *stage, struct node *right);
+
+// All but the kernel's body, and the window's macros. `rows` is gpu_window.cl or its like.
+void gpu_product_write_sums(struct writer *writer, const struct node *node,
+                            const struct gpu_product *product, const char *rows);
+void gpu_product_write(struct writer *writer, const struct node *node,
+                       const struct gpu_product *product);

@@ -1,0 +1,23 @@
+// The legal tilings of a product, and which of them should be fastest.
+#pragma once
+
+#include "codegen/families/gpu/gpu_product.h"
+
+// What every launch costs, in cycles.
+enum { LAUNCH_CYCLES = 9000, USUAL_LIST = 40 };
+
+// The launch's estimated cycles, LAUNCH_CYCLES aside.
+double gpu_tiling_cost(const struct gpu_product *product, const int *tiling);
+
+// What a launch costs that only reads and writes so many bytes, LAUNCH_CYCLES included.
+double gpu_pass_cost(const struct target *target, double bytes);
+// What a depthwise convolution or a pool costs as such a launch.
+double gpu_window_cost(const struct problem *problem, const struct node *root);
+
+// Sets the schedule's tiling to the cheapest, and returns its cost; 0 if none is legal.
+double gpu_best_tiling(const struct gpu_product *product, struct schedule *schedule);
+
+// Adds up to `most` copies of `known` with other tilings: the cheapest, though not too many of one
+// tile.
+void gpu_list_tilings(const struct gpu_product *product, const struct schedule *known, int most,
+                      struct arena *arena, schedule_list *schedules);

@@ -1,0 +1,189 @@
+// Methods and tiles for each generation of Mali, Adreno and Intel. They follow the published
+// libraries of those GPUs, and are not measured.
+#include "codegen/families/common/weight_image.h"
+#include "codegen/families/common/winograd_stages.h"
+#include "codegen/families/mobile/mobile_tile.h"
+
+enum { SUBGROUP_ITEMS = 16, BUSY_ITEMS_PER_UNIT = 128 };
+
+struct tile {
+    int m0, n0, k0;
+};
+
+bool is_mobile_target(const struct target *target)
+{
+    return target->kind == TARGET_MALI || target->kind == TARGET_ADRENO ||
+           target->kind == TARGET_INTEL;
+}
+
+static bool is_valhall_or_later(const struct target *target)
+{
+    return target->kind == TARGET_MALI && target->generation != MALI_MIDGARD &&
+           target->generation != MALI_BIFROST;
+}
+
+static bool suits_direct(const struct target *target, const struct sliding *conv)
+{
+    int model = target_model(target);
+    bool is_early = target->kind == TARGET_MALI &&
+                    (target->generation == MALI_MIDGARD || model == 71 || model == 72);
+    int64_t side = min64(conv->window.size[0], conv->window.size[1]);
+    bool is_large = conv->channels >= 16 && conv->in[0] * conv->in[1] >= 32 * 32;
+    return (conv->channels <= 4 && sliding_taps(conv) > 1) || conv->outputs <= 8 ||
+           (target->kind != TARGET_INTEL && is_large && side >= (is_early ? 7 : 5));
+}
+
+enum conv_method mobile_method(const struct problem *problem)
+{
+    const struct node *root = problem->root;
+    struct sliding conv = sliding_sizes(root);
+    if (root->primitive != PRIM_CONV || conv.window.dilation[0] > 1 || conv.window.dilation[1] > 1)
+        return METHOD_GEMM;
+    if (winograd_applies(problem, &conv) && winograd_stages_fit(&conv, 2) &&
+        root->inputs[1]->is_constant && conv.channels > 8 && conv.outputs > 8)
+        return METHOD_WINOGRAD;
+    return suits_direct(problem->target, &conv) ? METHOD_DIRECT : METHOD_GEMM;
+}
+
+static struct tile generation_tile(const struct target *target, bool half)
+{
+    if (is_valhall_or_later(target) || target->kind == TARGET_ADRENO)
+        return half ? (struct tile){target->kind == TARGET_MALI ? 5 : 4, 8, 4}
+                    : (struct tile){4, 4, 4};
+    if (target->kind == TARGET_MALI && target->generation == MALI_BIFROST)
+        return (struct tile){half ? 4 : 2, 4, 8};
+    return (struct tile){target->kind == TARGET_MALI ? 2 : 4, 4, 4};
+}
+
+// Valhall's subgroups have 16 items, as Intel's can be asked to. Adreno's are far wider.
+static bool offers_subgroups(const struct mobile_product *product)
+{
+    const struct target *target = product->problem->target;
+    bool offered = target->kind == TARGET_INTEL
+                       ? target->has_intel_subgroups || target->has_subgroups
+                       : target->has_subgroups && is_valhall_or_later(target);
+    return offered && product->allows_subgroups && target->max_group_size >= SUBGROUP_ITEMS;
+}
+
+static int64_t padded_depth(const struct sliding *sizes, int k0)
+{
+    return sliding_taps(sizes) * round_up(sizes->channels, k0);
+}
+
+static bool fits_image(const struct mobile_product *product, const int *values)
+{
+    const struct sliding *sizes = &product->sizes;
+    int n0 = values[MOBILE_N0];
+    return n0 >= 4 && !values[MOBILE_SUBGROUP] &&
+           weight_image_fits(product->problem, sliding_parts(sizes) * ceil_div(sizes->outputs, n0),
+                             padded_depth(sizes, values[MOBILE_K0]) * n0 / 4);
+}
+
+static void set_tile(const struct mobile_product *product, struct tile tile, int *values)
+{
+    const struct sliding *sizes = &product->sizes;
+    const struct target *target = product->problem->target;
+    values[MOBILE_M0] = (int)min64(tile.m0, sliding_rows(sizes));
+    values[MOBILE_N0] = vector_width_for(sizes->outputs, tile.n0);
+    values[MOBILE_K0] = vector_width_for(sizes->channels, tile.k0);
+    values[MOBILE_ITEMS] =
+        (int)min64(target->kind == TARGET_ADRENO ? 128 : 64, target->max_group_size);
+    values[MOBILE_SUBGROUP] = false;
+    values[MOBILE_IMAGE] = fits_image(product, values) && weight_image_pays(target, sizes->outputs);
+}
+
+static void set_subgroup_tile(const struct mobile_product *product, int m0, int n0, int *values)
+{
+    values[MOBILE_M0] = even_block(sliding_rows(&product->sizes), m0);
+    values[MOBILE_N0] = vector_width_for(ceil_div(product->sizes.outputs, SUBGROUP_ITEMS), n0);
+    values[MOBILE_K0] = values[MOBILE_ITEMS] = SUBGROUP_ITEMS;
+    values[MOBILE_SUBGROUP] = true;
+    values[MOBILE_IMAGE] = false;
+}
+
+static int64_t item_count(const struct sliding *sizes, const int *values)
+{
+    return sliding_parts(sizes) * ceil_div(sliding_rows(sizes), values[MOBILE_M0]) *
+           ceil_div(sizes->outputs, values[MOBILE_N0]);
+}
+
+static bool is_legal(const struct sliding *sizes, const int *values)
+{
+    int64_t panel = (int64_t)values[MOBILE_N0] * (values[MOBILE_SUBGROUP] ? SUBGROUP_ITEMS : 1);
+    int64_t columns = sliding_parts(sizes) * round_up(sizes->outputs, panel);
+    return columns * padded_depth(sizes, values[MOBILE_K0]) < INT32_MAX &&
+           columns * sliding_rows(sizes) < INT32_MAX;
+}
+
+bool mobile_pick(const struct family *family, const struct mobile_product *product,
+                 struct schedule *schedule)
+{
+    const struct target *target = product->problem->target;
+    const struct sliding *sizes = &product->sizes;
+    *schedule = (struct schedule){.family = family};
+    int *values = schedule->values;
+    values[MOBILE_HALF_MATH] = product->allows_half && target->has_fp16;
+    if (target->kind == TARGET_INTEL && offers_subgroups(product) && sizes->channels > 8 &&
+        sizes->outputs > 8)
+        set_subgroup_tile(product, 8, 2, values);
+    else
+        set_tile(product, generation_tile(target, values[MOBILE_HALF_MATH]), values);
+    while (values[MOBILE_M0] > 1 &&
+           item_count(sizes, values) < (int64_t)target->compute_units * BUSY_ITEMS_PER_UNIT)
+        values[MOBILE_M0] /= 2;
+    return is_legal(sizes, values);
+}
+
+struct variants {
+    const struct schedule *known;
+    const struct mobile_product *product;
+    struct arena *arena;
+    schedule_list *schedules;
+};
+
+static void add(const struct variants *variants, struct schedule schedule)
+{
+    if (is_legal(&variants->product->sizes, schedule.values))
+        schedules_add(variants->arena, variants->schedules, variants->known, schedule);
+}
+
+static void add_changed(const struct variants *variants, int parameter, int value)
+{
+    struct schedule schedule = *variants->known;
+    schedule.values[parameter] = value;
+    add(variants, schedule);
+}
+
+static void add_tiles(const struct variants *variants)
+{
+    static const struct tile tiles[] = {{4, 4, 4}, {2, 4, 8}, {2, 8, 4}, {5, 8, 4}, {1, 4, 4}};
+    static const struct tile shared[] = {{8, 2, 0}, {8, 4, 0}, {4, 1, 0}};
+    struct schedule schedule = *variants->known;
+    for (size_t i = 0; i < COUNT_OF(shared) && offers_subgroups(variants->product); i++) {
+        set_subgroup_tile(variants->product, shared[i].m0, shared[i].n0, schedule.values);
+        add(variants, schedule);
+    }
+    for (size_t i = 0; i < COUNT_OF(tiles); i++) {
+        set_tile(variants->product, tiles[i], schedule.values);
+        add(variants, schedule);
+    }
+}
+
+void mobile_list(const struct schedule *known, const struct mobile_product *product,
+                 struct arena *arena, schedule_list *schedules)
+{
+    const struct target *target = product->problem->target;
+    const int *values = known->values;
+    struct variants variants = {known, product, arena, schedules};
+    if (!is_mobile_target(target))
+        return;
+    for (int items = 32; !values[MOBILE_SUBGROUP] && items <= min64(256, target->max_group_size);
+         items *= 2)
+        add_changed(&variants, MOBILE_ITEMS, items);
+    add_tiles(&variants);
+    if (fits_image(product, values))
+        add_changed(&variants, MOBILE_IMAGE, !values[MOBILE_IMAGE]);
+    // A product of two activations may well pass the largest half.
+    if (values[MOBILE_HALF_MATH] && product->problem->root->inputs[1]->is_constant)
+        add_changed(&variants, MOBILE_HALF_MATH, 2);
+}

@@ -1,0 +1,51 @@
+// The register tile of the families for GPUs that do best without local memory: Mali, Adreno and
+// Intel. An item computes m0 rows by n0 columns, k0 channels at a time.
+#pragma once
+
+#include "codegen/families/common/sliding.h"
+
+// A schedule's first values. With MOBILE_SUBGROUP, a work-group of k0 items shares its inputs.
+enum {
+    MOBILE_M0,
+    MOBILE_N0,
+    MOBILE_K0,
+    MOBILE_ITEMS,
+    MOBILE_IMAGE,
+    MOBILE_HALF_MATH,
+    MOBILE_SUBGROUP,
+    MOBILE_VALUES,
+};
+#define MOBILE_PARAMETERS "m0", "n0", "k0", "group_items", "weight_image", "half_math", "subgroup"
+
+// The product that a launch computes, which for Winograd's method is not the root's.
+struct mobile_product {
+    const struct problem *problem;
+    struct sliding sizes;
+    bool allows_half, allows_subgroups;
+};
+
+bool is_mobile_target(const struct target *target);
+// The method that the target's generation should use for a convolution or a product.
+enum conv_method mobile_method(const struct problem *problem);
+
+// False if the packed right side would be too large.
+bool mobile_pick(const struct family *family, const struct mobile_product *product,
+                 struct schedule *schedule);
+void mobile_list(const struct schedule *known, const struct mobile_product *product,
+                 struct arena *arena, schedule_list *schedules);
+
+// One launch of `stage`, with operand 0 the input and `right` as [parts, depth, outputs].
+struct node *mobile_stage(struct graph *graph, struct stage stage,
+                          const struct mobile_product *product, struct node *input,
+                          struct node *right, struct shape shape);
+
+// The columns of one panel of that launch's right side; all of them where it is not packed.
+int64_t mobile_right_width(const struct mobile_product *product, const int *values);
+
+// Defines the sizes, and adds `read_left`, `read_right` and `multiply_add`. Sets the grid for
+// `row_items` tiles of rows in all.
+void mobile_write_tile(struct writer *writer, const struct node *node,
+                       const struct mobile_product *product, int64_t row_items);
+// Writes the whole of a launch that mobile_stage made, as a matrix product.
+void mobile_write_gemm(struct writer *writer, const struct node *node,
+                       const struct mobile_product *product);

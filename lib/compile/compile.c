@@ -1,0 +1,281 @@
+#include "compile/compile.h"
+
+#include "base/text.h"
+#include "codegen/packing.h"
+#include "codegen/planner.h"
+#include "compile/build.h"
+#include "compile/tuner/tune.h"
+#include "executable/executable.h"
+#include "passes/hash.h"
+#include "weights/pack.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+struct load {
+    struct arena *arena;
+    const struct compile_request *request;
+    struct compile_result *result;
+    struct error *error;
+    struct cache *cache;
+    struct digest hardware, key;
+    const char *recorded; // the schedules of the cached plan, or NULL
+    bool has_tuned_schedule, ignores_tuning, has_waited;
+    struct code_set set;
+    struct code **codes; // for each of the plan's programs
+};
+
+static const char *recorded_schedule(const struct load *load, const char *problem)
+{
+    const char *lines = arena_printf(load->arena, "\n%s\t", problem);
+    const char *found = strstr(load->recorded, lines);
+    if (!found)
+        return NULL;
+    found += strlen(lines);
+    return arena_string(load->arena, found, strcspn(found, "\n"));
+}
+
+// Tuning outdates the plans that it touches, but not for a load that may not compile.
+static const char *find_schedule(void *context, const char *problem)
+{
+    struct load *load = context;
+    if (load->request->cache_only && load->recorded)
+        return recorded_schedule(load, problem);
+    if (load->ignores_tuning)
+        return NULL;
+    const char *schedule = cache_find_tuned(load->cache, &load->hardware, problem);
+    load->has_tuned_schedule |= schedule != NULL;
+    return schedule;
+}
+
+static const char *schedules_text(struct arena *arena, const struct plan *plan)
+{
+    struct text text = {.arena = arena};
+    list_each (problem, &plan->problems)
+        text_printf(&text, "\n%s\t%s", problem->key, problem->schedule);
+    list_each (problem, &plan->apart)
+        text_printf(&text, "\n%s\t%s", problem->key, problem->schedule);
+    return text_string(&text);
+}
+
+struct digest compile_key(struct arena *arena, const struct compile_request *request,
+                          const struct digest *hash)
+{
+    const char *text =
+        arena_printf(arena, "%d %s %s %d", GENERATOR_VERSION, target_identity(request->target).hex,
+                     hash->hex, request->plain);
+    return digest_of(text, strlen(text));
+}
+
+static struct plan_options plan_options_of(struct load *load)
+{
+    const struct compile_request *request = load->request;
+    return (struct plan_options){.target = request->target,
+                                 .half = request->half,
+                                 .unfused = request->unfused,
+                                 .plain = request->plain,
+                                 .find_schedule = request->plain ? NULL : find_schedule,
+                                 .context = load};
+}
+
+static bool make_plan(struct load *load)
+{
+    const struct compile_request *request = load->request;
+    struct compile_result *result = load->result;
+    struct graph *graph =
+        lower_document(load->arena, &request->lower, &result->needed, load->error);
+    if (!graph)
+        return false;
+    result->hash = graph_hash(graph, request->half, request->unfused);
+    load->key = compile_key(load->arena, request, &result->hash);
+    load->recorded = cache_find_plan(load->cache, &load->key);
+    struct plan_options options = plan_options_of(load);
+    result->plan = (struct plan){0};
+    return plan_graph(graph, &options, &result->plan);
+}
+
+static bool within(const struct load *load, const char *what, int64_t bytes, const char *whose,
+                   int64_t limit)
+{
+    return limit <= 0 || bytes <= limit ||
+           fail(load->error, ERROR_LIMIT_EXCEEDED,
+                "the graph needs %" PRId64 " bytes %s, and %s is %" PRId64, bytes, what, whose,
+                limit);
+}
+
+static bool check_memory(const struct load *load)
+{
+    const struct target *target = load->request->target;
+    struct compile_result *result = load->result;
+    const struct plan *plan = &result->plan;
+    result->weight_bytes = plan->weight_bytes;
+    result->private_bytes = plan->arena_bytes + staging_bytes(plan);
+    int64_t total = result->weight_bytes + result->private_bytes;
+    const char *largest = "the device's largest buffer";
+    return within(load, "on the device", total, "the limit", load->request->max_device_bytes) &&
+           within(load, "on the device", total, "its memory", target->global_bytes) &&
+           within(load, "of weights", plan->weight_bytes, largest, target->max_buffer_bytes) &&
+           within(load, "of temporaries", plan->arena_bytes, largest, target->max_buffer_bytes) &&
+           within(load, "of inputs and outputs", staging_bytes(plan), largest,
+                  target->max_buffer_bytes) &&
+           plan_packing_fits(plan);
+}
+
+static struct builders builders_of(const struct compile_request *request)
+{
+    return (struct builders){.device = {{request->device, request->cache_folder}, request->target},
+                             .count = request->builders};
+}
+
+static struct cached_plan record_of(const struct load *load)
+{
+    const struct compile_result *result = load->result;
+    struct cached_plan record = code_set_record(&load->set, &result->plan, load->request->target);
+    record.key = load->key;
+    record.hash = result->hash;
+    record.label = load->request->label;
+    return record;
+}
+
+// The load may be killed at any moment, for its time or its turn.
+static void record_progress(void *context)
+{
+    const struct load *load = context;
+    struct cached_plan record = record_of(load);
+    if (record.code.count < load->set.all.count)
+        cache_store_progress(load->cache, &record);
+}
+
+static void record_plan(const struct load *load)
+{
+    const struct compile_result *result = load->result;
+    struct cached_plan record = record_of(load);
+    record.schedules = schedules_text(load->arena, &result->plan);
+    record.pin = load->request->pin;
+    if (result->hit && strcmp(load->recorded, record.schedules) == 0)
+        cache_use_plan(load->cache, &record);
+    else
+        cache_store_plan(load->cache, &record);
+}
+
+// Looks twice, since another process may have built the same meanwhile.
+static void look_up_or_wait(struct load *load, struct code_set *set)
+{
+    const struct compile_request *request = load->request;
+    code_set_look_up(set, load->cache);
+    int missing = code_set_missing(set).count;
+    if (request->cache_only || !request->before_build || load->has_waited || missing == 0)
+        return;
+    request->before_build(request->context, &load->result->hash, missing);
+    load->has_waited = true;
+    load->recorded = cache_find_plan(load->cache, &load->key);
+    code_set_look_up(set, load->cache);
+}
+
+static bool obtain_binaries(struct load *load)
+{
+    struct compile_result *result = load->result;
+    load->set = code_set_for(load->arena, load->request->target);
+    load->codes = code_set_add(&load->set, &result->plan);
+    look_up_or_wait(load, &load->set);
+    result->compiled += code_set_missing(&load->set).count;
+    result->hit = load->recorded && result->compiled == 0;
+    if (load->request->cache_only && !result->hit)
+        return fail(load->error, ERROR_NOT_CACHED,
+                    "graph %.12s is not in the cache for %s: run `opfuse precompile` on it",
+                    result->hash.hex, load->request->target->name);
+    struct builders builders = builders_of(load->request);
+    // An earlier attempt was cut short, perhaps before it finished even one program.
+    builders.starts_small = !result->hit && cache_has_progress(load->cache, &load->key);
+    builders.on_progress = record_progress;
+    builders.context = load;
+    if (!build_in_children(&builders, &load->set, load->error))
+        return false;
+    record_plan(load);
+    return true;
+}
+
+// A schedule that was tuned for another graph, or under another driver, may not fit or build.
+static bool plan_and_build(struct load *load)
+{
+    if (make_plan(load) && check_memory(load) && obtain_binaries(load))
+        return true;
+    enum error_code code = load->error->code;
+    if (!load->has_tuned_schedule || load->ignores_tuning ||
+        (code != ERROR_LIMIT_EXCEEDED && code != ERROR_COMPILE_FAILED))
+        return false;
+    load->ignores_tuning = true;
+    return plan_and_build(load);
+}
+
+static bool tune_and_build(struct load *load)
+{
+    const struct compile_request *request = load->request;
+    if (request->tune_seconds <= 0 || request->plain || request->cache_only)
+        return true;
+    if (request->before_build && !load->has_waited)
+        request->before_build(request->context, &load->result->hash, 0);
+    load->has_waited = true;
+    struct tune_request tuning = {.lower = &request->lower,
+                                  .options = plan_options_of(load),
+                                  .plan = &load->result->plan,
+                                  .codes = &load->set,
+                                  .builders = builders_of(request),
+                                  .cache = load->cache,
+                                  .make_way = request->make_way,
+                                  .context = request->context,
+                                  .budget_ns = (int64_t)(request->tune_seconds * 1e9)};
+    return tune(load->arena, &tuning, load->error) && plan_and_build(load);
+}
+
+static bool make_executable(const struct load *load)
+{
+    struct compile_result *result = load->result;
+    struct executable executable = {.plan = result->plan,
+                                    .codes = load->codes,
+                                    .identity = load->set.identity,
+                                    .device_name = load->request->target->name};
+    result->weights_fd = weights_write(&result->plan, &result->weights_digest, load->error);
+    if (result->weights_fd < 0)
+        return false;
+    executable.weights = result->weights_digest;
+    result->executable_fd = executable_write(&executable, load->error);
+    if (result->executable_fd >= 0)
+        return true;
+    close(result->weights_fd);
+    result->weights_fd = -1;
+    return false;
+}
+
+static struct load begin_load(struct arena *arena, const struct compile_request *request,
+                              struct compile_result *result, struct error *error)
+{
+    *result = (struct compile_result){.executable_fd = -1, .weights_fd = -1};
+    struct cache_options options = {request->cache_folder, request->seed_cache,
+                                    request->max_cache_bytes};
+    return (struct load){.arena = arena,
+                         .request = request,
+                         .result = result,
+                         .error = error,
+                         .cache = cache_open(arena, &options),
+                         .hardware = target_hardware(request->target)};
+}
+
+bool compile_graph(struct arena *arena, const struct compile_request *request,
+                   struct compile_result *result, struct error *error)
+{
+    struct load load = begin_load(arena, request, result, error);
+    bool ok = plan_and_build(&load) && tune_and_build(&load) && make_executable(&load);
+    cache_close(load.cache);
+    return ok;
+}
+
+bool compile_plan(struct arena *arena, const struct compile_request *request,
+                  struct compile_result *result, struct error *error)
+{
+    struct load load = begin_load(arena, request, result, error);
+    bool ok = make_plan(&load);
+    cache_close(load.cache);
+    return ok;
+}

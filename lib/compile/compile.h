@@ -1,0 +1,63 @@
+// A compile helper's job: from a load request to sealed memfds that an executor can install.
+//
+// The calling process never loads a driver: on a miss it forks builders, which die with it. So it
+// must have one thread, must not have used OpenCL, and must not ignore or handle SIGCHLD.
+#pragma once
+
+#include "base/digest.h"
+#include "base/target.h"
+#include "executable/plan.h"
+#include "ops/lower.h"
+
+struct compile_request {
+    struct lower_request lower;
+    const struct target *target; // from the executor's device_target
+    const char *device;          // the selector with which the executor opened it
+    bool half, unfused, plain;   // as in plan_options
+    bool cache_only;
+    bool pin;            // keep the plan and its binaries from eviction
+    double tune_seconds; // tune first, for about this long; 0 for not at all
+    const char *label;   // for `opfuse cache list`; may be NULL
+
+    const char *cache_folder; // made if missing; NULL for no cache
+    const char *seed_cache;   // may be NULL
+    int64_t max_cache_bytes;  // 0 for no limit
+    int64_t max_device_bytes; // of this load, weights included; 0 for no limit
+    int builders;             // processes that build at once; 0 for one a core
+
+    // May be NULL. Called once the result has its hash, before any builder starts. It may wait.
+    // `missing` counts the kernels that the cache lacks.
+    void (*before_build)(void *context, const struct digest *hash, int missing);
+    // May be NULL. The tuner calls it before it uses the device, from any of its processes. It
+    // waits while others' runs need the device, for at most a second.
+    void (*make_way)(void *context);
+    void *context;
+};
+
+struct compile_result {
+    struct plan plan; // for its inputs, outputs, kernels and launches.count; in the arena
+    struct digest hash;
+    bool hit;
+    int compiled;
+    // Sealed, and the caller's to close. Weights with equal digests are interchangeable, so whoever
+    // keeps the descriptors needs only one for each digest.
+    int executable_fd, weights_fd;
+    struct digest weights_digest;
+    int64_t weight_bytes;  // on the device, shared between loads of one digest
+    int64_t private_bytes; // on the device, for this load alone
+    name_list needed;      // set with ERROR_NEEDS_CONSTANT
+};
+
+// ERROR_DEVICE_LOST means that the installed driver is no longer the one that `target` describes:
+// replace the executor, and ask again with its target.
+bool compile_graph(struct arena *arena, const struct compile_request *request,
+                   struct compile_result *result, struct error *error);
+
+// Only lowers and plans, with any tuned schedules in the cache, and sets the result's plan, hash
+// and `needed`. The target need not be present. To explain, pass the plan to plan_explain.
+bool compile_plan(struct arena *arena, const struct compile_request *request,
+                  struct compile_result *result, struct error *error);
+
+// The key of a graph's plan in the cache.
+struct digest compile_key(struct arena *arena, const struct compile_request *request,
+                          const struct digest *hash);

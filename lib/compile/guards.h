@@ -1,0 +1,21 @@
+// Guard zones, which show a kernel's stray writes, and turn its stray reads into NaNs.
+#pragma once
+
+#include "device/buffer.h"
+#include "executable/plan.h"
+
+enum { GUARD_BYTES = 4096, GUARD_FILL = 0xff };
+
+bool guard_is_intact(const void *bytes, size_t size);
+
+struct guard {
+    int64_t offset, bytes;
+};
+
+typedef LIST(struct guard) guard_list;
+
+// Gives the plan new launches, whose temporaries lie between the guards that it returns: all of
+// them together, or if `separate`, each distinct extent by itself.
+guard_list guard_arena(struct arena *arena, struct plan *plan, bool separate);
+bool guards_fill(const guard_list *guards, struct buffer *buffer, struct error *error);
+bool guards_check(const guard_list *guards, struct buffer *buffer, struct error *error);

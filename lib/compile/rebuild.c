@@ -1,0 +1,67 @@
+#include "compile/rebuild.h"
+
+#include "compile/build.h"
+#include "executable/executable.h"
+
+#include <string.h>
+
+struct rebuild {
+    const struct compile_request *request;
+    const struct compile_result *result;
+    struct cache *cache;
+    struct code_set set;
+    struct digest key;
+};
+
+// With no graph, there is no plan to store. The binaries are kept as a plan's progress, so that
+// other handles of the graph find them, as does its next load, which finishes the plan.
+static void record_progress(void *context)
+{
+    const struct rebuild *rebuild = context;
+    struct cached_plan record =
+        code_set_record(&rebuild->set, &rebuild->result->plan, rebuild->request->target);
+    record.key = rebuild->key;
+    record.hash = rebuild->result->hash;
+    record.label = rebuild->request->label;
+    cache_store_progress(rebuild->cache, &record);
+}
+
+// Where the driver has refused its own binaries, those in the cache are the same ones.
+static bool build(struct rebuild *rebuild, bool was_refused, int *compiled, struct error *error)
+{
+    const struct compile_request *request = rebuild->request;
+    if (!was_refused)
+        code_set_look_up(&rebuild->set, rebuild->cache);
+    *compiled = code_set_missing(&rebuild->set).count;
+    if (*compiled && request->before_build)
+        request->before_build(request->context, &rebuild->result->hash, *compiled);
+    struct builders builders = {
+        .device = {{request->device, request->cache_folder}, request->target},
+        .count = request->builders,
+        .starts_small = !was_refused && cache_has_progress(rebuild->cache, &rebuild->key),
+        .on_progress = record_progress,
+        .context = rebuild};
+    return build_in_children(&builders, &rebuild->set, error);
+}
+
+bool rebuild_executable(struct arena *arena, const struct compile_request *request, int fd,
+                        struct compile_result *result, struct error *error)
+{
+    struct executable executable;
+    if (!executable_read(arena, fd, &executable, error))
+        return false;
+    result->plan = executable.plan;
+    struct cache_options options = {request->cache_folder, request->seed_cache,
+                                    request->max_cache_bytes};
+    struct rebuild rebuild = {.request = request,
+                              .result = result,
+                              .cache = cache_open(arena, &options),
+                              .set = code_set_for(arena, request->target)};
+    executable.codes = code_set_add(&rebuild.set, &executable.plan);
+    rebuild.key = compile_key(arena, request, &result->hash);
+    bool was_refused = strcmp(executable.identity.hex, rebuild.set.identity.hex) == 0;
+    bool ok = build(&rebuild, was_refused, &result->compiled, error);
+    cache_close(rebuild.cache);
+    executable.identity = rebuild.set.identity;
+    return ok && (result->executable_fd = executable_write(&executable, error)) >= 0;
+}

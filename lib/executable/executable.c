@@ -1,0 +1,175 @@
+#include "executable/executable.h"
+
+#include "base/util.h"
+#include "executable/wire.h"
+#include "proto/memfd.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// Helper and executor are one program, unless an upgrade replaced it while the daemon ran.
+static const char format[] = "opfuse executable " OPFUSE_VERSION;
+
+static void put_ports(FILE *stream, const struct plan_port *ports, int count)
+{
+    wire_put_int(stream, count);
+    for (int i = 0; i < count; i++) {
+        wire_put_string(stream, ports[i].name);
+        wire_put_int(stream, ports[i].dtype);
+        wire_put_bytes(stream, &ports[i].shape, sizeof ports[i].shape);
+        wire_put_int(stream, ports[i].bytes);
+    }
+}
+
+static struct plan_port read_port(struct wire *wire)
+{
+    struct plan_port port = {.name = wire_string(wire)};
+    port.dtype = (enum dtype)wire_int(wire);
+    wire_copy(wire, &port.shape, sizeof port.shape);
+    port.bytes = wire_int(wire);
+    return port;
+}
+
+// A binary is written with the first program that it holds. The others name that program.
+static void put_program(FILE *stream, const struct executable *executable, int index)
+{
+    const struct code *code = executable->codes[index];
+    int holder = 0;
+    while (executable->codes[holder]->binary != code->binary)
+        holder++;
+    wire_put_string(stream, code->program.name);
+    wire_put_string(stream, code->program.source);
+    wire_put_int(stream, code->program.group_size);
+    wire_put_string(stream, code->entry);
+    wire_put_int(stream, holder);
+    if (holder == index) {
+        wire_put_bytes(stream, &code->binary->digest, sizeof code->binary->digest);
+        wire_put_bytes(stream, code->binary->bytes, code->binary->size);
+    }
+}
+
+static struct code *read_program(struct arena *arena, struct wire *wire, struct code **earlier,
+                                 int index)
+{
+    struct code *code = arena_new(arena, struct code, 1);
+    code->program.name = wire_string(wire);
+    code->program.source = wire_string(wire);
+    code->program.group_size = (int)wire_int(wire);
+    code->entry = wire_string(wire);
+    int64_t holder = wire_int(wire);
+    if (holder < index) {
+        code->binary = earlier[holder]->binary;
+        return code;
+    }
+    struct binary *binary = arena_new(arena, struct binary, 1);
+    wire_copy(wire, &binary->digest, sizeof binary->digest);
+    binary->bytes = wire_bytes(wire, &binary->size);
+    code->binary = binary;
+    return code;
+}
+
+static void put_launch(FILE *stream, const struct plan_launch *launch)
+{
+    wire_put_int(stream, launch->program);
+    wire_put_int(stream, launch->groups);
+    wire_put_string(stream, launch->label);
+    wire_put_int(stream, launch->flops);
+    wire_put_int(stream, launch->bytes);
+    wire_put_int(stream, launch->arguments.count);
+    list_each (argument, &launch->arguments)
+        wire_put_bytes(stream, argument, sizeof *argument);
+}
+
+static struct plan_launch read_launch(struct arena *arena, struct wire *wire)
+{
+    struct plan_launch launch = {.program = (int)wire_int(wire), .problem = -1};
+    launch.groups = wire_int(wire);
+    launch.label = wire_string(wire);
+    launch.flops = wire_int(wire);
+    launch.bytes = wire_int(wire);
+    for (int64_t left = wire_int(wire); left > 0; left--) {
+        struct plan_argument argument;
+        wire_copy(wire, &argument, sizeof argument);
+        list_push(arena, &launch.arguments, argument);
+    }
+    return launch;
+}
+
+static void put_plan(FILE *stream, const struct executable *executable)
+{
+    const struct plan *plan = &executable->plan;
+    wire_put_int(stream, plan->kernels);
+    wire_put_int(stream, plan->arena_bytes);
+    wire_put_int(stream, plan->weight_bytes);
+    put_ports(stream, plan->inputs.items, plan->inputs.count);
+    put_ports(stream, plan->outputs.items, plan->outputs.count);
+    wire_put_int(stream, plan->programs.count);
+    for (int i = 0; i < plan->programs.count; i++)
+        put_program(stream, executable, i);
+    wire_put_int(stream, plan->launches.count);
+    list_each (launch, &plan->launches)
+        put_launch(stream, launch);
+}
+
+static void read_plan(struct arena *arena, struct wire *wire, struct executable *executable)
+{
+    struct plan *plan = &executable->plan;
+    plan->kernels = (int)wire_int(wire);
+    plan->arena_bytes = wire_int(wire);
+    plan->weight_bytes = wire_int(wire);
+    for (int64_t left = wire_int(wire); left > 0; left--)
+        list_push(arena, &plan->inputs, read_port(wire));
+    for (int64_t left = wire_int(wire); left > 0; left--)
+        list_push(arena, &plan->outputs, read_port(wire));
+    int programs = (int)wire_int(wire);
+    executable->codes = arena_new(arena, struct code *, (size_t)programs);
+    for (int i = 0; i < programs; i++) {
+        executable->codes[i] = read_program(arena, wire, executable->codes, i);
+        list_push(arena, &plan->programs, executable->codes[i]->program);
+    }
+    for (int64_t left = wire_int(wire); left > 0; left--)
+        list_push(arena, &plan->launches, read_launch(arena, wire));
+}
+
+int executable_write(const struct executable *executable, struct error *error)
+{
+    char *bytes = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&bytes, &size);
+    if (!stream)
+        out_of_memory();
+    wire_put_string(stream, format);
+    wire_put_bytes(stream, &executable->weights, sizeof executable->weights);
+    wire_put_bytes(stream, &executable->identity, sizeof executable->identity);
+    wire_put_string(stream, executable->device_name);
+    put_plan(stream, executable);
+    if (ferror(stream) || fclose(stream) != 0)
+        out_of_memory();
+    int fd = memfd_from_bytes("opfuse-executable", bytes, size, error);
+    free(bytes);
+    return fd;
+}
+
+bool executable_read(struct arena *arena, int fd, struct executable *executable,
+                     struct error *error)
+{
+    *executable = (struct executable){0};
+    struct wire wire = wire_from_file(arena, fd);
+    if (strcmp(wire_string(&wire), format) != 0)
+        return fail(error, ERROR_INTERNAL, "another release of opfuse compiled this graph");
+    wire_copy(&wire, &executable->weights, sizeof executable->weights);
+    wire_copy(&wire, &executable->identity, sizeof executable->identity);
+    executable->device_name = wire_string(&wire);
+    read_plan(arena, &wire, executable);
+    return !wire.failed || fail(error, ERROR_INTERNAL, "a compiled graph is cut short");
+}
+
+int64_t staging_bytes(const struct plan *plan)
+{
+    int64_t bytes = 0;
+    list_each (port, &plan->inputs)
+        bytes += round_up(port->bytes, TENSOR_ALIGNMENT);
+    list_each (port, &plan->outputs)
+        bytes += round_up(port->bytes, TENSOR_ALIGNMENT);
+    return bytes;
+}

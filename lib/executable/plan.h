@@ -1,0 +1,82 @@
+// What the compiler yields: programs, the launches of one run, and where their tensors lie.
+#pragma once
+
+#include "base/arena.h"
+#include "base/dtype.h"
+#include "base/shape.h"
+
+// Kernels assume that every tensor starts at a multiple of this many bytes.
+enum { TENSOR_ALIGNMENT = 128 };
+
+enum space {
+    SPACE_INPUT,
+    SPACE_OUTPUT,
+    // Must be zeroed at load, and again after a run that stopped inside a launch.
+    SPACE_ARENA,
+    SPACE_WEIGHTS,
+    // Bytes of the weights, which the kernel reads as an RGBA image with dense rows.
+    SPACE_IMAGE,
+};
+
+// An image is one kernel parameter. Any other argument is a buffer, unless it shares an earlier
+// argument's, and then a ulong offset into it in bytes. A kernel's last parameter is a uint, the
+// number of its launch's first work-group, so that any launch can be cut into consecutive ranges of
+// groups.
+struct plan_argument {
+    enum space space;
+    int port;              // which input or output
+    int64_t offset, bytes; // within the arena or the weights
+    int64_t skip;          // bytes of the tensor that lie before what the kernel is given
+    enum dtype dtype;
+    int image_width, image_height;
+    bool shares_buffer;
+};
+
+// One kernel, built with no options. Its source fixes its work-group size.
+struct plan_program {
+    const char *name, *source;
+    int group_size;
+};
+
+// Grids have one dimension.
+struct plan_launch {
+    int program;
+    int64_t groups;
+    LIST(struct plan_argument) arguments;
+    const char *label;    // the document's nodes that it computes; client text
+    int problem;          // the root that it serves, or -1
+    int64_t flops, bytes; // useful arithmetic, and the least traffic with memory
+};
+
+struct plan_port {
+    const char *name;
+    enum dtype dtype;
+    struct shape shape;
+    int64_t bytes;
+};
+
+// A root for which a schedule was chosen. Equal roots share one entry.
+struct plan_problem {
+    const char *key;      // stable across releases: tuning is stored under it
+    const char *schedule; // as text: the family, then its parameters by name
+    const struct problem *problem;
+};
+
+typedef LIST(struct plan_problem) problem_list;
+
+// The schedule of two roots that one kernel could compute, and does not.
+#define SCHEDULE_APART "apart"
+
+struct plan {
+    LIST(struct plan_port) inputs, outputs;
+    LIST(struct plan_program) programs;
+    LIST(struct plan_launch) launches;
+    problem_list problems, apart;
+    int kernels; // fused groups
+    int64_t arena_bytes, weight_bytes;
+    int64_t live_bytes;        // the largest sum of temporaries that are live at once
+    struct planning *planning; // for packing weights and for explanations
+};
+
+// The ways in which a plan can be described to people.
+enum explain_format { EXPLAIN_TEXT, EXPLAIN_JSON, EXPLAIN_SOURCE, EXPLAIN_DOT };

@@ -1,0 +1,53 @@
+#include "passes/fusion/cost.h"
+
+#include "base/util.h"
+
+enum {
+    EXPENSIVE_COST = 16,
+    STORE_AND_LOAD_COST = 8,
+    // What each kind of device could have computed in the time of a launch.
+    CPU_LAUNCH_COST = 400 * 1000,
+    GPU_LAUNCH_COST = 2000 * 1000,
+};
+
+// A tensor takes a pointer and an offset. Room is kept for scratch, counters and the first group.
+int max_kernel_tensors(const struct target *target)
+{
+    return (int)min64(max64(target->max_parameter_bytes, 256) / 16 - 3, 60);
+}
+
+static int scalar_cost(const struct node *node)
+{
+    if (node->op >= SCALAR_EXP && node->op <= SCALAR_SIGMOID && node->op != SCALAR_SQRT)
+        return EXPENSIVE_COST;
+    if (node->op == SCALAR_POW || node->op == SCALAR_REM)
+        return EXPENSIVE_COST;
+    if (node->op == SCALAR_DIV || node->op == SCALAR_SQRT)
+        return dtype_is_float(node->dtype) ? 4 : EXPENSIVE_COST;
+    return 1;
+}
+
+int node_cost(const struct node *node)
+{
+    switch (node->primitive) {
+    case PRIM_POINTWISE:
+        return scalar_cost(node);
+    case PRIM_PAD:
+    case PRIM_CONCAT:
+    case PRIM_GATHER:
+        return 2;
+    default:
+        return 0;
+    }
+}
+
+bool node_is_expensive(const struct node *node)
+{
+    return node_cost(node) >= EXPENSIVE_COST;
+}
+
+bool cheaper_than_a_pass(const struct target *target, double extra_work, int64_t count)
+{
+    double launch = target->kind == TARGET_CPU ? CPU_LAUNCH_COST : GPU_LAUNCH_COST;
+    return extra_work <= launch + STORE_AND_LOAD_COST * (double)count;
+}

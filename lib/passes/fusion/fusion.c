@@ -1,0 +1,94 @@
+#include "passes/fusion/fusion.h"
+
+struct position member_position(struct index_context *context, const struct member *member,
+                                const struct position *anchor)
+{
+    bool follows_input = member->inputs[0] != NO_MEMBER && is_one_to_one_view(member->node);
+    struct position position =
+        follows_input ? position_in_view(context, member->node, anchor) : *anchor;
+    if (member->node->primitive == PRIM_REDUCE)
+        for (int axis = 0; axis < member->node->shape.rank; axis++)
+            if (member->node->reduce.axes >> axis & 1)
+                position.at[axis] = index_constant(context, 0);
+    return position;
+}
+
+bool kernel_is_auxiliary(const struct kernel *kernel)
+{
+    if (kernel->root)
+        return kernel->root->stage->is_partial;
+    list_each (member, &kernel->members)
+        if (!member->node->prepares)
+            return false;
+    return true;
+}
+
+static void mark_stored(struct fusion *fusion)
+{
+    list_each (value, &fusion->values)
+        value->is_stored = value->placement == PLACE_COMPUTED && value->must_be_stored;
+    list_each (kernel, &fusion->kernels)
+        list_each (read, &(*kernel)->reads) {
+            struct value *value = value_of(fusion, read->node);
+            value->is_stored = value->placement == PLACE_COMPUTED;
+        }
+}
+
+static void push_producers(const struct fusion *fusion, const struct kernel *kernel,
+                           kernel_list *stack)
+{
+    struct arena *arena = fusion->graph->arena;
+    for (int i = kernel->reads.count - 1; i >= 0; i--) {
+        const struct value *value = value_of(fusion, kernel->reads.items[i].node);
+        if (value->placement == PLACE_COMPUTED)
+            list_push(arena, stack, value->kernel);
+        else if (value->placement == PLACE_ASSEMBLED)
+            for (int part = value->node->input_count - 1; part >= 0; part--)
+                list_push(arena, stack, value_of(fusion, value->node->inputs[part])->kernel);
+    }
+}
+
+// Kernels keep the order in which they were made, except that each follows all that it reads.
+static void order_launches(struct fusion *fusion)
+{
+    enum state { UNSEEN, WAITING, LAUNCHED };
+    struct arena *arena = fusion->graph->arena;
+    enum state *states = arena_new(arena, enum state, (size_t)fusion->kernels.count);
+    kernel_list stack = {0}, ordered = {0};
+    for (int i = fusion->kernels.count - 1; i >= 0; i--)
+        list_push(arena, &stack, fusion->kernels.items[i]);
+    while (stack.count) {
+        struct kernel *kernel = stack.items[stack.count - 1];
+        if (states[kernel->number] == UNSEEN) {
+            states[kernel->number] = WAITING;
+            push_producers(fusion, kernel, &stack);
+            continue;
+        }
+        if (states[kernel->number] == WAITING) {
+            kernel->launch = ordered.count;
+            list_push(arena, &ordered, kernel);
+        }
+        states[kernel->number] = LAUNCHED;
+        stack.count--;
+    }
+    fusion->kernels = ordered;
+}
+
+static void make_kernels(struct fusion *fusion, bool join_siblings)
+{
+    group_nodes(fusion, join_siblings);
+    mark_stored(fusion);
+    order_launches(fusion);
+}
+
+// The first grouping shows which kernels could fold into their readers; the second is final.
+struct fusion *fuse_graph(struct graph *graph, const struct target *target, bool unfused)
+{
+    struct fusion *fusion = arena_new(graph->arena, struct fusion, 1);
+    *fusion = (struct fusion){graph, target, unfused, .indices = index_context(graph->arena)};
+    assign_placements(fusion);
+    make_kernels(fusion, false);
+    inline_cheap_kernels(fusion);
+    make_kernels(fusion, true);
+    return fusion;
+}

@@ -1,0 +1,324 @@
+// Gives each node its placement, and adds a copy wherever a tensor must lie in memory in a set way:
+// an output, a part of an assembled concat, a root's operand. Most copies then join the kernel that
+// computes their input, and cost nothing.
+#include "passes/fusion/cost.h"
+#include "passes/fusion/fusion.h"
+#include "passes/layout.h"
+
+enum { MAX_INLINED_VIEWS = 48 };
+// A result that goes into more concats, as in a dense block, is better read where it lies.
+enum { MAX_CONCATS_OF_A_PART = 2 };
+
+struct facts {
+    int leaves, views;  // of the tree that inlining it would evaluate
+    bool has_hole;      // lies between two roots of one kernel
+    bool follows_root;  // could be computed in a root's kernel
+    bool feeds_reduce;  // directly
+    int concats;        // that it is a part of
+    int reads_by_roots; // how often roots load each element, through views
+    LIST(int) outputs;
+    struct node *copies[3]; // row-major, by enum operand_storage
+};
+
+struct assigner {
+    struct fusion *fusion;
+    struct arena scratch;
+    LIST(struct facts) facts; // by node id
+};
+
+static struct facts *facts_of(const struct assigner *assigner, const struct node *node)
+{
+    return &assigner->facts.items[node->id];
+}
+
+static void add_value(struct assigner *assigner, struct node *node, struct order order)
+{
+    struct fusion *fusion = assigner->fusion;
+    list_push(fusion->graph->arena, &fusion->values,
+              (struct value){node, PLACE_COMPUTED, order, .output = -1});
+    list_push(&assigner->scratch, &assigner->facts, (struct facts){.leaves = 1});
+}
+
+// A copy is a reshape to the same shape, which no builder would make.
+static struct node *add_copy(struct assigner *assigner, struct node *source, struct order order)
+{
+    struct fusion *fusion = assigner->fusion;
+    struct arena *arena = fusion->graph->arena;
+    struct node *copy = arena_new(arena, struct node, 1);
+    *copy = (struct node){.primitive = PRIM_RESHAPE,
+                          .dtype = source->dtype,
+                          .shape = source->shape,
+                          .input_count = 1,
+                          .origin = source->origin,
+                          .id = fusion->values.count,
+                          .users = 1};
+    copy->inputs = arena_new(arena, struct node *, 1);
+    copy->inputs[0] = source;
+    add_value(assigner, copy, order);
+    list_push(arena, &fusion->sequence, copy);
+    return copy;
+}
+
+// Whether the offset moves by one with the axis's variable, and depends on it in no other way.
+static bool has_unit_step(const struct index *offset, const struct shape *shape, int axis)
+{
+    int64_t step = shape->dims[axis] == 1;
+    for (int i = 0; i < offset->term_count; i++) {
+        const struct atom *atom = offset->terms[i].atom;
+        if (atom->tags >> axis & 1 && atom->kind != ATOM_VARIABLE)
+            return false;
+        if (atom->tags >> axis & 1)
+            step = offset->terms[i].factor;
+    }
+    return step == 1;
+}
+
+// The tensor in memory that an operand is a view of, if that view suits its use; else NULL.
+static struct value *tensor_for_use(struct fusion *fusion, const struct node *operand,
+                                    enum operand_use use)
+{
+    struct index_context *indices = &fusion->indices;
+    const struct shape *shape = &operand->shape;
+    struct position variables = position_of_variables(indices, shape), position = variables;
+    struct value *base = value_of(fusion, operand);
+    for (; base->placement == PLACE_INLINE; base = value_of(fusion, base->node->inputs[0])) {
+        if (!is_affine_view(base->node))
+            return NULL;
+        position = position_in_input(indices, base->node, &position);
+    }
+    struct strides strides = strides_in_order(&base->node->shape, &base->order);
+    const struct index *offset = index_dot(indices, &position, strides.of, base->node->shape.rank);
+    if (use == OPERAND_DENSE) {
+        struct order row_major = order_row_major();
+        strides = strides_in_order(shape, &row_major);
+        return offset == index_dot(indices, &variables, strides.of, shape->rank) ? base : NULL;
+    }
+    bool is_transposed_matrix = use == OPERAND_ANY && shape->rank == 3 && shape->dims[1] > 1 &&
+                                has_unit_step(offset, shape, 1);
+    return !shape->rank || has_unit_step(offset, shape, shape->rank - 1) || is_transposed_matrix
+               ? base
+               : NULL;
+}
+
+static bool allows_storage(const struct value *tensor, enum operand_storage storage)
+{
+    if (storage == STORAGE_ANY || !dtype_is_float(tensor->node->dtype))
+        return true;
+    if (tensor->placement == PLACE_INPUT || tensor->output >= 0)
+        return (tensor->node->dtype == DTYPE_F16) == (storage == STORAGE_HALF);
+    if (tensor->node->primitive == PRIM_SCHEDULED && tensor->node->stage->in_place)
+        return storage == STORAGE_SINGLE;
+    return tensor->storage == STORAGE_ANY || tensor->storage == storage;
+}
+
+static struct node *operand_copy(struct assigner *assigner, const struct node *root,
+                                 struct node *operand, enum operand_storage storage)
+{
+    struct node *copy = facts_of(assigner, operand)->copies[storage];
+    if (copy && (!assigner->fusion->unfused || operand->is_constant) &&
+        allows_storage(value_of(assigner->fusion, copy), storage)) {
+        copy->users++;
+        operand->users--;
+        return copy;
+    }
+    copy = add_copy(assigner, operand, order_row_major());
+    copy->origin = root->origin;
+    copy->prepares = operand->prepares || facts_of(assigner, operand)->views <= 1;
+    copy->is_constant = operand->is_constant;
+    if (copy->is_constant)
+        value_of(assigner->fusion, copy)->placement = PLACE_FOLDED;
+    facts_of(assigner, operand)->copies[storage] = copy;
+    return copy;
+}
+
+static void satisfy_operand(struct assigner *assigner, struct node *root, int number)
+{
+    struct operand_policy policy = root->stage->operands[number];
+    struct node *operand = root->inputs[number];
+    if (policy.use == OPERAND_INLINE)
+        return;
+    if (policy.use == OPERAND_ANY)
+        policy.storage = STORAGE_ANY;
+    struct value *tensor =
+        operand->is_constant ? NULL : tensor_for_use(assigner->fusion, operand, policy.use);
+    if (!tensor || !allows_storage(tensor, policy.storage)) {
+        root->inputs[number] = operand_copy(assigner, root, operand, policy.storage);
+        tensor = value_of(assigner->fusion, root->inputs[number]);
+    }
+    tensor->feeds_half_root |= root->stage->problem->half;
+    tensor->must_be_stored |= policy.use != OPERAND_ANY;
+    if (policy.storage != STORAGE_ANY)
+        tensor->storage = policy.storage;
+}
+
+// Parts that roots can store in place are free. One other part is worth a kernel where a root
+// would otherwise pick among the parts at every load.
+static bool should_assemble(const struct assigner *assigner, const struct node *concat)
+{
+    const struct fusion *fusion = assigner->fusion;
+    const struct facts *facts = facts_of(assigner, concat);
+    if (facts->leaves > max_kernel_tensors(fusion->target) / 2 ||
+        facts->views > 2 * MAX_INLINED_VIEWS)
+        return true;
+    if (fusion->unfused)
+        return false;
+    int copied = 0;
+    for (int i = 0; i < concat->input_count; i++) {
+        const struct facts *part = facts_of(assigner, concat->inputs[i]);
+        if (part->concats > MAX_CONCATS_OF_A_PART)
+            return false;
+        copied += !part->follows_root;
+    }
+    double picking = (double)facts->reads_by_roots * (double)node_count(concat) * node_cost(concat);
+    return copied == 0 ||
+           (copied == 1 && !cheaper_than_a_pass(fusion->target, picking, node_count(concat)));
+}
+
+static void assemble(struct assigner *assigner, struct node *concat)
+{
+    struct fusion *fusion = assigner->fusion;
+    const struct facts *facts = facts_of(assigner, concat);
+    struct value *value = value_of(fusion, concat);
+    if (facts->outputs.count == 1 && concat->users == 1) {
+        value->output = facts->outputs.items[0];
+        value->order = order_row_major();
+    }
+    struct order order = value->order;
+    int64_t start = 0;
+    for (int i = 0; i < concat->input_count; i++) {
+        struct node *copy = concat->inputs[i] = add_copy(assigner, concat->inputs[i], order);
+        copy->origin = concat->origin;
+        struct value *part = value_of(fusion, copy);
+        part->must_be_stored = true;
+        part->whole = concat;
+        part->start = start;
+        start += copy->shape.dims[concat->concat_axis];
+    }
+}
+
+static void gather_facts(struct assigner *assigner, const struct node *node)
+{
+    struct facts *facts = facts_of(assigner, node);
+    facts->leaves = 0;
+    facts->views = 1;
+    facts->has_hole = node->primitive == PRIM_HOLE;
+    bool passes_on = node->primitive == PRIM_POINTWISE || is_one_to_one_view(node);
+    for (int i = 0; i < node->input_count; i++) {
+        const struct facts *input = facts_of(assigner, node->inputs[i]);
+        facts->leaves += input->leaves;
+        facts->views += input->views;
+        facts->has_hole |= input->has_hole && node->primitive != PRIM_SCHEDULED;
+        facts->follows_root |= input->follows_root && passes_on;
+    }
+    if (node->primitive == PRIM_SCHEDULED)
+        facts->follows_root = !node->stage->is_partial && !node->stage->in_place;
+}
+
+// Broadcasts stay views, so that their elements are not stored many times over.
+static enum placement placement_of_constant(const struct assigner *assigner,
+                                            const struct node *node)
+{
+    if (node->primitive == PRIM_LITERAL || node->primitive == PRIM_IOTA)
+        return PLACE_INLINE;
+    if (!is_affine_view(node) || facts_of(assigner, node)->views > MAX_INLINED_VIEWS)
+        return PLACE_FOLDED;
+    const struct node *input = node->inputs[0];
+    bool stays = node_count(node) > node_count(input) ||
+                 value_of(assigner->fusion, input)->placement == PLACE_INLINE;
+    return stays ? PLACE_INLINE : PLACE_FOLDED;
+}
+
+// A square that only a sum reads is better taken by the sum's kernel than stored by the producer's.
+static bool is_power_for_reduce(const struct assigner *assigner, const struct node *node)
+{
+    bool is_power = node->op == SCALAR_POW
+                        ? node->inputs[1]->is_constant
+                        : node->op == SCALAR_MUL && node->inputs[0] == node->inputs[1];
+    return is_power && node->users == 1 && facts_of(assigner, node)->feeds_reduce;
+}
+
+static enum placement placement_of(struct assigner *assigner, struct node *node)
+{
+    const struct facts *facts = facts_of(assigner, node);
+    if (node->primitive == PRIM_INPUT)
+        return PLACE_INPUT;
+    if (node->is_constant)
+        return placement_of_constant(assigner, node);
+    if (facts->has_hole)
+        return PLACE_INLINE;
+    if (node->primitive == PRIM_CONCAT && should_assemble(assigner, node))
+        return PLACE_ASSEMBLED;
+    if (node->primitive == PRIM_SCHEDULED || node->primitive == PRIM_REDUCE ||
+        (assigner->fusion->unfused && node->ends_operator))
+        return PLACE_COMPUTED;
+    if (node->primitive == PRIM_POINTWISE)
+        return is_power_for_reduce(assigner, node) ? PLACE_INLINE : PLACE_COMPUTED;
+    bool too_large = facts->views > MAX_INLINED_VIEWS ||
+                     facts->leaves > max_kernel_tensors(assigner->fusion->target) / 4;
+    return too_large ? PLACE_COMPUTED : PLACE_INLINE;
+}
+
+static void add_outputs(struct assigner *assigner, struct node *node)
+{
+    if (node_count(node) == 0 || value_of(assigner->fusion, node)->output >= 0)
+        return;
+    for (int i = 0; i < facts_of(assigner, node)->outputs.count; i++) {
+        const struct node *copy = add_copy(assigner, node, order_row_major());
+        struct value *value = value_of(assigner->fusion, copy);
+        value->output = facts_of(assigner, node)->outputs.items[i];
+        value->must_be_stored = true;
+    }
+}
+
+static void assign(struct assigner *assigner, struct node *node)
+{
+    struct fusion *fusion = assigner->fusion;
+    if (node->primitive == PRIM_SCHEDULED)
+        for (int i = 0; i < node->input_count; i++)
+            satisfy_operand(assigner, node, i);
+    gather_facts(assigner, node);
+    enum placement placement = value_of(fusion, node)->placement = placement_of(assigner, node);
+    if (placement == PLACE_ASSEMBLED)
+        assemble(assigner, node);
+    // What lies between two roots is inlined at any size, so its counts would only overflow.
+    if (placement != PLACE_INLINE || facts_of(assigner, node)->has_hole) {
+        facts_of(assigner, node)->leaves = 1;
+        facts_of(assigner, node)->views = 0;
+    }
+    list_push(fusion->graph->arena, &fusion->sequence, node);
+    add_outputs(assigner, node);
+}
+
+static void note_uses(struct assigner *assigner, const struct node *node)
+{
+    for (int i = 0; i < node->input_count; i++) {
+        struct facts *input = facts_of(assigner, node->inputs[i]);
+        int reads = is_affine_view(node) ? facts_of(assigner, node)->reads_by_roots : 0;
+        if (node->primitive == PRIM_SCHEDULED)
+            reads = node->stage->operands[i].reads + 1;
+        if (reads > input->reads_by_roots)
+            input->reads_by_roots = reads;
+        input->concats += node->primitive == PRIM_CONCAT;
+        input->feeds_reduce |= node->primitive == PRIM_REDUCE;
+    }
+}
+
+void assign_placements(struct fusion *fusion)
+{
+    struct graph *graph = fusion->graph;
+    struct assigner assigner = {.fusion = fusion};
+    const struct order *orders = choose_layouts(graph);
+    int room = graph->nodes.count + graph->nodes.count / 4; // for the copies too, as a rule
+    list_reserve(graph->arena, &fusion->values, room);
+    list_reserve(&assigner.scratch, &assigner.facts, room);
+    list_each (node, &graph->nodes)
+        add_value(&assigner, *node, orders[(*node)->id]);
+    for (int id = graph->nodes.count - 1; id >= 0; id--)
+        note_uses(&assigner, graph->nodes.items[id]);
+    for (int i = 0; i < graph->outputs.count; i++)
+        list_push(&assigner.scratch, &facts_of(&assigner, graph->outputs.items[i].node)->outputs,
+                  i);
+    list_each (node, &graph->nodes)
+        assign(&assigner, *node);
+    arena_free(&assigner.scratch);
+}

@@ -1,0 +1,51 @@
+// An executor's job: a compiled graph installed on the device, and its runs.
+//
+// One thread at a time runs a device's instances. Others may install and release meanwhile.
+#pragma once
+
+#include "device/region.h"
+#include "executable/plan.h"
+
+// Takes compile_graph's descriptors, which stay the caller's. Reserves all that runs need, and
+// shares equal weights and programs with the device's other instances. Never compiles. Adds to
+// `progress`, which may be NULL, with each program and kernel.
+//
+// ERROR_LIMIT_EXCEEDED: out of device memory. ERROR_COMPILE_FAILED: the binaries are another
+// driver's, or were refused; see rebuild.h. ERROR_DEVICE_LOST: the process should be replaced.
+struct instance *instance_install(struct device *device, int executable_fd, int weights_fd,
+                                  _Atomic int64_t *progress, struct error *error);
+// Between steps, this also abandons a run. Accepts NULL.
+void instance_release(struct instance *instance);
+
+// The ports and launches (labels, flops, bytes; programs[launch->program].name is the kernel's).
+const struct plan *instance_plan(const struct instance *instance);
+
+// Where a tensor lies. The caller has checked its bounds and overlaps. An empty one needs no
+// region.
+struct binding {
+    struct region *region;
+    size_t offset;
+};
+
+// Begins a run, with a binding for each port in the plan's order, and copies them. An instance has
+// one run at a time: beginning another abandons it. Other instances may run between its steps.
+void instance_begin(struct instance *instance, const struct binding *inputs,
+                    const struct binding *outputs, bool profile);
+
+enum step { STEP_MORE, STEP_DONE, STEP_FAILED };
+
+// Enqueues about `budget_ns` of the run's device time (0: all that is left), and waits for it.
+// A longer launch is cut along its grid. Estimates are learned from earlier steps. Allocates
+// nothing. After a failure with ERROR_DEVICE_LOST the process should be replaced.
+enum step instance_step(struct instance *instance, int64_t budget_ns, struct error *error);
+
+// By the device's clock, from the start of the run's first launch.
+struct launch_time {
+    int64_t start_ns, duration_ns;
+};
+
+// One for each launch of the last run, if that was begun with `profile`.
+const struct launch_time *instance_profile(const struct instance *instance);
+
+// Equal for daemons that can use each other's binaries.
+struct digest code_compatibility(const struct target *target);
