@@ -40,5 +40,5 @@ clean:
 	rm -rf $(BUILD)
 
 # Each part adds its own targets.
-include $(sort $(wildcard daemon/*.mk client/*.mk debian/*.mk systemd/*.mk tests/*.mk tests/*/*.mk))
+include $(sort $(wildcard daemon/*.mk client/*.mk debian/*.mk systemd/*.mk tests/*.mk tests/*/*/*.mk))
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -4,7 +4,7 @@ import contextlib
 import tempfile
 
 import pytest
-from support.daemon import BUILD, Daemon
+from tools.support.daemon import BUILD, Daemon
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-# Each tests/*/test_*.c is a Check program; each tests/*/test_*.py is a pytest file.
+# Each tests/suites/*/test_*.c is a Check program; each tests/suites/*/test_*.py is a pytest file.
 #
 # A folder's own .mk file may give a test more objects or archives as prerequisites, more libraries
 # in a target-specific TEST_LIBS, and `test-programs` the helpers that its tests start.
@@ -7,9 +7,9 @@
 PYTHON ?= /usr/bin/python3
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-C_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/*/test_*.c)))
-C_TEST_RUNS := $(C_TESTS:$(BUILD)/tests/%=run/%)
-TEST_SUPPORT := $(call objects,$(wildcard tests/support/*.c))
+C_TESTS := $(patsubst %.c,$(BUILD)/%,$(sort $(wildcard tests/suites/*/test_*.c)))
+C_TEST_RUNS := $(C_TESTS:$(BUILD)/tests/suites/%=run/%)
+TEST_SUPPORT := $(call objects,$(wildcard tests/tools/support/*.c))
 
 .PHONY: test test-programs test-c test-sanitized test-python $(C_TEST_RUNS)
 
@@ -21,7 +21,7 @@ $(C_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_SUPPORT) $(ENGINE)
 test-programs: all
 
 # One suite, as in `make run/unit/test_base`. TEST_WRAPPER may name an emulator or a debugger.
-$(C_TEST_RUNS): run/%: $(BUILD)/tests/%
+$(C_TEST_RUNS): run/%: $(BUILD)/tests/suites/%
 	OPFUSE_BUILD=$(abspath $(BUILD)) $(TEST_WRAPPER) $<
 
 test-c: test-programs $(C_TEST_RUNS)

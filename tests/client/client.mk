@@ -1,4 +1,0 @@
-$(BUILD)/tests/client/test_library: $(CLIENT)
-$(BUILD)/tests/client/test_library: TEST_LIBS = $(call libs,$(CLIENT_PACKAGES))
-
-test-programs: $(BUILD)/generate-manual

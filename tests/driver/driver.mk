@@ -1,8 +1,0 @@
-TEST_DRIVER := $(BUILD)/tests/libtest-driver.so
-
-$(TEST_DRIVER): $(call objects,$(filter-out tests/driver/test_%,$(wildcard tests/driver/*.c))) \
-		$(call objects,lib/base/target.c lib/base/target_presets.c lib/base/folder.c)
-	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -shared -o $@ $^ -ldl
-
-test-programs: $(TEST_DRIVER)

@@ -1,0 +1,156 @@
+"""Times real models beside their peers, or checks their results. OPFUSE_DEVICE picks the device."""
+
+import argparse
+import contextlib
+import importlib.metadata
+import json
+import math
+import sys
+import time
+from pathlib import Path
+
+from tools.support.daemon import BUILD
+
+from long.bench import accuracy, export, models, peers, publish, race, report, workers
+from long.bench.overheads import OVERHEADS
+from long.bench.workspace import Workspace
+
+DEFAULTS = {
+    ("time", False): ["core", "wide", "pretrained", *OVERHEADS],
+    ("time", True): ["core", "batch", "transformers"],
+    ("check", False): ["core", "wide", "pretrained", "classes", "quantized", "dynamo"],
+    ("check", True): ["core", "wide", "transformers", "speech"],
+}
+START = time.monotonic()
+
+
+def parse():
+    known = [*models.SUITES, *OVERHEADS, *models.MODELS]
+    parser = argparse.ArgumentParser(prog="tests/long/bench", description=__doc__)
+    add = parser.add_argument
+    add("action", choices=["time", "check", "prepare", "publish"], help="prepare: all but timing")
+    add("names", nargs="*", help=f"of {', '.join(known)}; to publish, files of results")
+    add("--precision", choices=["f32", "f16"], help="both by default, but a CPU is timed in f32")
+    add("--tune", type=float, default=0, metavar="SECONDS", help="for each model, in all")
+    add("--tune-until", type=float, default=math.inf, metavar="SECONDS", help="from the start")
+    add("--seconds", type=float, default=3, help="of timing, for each model")
+    add("--no-compile", dest="compile", action="store_false", help="leave torch.compile out")
+    add("--jobs", type=int, default=workers.CORES, help="exports and builds at once")
+    add("--work", type=Path, default=BUILD / "bench", help="keeps caches, results and the chart")
+    add("--models", type=Path, help="keeps exported models; WORK/models by default")
+    add("--append", action="store_true", help="add to the results of the last run")
+    arguments = parser.parse_intermixed_args()
+    if arguments.action != "publish" and (unknown := set(arguments.names) - set(known)):
+        parser.error(f"nothing is called {', '.join(unknown)}")
+    return arguments
+
+
+def say(text):
+    print(f"[{time.monotonic() - START:4.0f} s] {text}", file=sys.stderr, flush=True)
+
+
+def versions(gpu):
+    found = {}
+    for package in ["torch"] if gpu else ["onnxruntime", "tinygrad"]:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            found[package] = importlib.metadata.version(package)
+    return found
+
+
+class Benchmark:
+    def __init__(self, arguments, space):
+        self.arguments, self.space, self.failed = arguments, space, False
+        self.gpu = "NVIDIA" in space.device
+        checking = arguments.action == "check"
+        self.names = arguments.names or DEFAULTS["check" if checking else "time", self.gpu]
+        self.models = models.select(self.names)
+        precisions = ["f32", "f16"] if self.gpu or checking else ["f32"]
+        precisions = [arguments.precision] if arguments.precision else precisions
+        self.entries = [(model, one) for model in self.models for one in precisions]
+        self.torch = {}
+
+    @contextlib.contextmanager
+    def attempting(self, what):
+        """One failure costs only its own row."""
+        try:
+            yield
+        except RuntimeError as error:
+            say(f"{what} FAILED: {error}")
+            self.failed = True
+
+    def prepare(self):
+        if self.gpu and self.arguments.action == "time":
+            options = len(self.entries), self.arguments.compile
+            self.torch = {entry: peers.PyTorch(*entry, *options) for entry in self.entries}
+        self.space.export_all(self.models, self.arguments.jobs)
+        say("exported")
+        self.space.compile_all(self.entries, max(self.arguments.jobs // 4, 1))
+        say("compiled")
+        if self.torch:
+            peers.capture_all(self.torch.values())
+            say("captured")
+        for model, precision in self.entries if self.arguments.tune else []:
+            if time.monotonic() - START > self.arguments.tune_until:
+                say(f"no time is left to tune {model.name} {precision}")
+                continue
+            with self.attempting(f"tuning {model.name}"):
+                self.space.tune(model, precision, self.arguments.tune)
+                say(f"tuned {model.name} {precision}")
+
+    def check(self):
+        for model, precision in self.entries:
+            with self.attempting(f"{model.name} {precision}"):
+                self.failed |= not accuracy.check(self.space, model, precision)
+
+    def _new_results(self):
+        peaks = self.space.bare("peaks")
+        if self.torch:
+            peaks["f16_gflops"] = (
+                next(iter(self.torch.values())).call("tensor_core_gflops").result()
+            )
+        setting = {"device": self.space.device, "gpu": self.gpu, "cores": workers.CORES}
+        return setting | {"versions": versions(self.gpu), "peaks": peaks, "rows": []}
+
+    def _rows(self, peaks):
+        seconds = self.arguments.seconds
+        for model, precision in self.entries:
+            with self.attempting(f"{model.name} {precision}"):
+                path = self.space.path(model)
+                peer = self.torch.get((model, precision))
+                peer = peer or peers.OnnxRuntime(path, export.tensors(path, "in"))
+                yield race.race(self.space, model, precision, peer, peaks, seconds)
+        for name in filter(OVERHEADS.get, self.names):
+            with self.attempting(name):
+                yield from OVERHEADS[name](self.space, seconds)
+
+    def time(self):
+        file = self.space.folder / "results.json"
+        appending = self.arguments.append and file.exists()
+        results = json.loads(file.read_text()) if appending else self._new_results()
+        for row in self._rows(results["peaks"]):
+            say("  ".join(filter(None, report.cells(row))))
+            self.failed |= not report.is_right(row)
+            results["rows"] = list({key_of(one): one for one in [*results["rows"], row]}.values())
+            file.write_text(json.dumps(results))
+        print(report.markdown(results), flush=True)
+        if self.entries and results["rows"]:
+            publish.draw(results, file.with_suffix(".svg"))
+        say(f"results are in {file}")
+
+
+def key_of(row):
+    return row["name"], row["precision"]
+
+
+def main():
+    arguments = parse()
+    if arguments.action == "publish":
+        for name in arguments.names or [arguments.work / "results.json"]:
+            publish.publish(json.loads(Path(name).read_text()))
+        return 0
+    with Workspace(arguments.work, arguments.models or arguments.work / "models") as space:
+        benchmark = Benchmark(arguments, space)
+        benchmark.prepare()
+        if arguments.action != "prepare":
+            getattr(benchmark, arguments.action)()
+    return int(benchmark.failed)

@@ -1,0 +1,71 @@
+"""The stacks that opfuse is measured beside. A peer's `turns` each time it for some seconds."""
+
+import concurrent.futures
+import functools
+import os
+import sys
+import time
+
+from long.bench import timing, workers
+
+
+def wait_until_idle(interval=0.004):
+    """ONNX Runtime's threads spin for a while after a run."""
+    for _ in range(500):
+        before = time.process_time()
+        time.sleep(interval)
+        if time.process_time() - before < interval / 10:
+            return
+
+
+class OnnxRuntime:
+    def __init__(self, path, feeds):
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        # Left to itself it pins its threads, which is faster, but ignores `taskset`.
+        options.intra_op_num_threads = 0 if os.cpu_count() == workers.CORES else workers.CORES
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        self.run = functools.partial(session.run, None, feeds)
+        self.outputs = {"ONNX Runtime": self.run()}
+        self.turns = {"ONNX Runtime": self._turn}
+        wait_until_idle()
+
+    def _turn(self, seconds):
+        milliseconds = timing.turn(self.run, seconds)
+        wait_until_idle()
+        return milliseconds
+
+
+class PyTorch:
+    """One model at one precision, in a process that stays, so that it compiles only once."""
+
+    NAMES = {"cudnn": "cuDNN", "cudnn-nhwc": "cuDNN NHWC", "compile": "torch.compile"}
+
+    def __init__(self, model, precision, sharing, with_compile):
+        self.model, self.precision = model, precision
+        self.process, self.outputs, self.turns = workers.pool(1, sharing), {}, {}
+        self.variants = [one for one in self.NAMES if with_compile or one != "compile"]
+        self.warming = [self.call("warm_up", model, precision, one) for one in self.variants]
+
+    def call(self, function, *arguments):
+        return self.process.submit(workers.in_pytorch, function, *arguments)
+
+    def capture(self):
+        for variant in self.variants:
+            future = self.call("capture", self.model, self.precision, variant)
+            if future.exception():
+                print(f"{self.model.name}: {variant} failed: {future.exception()}", file=sys.stderr)
+                continue
+            self.outputs[self.NAMES[variant]] = future.result()
+            self.turns[self.NAMES[variant]] = functools.partial(self._turn, variant)
+
+    def _turn(self, variant, seconds):
+        return self.call("turn", variant, seconds).result()
+
+
+def capture_all(peers):
+    """cuDNN times its algorithms, so each capture gets the GPU to itself."""
+    concurrent.futures.wait([future for peer in peers for future in peer.warming])
+    for peer in peers:
+        peer.capture()

@@ -1,0 +1,53 @@
+"""Puts saved results into the manual's page, and draws their chart."""
+
+import re
+from statistics import median
+
+from tools.support.daemon import ROOT
+
+from long.bench import models, report
+
+PAGE = ROOT / "docs/performance.md"
+COLOURS = {"untuned": "#9db8d9", "tuned": "#1f5fa8"}
+
+
+def draw_bars(axes, rows):
+    states = [state for state in report.OURS if any(state in row["ms"] for row in rows)]
+    height = 0.8 / len(states)
+    for turn, state in enumerate(states):
+        found = [(i, row) for i, row in enumerate(rows) if state in row["ms"]]
+        places = [i - 0.4 + (turn + 0.5) * height for i, _ in found]
+        lengths = [median(report.ratios(row, state)) for _, row in found]
+        bars = axes.barh(places, lengths, height, label=state, color=COLOURS[state])
+        axes.bar_label(bars, fmt="%.2f", padding=2, fontsize=8)
+
+
+def draw(results, path):
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    rows = [row for row in results["rows"] if row["name"] in models.MODELS]
+    figure = Figure((7.5, 1.3 + 0.4 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    draw_bars(axes, rows)
+    axes.axvline(1, color="#444444", linewidth=0.8, zorder=0)
+    axes.set_yticks(range(len(rows)), [f"{row['name']} {row['precision']}" for row in rows])
+    axes.margins(x=0.1, y=0.01)
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    peer = "PyTorch" if results["gpu"] else "ONNX Runtime"
+    axes.set_xlabel(f"opfuse's time over {peer}'s (shorter is faster)")
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "opfuse"}):
+        figure.savefig(path, metadata={"Date": None, "Creator": None})
+
+
+def publish(results):
+    """Replaces what stands between the page's marks for this kind of device."""
+    kind = "gpu" if results["gpu"] else "cpu"
+    chart = PAGE.with_name(f"performance-{kind}.svg")
+    draw(results, chart)
+    body = f"{report.markdown(results)}\n\n![The ratios as bars]({chart.name})"
+    marked = f"(<!-- {kind} -->\n).*?(<!-- end -->)"
+    page = re.sub(marked, lambda m: f"{m[1]}{body}\n{m[2]}", PAGE.read_text(), flags=re.DOTALL)
+    PAGE.write_text(page)

@@ -1,0 +1,56 @@
+"""One model, untuned and tuned, in turns with its peers."""
+
+import contextlib
+import json
+
+from long.bench import accuracy, export, timing
+from long.bench.ours import Opfuse
+
+# A peer whose outputs are further off than this is running some other model.
+PEER_TOLERANCE = {"f32": 1e-3, "f16": 0.5}
+
+
+def floor_ms(plan, port_bytes, peaks, precision):
+    """The largest of arithmetic, reading the weights once and launching; then the transfers."""
+    gflops = peaks.get(f"{precision}_gflops", peaks["gflops"])
+    nanoseconds = max(
+        plan["flops"] / gflops,
+        (plan["weight_bytes"] + port_bytes) / peaks["memory_gbps"],
+        plan["kernels"] * peaks["chained_launch_us"] * 1e3,
+    )
+    return (nanoseconds + port_bytes / peaks.get("upload_gbps", float("inf"))) / 1e6
+
+
+def peer_error(peer, expected, precision):
+    errors = [accuracy.error_of(outputs, expected) for outputs in peer.outputs.values()]
+    if not errors or not max(errors) <= PEER_TOLERANCE[precision]:
+        raise RuntimeError(f"the peers' errors are {dict(zip(peer.outputs, errors))}")
+    return min(errors)
+
+
+def race(space, model, precision, peer, peaks, seconds):
+    path = space.path(model)
+    feeds, expected = export.tensors(path, "in"), export.tensors(path, "out")
+    tuned_seconds = space.tuned_seconds(model, precision)
+    with contextlib.ExitStack() as stack:
+        ours = {
+            state: stack.enter_context(Opfuse(space.socket(state), path, feeds, precision))
+            for state in (["untuned", "tuned"] if tuned_seconds else ["untuned"])
+        }
+        errors = [accuracy.our_error(one, path) for one in ours.values()]
+        times = timing.race({state: one.turn for state, one in ours.items()} | peer.turns, seconds)
+        errors += [accuracy.our_error(one, path) for one in ours.values()]
+    error = max(errors, key=lambda one: (one != one, one))
+    theirs = peer_error(peer, list(expected.values()), precision)
+    plan = json.loads(space.opfuse("untuned", "explain", model, precision, "--json"))
+    plan["kernels"] = ours["untuned"].kernels
+    port_bytes = sum(x.nbytes for x in (*feeds.values(), *expected.values()))
+    return {
+        "name": model.name,
+        "precision": precision,
+        "ms": times,
+        "tuned_seconds": tuned_seconds,
+        "error": error,
+        "tolerance": accuracy.tolerance(model, precision, path, error, theirs),
+        "floor_ms": floor_ms(plan, port_bytes, peaks, precision),
+    }

@@ -1,0 +1,108 @@
+"""Rows of raw times as Markdown tables."""
+
+from statistics import geometric_mean, median
+
+from long.bench import models
+
+OURS = ("untuned", "tuned")
+COLUMNS = ["Work", "Precision", "Untuned ms", "Tuned ms", "Peer", "Peer ms"]
+COLUMNS += ["Ratio", "Spread", "Share of floor", "Error"]
+
+
+def names_of(*suites):
+    return [model.name for model in models.select(suites)]
+
+
+CORE = names_of("core")
+THREE = "MobileNetV2, ResNet-18 and ResNet-50"
+# A group's title, its rows, their precision, and the ratio aimed at.
+CPU_GROUPS = [
+    (THREE, CORE, "f32", 0.8),
+    ("The other float models", names_of("wide", "pretrained"), "f32", 1.1),
+    ("First result from an empty cache", [f"{name}_cold" for name in CORE], "f32", 0.5),
+    ("A one-kernel graph", ["one_kernel"], "f32", 1.5),
+]
+GPU_GROUPS = [
+    (THREE, CORE, "f32", 0.7),
+    ("ResNet-50 at batch 32", names_of("batch"), "f32", 1.0),
+    (THREE, CORE, "f16", 1.2),
+    ("ResNet-50 at batch 32", names_of("batch"), "f16", 1.6),
+    ("ViT-B/16 and MiniLM", names_of("transformers"), "f16", 1.5),
+]
+
+
+def best_peer(row):
+    return min((name for name in row["ms"] if name not in OURS), key=lambda n: median(row["ms"][n]))
+
+
+def our_best(row):
+    return "tuned" if "tuned" in row["ms"] else "untuned"
+
+
+def ratios(row, state):
+    """Round by round."""
+    return [a / b for a, b in zip(row["ms"][state], row["ms"][best_peer(row)])]
+
+
+def is_right(row):
+    return row["error"] <= row["tolerance"]
+
+
+def figure(value):
+    return f"{value:.3g}" if value < 1000 else f"{value:.0f}"
+
+
+def cells(row):
+    ms, spread = (
+        {name: median(times) for name, times in row["ms"].items()},
+        ratios(row, our_best(row)),
+    )
+    return [
+        row["name"],
+        row["precision"],
+        *(figure(ms[state]) if state in ms else "" for state in OURS),
+        best_peer(row),
+        figure(ms[best_peer(row)]),
+        f"{median(spread):.2f}",
+        f"{min(spread):.2f} to {max(spread):.2f}" if len(spread) > 1 else "",
+        f"{row['floor_ms'] / ms[our_best(row)]:.0%}" if "floor_ms" in row else "",
+        f"{row['error']:.0e}" + ("" if is_right(row) else " WRONG"),
+    ]
+
+
+def table(heading, lines):
+    widths = [max(map(len, column)) for column in zip(heading, *lines)]
+    lines = [heading, ["-" * width for width in widths], *lines]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+
+
+def mean_ratio(rows, state):
+    if not all(state in row["ms"] for row in rows):
+        return ""
+    return f"{geometric_mean(median(ratios(row, state)) for row in rows):.2f}"
+
+
+def summary(results):
+    lines = []
+    for title, names, precision, goal in GPU_GROUPS if results["gpu"] else CPU_GROUPS:
+        rows = [r for r in results["rows"] if r["name"] in names and r["precision"] == precision]
+        if rows:
+            title += "" if len(rows) == len(names) else f" ({len(rows)} of {len(names)})"
+            lines.append([title, precision, *(mean_ratio(rows, s) for s in OURS), f"{goal:.1f}"])
+    return table(["Geometric mean of ratios", "Precision", "Untuned", "Tuned", "Goal"], lines)
+
+
+def setting(results):
+    peaks = ", ".join(f"{name} {figure(value)}" for name, value in results["peaks"].items())
+    versions = ", ".join(f"{name} {version}" for name, version in results["versions"].items())
+    tuning = sorted({row.get("tuned_seconds", 0) for row in results["rows"]} - {0})
+    return (
+        f"Device: {results['device']}, with {results['cores']} host cores. Peers: {versions}.\n"
+        f"Measured peaks: {peaks}."
+        + (f"\nTuning: {' or '.join(f'{s:g}' for s in tuning)} s a model." if tuning else "")
+    )
+
+
+def markdown(results):
+    rows = table(COLUMNS, [cells(row) for row in results["rows"]])
+    return "\n\n".join([setting(results), summary(results), rows])

@@ -1,0 +1,15 @@
+FUZZ_SOURCES_config := daemon/config.c daemon/quota.c
+FUZZ_SOURCES_graph := tests/long/fuzz/mutate_msgpack.c
+FUZZ_SOURCES_request := $(FUZZ_SOURCES_config) tests/long/fuzz/mutate_msgpack.c daemon/request.c \
+	daemon/registry.c daemon/ledger.c daemon/front/intake.c daemon/executor/run_request.c
+FUZZ_PACKAGES_config := inih
+FUZZ_PACKAGES_request := inih
+
+run-fuzz-config: seed-config
+run-fuzz-graph: seed-graph
+run-fuzz-graph: FUZZ_FLAGS += -mutate_depth=2 -max_len=6000
+run-fuzz-request: seed-request
+
+.PHONY: seed-config seed-graph seed-request
+seed-config seed-graph seed-request: seed-%: all
+	OPFUSE_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) tests/long/fuzz/daemon_seeds.py $(FUZZ_BUILD)/corpus/$*

@@ -1,0 +1,86 @@
+// A load request's graph, through all that a compile helper does before it needs a driver.
+#include "codegen/explain/explain.h"
+#include "codegen/planner.h"
+#include "ops/lower.h"
+#include "passes/hash.h"
+#include "proto/decode.h"
+#include "tests/long/fuzz/fuzz.h"
+
+#include <assert.h>
+#include <stdio.h>
+
+// Small, so that the time goes into many graphs rather than into folding one.
+enum { MAX_NODES = 64, MAX_TENSOR_BYTES = 1 << 16, MAX_PACKED_BYTES = 1 << 20 };
+
+static bool find_buffer(void *context, int64_t handle, const void **bytes, size_t *size)
+{
+    static const uint8_t buffer[300] = {1, 0, 0, 0, 0, 0, 0, 0, 2};
+    (void)context;
+    *bytes = buffer;
+    *size = sizeof buffer;
+    return handle == 1;
+}
+
+static struct target target_numbered(int64_t number)
+{
+    int count = 1;
+    while (target_preset_name(count))
+        count++;
+    struct target target;
+    target_from_name(target_preset_name((int)((uint64_t)number % (uint64_t)count)), &target);
+    return target;
+}
+
+static void check_extents(const struct plan *plan)
+{
+    list_each (launch, &plan->launches)
+        list_each (argument, &launch->arguments) {
+            if (argument->space == SPACE_INPUT || argument->space == SPACE_OUTPUT)
+                continue;
+            int64_t room = argument->space == SPACE_ARENA ? plan->arena_bytes : plan->weight_bytes;
+            assert(argument->offset >= 0 && argument->offset + argument->bytes <= room);
+        }
+}
+
+static bool compile(struct arena *arena, const msgpack_object *request, struct error *error)
+{
+    struct lower_request lower = {map_get(request, "graph"),
+                                  map_get(request, "shapes"),
+                                  MAX_NODES,
+                                  MAX_TENSOR_BYTES,
+                                  find_buffer,
+                                  NULL};
+    name_list needed = {0};
+    struct graph *graph = lower_document(arena, &lower, &needed, error);
+    if (!graph)
+        return false;
+    struct target target = target_numbered(map_int(request, "target", 0));
+    int64_t flags = map_int(request, "flags", 0);
+    struct plan_options options = {&target, flags & 1, flags & 2, flags & 4, NULL, NULL};
+    graph_hash(graph, options.half, options.unfused);
+    struct plan plan = {0};
+    if (!plan_graph(graph, &options, &plan))
+        return false;
+    check_extents(&plan);
+    plan_explain(&plan, (enum explain_format)(flags >> 3 & 3));
+    return plan.weight_bytes > MAX_PACKED_BYTES ||
+           plan_pack_weights(&plan, arena_alloc(arena, (size_t)plan.weight_bytes, 1));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    static struct decoded decoded;
+    struct error error;
+    if (!decode_map(&decoded, bytes, size, 0, &error) || !map_get(&decoded.root, "graph"))
+        return -1;
+    struct arena arena = {0};
+    error.code = ERROR_NONE;
+    if (!compile(&arena, &decoded.root, &error)) {
+        // A graph is taken or refused: nothing that a client sends is the compiler's own fault.
+        if (error.code == ERROR_INTERNAL)
+            fprintf(stderr, "%s\n", error.message);
+        assert(error.code != ERROR_NONE && error.code != ERROR_INTERNAL);
+    }
+    arena_free(&arena);
+    return 0;
+}

@@ -1,0 +1,11 @@
+# Checks in a fresh Debian, each of several minutes. They need root, and keep their files in ROOTS.
+# SUITE is the release: bookworm is Debian 12, and trixie is 13.
+ROOTS ?= $(BUILD)/roots
+SUITE ?= bookworm
+
+.PHONY: test-newcomer test-arm64 test-deb test-boot test-unit
+test-newcomer test-arm64 test-deb test-boot: test-%: packages-root
+	ROOTS='$(abspath $(ROOTS))' SUITE='$(SUITE)' env -u MAKEFLAGS bash tests/long/package/$*.sh
+
+# The suites that need no device.
+test-unit: $(patsubst tests/suites/%.c,run/%,$(wildcard tests/suites/unit/test_*.c))

@@ -1,0 +1,33 @@
+"""Runs the named checks, prints their figures, and fails if one misses its bound."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from tools.support.daemon import BUILD
+
+from long.soak import board, endurance, figures
+from long.soak.setting import Setting
+
+CHECKS = {
+    "endurance": endurance.endurance,
+    "overload": figures.overload,
+    "urgency": figures.urgency,
+    "splitting": figures.splitting,
+    "memory": figures.memory,
+    "board": board.board,
+    "idle": figures.idle,
+}
+
+parser = argparse.ArgumentParser(prog="soak", description=__doc__)
+parser.add_argument("checks", nargs="+", choices=CHECKS)
+parser.add_argument("--runs", type=int, default=1_000_000, help="for endurance")
+parser.add_argument("--clients", type=int, default=64, help="for endurance")
+parser.add_argument("--seconds", type=float, default=10, help="for each timed measurement")
+parser.add_argument("--models", type=Path, default=BUILD / "soak/models", help="exported networks")
+parser.add_argument("--cache", type=Path, default=BUILD / "soak/cache", help="kept between runs")
+options = parser.parse_args()
+setting = Setting(options)
+for name in options.checks:
+    CHECKS[name](setting)
+sys.exit("\n".join(f"missed: {text}" for text in setting.misses) or 0)

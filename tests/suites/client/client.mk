@@ -1,0 +1,4 @@
+$(BUILD)/tests/suites/client/test_library: $(CLIENT)
+$(BUILD)/tests/suites/client/test_library: TEST_LIBS = $(call libs,$(CLIENT_PACKAGES))
+
+test-programs: $(BUILD)/generate-manual

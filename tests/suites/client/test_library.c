@@ -1,0 +1,295 @@
+// libopfuse, on private daemons that share one cache.
+#include "base/util.h"
+#include "client/library/client.h"
+#include "tests/tools/support/support.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define assert_status(call, wanted)                                                                \
+    do {                                                                                           \
+        opfuse_status status_ = (call);                                                            \
+        ck_assert_msg(status_ == (wanted), "%s gave %s: %s", #call, opfuse_status_name(status_),   \
+                      opfuse_last_error());                                                        \
+    } while (0)
+#define assert_ok(call) assert_status(call, OPFUSE_OK)
+#define assert_said(text)                                                                          \
+    ck_assert_msg(strstr(opfuse_last_error(), text), "%s", opfuse_last_error())
+
+// y = x + 1, with `to` as its shape.
+static const char document[] =
+    "{\"inputs\": [{\"name\": \"x\", \"dtype\": \"float32\", \"shape\": [\"n\"]},"
+    "              {\"name\": \"to\", \"dtype\": \"int64\", \"shape\": [2]}],"
+    " \"constants\": [{\"name\": \"one\", \"dtype\": \"float32\", \"shape\": [], \"data\": [1]}],"
+    " \"nodes\": [{\"op\": \"Add\", \"inputs\": [\"x\", \"one\"], \"outputs\": [\"sum\"]},"
+    "             {\"op\": \"Reshape\", \"inputs\": [\"sum\", \"to\"], \"outputs\": [\"y\"]}],"
+    " \"outputs\": [\"y\"]}";
+
+static opfuse_client *client;
+static opfuse_graph *graph;
+static opfuse_tensor *tensors[2];
+
+static opfuse_connect_options private_options(void)
+{
+    return (opfuse_connect_options){.size = sizeof(opfuse_connect_options),
+                                    .daemon = OPFUSE_DAEMON_PRIVATE,
+                                    .program = test_build_path("opfused")};
+}
+
+// Nothing that the options point to outlives the call.
+static opfuse_status load(const char *path, size_t shape_count, opfuse_graph **loaded)
+{
+    int64_t to[] = {2, 3};
+    char name[] = "x";
+    opfuse_shape shapes[] = {{name, 1, {6}, NULL}, {"to", 1, {2}, to}};
+    opfuse_load_options options = {sizeof options, shapes, .shape_count = shape_count};
+    opfuse_status status =
+        path ? opfuse_load_file(client, path, &options, loaded)
+             : opfuse_load_memory(client, document, strlen(document), &options, loaded);
+    to[0] = 0;
+    name[0] = '\0';
+    return status;
+}
+
+static float *values(int tensor)
+{
+    return opfuse_tensor_data(tensors[tensor]);
+}
+
+static void set_up(void)
+{
+    unsetenv("OPFUSE_CACHE_DIR");
+    opfuse_connect_options options = private_options();
+    assert_ok(opfuse_connect(&options, &client));
+    assert_ok(load(NULL, 2, &graph));
+    for (int i = 0; i < 2; i++)
+        assert_ok(opfuse_tensor_new(client, 6 * sizeof(float), &tensors[i]));
+}
+
+static void tear_down(void)
+{
+    opfuse_disconnect(client);
+    ck_assert_int_eq(waitpid(-1, NULL, WNOHANG), -1);
+}
+
+static void assert_adds_one(opfuse_graph *loaded)
+{
+    values(0)[5] += 10;
+    assert_ok(opfuse_run(loaded, &tensors[0], &tensors[1], NULL));
+    ck_assert_float_eq(values(1)[5], values(0)[5] + 1);
+}
+
+static opfuse_status submit(size_t step, void *tag)
+{
+    return opfuse_submit(graph, &tensors[step % 2], &tensors[(step + 1) % 2], NULL, tag);
+}
+
+static bool is_readable(int timeout_ms)
+{
+    return poll(&(struct pollfd){.fd = opfuse_fd(client), .events = POLLIN}, 1, timeout_ms) == 1;
+}
+
+static pid_t executor(void)
+{
+    struct reply reply = {0};
+    link_request(&client->link, "status");
+    ck_assert(link_call(&client->link, -1, &reply, last_error()));
+    pid_t pid = (pid_t)map_int(reply.result, "executor_pid", 0);
+    reply_free(&reply);
+    ck_assert_int_gt(pid, 0);
+    return pid;
+}
+
+// Leaves a run in flight that can never finish, and returns its executor.
+static pid_t strand_a_run(void *tag)
+{
+    assert_adds_one(graph);
+    pid_t pid = executor();
+    ck_assert_int_eq(kill(pid, SIGSTOP), 0);
+    assert_ok(submit(0, tag));
+    return pid;
+}
+
+static const char *write_model(const char *name)
+{
+    const char *path = arena_printf(test_arena(), "%s/%s", test_directory(), name);
+    FILE *file = fopen(path, "w");
+    ck_assert_ptr_nonnull(file);
+    fputs(document, file);
+    fclose(file);
+    return path;
+}
+
+START_TEST(describes_and_runs)
+{
+    const opfuse_port *output = opfuse_output(graph, 0);
+    ck_assert_str_ne(opfuse_device_name(client), "");
+    ck_assert_int_eq(opfuse_info(graph)->kernels, 1);
+    ck_assert_str_eq(opfuse_input(graph, 0)->name, "x");
+    ck_assert(!opfuse_input(graph, 1) && !opfuse_output(graph, 1));
+    ck_assert(output->dtype == OPFUSE_FLOAT32 && output->rank == 2 && output->dims[1] == 3);
+    ck_assert_uint_eq(output->bytes, 24);
+    assert_adds_one(graph);
+}
+
+START_TEST(refuses_and_goes_on)
+{
+    opfuse_graph *other;
+    opfuse_tensor *small;
+    assert_status(load(NULL, 1, &other), OPFUSE_NEEDS_CONSTANT);
+    ck_assert_ptr_null(other);
+    assert_status(load("gone.onnx", 2, &other), OPFUSE_BAD_REQUEST);
+    assert_said("gone.onnx");
+    assert_status(opfuse_load_memory(client, "junk", 4, NULL, &other), OPFUSE_INVALID_GRAPH);
+    assert_status(opfuse_tensor_new(client, SIZE_MAX, &small), OPFUSE_LIMIT_EXCEEDED);
+    assert_ok(opfuse_tensor_new(client, 23, &small));
+    assert_status(opfuse_run(graph, &small, &tensors[1], NULL), OPFUSE_BAD_REQUEST);
+    assert_said("'x' needs");
+    assert_status(opfuse_run(graph, tensors, tensors, NULL), OPFUSE_BAD_REQUEST);
+    assert_said("overlaps");
+
+    struct {
+        opfuse_run_options known;
+        int64_t later;
+    } newer = {{sizeof newer, OPFUSE_HIGH, 60000}, 0};
+    assert_ok(opfuse_run(graph, &tensors[0], &tensors[1], &newer.known));
+    newer.later = 1;
+    assert_status(opfuse_run(graph, &tensors[0], &tensors[1], &newer.known), OPFUSE_UNSUPPORTED);
+    newer.known = (opfuse_run_options){offsetof(opfuse_run_options, deadline_ms), OPFUSE_LOW, -1};
+    assert_ok(opfuse_run(graph, &tensors[0], &tensors[1], &newer.known));
+    newer.known.size = 0;
+    assert_status(opfuse_run(graph, &tensors[0], &tensors[1], &newer.known), OPFUSE_BAD_REQUEST);
+    assert_adds_one(graph);
+}
+
+// More than the channel's buffers hold, so that sending has to read replies.
+START_TEST(queued_runs_keep_their_order)
+{
+    static char tags[1000];
+    void *tag;
+    for (size_t step = 0; step < COUNT_OF(tags); step++)
+        assert_ok(submit(step, &tags[step]));
+    assert_ok(opfuse_run(graph, &tensors[0], &tensors[1], NULL));
+    ck_assert_float_eq(values(1)[0], sizeof tags + 1);
+    opfuse_unload(graph);
+    for (size_t step = 0; step < COUNT_OF(tags); step++) {
+        ck_assert(is_readable(0));
+        assert_ok(opfuse_collect(client, 0, &tag));
+        ck_assert_ptr_eq(tag, &tags[step]);
+    }
+    ck_assert(!is_readable(0));
+    assert_status(opfuse_collect(client, -1, &tag), OPFUSE_NOT_READY);
+}
+
+START_TEST(a_lost_executor_costs_only_the_run)
+{
+    void *tag;
+    pid_t pid = strand_a_run(&tag);
+    assert_status(opfuse_collect(client, 10, &tag), OPFUSE_NOT_READY);
+    kill(pid, SIGKILL);
+    ck_assert(is_readable(-1));
+    assert_status(opfuse_collect(client, -1, &tag), OPFUSE_DEVICE_LOST);
+    ck_assert_ptr_eq(tag, &tag);
+    assert_adds_one(graph);
+    // With no run in flight, it costs nothing.
+    kill(executor(), SIGKILL);
+    ck_assert(is_readable(-1));
+    assert_adds_one(graph);
+}
+
+START_TEST(reconnecting_restores_what_it_can)
+{
+    opfuse_graph *replaced, *rewritten;
+    void *tag;
+    assert_ok(load(write_model("rewritten.json"), 2, &rewritten));
+    assert_ok(load(write_model("replaced.json"), 2, &replaced));
+    ck_assert_int_eq(chdir(test_directory()), 0);
+    ck_assert(unlink("replaced.json") == 0 && truncate("rewritten.json", 10) == 0);
+    int fd = opfuse_fd(client);
+    strand_a_run(&tag);
+    kill(client->link.daemon, SIGKILL);
+    assert_status(opfuse_collect(client, -1, &tag), OPFUSE_DISCONNECTED);
+    assert_status(submit(0, NULL), OPFUSE_DISCONNECTED);
+
+    assert_status(opfuse_reconnect(client), OPFUSE_INVALID_GRAPH);
+    assert_said("rewritten.json has changed");
+    ck_assert_float_eq(values(0)[5], 10);
+    assert_adds_one(graph);
+    assert_adds_one(replaced);
+    assert_status(opfuse_run(rewritten, &tensors[0], &tensors[1], NULL), OPFUSE_BAD_REQUEST);
+    opfuse_unload(rewritten);
+    assert_ok(opfuse_reconnect(client));
+    ck_assert(opfuse_fd(client) == fd && opfuse_info(graph)->cache_hit);
+    assert_adds_one(replaced);
+}
+
+START_TEST(a_forked_child_leaves_the_parent_alone)
+{
+    assert_ok(submit(0, NULL));
+    pid_t child = fork();
+    if (child == 0) {
+        bool refused = submit(0, NULL) == OPFUSE_BAD_REQUEST &&
+                       opfuse_collect(client, -1, NULL) == OPFUSE_BAD_REQUEST &&
+                       opfuse_reconnect(client) == OPFUSE_BAD_REQUEST;
+        opfuse_unload(graph);
+        opfuse_disconnect(client);
+        _exit(refused ? 0 : 1);
+    }
+    int status;
+    ck_assert(waitpid(child, &status, 0) == child && status == 0);
+    assert_ok(opfuse_collect(client, -1, NULL));
+    assert_adds_one(graph);
+}
+
+START_TEST(a_request_too_long_for_a_packet)
+{
+    char *name = memset(arena_alloc(test_arena(), MAX_PACKET_BYTES + 1, 1), 'x', MAX_PACKET_BYTES);
+    const char *text = arena_printf(
+        test_arena(),
+        "{\"inputs\": [{\"name\": \"%s\", \"dtype\": \"float32\", \"shape\": [6]}], \"outputs\": "
+        "[\"y\"], \"nodes\": [{\"op\": \"Neg\", \"inputs\": [\"%s\"], \"outputs\": [\"y\"]}]}",
+        name, name);
+    assert_ok(opfuse_load_memory(client, text, strlen(text), NULL, &graph));
+    values(0)[5] = 3;
+    assert_ok(submit(0, NULL));
+    assert_ok(opfuse_collect(client, -1, NULL));
+    ck_assert_float_eq(values(1)[5], -3);
+}
+
+START_TEST(connecting_says_what_went_wrong)
+{
+    opfuse_connect_options options = private_options();
+    options.config = write_model("not.conf");
+    assert_status(opfuse_connect(&options, &client), OPFUSE_BAD_REQUEST);
+    assert_said("not.conf: line 1");
+    options.program = options.socket = arena_printf(test_arena(), "%s/gone", test_directory());
+    assert_status(opfuse_connect(&options, &client), OPFUSE_DISCONNECTED);
+    assert_said("cannot start");
+    options.daemon = OPFUSE_DAEMON_EITHER;
+    assert_status(opfuse_connect(&options, &client), OPFUSE_DISCONNECTED);
+    assert_said("cannot connect");
+    ck_assert_ptr_null(client);
+}
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("library");
+    TCase *connected = tcase_create("connected"), *unconnected = tcase_create("unconnected");
+    tcase_add_checked_fixture(connected, set_up, tear_down);
+    tcase_add_test(connected, describes_and_runs);
+    tcase_add_test(connected, refuses_and_goes_on);
+    tcase_add_test(connected, queued_runs_keep_their_order);
+    tcase_add_test(connected, a_lost_executor_costs_only_the_run);
+    tcase_add_test(connected, reconnecting_restores_what_it_can);
+    tcase_add_test(connected, a_forked_child_leaves_the_parent_alone);
+    tcase_add_test(connected, a_request_too_long_for_a_packet);
+    tcase_add_test(unconnected, connecting_says_what_went_wrong);
+    suite_add_tcase(suite, connected);
+    suite_add_tcase(suite, unconnected);
+    return suite;
+}

@@ -1,0 +1,9 @@
+$(BUILD)/tests/suites/daemon/test_config: $(call objects,daemon/config.c daemon/quota.c)
+$(BUILD)/tests/suites/daemon/test_config: TEST_LIBS = $(call libs,inih)
+$(BUILD)/tests/suites/daemon/test_scheduler: $(call objects,daemon/executor/scheduler.c)
+
+PRELOADS := $(BUILD)/tests/liballocations.so $(BUILD)/tests/libmishaps.so
+test-programs: $(PRELOADS)
+$(PRELOADS): $(BUILD)/tests/lib%.so: $(BUILD)/obj/tests/suites/daemon/%.o
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -shared -o $@ $^ -ldl

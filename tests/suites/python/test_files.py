@@ -1,0 +1,189 @@
+"""Models as files, read with the onnx package and without it."""
+
+import json
+import sys
+from pathlib import Path
+
+import msgpack
+import numpy as np
+import opfuse
+import pytest
+from numpy.testing import assert_array_equal
+from opfuse import _files
+
+from suites.client import protobuf as pb
+
+from .models import CLASSES, X, doubling, save_classifier
+
+WHITE = {"image": np.ones((1, 3, 8, 8), np.float32)}
+ROW = [pb.value("x", [1, 3])]
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n"
+
+
+@pytest.fixture(params=[True, False], ids=["onnx", "command"])
+def has_onnx(request, monkeypatch):
+    monkeypatch.setattr(_files, "_has_onnx", lambda: request.param)
+    return request.param
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_an_onnx_file(tmp_path, has_onnx, external):
+    path = save_classifier(tmp_path / "my model.ONNX", save_as_external_data=external)
+    with opfuse.Session(path if external else path.read_bytes()) as session:
+        assert session.get_inputs()[0].shape == ["batch", 3, 8, 8]
+        assert session.get_outputs()[0].shape == (["batch", 500] if has_onnx else [None, None])
+        assert_array_equal(session.run(None, WHITE)[0][0], CLASSES.sum(0))
+        with pytest.raises(opfuse.BadRequest, match="channels first"):
+            session.run(None, {"image": WHITE["image"].transpose(0, 2, 3, 1)})
+
+
+def test_a_bare_folder_is_not_the_onnx_package(tmp_path, monkeypatch):
+    (tmp_path / "onnx").mkdir()
+    monkeypatch.delitem(sys.modules, "onnx")
+    monkeypatch.setattr(sys, "path", [str(tmp_path)])
+    assert not _files._has_onnx()
+
+
+def test_faulty_files_name_their_cause(tmp_path, has_onnx):
+    path = save_classifier(tmp_path / "m.onnx", save_as_external_data=True, location="m.data")
+    (tmp_path / "m.data").unlink()
+    contents = {
+        "m.data": path.read_bytes(),
+        "Git LFS": LFS_POINTER,
+        "m.onnx": path.read_bytes()[:40],
+    }
+    for message, data in contents.items():
+        path.write_bytes(data)
+        with pytest.raises(opfuse.InvalidGraph, match=message):
+            opfuse.Session(path)
+    with pytest.raises(FileNotFoundError):
+        opfuse.Session(tmp_path / "none.onnx")
+
+
+def test_both_readers_make_the_same_documents():
+    def essence(node):
+        attributes = {
+            k: v for k, v in node.get("attrs", {}).items() if not k.endswith(("branch", "body"))
+        }
+        return node["op"], node["inputs"], node["outputs"], attributes
+
+    paths = sorted(Path("/usr/share/libonnx-testdata/data").glob("*/test_*/model.onnx"))[::9]
+    assert len(paths) > 100
+    for path in paths:
+        ours, theirs = _files.read_file(path)[0], _files._convert_with_command(path, "")
+        assert list(map(essence, ours["nodes"])) == list(map(essence, theirs["nodes"])), path
+        for key in ("opset", "optional_inputs", "constants", "outputs"):
+            assert (ours.get(key) or None) == (theirs.get(key) or None), path
+        assert [i.get("shape") for i in ours["inputs"] if i["dtype"] == "float32"] == [
+            i.get("shape") for i in theirs["inputs"] if i["dtype"] == "float32"
+        ]
+
+
+def result_of_file(path, content, **feed):
+    path.write_bytes(content)
+    with opfuse.Session(path) as session:
+        return session.run(None, feed or {"x": X})[0]
+
+
+def with_external_weight(**entries):
+    weight = pb.tensor(X, "w", pb.external(**entries))
+    return pb.model([pb.node("Add", ["x", "w"], ["y"])], ROW, ["y"], [weight])
+
+
+def test_local_functions_are_inlined(tmp_path, has_onnx):
+    twice = pb.function("Twice", ["a"], ["b"], [pb.node("Add", ["a", "a"], ["b"])])
+    model = pb.model([pb.node("Twice", ["x"], ["y"], domain="local")], ROW, ["y"], [], [twice])
+    assert_array_equal(result_of_file(tmp_path / "m.onnx", model), X + X)
+    with opfuse.Session(model) as session:
+        assert_array_equal(session.run(None, {"x": X})[0], X + X)
+
+
+def test_a_file_that_names_no_opset_is_of_the_first(tmp_path, has_onnx):
+    """There, Softmax runs over all axes from the second. The attribute has no type, either."""
+    node = pb.node("Softmax", ["x"], ["y"]) + pb.field(5, pb.message({1: "axis", 3: 1}))
+    graph = pb.message({1: node, 11: pb.value("x", [1, 2, 2]), 12: pb.value("y")})
+    zeros = np.zeros((1, 2, 2), np.float32)
+    result = result_of_file(tmp_path / "m.onnx", pb.message({1: 2, 7: graph}), x=zeros)
+    assert_array_equal(result, zeros + 0.25)
+
+
+def test_dimensions_named_by_a_question_mark_may_differ(tmp_path, has_onnx):
+    model = pb.model([pb.node("Add", ["x", "x"], ["y"])], [pb.value("x", ["?", "?"])], ["y"])
+    assert_array_equal(result_of_file(tmp_path / "m.onnx", model), X + X)
+
+
+def test_external_data_without_a_length_and_as_a_model_hub_links_it(tmp_path, has_onnx):
+    blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshot"
+    blobs.mkdir()
+    snapshot.mkdir()
+    (blobs / "2").write_bytes(bytes(5) + X.tobytes() + bytes(7))
+    (snapshot / "m.onnx").symlink_to("../blobs/1")
+    (snapshot / "w.bin").symlink_to("../blobs/2")
+    model = with_external_weight(location="w.bin", offset=5)
+    assert_array_equal(result_of_file(snapshot / "m.onnx", model), X + X)
+
+
+@pytest.mark.parametrize(
+    "name, content, cause",
+    [
+        ("m.onnx", with_external_weight(location="gone.bin"), "belongs in the model's folder"),
+        ("m.onnx", with_external_weight(location="../outside.bin"), "outside the model's folder"),
+        ("m.onnx", with_external_weight(location="link.bin"), "outside the model's folder"),
+        ("m.onnx", with_external_weight(location="pointer.bin"), "git lfs pull"),
+        ("m.onnx", with_external_weight(location="w.bin", offset=1), "too few"),
+        ("m.onnx", with_external_weight(location="w.bin", offset=-1), "an offset"),
+        ("m.onnx", with_external_weight(location="w.bin", length=4), "a length of 12"),
+        ("m.onnx", b"<!DOCTYPE html><html>", "web page"),
+        ("m.onnx", b"", "empty"),
+        ("m.pt", b"PK\3\4" + bytes(30), "export the model to ONNX"),
+        ("no extension", b'{"nodes": [], "nodes": []}', "duplicate key 'nodes'"),
+        ("m.json", b'{"constants": [{"name": "w", "file": "link.bin"}]}', "outside the model's"),
+        ("m.json", b'{"constants": [{"name": "w", "file": "pointer.bin"}]}', "git lfs pull"),
+        ("m.json", b'{"constants": [{"name": "w", "file": "w.bin"}]}', "not a whole .npy"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_both_readers_refuse_the_same_files(tmp_path, has_onnx, name, content, cause):
+    folder = tmp_path / "model"
+    folder.mkdir()
+    (tmp_path / "outside.bin").write_bytes(X.tobytes())
+    (folder / "w.bin").write_bytes(X.tobytes())
+    (folder / "pointer.bin").write_bytes(LFS_POINTER)
+    (folder / "link.bin").symlink_to("../outside.bin")
+    with pytest.raises(opfuse.InvalidGraph, match=f"{name}: .*{cause}"):
+        result_of_file(folder / name, content)
+
+
+def adding(**constant):
+    document = {**doubling(), "constants": [{"name": "w", **constant}]}
+    document["nodes"][0]["inputs"] = ["x", "w"]
+    return document
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "msgpack"])
+def test_a_graph_with_its_weights_beside_it(tmp_path, encoding):
+    np.save(tmp_path / "w.npy", np.array([1, 2, 3], ">f8"))
+    document = adding(dtype="float32", shape=[3], file="w.npy")
+    path = tmp_path / ("g.msgpack" if encoding == "msgpack" else "g.JSON")
+    path.write_bytes(
+        msgpack.packb(document) if encoding == "msgpack" else json.dumps(document).encode(encoding)
+    )
+    with opfuse.Session(path) as session:
+        assert_array_equal(session.run(["y"], {"x": X})[0], X + [1, 2, 3])
+
+
+def test_a_document_may_hold_arrays_and_is_left_alone():
+    weights = np.array([1, 2, 3], np.float32)
+    document = adding(data=weights)
+    with opfuse.Session(document) as session:
+        assert document["constants"][0].keys() == {"name", "data"}
+        weights[:] = 0
+        assert_array_equal(session.run(["y"], {"x": X})[0], X + [1, 2, 3])
+    with pytest.raises(opfuse.InvalidGraph, match="do not fit int8"):
+        opfuse.Session(adding(dtype="int8", data=np.array([300])))
+    with pytest.raises(opfuse.InvalidGraph, match="do not fit float32"):
+        opfuse.Session(adding(dtype="float32", data=np.array([1e39])))
+    with pytest.raises(opfuse.InvalidGraph, match="not real numbers"):
+        opfuse.Session(adding(dtype="float32", data=np.array([1j])))
+    with pytest.raises(opfuse.InvalidGraph, match="'data' has 5000"):
+        opfuse.Session(adding(dtype="float32", shape=[3], data=bytes(5000)))

@@ -1,0 +1,3 @@
+from suites.kernels.conftest import probe
+
+__all__ = ["probe"]

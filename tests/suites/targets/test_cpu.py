@@ -1,0 +1,42 @@
+"""The CPU families' special paths, each at a size that leaves partial tiles."""
+
+import pytest
+from tools.sweep.case import Builder
+
+from suites.targets.cases import conv, convolve, forcing, parse
+
+
+def families(result):
+    return [parse(problem["schedule"])["family"] for problem in result["problems"]]
+
+
+@pytest.mark.parametrize(("members", "groups", "stride"), [(2, 3, 1), (4, 9, 2), (8, 3, 1)])
+def test_narrow_groups_share_a_vector(probe, members, groups, stride):
+    case = conv(9, members * groups, members * groups, 3, stride=stride, group=groups)
+    assert families(case.check(probe, target="cpu-avx512")) == ["depthwise"]
+
+
+def test_taps_that_are_all_padding_are_skipped(probe):
+    assert families(conv(13, 9, 20, 3, dilation=9, method="gemm").check(probe)) == ["cpu_gemm"]
+
+
+@pytest.mark.parametrize("tile", [2, 4])
+def test_dilated_winograd(probe, tile):
+    case = conv(14, 9, 20, 3, dilation=3)
+    case.check(probe, schedules=forcing(probe, case, None, family="cpu_winograd", tile=tile))
+
+
+def test_a_stride_on_one_pixel_does_not_cross_images(probe):
+    g = Builder()
+    g.case(convolve(g, g.input((4, 1, 1, 9)), 5, 1, stride=2)).check(probe)
+
+
+def test_a_bottleneck_joins_its_wide_side(probe):
+    g = Builder()
+    wide = g.Clip(convolve(g, g.input((2, 29, 5, 6)), 52, 1), 0.25, 6)
+    narrow = convolve(g, g.Relu(convolve(g, wide, 52, 3, stride=2, group=52)), 10, 1)
+    assert families(g.case(narrow).check(probe)) == ["cpu_product_depthwise", "cpu_gemm"]
+
+
+def test_direct_can_be_forced_on_many_channels(probe):
+    assert families(conv(6, 37, 20, 3, method="direct").check(probe)) == ["cpu_direct"]

@@ -1,0 +1,90 @@
+"""Runs the schedules of GPUs that are not here, and compiles what no device here can run."""
+
+import subprocess
+
+import pytest
+from tools.sweep.probe import Probe
+
+from suites.targets.cases import conv, forcing, plan, product
+
+# Sizes leave a partial tile on every axis.
+CASES = {
+    "valhall": ("mali-g610", conv(7, 10, 12, 3, stride=2), {"m0": 4, "weight_image": 1}),
+    "valhall half": ("mali-g610", product(11, 9, 12, half=True), {"m0": 5, "half_math": 1}),
+    "half products": ("mali-g52", product(5, 9, 6, half=True), {"half_math": 2}),
+    "bifrost direct": (
+        "mali-g71",
+        conv(6, 3, 7, 5, stride=2),
+        {"family": "mobile_direct", "m0": 2},
+    ),
+    "midgard winograd": ("mali-t860", conv(9, 9, 10, 3), {"family": "mobile_winograd", "tile": 4}),
+    "adreno winograd": ("adreno-640", conv(5, 9, 10, 3, half=True), {"tile": 2, "weight_image": 1}),
+    "adreno depthwise": ("adreno-740", conv(6, 3, 6, 3, group=3), {"family": "depthwise"}),
+    "adreno inputs": ("adreno-640", product(5, 7, 9, constant=False), {"m0": 2, "k0": 8}),
+    "intel": ("intel-xe", conv(4, 19, 35, 3, stride=2), {"subgroup": 1, "n0": 4}),
+    "intel half": ("intel-gen9", product(9, 17, 9, half=True), {"subgroup": 1, "half_math": 1}),
+    "valhall subgroup": ("mali-g720", product(9, 17, 20, constant=False), {"subgroup": 1}),
+}
+EXTENSIONS = {
+    "intel": ("CL1.2", "+cl_intel_subgroups"),
+    "mali": ("CL2.0", "+cl_khr_subgroups"),
+    "adreno": ("CL1.2", "-cl_khr_subgroups"),
+}
+
+
+def options_of(probe, name):
+    target, case, wanted = CASES[name]
+    return case, {"target": target, "schedules": forcing(probe, case, target, **wanted)}
+
+
+@pytest.fixture(scope="module")
+def oclgrind():
+    with Probe(oclgrind=True) as started:
+        yield started
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_results_and_accesses(oclgrind, name):
+    case, options = options_of(oclgrind, name)
+    case.check(oclgrind, **options)
+
+
+@pytest.mark.parametrize("name", ["valhall half", "adreno depthwise", "intel"])
+def test_results_on_the_device(probe, name):
+    case, options = options_of(probe, name)
+    case.check(probe, **options)
+
+
+def test_weights_past_the_image_limit(probe):
+    product(2, 16385, 4).check(probe, target="adreno-640")
+
+
+def compiled(source, target):
+    """LLVM's text for a generic 64-bit device with the target's extensions."""
+    standard, extensions = EXTENSIONS[target.split("-")[0]]
+    command = ["clang", "-x", "cl", f"-cl-std={standard}", "-target", "spir64", "-Werror"]
+    command += ["-Xclang", f"-cl-ext=-all,+cl_khr_fp16,{extensions}", "-Wno-pass-failed"]
+    if target.startswith("intel"):
+        # Only the whole header declares Intel's built-ins.
+        command += ["-Dcl_intel_required_subgroup_size", "-cl-no-stdinc", "-include", "opencl-c.h"]
+    command += ["-O1", "-S", "-emit-llvm", "-o", "-", "-"]
+    result = subprocess.run(command, input=source, text=True, capture_output=True, check=False)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("valhall half", ["read_imageh"]),
+        ("half products", ["fmul <4 x half>"]),
+        ("adreno winograd", ["read_imageh"]),
+        ("intel half", ["sub_group_broadcast", "intel_reqd_sub_group_size", "to half"]),
+        ("valhall subgroup", ["sub_group_broadcast", "get_num_sub_groups"]),
+    ],
+)
+def test_native_halves_and_subgroups_compile(probe, name, expected):
+    case, options = options_of(probe, name)
+    sources = plan(probe, case, source=True, **options)["programs"]
+    text = "".join(compiled(source, options["target"]) for source in sources)
+    assert [word for word in expected if word not in text] == []

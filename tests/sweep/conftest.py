@@ -1,8 +1,0 @@
-import pytest
-
-from sweep.trials import worker_probe
-
-
-@pytest.fixture(scope="session")
-def probe():
-    return worker_probe()

@@ -1,3 +1,0 @@
-from sweep.conftest import probe
-
-__all__ = ["probe"]

@@ -1,0 +1,127 @@
+// Queues and what is enqueued on them.
+#include "base/util.h"
+#include "tests/tools/driver/driver.h"
+
+#include <time.h>
+
+static _Thread_local char last_kernel[VALUE_BYTES];
+
+static cl_command_queue create_queue(cl_context context, cl_device_id device,
+                                     cl_command_queue_properties properties, cl_int *status)
+{
+    return adopt(backend.clCreateCommandQueue(context, device, properties, status));
+}
+
+static cl_int check_limits(cl_kernel kernel, cl_uint dimensions, const size_t *group)
+{
+    const struct target *limits = &persona.target;
+    size_t items = 1;
+    for (cl_uint i = 0; group && i < dimensions; i++)
+        items *= group[i];
+    if (limits->max_group_size && items > (size_t)limits->max_group_size)
+        return CL_INVALID_WORK_GROUP_SIZE;
+    cl_ulong local_bytes = 0;
+    backend.clGetKernelWorkGroupInfo(kernel, NULL, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local_bytes,
+                                     &local_bytes, NULL);
+    bool fits = !limits->local_bytes || local_bytes <= (cl_ulong)limits->local_bytes;
+    return fits ? CL_SUCCESS : CL_OUT_OF_RESOURCES;
+}
+
+static void sleep_ns(int64_t time)
+{
+    if (time > 0)
+        nanosleep(&(struct timespec){time / 1000000000, time % 1000000000}, NULL);
+}
+
+// How much longer one of this thread's recent launches is to seem.
+static int64_t *delay_of(cl_event event)
+{
+    static _Thread_local struct {
+        cl_event event;
+        int64_t delay_ns;
+    } recent[256];
+    static _Thread_local size_t turn;
+    for (size_t i = 0; i < COUNT_OF(recent); i++)
+        if (recent[i].event == event)
+            return &recent[i].delay_ns;
+    turn = (turn + 1) % COUNT_OF(recent);
+    recent[turn].event = event;
+    recent[turn].delay_ns = 0;
+    return &recent[turn].delay_ns;
+}
+
+static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
+                     const size_t *offset, const size_t *grid, const size_t *group, cl_uint waits,
+                     const cl_event *wait_for, cl_event *event)
+{
+    backend.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, sizeof last_kernel, last_kernel, NULL);
+    imports_take_over(queue, kernel);
+    cl_int fault = check_limits(kernel, dimensions, group);
+    if (fault == CL_SUCCESS)
+        fault = intercept("launch", last_kernel, CL_OUT_OF_RESOURCES);
+    if (fault == CALL_SKIPPED)
+        return backend.clEnqueueMarkerWithWaitList(queue, waits, wait_for, event);
+    if (fault != CL_SUCCESS)
+        return fault;
+    sleep_ns(intercepted_delay_ns());
+    cl_int status = backend.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, grid, group,
+                                                   waits, wait_for, event);
+    if (status == CL_SUCCESS && event)
+        *delay_of(adopt(*event)) = intercepted_delay_ns();
+    return status;
+}
+
+static cl_int get_event_time(cl_event event, cl_profiling_info what, size_t room, void *to,
+                             size_t *size)
+{
+    cl_int status = backend.clGetEventProfilingInfo(event, what, room, to, size);
+    if (status == CL_SUCCESS && to && what == CL_PROFILING_COMMAND_END)
+        *(cl_ulong *)to += (cl_ulong)*delay_of(event);
+    return status;
+}
+
+static cl_int write_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset,
+                           size_t size, const void *bytes, cl_uint waits, const cl_event *wait_for,
+                           cl_event *event)
+{
+    cl_int fault = intercept("transfer", "write", CL_OUT_OF_RESOURCES);
+    return fault ? fault
+                 : backend.clEnqueueWriteBuffer(queue, buffer, blocking, offset, size, bytes, waits,
+                                                wait_for, event);
+}
+
+static cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset,
+                          size_t size, void *bytes, cl_uint waits, const cl_event *wait_for,
+                          cl_event *event)
+{
+    cl_int fault = intercept("transfer", "read", CL_OUT_OF_RESOURCES);
+    return fault ? fault
+                 : backend.clEnqueueReadBuffer(queue, buffer, blocking, offset, size, bytes, waits,
+                                               wait_for, event);
+}
+
+static cl_int flush(cl_command_queue queue)
+{
+    cl_int fault = intercept("flush", "", CL_OUT_OF_RESOURCES);
+    return fault ? fault : backend.clFlush(queue);
+}
+
+static cl_int finish(cl_command_queue queue)
+{
+    cl_int status = backend.clFinish(queue);
+    imports_hand_back(queue);
+    cl_int fault = intercept("finish", last_kernel, CL_OUT_OF_RESOURCES);
+    last_kernel[0] = '\0';
+    return fault ? fault : status;
+}
+
+void override_commands(void)
+{
+    ours.clCreateCommandQueue = create_queue;
+    ours.clEnqueueNDRangeKernel = launch;
+    ours.clEnqueueWriteBuffer = write_buffer;
+    ours.clEnqueueReadBuffer = read_buffer;
+    ours.clGetEventProfilingInfo = get_event_time;
+    ours.clFlush = flush;
+    ours.clFinish = finish;
+}

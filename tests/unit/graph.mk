@@ -1,1 +1,0 @@
-$(addprefix $(BUILD)/tests/unit/test_,build fold simplify): $(call objects,tests/unit/graph_fixture.c)
