@@ -1,20 +1,33 @@
-// Clients' connections and their users: admission, reading requests, replying, and the one
-// teardown.
-#include "daemon/front/front.h"
+#include "daemon/front/connection.h"
 
+#include "daemon/front/service.h"
 #include <sys/socket.h>
 
 // Connections past a limit that are kept, so that their first request can be told so.
 enum { MAX_UNADMITTED = 8 };
 
-static struct user *user_join(struct front *front, int64_t uid)
+static const struct connection_handlers *owner;
+static struct registry users, connections; // by uid, and by serial
+static struct decoded decoded;             // the request at hand
+
+void connections_init(const struct connection_handlers *handlers)
 {
-    struct user *user = registry_find(&front->users, uid);
+    owner = handlers;
+}
+
+const struct registry *connections_all(void)
+{
+    return &connections;
+}
+
+static struct user *user_join(int64_t uid)
+{
+    struct user *user = registry_find(&users, uid);
     if (!user) {
         user = allocate_one(struct user);
         user->uid = uid;
-        user->account = account_under(&front->account, &front->config);
-        registry_add(&front->users, uid, user);
+        user->account = account_under(&service.account, &service.config);
+        registry_add(&users, uid, user);
     }
     user->connections++;
     return user;
@@ -22,13 +35,12 @@ static struct user *user_join(struct front *front, int64_t uid)
 
 bool connection_is_privileged(const struct connection *connection)
 {
-    return connection->user->uid == 0 || connection->user->uid == geteuid() ||
-           connection->front->is_private;
+    return connection->user->uid == 0 || connection->user->uid == geteuid() || service.is_private;
 }
 
 struct message *ticket_start(const struct ticket *ticket, const struct error *error)
 {
-    struct message *reply = &ticket->connection->front->message;
+    struct message *reply = &service.message;
     reply_start(reply, &ticket->id, error);
     return reply;
 }
@@ -39,7 +51,7 @@ void ticket_send(const struct ticket *ticket)
 {
     struct connection *connection = ticket->connection;
     struct link *link = connection->link;
-    link_send(link, &connection->front->message, NO_CARGO);
+    link_send(link, &service.message, NO_CARGO);
     if (--connection->unanswered == 0 && link->ended && link_is_flushed(link))
         shutdown(link->fd, SHUT_RDWR);
 }
@@ -75,7 +87,6 @@ static bool admit(struct connection *connection, struct error *error)
 static void on_input(struct link *link, bool whole)
 {
     struct connection *connection = link->owner;
-    struct front *front = connection->front;
     intake_advance(&connection->intake, &link->reader);
     size_t offset, waste = intake_take_waste(&connection->intake, &link->reader, &offset);
     if (waste)
@@ -84,11 +95,11 @@ static void on_input(struct link *link, bool whole)
         return;
     struct request request;
     struct error error;
-    bool ok = intake_finish(&connection->intake, &link->reader, &front->decoded, &request, &error);
+    bool ok = intake_finish(&connection->intake, &link->reader, &decoded, &request, &error);
     struct ticket ticket = ticket_new(connection, request.id);
     if (!admit(connection, &error))
         link_stop_reading(link);
-    if (!ok || !connection->admitted || !method_serve(&ticket, &request, &error))
+    if (!ok || !connection->admitted || !owner->on_request(&ticket, &request, &error))
         ticket_answer(&ticket, NULL, &error);
     // Most clients wait for each reply. One that does not soon has more than one request out.
     link->expects_a_lull = connection->unanswered == 1;
@@ -108,62 +119,53 @@ static void on_end(struct link *link, const struct error *error)
 static void on_settled(struct link *link, bool peer_has_gone)
 {
     struct connection *connection = link->owner;
-    struct front *front = connection->front;
     if (!peer_has_gone && connection->unanswered > 0)
         return;
     connection_close(connection);
-    if (front->is_private && !front->stopping)
-        front_stop(front);
+    owner->on_hang_up();
 }
 
-static void turn_away_oldest(struct front *front, const struct error *error)
+static void turn_away_oldest(const struct error *error)
 {
-    if (front->connections.count - front->account.used[RESOURCE_CONNECTIONS] <= MAX_UNADMITTED)
+    if (connections.count - service.account.used[RESOURCE_CONNECTIONS] <= MAX_UNADMITTED)
         return;
-    struct connection *oldest = registry_at(&front->connections, 0);
+    struct connection *oldest = registry_at(&connections, 0);
     for (int i = 1; oldest->admitted; i++)
-        oldest = registry_at(&front->connections, i);
+        oldest = registry_at(&connections, i);
     send_notice(oldest, error);
     connection_close(oldest);
 }
 
-void connection_open(struct front *front, int fd)
+void connection_open(int fd)
 {
     static const struct link_handlers handlers = {on_input, on_end, on_settled};
     struct ucred peer = {.uid = (uid_t)-1};
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     struct connection *connection = allocate_one(struct connection);
-    connection->front = front;
-    connection->serial = ++front->serial;
+    connection->serial = ++service.serial;
     connection->pid = peer.pid;
-    connection->user = user_join(front, peer.uid);
-    connection->account = account_under(&connection->user->account, &front->config);
-    connection->intake = (struct intake){.config = &front->config, .account = &connection->account};
-    connection->link = link_open(&front->loop, fd, &handlers, connection);
+    connection->user = user_join(peer.uid);
+    connection->account = account_under(&connection->user->account, &service.config);
+    connection->intake =
+        (struct intake){.config = &service.config, .account = &connection->account};
+    connection->link = link_open(&service.loop, fd, &handlers, connection);
     link_distrust(connection->link, peer.uid);
     connection->link->account = &connection->account;
-    connection->link->reader.max_bytes = (size_t)front->config.frame_bytes;
+    connection->link->reader.max_bytes = (size_t)service.config.frame_bytes;
     connection->link->reader.spill_bytes = SMALL_FRAME_BYTES;
-    registry_add(&front->connections, connection->serial, connection);
+    registry_add(&connections, connection->serial, connection);
     struct error error;
     if (!admit(connection, &error))
-        turn_away_oldest(front, &error);
+        turn_away_oldest(&error);
 }
 
 void connection_close(struct connection *connection)
 {
-    struct front *front = connection->front;
-    loads_cancel(connection);
-    calls_drop(connection);
-    handles_remove_all(connection);
-    if (connection->has_a_session) {
-        order_start(&front->message, "disconnect", connection);
-        supervisor_send(front, &front->message, NO_CARGO);
-    }
+    owner->on_close(connection);
     intake_reset(&connection->intake);
     link_close(connection->link);
     account_add(&connection->account, RESOURCE_CONNECTIONS, -connection->admitted);
     if (--connection->user->connections == 0)
-        free(registry_remove(&front->users, connection->user->uid));
-    free(registry_remove(&front->connections, connection->serial));
+        free(registry_remove(&users, connection->user->uid));
+    free(registry_remove(&connections, connection->serial));
 }

@@ -1,5 +1,15 @@
-// The front's life: start-up, the service manager, signals and the clean stop.
-#include "daemon/front/front.h"
+// The front owns connections, handles and limits, and looks after the executor and the helpers. It
+// loads no driver, walks no graph and never blocks. Here its parts are joined, started and stopped.
+#include "daemon/front/calls.h"
+#include "daemon/front/inquest.h"
+#include "daemon/front/install.h"
+#include "daemon/front/listener.h"
+#include "daemon/front/loads.h"
+#include "daemon/front/methods.h"
+#include "daemon/front/queue.h"
+#include "daemon/front/service.h"
+#include "daemon/front/strikes.h"
+#include "daemon/role.h"
 
 #include "base/util.h"
 #include "daemon/log.h"
@@ -15,6 +25,10 @@
 enum { FLUSH_TRIES = 100, FLUSH_PERIOD_MS = 10, LAST_READS = 4096 };
 enum { SHORT_TURN_NS = 100000 };
 
+static uv_signal_t signals[4];
+static uv_timer_t watchdog, stop_timer;
+static int flush_tries;
+
 static void close_handle(uv_handle_t *handle, void *context)
 {
     (void)context;
@@ -22,78 +36,77 @@ static void close_handle(uv_handle_t *handle, void *context)
         uv_close(handle, NULL);
 }
 
-static bool replies_are_out(const struct front *front)
+static bool replies_are_out(void)
 {
-    for (int i = 0; i < front->connections.count; i++)
-        if (!link_is_flushed(((struct connection *)registry_at(&front->connections, i))->link))
+    for (int i = 0; i < connections_all()->count; i++)
+        if (!link_is_flushed(((struct connection *)registry_at(connections_all(), i))->link))
             return false;
     return true;
 }
 
 static void finish_once_flushed(uv_timer_t *timer)
 {
-    struct front *front = timer->data;
-    if (!replies_are_out(front) && ++front->flush_tries < FLUSH_TRIES)
+    (void)timer;
+    if (!replies_are_out() && ++flush_tries < FLUSH_TRIES)
         return;
-    while (front->connections.count)
-        connection_close(registry_last(&front->connections));
-    uv_walk(&front->loop, close_handle, NULL);
+    while (connections_all()->count)
+        connection_close(registry_last(connections_all()));
+    uv_walk(&service.loop, close_handle, NULL);
 }
 
-void front_on_executor_gone(struct front *front)
+static void on_executor_gone(void)
 {
-    uv_timer_start(&front->stop_timer, finish_once_flushed, 0, FLUSH_PERIOD_MS);
+    uv_timer_start(&stop_timer, finish_once_flushed, 0, FLUSH_PERIOD_MS);
 }
 
 static void cut_stop_short(uv_timer_t *timer)
 {
+    (void)timer;
     struct error error;
     fail(&error, ERROR_DEVICE_LOST, "the daemon stopped before the request had finished");
-    supervisor_replace(timer->data, &error);
+    supervisor_replace(&error);
 }
 
 // Runs that were sent before the stop are finished; compiles are not.
-void front_stop(struct front *front)
+static void front_stop(void)
 {
     log_line(LOG_INFO, "stopping");
     sd_notify(false, "STOPPING=1");
-    if (!front->is_private)
-        listener_close(front);
-    for (int i = 0; i < front->connections.count; i++)
-        link_read(((struct connection *)registry_at(&front->connections, i))->link, LAST_READS);
-    front->stopping = true;
+    if (!service.is_private)
+        listener_close();
+    for (int i = 0; i < connections_all()->count; i++)
+        link_read(((struct connection *)registry_at(connections_all(), i))->link, LAST_READS);
+    service.stopping = true;
     struct error error;
     daemon_is_stopping(&error);
-    loads_fail_all(front, &error);
-    uv_timer_start(&front->stop_timer, cut_stop_short, (uint64_t)front->config.stop_seconds * 1000,
-                   0);
-    supervisor_stop(front);
+    loads_fail_all(&error);
+    uv_timer_start(&stop_timer, cut_stop_short, (uint64_t)service.config.stop_seconds * 1000, 0);
+    supervisor_stop();
 }
 
 // SIGCHLD also tells of an executor that was stopped, which no channel's client could report.
 static void on_signal(uv_signal_t *handle, int number)
 {
-    struct front *front = handle->data;
+    (void)handle;
     if (number == SIGCHLD)
-        supervisor_watch(front);
-    else if (front->stopping)
-        cut_stop_short(&front->stop_timer);
+        supervisor_watch();
+    else if (service.stopping)
+        cut_stop_short(&stop_timer);
     else
-        front_stop(front);
+        front_stop();
 }
 
-static void handle_signals(struct front *front)
+static void handle_signals(void)
 {
-    static const int numbers[COUNT_OF(front->signals)] = {SIGTERM, SIGINT, SIGHUP, SIGCHLD};
+    static const int numbers[COUNT_OF(signals)] = {SIGTERM, SIGINT, SIGHUP, SIGCHLD};
     signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         struct sigaction inherited;
         sigaction(numbers[i], NULL, &inherited);
         if (numbers[i] == SIGHUP && inherited.sa_handler == SIG_IGN)
             continue; // as under nohup
-        uv_signal_init(&front->loop, &front->signals[i]);
-        front->signals[i].data = front;
-        uv_signal_start(&front->signals[i], on_signal, numbers[i]);
+        uv_signal_init(&service.loop, &signals[i]);
+        uv_signal_start(&signals[i], on_signal, numbers[i]);
     }
     sigset_t none;
     sigemptyset(&none);
@@ -106,13 +119,13 @@ static void feed_watchdog(uv_timer_t *timer)
     sd_notify(false, "WATCHDOG=1");
 }
 
-static void report_ready(struct front *front)
+static void report_ready(void)
 {
     uint64_t limit_us;
-    uv_timer_init(&front->loop, &front->watchdog);
+    uv_timer_init(&service.loop, &watchdog);
     if (sd_watchdog_enabled(true, &limit_us) > 0) {
         uint64_t period_ms = limit_us / 2000 + 1;
-        uv_timer_start(&front->watchdog, feed_watchdog, period_ms, period_ms);
+        uv_timer_start(&watchdog, feed_watchdog, period_ms, period_ms);
     }
     sd_notify(false, "READY=1");
 }
@@ -143,42 +156,105 @@ static void ask_for_short_turns(void)
         syscall(SYS_sched_setattr, 0, &request, 0);
 }
 
-static bool set_up(struct front *front, int connection, struct error *error)
+static void on_connection_close(struct connection *connection)
+{
+    loads_cancel(connection);
+    calls_drop(connection);
+    handles_remove_all(connection);
+    if (connection->has_a_session) {
+        order_start(&service.message, "disconnect", connection);
+        supervisor_send(&service.message, NO_CARGO);
+    }
+}
+
+static void on_hang_up(void)
+{
+    if (service.is_private && !service.stopping)
+        front_stop();
+}
+
+static const struct connection_handlers connection_handlers = {method_serve, on_connection_close,
+                                                               on_hang_up};
+
+static void on_executor_open(void)
+{
+    for (int i = 0; i < connections_all()->count; i++)
+        install_restore(registry_at(connections_all(), i));
+    calls_send_waiting();
+    queue_wake();
+}
+
+static void on_executor_news(const msgpack_object *news)
+{
+    struct suspect innocent;
+    if (get_struct(news, "suspect", &innocent, sizeof innocent)) {
+        strikes_pardon(&innocent);
+        return;
+    }
+    bool is_wanted = false;
+    struct loaded_graph *stale = install_on_news(news, &is_wanted);
+    if (stale)
+        loads_rebuild(stale, is_wanted);
+}
+
+static void on_executor_death(struct death death, const struct error *verdict)
+{
+    calls_recall(inquest_hold(death, verdict), verdict);
+}
+
+static void on_outage(const struct error *error)
+{
+    calls_fail_all(error);
+    loads_fail_all(error);
+}
+
+static const struct supervisor_handlers supervisor_handlers = {
+    .on_open = on_executor_open,
+    .on_answer = calls_on_answer,
+    .on_news = on_executor_news,
+    .on_death = on_executor_death,
+    .on_outage = on_outage,
+    .on_stopped = on_executor_gone,
+    .owes_answers = calls_are_waiting,
+};
+
+static bool set_up(int connection, struct error *error)
 {
     raise_descriptor_limit();
     ask_for_short_turns();
-    if (uv_loop_init(&front->loop) != 0)
+    if (uv_loop_init(&service.loop) != 0)
         return out_of_descriptors(error);
     if (!closer_start())
         return fail(error, ERROR_INTERNAL, "cannot start a thread");
-    front->account =
-        (struct account){.scope = SCOPE_DAEMON, .limits = front->config.limits[SCOPE_DAEMON]};
-    uv_timer_init(&front->loop, &front->stop_timer);
-    front->stop_timer.data = front;
-    loads_init(front);
-    handle_signals(front);
-    if (front->is_private) {
+    service.account =
+        (struct account){.scope = SCOPE_DAEMON, .limits = service.config.limits[SCOPE_DAEMON]};
+    uv_timer_init(&service.loop, &stop_timer);
+    connections_init(&connection_handlers);
+    handles_init(loads_cancel_rebuild);
+    loads_init();
+    handle_signals();
+    if (service.is_private) {
         // The log is the user's terminal, and the service manager is the client's.
         log_keep_up_to(LOG_WARNING);
         unsetenv("NOTIFY_SOCKET");
-        connection_open(front, connection);
+        connection_open(connection);
     }
-    return (front->is_private || listener_open(front, error)) && supervisor_init(front, error);
+    return (service.is_private || listener_open(error)) &&
+           supervisor_init(&supervisor_handlers, error);
 }
 
 int front_main(const struct config *config, int connection)
 {
-    static struct front front;
     struct error error;
-    front.config = *config;
-    front.is_private = connection >= 0;
-    front.started_ns = monotonic_ns();
-    if (!set_up(&front, connection, &error)) {
+    service.config = *config;
+    service.is_private = connection >= 0;
+    service.started_ns = monotonic_ns();
+    if (!set_up(connection, &error)) {
         log_line(LOG_ERR, "%s", error.message);
         return error.code == ERROR_BAD_REQUEST ? EXIT_REFUSED : EXIT_FAILURE;
     }
-    report_ready(&front);
-    uv_run(&front.loop, UV_RUN_DEFAULT);
-    uv_loop_close(&front.loop);
+    report_ready();
+    uv_run(&service.loop, UV_RUN_DEFAULT);
+    uv_loop_close(&service.loop);
     return EXIT_SUCCESS;
 }

@@ -1,8 +1,32 @@
-// The buffers and graphs that connections own, with all that a new executor needs to have them too.
-#include "daemon/front/front.h"
+#include "daemon/front/handles.h"
+
+#include "daemon/front/service.h"
 #include "proto/memfd.h"
 
 #include <string.h>
+
+static struct registry slots;
+static LIST_HEAD(, held_weights) held;
+static void (*on_remove_graph)(const struct loaded_graph *graph);
+
+void handles_init(void (*on_remove)(const struct loaded_graph *graph))
+{
+    on_remove_graph = on_remove;
+}
+
+const struct registry *handles_all_graphs(void)
+{
+    return &slots;
+}
+
+int64_t handles_weight_bytes(void)
+{
+    int64_t bytes = 0;
+    const struct held_weights *weights;
+    LIST_FOREACH (weights, &held, entry)
+        bytes += weights->bytes;
+    return bytes;
+}
 
 struct client_buffer *handles_add_buffer(struct connection *connection, struct descriptor *file,
                                          struct error *error)
@@ -28,20 +52,19 @@ void handles_remove_buffer(struct connection *connection, struct client_buffer *
     free(registry_remove(&connection->buffers, buffer->handle));
 }
 
-void handles_sweep(struct connection *connection)
+void handles_sweep(struct connection *connection, int64_t serial)
 {
     for (int i = connection->buffers.count - 1; i >= 0; i--) {
         struct client_buffer *buffer = registry_at(&connection->buffers, i);
-        if (buffer->state == HANDLE_CLOSED && !loads_precede(connection, buffer->closed_at))
+        if (buffer->state == HANDLE_CLOSED && buffer->closed_at < serial)
             handles_remove_buffer(connection, buffer);
     }
 }
 
-static struct held_weights *weights_hold(struct front *front, const msgpack_object *compiled,
-                                         struct descriptor *file)
+static struct held_weights *weights_hold(const msgpack_object *compiled, struct descriptor *file)
 {
     struct held_weights *weights;
-    LIST_FOREACH (weights, &front->weights, entry)
+    LIST_FOREACH (weights, &held, entry)
         if (string_is(map_get(compiled, "weights"), weights->digest.hex))
             break;
     if (!weights) {
@@ -49,18 +72,18 @@ static struct held_weights *weights_hold(struct front *front, const msgpack_obje
         as_string(map_get(compiled, "weights"), weights->digest.hex, sizeof weights->digest.hex);
         weights->file = descriptor_hold(file);
         weights->bytes = map_int(compiled, "weight_bytes", 0);
-        LIST_INSERT_HEAD(&front->weights, weights, entry);
+        LIST_INSERT_HEAD(&held, weights, entry);
     }
     // A connection and its user pay for each use of the weights, and the daemon for the first.
     if (weights->graphs++ > 0)
-        account_add(&front->account, RESOURCE_DEVICE_BYTES, -weights->bytes);
+        account_add(&service.account, RESOURCE_DEVICE_BYTES, -weights->bytes);
     return weights;
 }
 
-static void weights_let_go(struct front *front, struct held_weights *weights)
+static void weights_let_go(struct held_weights *weights)
 {
     if (--weights->graphs > 0) {
-        account_add(&front->account, RESOURCE_DEVICE_BYTES, weights->bytes);
+        account_add(&service.account, RESOURCE_DEVICE_BYTES, weights->bytes);
         return;
     }
     LIST_REMOVE(weights, entry);
@@ -68,10 +91,10 @@ static void weights_let_go(struct front *front, struct held_weights *weights)
     free(weights);
 }
 
-static int64_t lowest_free_slot(const struct registry *slots)
+static int64_t lowest_free_slot(void)
 {
     int slot = 0;
-    while (slot < slots->count && slots->entries[slot].number == slot)
+    while (slot < slots.count && slots.entries[slot].number == slot)
         slot++;
     return slot;
 }
@@ -80,31 +103,30 @@ struct loaded_graph *handles_add_graph(struct connection *connection,
                                        const msgpack_object *compiled, struct cargo files,
                                        struct error *error)
 {
-    struct front *front = connection->front;
-    if (front->slots.count == LEDGER_GRAPHS) {
+    if (slots.count == LEDGER_GRAPHS) {
         fail(error, ERROR_LIMIT_EXCEEDED, "the daemon holds %d graphs already", LEDGER_GRAPHS);
         return NULL;
     }
-    struct held_weights *weights = weights_hold(front, compiled, files.second);
+    struct held_weights *weights = weights_hold(compiled, files.second);
     int64_t private_bytes = map_int(compiled, "private_bytes", 0);
     if (!account_fits(&connection->account, RESOURCE_HANDLES, 1, error) ||
         !account_take(&connection->account, RESOURCE_DEVICE_BYTES, private_bytes + weights->bytes,
                       error)) {
-        weights_let_go(front, weights);
+        weights_let_go(weights);
         return NULL;
     }
     account_add(&connection->account, RESOURCE_HANDLES, 1);
     struct loaded_graph *graph = allocate_one(struct loaded_graph);
     *graph = (struct loaded_graph){.connection = connection,
                                    .handle = ++connection->last_handle,
-                                   .serial = ++front->serial,
-                                   .slot = lowest_free_slot(&front->slots),
+                                   .serial = ++service.serial,
+                                   .slot = lowest_free_slot(),
                                    .executable = descriptor_hold(files.first),
                                    .weights = weights,
                                    .private_bytes = private_bytes};
     as_string(map_get(compiled, "hash"), graph->hash.hex, sizeof graph->hash.hex);
     registry_add(&connection->graphs, graph->handle, graph);
-    registry_add(&front->slots, graph->slot, graph);
+    registry_add(&slots, graph->slot, graph);
     return graph;
 }
 
@@ -113,12 +135,12 @@ void handles_remove_graph(struct connection *connection, struct loaded_graph *gr
     account_add(&connection->account, RESOURCE_HANDLES, -1);
     account_add(&connection->account, RESOURCE_DEVICE_BYTES,
                 -(graph->private_bytes + graph->weights->bytes));
-    loads_cancel_rebuild(graph);
-    weights_let_go(connection->front, graph->weights);
+    on_remove_graph(graph);
+    weights_let_go(graph->weights);
     free(graph->history.failure);
     descriptor_release(graph->executable);
     message_free(&graph->result);
-    registry_remove(&connection->front->slots, graph->slot);
+    registry_remove(&slots, graph->slot);
     free(registry_remove(&connection->graphs, graph->handle));
 }
 
@@ -127,26 +149,6 @@ struct cargo handles_describe_buffer(const struct client_buffer *buffer, struct 
     put_int(order, "handle", buffer->handle);
     put_int(order, "size", buffer->size);
     return (struct cargo){buffer->file, NULL};
-}
-
-static bool executor_had(enum handle_state state)
-{
-    return state == HANDLE_OPEN || state == HANDLE_CLOSING;
-}
-
-void handles_restore(struct connection *connection)
-{
-    struct front *front = connection->front;
-    struct message *order = &front->message;
-    for (int i = 0; i < connection->buffers.count; i++) {
-        const struct client_buffer *buffer = registry_at(&connection->buffers, i);
-        if (!executor_had(buffer->state))
-            continue;
-        order_start(order, "attach", connection);
-        supervisor_send(front, order, handles_describe_buffer(buffer, order));
-    }
-    for (int i = 0; i < connection->graphs.count; i++)
-        install_order(registry_at(&connection->graphs, i));
 }
 
 void handles_remove_all(struct connection *connection)

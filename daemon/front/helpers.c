@@ -1,11 +1,17 @@
-// The front's side of a compile helper: starts one for a load, and acts on what it says.
+#include "daemon/front/helpers.h"
+
 #include "base/util.h"
-#include "daemon/front/load.h"
+#include "daemon/front/install.h"
+#include "daemon/front/lanes.h"
+#include "daemon/front/service.h"
+#include "daemon/front/strikes.h"
+#include "daemon/front/supervisor.h"
 #include "daemon/log.h"
+#include "daemon/role.h"
 
 static void lend_buffer(struct load *load, int64_t handle)
 {
-    struct message *message = &front_of(load)->message;
+    struct message *message = &service.message;
     const struct client_buffer *buffer = registry_find(&load->ticket.connection->buffers, handle);
     if (buffer && buffer->closed_at && buffer->closed_at < load->serial)
         buffer = NULL;
@@ -16,8 +22,7 @@ static void lend_buffer(struct load *load, int64_t handle)
 
 static bool check_strikes(const struct load *load, struct error *error)
 {
-    int64_t until_ns =
-        strikes_refusal(front_of(load), load->ticket.connection->user->uid, &load->hash);
+    int64_t until_ns = strikes_refusal(load->ticket.connection->user->uid, &load->hash);
     int64_t now_ns = monotonic_ns();
     return until_ns <= now_ns || graph_is_refused(until_ns - now_ns, error);
 }
@@ -36,16 +41,15 @@ static void on_miss(struct load *load, int64_t missing)
         load_set_aside(load);
         return;
     }
-    op_start(&front_of(load)->message, "build");
-    process_send(load->helper, &front_of(load)->message, NO_CARGO);
+    op_start(&service.message, "build");
+    process_send(load->helper, &service.message, NO_CARGO);
 }
 
 // The helper found a newer driver than the executor's. The load starts again on a new executor.
 static void on_driver_change(struct load *load, const struct error *error)
 {
-    struct front *front = front_of(load);
-    if (load->generation == front->supervisor.generation)
-        supervisor_replace(front, error);
+    if (load->generation == executor_generation())
+        supervisor_replace(error);
     load->saw_driver_change = true;
     load_set_aside(load);
 }
@@ -64,7 +68,7 @@ static void on_refusal(struct load *load, const msgpack_object *refusal)
     }
     if (error.code == ERROR_COMPILE_FAILED || error.code == ERROR_INTERNAL)
         log_line(LOG_NOTICE, "cannot load \"%s\": %s", load->options.label, error.message);
-    front_of(load)->counters.loads_failed += !load->options.explain;
+    service.counters.loads_failed += !load->options.explain;
     struct message *reply = ticket_start(&load->ticket, &error);
     if (map_get(refusal, "inputs"))
         put_object(reply, "inputs", map_get(refusal, "inputs"));
@@ -133,7 +137,7 @@ static void on_exited(struct process *process, int status, int signal)
     if (!signal && status == EXIT_OUT_OF_MEMORY)
         fail(&error, ERROR_LIMIT_EXCEEDED,
              "compiling ran out of memory; the limit [compile] memory_bytes is %lld",
-             (long long)front_of(load)->config.compile_bytes);
+             (long long)service.config.compile_bytes);
     else
         fail(&error, ERROR_COMPILE_FAILED, "the compile helper %s", how);
     fail_aloud(load, &error);
@@ -145,19 +149,18 @@ static void on_deadline(uv_timer_t *timer)
     struct error error;
     fail(&error, ERROR_LIMIT_EXCEEDED,
          "compiling took longer than the limit [compile] seconds = %lld",
-         (long long)front_of(load)->config.compile_seconds);
+         (long long)service.config.compile_seconds);
     fail_aloud(load, &error);
 }
 
 static void brief(const struct load *load)
 {
-    struct front *front = front_of(load);
-    struct target target = front->target;
+    struct target target = service.target;
     if (!load_needs_device(load))
         target_from_name(load->options.target, &target);
-    struct message *message = &front->message;
+    struct message *message = &service.message;
     op_start(message, "start");
-    put_binary(message, "config", &front->config, sizeof front->config);
+    put_binary(message, "config", &service.config, sizeof service.config);
     put_binary(message, "options", &load->options, sizeof load->options);
     put_binary(message, "target", &target, sizeof target);
     if (load->graph)
@@ -165,21 +168,20 @@ static void brief(const struct load *load)
     put_int(message, "device_bytes",
             account_limit(&load->ticket.connection->account, RESOURCE_DEVICE_BYTES));
     process_send(load->helper, message,
-                 (struct cargo){load->frame, load->lane == LANE_TUNE ? front->ledger_file : NULL});
+                 (struct cargo){load->frame, load->lane == LANE_TUNE ? service.ledger_file : NULL});
 }
 
 void helper_start(struct load *load)
 {
     static const struct process_handlers handlers = {on_message, on_exited};
-    struct front *front = front_of(load);
     struct error error;
-    load->helper = process_start(&front->loop, ROLE_HELPER, &handlers, load, &error);
+    load->helper = process_start(&service.loop, ROLE_HELPER, &handlers, load, &error);
     if (!load->helper) {
         load_fail(load, &error);
         return;
     }
-    load->generation = front->supervisor.generation;
-    double seconds = (double)front->config.compile_seconds +
+    load->generation = executor_generation();
+    double seconds = (double)service.config.compile_seconds +
                      (load->lane == LANE_TUNE ? load->options.tune_seconds : 0);
     uv_timer_start(&load->deadline, on_deadline, (uint64_t)(seconds * 1000), 0);
     brief(load);

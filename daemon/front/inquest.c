@@ -1,16 +1,18 @@
 #include "daemon/front/inquest.h"
 
-#include "daemon/front/front.h"
 #include "daemon/front/install.h"
+#include "daemon/front/service.h"
+#include "daemon/front/strikes.h"
 #include "daemon/log.h"
 
 // An install is given up at the second death if it was alone then, and otherwise at the third.
 enum { DEATHS_ALONE = 2, DEATHS_IN_COMPANY = 3 };
 
 // True if that settles the death: it was alone, or is now given up.
-static bool blame_install(struct front *front, int64_t serial, bool was_alone, bool earns_strike)
+static bool blame_install(int64_t serial, bool was_alone, bool earns_strike,
+                          const struct error *verdict)
 {
-    struct loaded_graph *graph = install_find(front, serial);
+    struct loaded_graph *graph = install_find(serial);
     if (!graph)
         return was_alone;
     struct install_history *history = &graph->history;
@@ -20,11 +22,11 @@ static bool blame_install(struct front *front, int64_t serial, bool was_alone, b
     int64_t uid = graph->connection->user->uid;
     history->failure = allocate_one(struct error);
     fail(history->failure, ERROR_DEVICE_LOST, "installing this graph kept failing: %s",
-         front->supervisor.verdict.message);
+         verdict->message);
     log_line(LOG_WARNING, "gave up installing \"%s\" (%.12s) for uid %lld", graph->label,
              graph->hash.hex, (long long)uid);
     if (earns_strike && was_alone)
-        strikes_add(front, &(struct suspect){.uid = uid, .hash = graph->hash}, false);
+        strikes_add(&(struct suspect){.uid = uid, .hash = graph->hash}, false);
     return true;
 }
 
@@ -36,16 +38,16 @@ static int count_jobs(const struct ledger *ledger)
     return count;
 }
 
-static struct findings blame_those_at_work(struct front *front, bool from_outside)
+static struct findings blame_those_at_work(bool from_outside, const struct error *verdict)
 {
-    const struct ledger *ledger = front->ledger;
+    const struct ledger *ledger = service.ledger;
     int jobs = count_jobs(ledger);
     if (ledger->running && jobs == 0) {
-        strikes_add(front, &ledger->suspect, from_outside);
+        strikes_add(&ledger->suspect, from_outside);
         return (struct findings){&ledger->suspect, true};
     }
     if (ledger->running)
-        strikes_suspect(front, &ledger->suspect);
+        strikes_suspect(&ledger->suspect);
     struct findings findings = {0};
     // A kill may be chance, or the kernel's answer to an install that does not fit in memory.
     // The installs at work count it, which bounds the repeats; the calls that wait had no part.
@@ -53,21 +55,21 @@ static struct findings blame_those_at_work(struct front *front, bool from_outsid
     for (const struct job_record *job = ledger->jobs; job < ledger->jobs + LEDGER_JOBS; job++)
         if (job->progress && job->graph)
             findings.is_explained |=
-                blame_install(front, job->graph, was_alone, true) || from_outside;
+                blame_install(job->graph, was_alone, true, verdict) || from_outside;
     return findings;
 }
 
-struct findings inquest_hold(struct front *front, struct death death)
+struct findings inquest_hold(struct death death, const struct error *verdict)
 {
     switch (death.cause) {
     case DEATH_FAULT:
     case DEATH_KILLED:
-        return blame_those_at_work(front, death.cause == DEATH_KILLED);
+        return blame_those_at_work(death.cause == DEATH_KILLED, verdict);
     case DEATH_STUCK_JOB:
     case DEATH_LOST_DEVICE:
-        return (struct findings){.is_explained =
-                                     death.graph && blame_install(front, death.graph, true,
-                                                                  death.cause == DEATH_STUCK_JOB)};
+        return (struct findings){
+            .is_explained = death.graph && blame_install(death.graph, true,
+                                                         death.cause == DEATH_STUCK_JOB, verdict)};
     default:
         return (struct findings){.is_explained = death.cause == DEATH_PAUSED};
     }

@@ -1,7 +1,11 @@
 #include "daemon/front/install.h"
 
-#include "daemon/front/front.h"
+#include "daemon/front/calls.h"
+#include "daemon/front/service.h"
+#include "daemon/front/strikes.h"
+#include "daemon/front/supervisor.h"
 #include "daemon/log.h"
+#include "daemon/role.h"
 
 #include <stdio.h>
 
@@ -13,10 +17,10 @@ static void decode_result(const struct loaded_graph *graph, struct decoded *resu
         out_of_memory();
 }
 
-struct loaded_graph *install_find(const struct front *front, int64_t serial)
+struct loaded_graph *install_find(int64_t serial)
 {
-    for (int i = 0; i < front->slots.count; i++) {
-        struct loaded_graph *graph = registry_at(&front->slots, i);
+    for (int i = 0; i < handles_all_graphs()->count; i++) {
+        struct loaded_graph *graph = registry_at(handles_all_graphs(), i);
         if (graph->serial == serial)
             return graph;
     }
@@ -26,8 +30,7 @@ struct loaded_graph *install_find(const struct front *front, int64_t serial)
 // With its ports, so that runs can be checked and queued before it is installed.
 static void send_graph(const struct loaded_graph *graph)
 {
-    struct front *front = graph->connection->front;
-    struct message *order = &front->message;
+    struct message *order = &service.message;
     int64_t uid = graph->connection->user->uid;
     struct decoded result = {0};
     decode_result(graph, &result);
@@ -37,18 +40,17 @@ static void send_graph(const struct loaded_graph *graph)
     put_int(order, "slot", graph->slot);
     put_int(order, "new", graph->state == HANDLE_NEW);
     put_string(order, "hash", graph->hash.hex);
-    put_bool(order, "suspected", strikes_exist(front, uid, &graph->hash));
-    put_int(order, "refused_until", strikes_refusal(front, uid, &graph->hash));
+    put_bool(order, "suspected", strikes_exist(uid, &graph->hash));
+    put_int(order, "refused_until", strikes_refusal(uid, &graph->hash));
     put_object(order, "inputs", map_get(&result.root, "inputs"));
     put_object(order, "outputs", map_get(&result.root, "outputs"));
-    supervisor_send(front, order, NO_CARGO);
+    supervisor_send(order, NO_CARGO);
     decoded_free(&result);
 }
 
 static void send_install(struct loaded_graph *graph, bool was_rebuilt, const struct error *failure)
 {
-    struct front *front = graph->connection->front;
-    struct message *order = &front->message;
+    struct message *order = &service.message;
     graph->history.is_stale = false;
     op_start(order, "install");
     put_int(order, "serial", graph->serial);
@@ -57,36 +59,53 @@ static void send_install(struct loaded_graph *graph, bool was_rebuilt, const str
     put_bool(order, "apart", graph->history.had_company);
     if (failure)
         open_error(order, failure);
-    supervisor_send(front, order,
+    supervisor_send(order,
                     failure ? NO_CARGO : (struct cargo){graph->executable, graph->weights->file});
 }
 
-void install_order(struct loaded_graph *graph)
+static void install_order(struct loaded_graph *graph)
 {
     send_graph(graph);
     send_install(graph, false, graph->history.failure);
 }
 
-void install_on_news(struct front *front, const msgpack_object *news)
+static bool executor_had(enum handle_state state)
 {
-    struct loaded_graph *graph = install_find(front, map_int(news, "serial", 0));
+    return state == HANDLE_OPEN || state == HANDLE_CLOSING;
+}
+
+void install_restore(struct connection *connection)
+{
+    struct message *order = &service.message;
+    for (int i = 0; i < connection->buffers.count; i++) {
+        const struct client_buffer *buffer = registry_at(&connection->buffers, i);
+        if (!executor_had(buffer->state))
+            continue;
+        order_start(order, "attach", connection);
+        supervisor_send(order, handles_describe_buffer(buffer, order));
+    }
+    for (int i = 0; i < connection->graphs.count; i++)
+        install_order(registry_at(&connection->graphs, i));
+}
+
+struct loaded_graph *install_on_news(const msgpack_object *news, bool *is_wanted)
+{
+    struct loaded_graph *graph = install_find(map_int(news, "serial", 0));
     if (!graph)
-        return;
+        return NULL;
     if (string_is(map_get(news, "op"), "installed")) {
         graph->history.deaths = 0;
         graph->history.had_company = false;
-        return;
+        return NULL;
     }
-    bool is_wanted = false;
-    struct error error;
-    as_bool(map_get(news, "wanted"), &is_wanted);
+    as_bool(map_get(news, "wanted"), is_wanted);
     graph->history.is_stale |= string_is(map_get(news, "op"), "stale");
-    if (graph->history.is_stale && front->stopping) {
+    if (graph->history.is_stale && service.stopping) {
+        struct error error;
         daemon_is_stopping(&error);
         send_install(graph, false, &error);
-    } else if (graph->history.is_stale) {
-        loads_rebuild(graph, is_wanted);
     }
+    return graph->history.is_stale ? graph : NULL;
 }
 
 // An executor that has come meanwhile finds out for itself whether the graph is stale.
@@ -98,7 +117,7 @@ void install_on_rebuilt(struct loaded_graph *graph, int64_t generation,
         graph->executable = descriptor_hold(executable);
     }
     if (graph->history.is_stale)
-        send_install(graph, generation == graph->connection->front->supervisor.generation, error);
+        send_install(graph, generation == executor_generation(), error);
 }
 
 static void log_load(const struct connection *connection, const struct loaded_graph *graph,
@@ -110,7 +129,7 @@ static void log_load(const struct connection *connection, const struct loaded_gr
 
 static void reply_loaded(const struct ticket *ticket, struct loaded_graph *graph)
 {
-    struct counters *counters = &ticket->connection->front->counters;
+    struct counters *counters = &service.counters;
     struct decoded result = {0};
     decode_result(graph, &result);
     int64_t compiled = map_int(&result.root, "compiled", 0);
@@ -131,7 +150,7 @@ static void answer_install(struct call *call, const msgpack_object *result,
     (void)result;
     struct loaded_graph *graph = call->subject;
     if (error) {
-        call->ticket.connection->front->counters.loads_failed++;
+        service.counters.loads_failed++;
         handles_remove_graph(call->ticket.connection, graph);
         ticket_answer(&call->ticket, NULL, error);
         return;

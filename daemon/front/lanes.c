@@ -1,20 +1,13 @@
 #include "daemon/front/lanes.h"
 
 #include "base/util.h"
-#include "daemon/front/load.h"
-
-#include <string.h>
+#include "daemon/front/service.h"
+#include "daemon/front/supervisor.h"
 
 // A look-up that yields loses all its work, and a build only the programs in hand.
 static const int64_t first_turn_seconds[LANE_COUNT] = {[LANE_LOOKUP] = 10, [LANE_BUILD] = 3};
 // Each handover wastes work. A short turn is worth that only for a load that may itself be short.
 enum { LONG_TURN_SECONDS = 30, MAX_DOUBLINGS = 20 };
-
-bool lane_builds_the_same(const struct load *a, const struct load *b)
-{
-    return a != b && a->lane == LANE_BUILD && b->lane == LANE_BUILD &&
-           a->options.plain == b->options.plain && strcmp(a->hash.hex, b->hash.hex) == 0;
-}
 
 static int64_t lane_width(const struct config *config, enum lane lane)
 {
@@ -27,19 +20,19 @@ struct running {
     int count;
 };
 
-static struct running running_in(const struct front *front, enum lane lane, const struct load *but)
+static struct running running_in(enum lane lane, const struct load *but)
 {
     struct running running = {0};
     struct load *load;
-    TAILQ_FOREACH (load, &front->loads, entry)
+    TAILQ_FOREACH (load, queue_all(), entry)
         if (load->helper && load->lane == lane && load != but)
             running.loads[running.count++] = load;
     return running;
 }
 
-int lane_count_running(const struct front *front, enum lane lane)
+int lane_count_running(enum lane lane)
 {
-    return running_in(front, lane, NULL).count;
+    return running_in(lane, NULL).count;
 }
 
 // What decides who is next; less is sooner.
@@ -77,26 +70,25 @@ static bool goes_before(struct standing a, struct standing b)
 // One connection never fills a lane, so that its endless compiles hold up only its own.
 static bool may_start(struct load *load, const struct running *running)
 {
-    struct front *front = front_of(load);
-    if (!load->helper && load_needs_device(load) && !executor_is_open(&front->supervisor))
+    if (!load->helper && load_needs_device(load) && !executor_is_open())
         return false;
     for (int i = 0; i < running->count; i++)
-        if (lane_builds_the_same(load, running->loads[i])) {
-            front->counters.loads_merged += !load->was_merged;
+        if (load_builds_the_same(load, running->loads[i])) {
+            service.counters.loads_merged += !load->was_merged;
             load->was_merged = true;
             return false;
         }
-    int64_t width = lane_width(&front->config, load->lane);
+    int64_t width = lane_width(&service.config, load->lane);
     return running->count < width &&
            standing_of(load, running).connection_running < max64(width - 1, 1);
 }
 
-struct load *lane_next(struct front *front, enum lane lane, const struct load *candidate)
+struct load *lane_next(enum lane lane, const struct load *candidate)
 {
-    struct running running = running_in(front, lane, candidate);
+    struct running running = running_in(lane, candidate);
     struct load *best = NULL;
     struct load *load;
-    TAILQ_FOREACH (load, &front->loads, entry)
+    TAILQ_FOREACH (load, queue_all(), entry)
         if (load->lane == lane && (!load->helper || load == candidate) &&
             may_start(load, &running) &&
             (!best || goes_before(standing_of(load, &running), standing_of(best, &running))))
@@ -108,7 +100,7 @@ struct load *lane_next(struct front *front, enum lane lane, const struct load *c
 static int64_t handover_due(const struct load *from, const struct load *to,
                             const struct running *running)
 {
-    if (to->is_background > from->is_background || lane_builds_the_same(from, to))
+    if (to->is_background > from->is_background || load_builds_the_same(from, to))
         return INT64_MAX;
     struct standing holder = standing_of(from, running), waiter = standing_of(to, running);
     if (holder.user_running > waiter.user_running + 1)
@@ -134,14 +126,14 @@ static bool is_sooner(struct handover a, struct handover b, const struct running
     return goes_before(standing_of(a.to, running), standing_of(b.to, running));
 }
 
-struct handover lane_next_handover(struct front *front, enum lane lane)
+struct handover lane_next_handover(enum lane lane)
 {
     struct handover best = {.due_ns = INT64_MAX};
-    struct running running = running_in(front, lane, NULL);
+    struct running running = running_in(lane, NULL);
     for (int i = 0; lane != LANE_TUNE && i < running.count; i++) {
         struct handover handover = {.from = running.loads[i]};
-        struct running rest = running_in(front, lane, handover.from);
-        TAILQ_FOREACH (handover.to, &front->loads, entry) {
+        struct running rest = running_in(lane, handover.from);
+        TAILQ_FOREACH (handover.to, queue_all(), entry) {
             if (handover.to->lane != lane || handover.to->helper || !may_start(handover.to, &rest))
                 continue;
             handover.due_ns = handover_due(handover.from, handover.to, &running);
@@ -156,7 +148,7 @@ void turn_begin(struct load *load)
 {
     struct connection *connection = load->ticket.connection;
     connection->last_turns[load->lane] = connection->user->last_turns[load->lane] =
-        ++connection->front->serial;
+        ++service.serial;
     load->turn.began_ns = monotonic_ns();
 }
 
@@ -175,4 +167,16 @@ void turn_begin_building(struct turn *turn, int64_t missing)
         turn->missing = missing;
     }
     turn->began_ns = monotonic_ns();
+}
+
+bool load_may_build(struct load *load)
+{
+    load->lane = LANE_BUILD;
+    load->turn.doublings = 0;
+    load->turn.has_yielded = false;
+    queue_wake();
+    if (lane_next(LANE_BUILD, load) != load)
+        return false;
+    turn_begin(load);
+    return true;
 }

@@ -3,27 +3,11 @@
 // later.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-struct front;
-struct load;
-
-// Every load first looks in the cache, which is quick. One that misses needs a place among the
-// builds. If there is none it gives up its helper and its memory, and starts again when there is.
-enum lane { LANE_LOOKUP, LANE_BUILD, LANE_TUNE, LANE_COUNT };
-
-// A load's time with a helper.
-struct turn {
-    int64_t began_ns;
-    int doublings;   // of its length
-    int64_t missing; // the fewest kernels that it has lacked; INT64_MAX at first
-    bool has_yielded;
-};
+#include "daemon/front/queue.h"
 
 // The load that should take a free place, or NULL. `candidate` may be NULL, or else one that has a
 // helper but no place here yet.
-struct load *lane_next(struct front *front, enum lane lane, const struct load *candidate);
+struct load *lane_next(enum lane lane, const struct load *candidate);
 
 struct handover {
     struct load *from, *to; // NULL where none is wanted
@@ -31,9 +15,10 @@ struct handover {
 };
 
 // The earliest that is wanted in a lane with no free place for it.
-struct handover lane_next_handover(struct front *front, enum lane lane);
-bool lane_builds_the_same(const struct load *a, const struct load *b);
-int lane_count_running(const struct front *front, enum lane lane);
+struct handover lane_next_handover(enum lane lane);
+// Whether a load that has missed the cache may build now.
+bool load_may_build(struct load *load);
+int lane_count_running(enum lane lane);
 
 void turn_begin(struct load *load);
 void turn_yield(struct turn *turn);

@@ -1,6 +1,12 @@
-// The protocol's methods. Most become a call to the executor.
+#include "daemon/front/methods.h"
+
 #include "base/util.h"
-#include "daemon/front/front.h"
+#include "daemon/front/calls.h"
+#include "daemon/front/loads.h"
+#include "daemon/front/queue.h"
+#include "daemon/front/service.h"
+#include "daemon/front/status.h"
+#include "daemon/front/supervisor.h"
 #include "daemon/receive.h"
 
 static void relay_answer(struct call *call, const msgpack_object *result, const struct error *error)
@@ -34,7 +40,7 @@ static bool serve_hello(const struct ticket *ticket, const struct request *reque
     if (version != PROTOCOL_VERSION)
         return fail(error, ERROR_UNSUPPORTED, "this daemon speaks version %d, not %lld",
                     PROTOCOL_VERSION, (long long)version);
-    if (ticket->connection->front->supervisor.state == EXECUTOR_READY) {
+    if (executor_is_open()) {
         answer_hello(&(struct call){.ticket = *ticket}, NULL, NULL);
         return true;
     }
@@ -99,8 +105,7 @@ static void answer_detach(struct call *call, const msgpack_object *result,
     (void)result, (void)error;
     struct client_buffer *buffer = call->subject;
     buffer->state = HANDLE_CLOSED;
-    if (!loads_precede(call->ticket.connection, buffer->closed_at))
-        handles_remove_buffer(call->ticket.connection, buffer);
+    handles_sweep(call->ticket.connection, queue_oldest(call->ticket.connection));
     ticket_answer(&call->ticket, NULL, NULL);
 }
 
@@ -154,7 +159,7 @@ static bool serve_run(const struct ticket *ticket, const struct request *request
                       struct error *error)
 {
     if (!has_room_for_a_call(ticket, error)) {
-        ticket->connection->front->counters.runs_busy++;
+        service.counters.runs_busy++;
         return false;
     }
     struct call *call = call_new(ticket, "run");
@@ -220,7 +225,7 @@ bool method_serve(const struct ticket *ticket, const struct request *request, st
     if (method == methods + COUNT_OF(methods))
         return fail(error, ERROR_BAD_REQUEST, "unknown method \"%.*s\"",
                     STRING_ARGS(request->method));
-    if (ticket->connection->front->stopping)
+    if (service.stopping)
         return daemon_is_stopping(error);
     return (!method->keys || refuse_other_keys(request->map, method->keys, error)) &&
            method->serve(ticket, request, error);

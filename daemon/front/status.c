@@ -1,10 +1,13 @@
-// The results of `hello` and `status`.
+#include "daemon/front/status.h"
+
 #include "base/util.h"
-#include "daemon/front/front.h"
+#include "daemon/front/loads.h"
+#include "daemon/front/service.h"
+#include "daemon/front/supervisor.h"
 
 static void put_limits(struct message *reply, const struct connection *asker)
 {
-    const struct config *config = &asker->front->config;
+    const struct config *config = &service.config;
     open_map(reply, "limits");
     put_int(reply, "frame_bytes", config->frame_bytes);
     put_int(reply, "packet_bytes", MAX_PACKET_BYTES);
@@ -21,7 +24,7 @@ static void put_limits(struct message *reply, const struct connection *asker)
 void put_hello(struct message *reply, const struct connection *asker)
 {
     static const char *const features[] = {"channel", "explain", "profile", "plain", "pin", "tune"};
-    const struct target *target = &asker->front->target;
+    const struct target *target = &service.target;
     put_int(reply, "version", PROTOCOL_VERSION);
     put_string(reply, "release", OPFUSE_VERSION);
     open_array(reply, "features");
@@ -31,49 +34,27 @@ void put_hello(struct message *reply, const struct connection *asker)
     put_string(reply, "device", target->name);
     put_string(reply, "platform", target->platform);
     put_string(reply, "driver", target->driver);
-    put_string(reply, "target", asker->front->identity.hex);
+    put_string(reply, "target", service.identity.hex);
     put_limits(reply, asker);
 }
 
-static void put_executor(struct message *reply, const struct front *front)
+static void put_holdings(struct message *reply)
 {
-    static const char *const states[] = {
-        [EXECUTOR_DOWN] = "down",        [EXECUTOR_RESTING] = "starting",
-        [EXECUTOR_OPENING] = "starting", [EXECUTOR_READY] = "working",
-        [EXECUTOR_ENDING] = "ending",
-    };
-    const struct supervisor *supervisor = &front->supervisor;
-    bool is_idle = supervisor->state == EXECUTOR_READY &&
-                   !uv_is_active((const uv_handle_t *)&supervisor->patrol);
-    put_string(reply, "device", front->target.name);
-    put_int(reply, "executor_pid", supervisor->process ? supervisor->process->handle.pid : 0);
-    put_string(reply, "executor_state", is_idle ? "idle" : states[supervisor->state]);
-    if (supervisor->state == EXECUTOR_DOWN)
-        put_string(reply, "executor_error", supervisor->verdict.message);
-    put_int(reply, "restarts", front->counters.restarts);
-}
-
-static void put_holdings(struct message *reply, const struct front *front)
-{
-    const int64_t *used = front->account.used;
-    int64_t weight_bytes = 0;
-    const struct held_weights *weights;
-    LIST_FOREACH (weights, &front->weights, entry)
-        weight_bytes += weights->bytes;
+    const int64_t *used = service.account.used;
     put_int(reply, "clients", used[RESOURCE_CONNECTIONS]);
-    put_int(reply, "graphs", front->slots.count);
-    put_int(reply, "buffers", used[RESOURCE_HANDLES] - front->slots.count);
-    put_int(reply, "channels", front->ledger->channels);
+    put_int(reply, "graphs", handles_all_graphs()->count);
+    put_int(reply, "buffers", used[RESOURCE_HANDLES] - handles_all_graphs()->count);
+    put_int(reply, "channels", service.ledger->channels);
     put_int(reply, "device_bytes", used[RESOURCE_DEVICE_BYTES]);
-    put_int(reply, "weight_bytes", weight_bytes);
+    put_int(reply, "weight_bytes", handles_weight_bytes());
     put_int(reply, "buffer_bytes", used[RESOURCE_BUFFER_BYTES]);
 }
 
-static void put_loads(struct message *reply, const struct front *front)
+static void put_loads(struct message *reply)
 {
-    const struct counters *counters = &front->counters;
-    put_int(reply, "queued_loads", front->account.used[RESOURCE_QUEUED_LOADS]);
-    put_int(reply, "compiling", loads_building(front));
+    const struct counters *counters = &service.counters;
+    put_int(reply, "queued_loads", service.account.used[RESOURCE_QUEUED_LOADS]);
+    put_int(reply, "compiling", loads_building());
     put_int(reply, "loads", counters->loads);
     put_int(reply, "loads_failed", counters->loads_failed);
     put_int(reply, "loads_merged", counters->loads_merged);
@@ -83,13 +64,13 @@ static void put_loads(struct message *reply, const struct front *front)
     put_int(reply, "compiled", counters->compiled);
 }
 
-static void put_runs(struct message *reply, const struct front *front)
+static void put_runs(struct message *reply)
 {
-    const struct ledger *ledger = front->ledger;
+    const struct ledger *ledger = service.ledger;
     put_int(reply, "queued_runs", ledger->queued_runs);
     put_int(reply, "runs", ledger->runs);
-    put_int(reply, "runs_failed", ledger->runs_failed + front->counters.runs_failed);
-    put_int(reply, "runs_busy", ledger->runs_busy + front->counters.runs_busy);
+    put_int(reply, "runs_failed", ledger->runs_failed + service.counters.runs_failed);
+    put_int(reply, "runs_busy", ledger->runs_busy + service.counters.runs_busy);
     put_int(reply, "runs_late", ledger->runs_late);
     put_int(reply, "device_us", ledger->device_ns / 1000);
     open_map(reply, "latency_us");
@@ -110,7 +91,7 @@ static void put_graphs(struct message *reply, const struct connection *connectio
     open_array(reply, "graphs");
     for (int i = 0; i < connection->graphs.count; i++) {
         const struct loaded_graph *graph = registry_at(&connection->graphs, i);
-        const struct graph_counters *counters = &connection->front->ledger->graphs[graph->slot];
+        const struct graph_counters *counters = &service.ledger->graphs[graph->slot];
         if (graph->state == HANDLE_NEW)
             continue;
         open_map(reply, NULL);
@@ -128,7 +109,7 @@ static void put_graphs(struct message *reply, const struct connection *connectio
 
 static void put_connections(struct message *reply, const struct connection *asker)
 {
-    const struct registry *connections = &asker->front->connections;
+    const struct registry *connections = connections_all();
     open_array(reply, "connections");
     for (int i = 0; i < connections->count; i++) {
         const struct connection *connection = registry_at(connections, i);
@@ -150,12 +131,11 @@ static void put_connections(struct message *reply, const struct connection *aske
 
 void put_status(struct message *reply, const struct connection *asker)
 {
-    const struct front *front = asker->front;
     put_string(reply, "release", OPFUSE_VERSION);
-    put_int(reply, "uptime_s", (monotonic_ns() - front->started_ns) / 1000000000);
-    put_executor(reply, front);
-    put_holdings(reply, front);
-    put_loads(reply, front);
-    put_runs(reply, front);
+    put_int(reply, "uptime_s", (monotonic_ns() - service.started_ns) / 1000000000);
+    supervisor_put_status(reply);
+    put_holdings(reply);
+    put_loads(reply);
+    put_runs(reply);
     put_connections(reply, asker);
 }

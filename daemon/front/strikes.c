@@ -1,9 +1,11 @@
-// Remembers which graphs kill executors, by user and hash, so that loading one anew is no way out.
+#include "daemon/front/strikes.h"
+
 #include "base/util.h"
-#include "daemon/front/front.h"
+#include "daemon/front/service.h"
 #include "daemon/log.h"
 
 #include <string.h>
+#include <sys/queue.h>
 
 struct strike {
     int64_t uid;
@@ -13,10 +15,12 @@ struct strike {
     LIST_ENTRY(strike) entry;
 };
 
-static struct strike *find(const struct front *front, int64_t uid, const struct digest *hash)
+static LIST_HEAD(, strike) strikes;
+
+static struct strike *find(int64_t uid, const struct digest *hash)
 {
     struct strike *strike;
-    LIST_FOREACH (strike, &front->strikes, entry)
+    LIST_FOREACH (strike, &strikes, entry)
         if (strike->uid == uid && strncmp(strike->hash.hex, hash->hex, sizeof hash->hex) == 0)
             break;
     return strike;
@@ -24,14 +28,14 @@ static struct strike *find(const struct front *front, int64_t uid, const struct 
 
 // The out-of-memory killer, or an operator, may strike while an innocent graph runs. So a kill
 // counts for half, and only until the graph next finishes a run.
-static bool is_out(const struct front *front, const struct strike *strike)
+static bool is_out(const struct strike *strike)
 {
-    return strike->faults + strike->kills / 2 >= front->config.strikes;
+    return strike->faults + strike->kills / 2 >= service.config.strikes;
 }
 
-static void forget_until(struct front *front, int64_t time_ns)
+static void forget_until(int64_t time_ns)
 {
-    for (struct strike *next, *strike = LIST_FIRST(&front->strikes); strike; strike = next) {
+    for (struct strike *next, *strike = LIST_FIRST(&strikes); strike; strike = next) {
         next = LIST_NEXT(strike, entry);
         if (strike->until_ns <= time_ns) {
             LIST_REMOVE(strike, entry);
@@ -40,50 +44,50 @@ static void forget_until(struct front *front, int64_t time_ns)
     }
 }
 
-static struct strike *renew(struct front *front, const struct suspect *suspect)
+static struct strike *renew(const struct suspect *suspect)
 {
     int64_t now_ns = monotonic_ns();
-    forget_until(front, now_ns);
-    struct strike *strike = find(front, suspect->uid, &suspect->hash);
+    forget_until(now_ns);
+    struct strike *strike = find(suspect->uid, &suspect->hash);
     if (!strike) {
         strike = allocate_one(struct strike);
         *strike = (struct strike){.uid = suspect->uid, .hash = suspect->hash};
-        LIST_INSERT_HEAD(&front->strikes, strike, entry);
+        LIST_INSERT_HEAD(&strikes, strike, entry);
     }
-    strike->until_ns = now_ns + front->config.refusal_seconds * 1000000000;
+    strike->until_ns = now_ns + service.config.refusal_seconds * 1000000000;
     return strike;
 }
 
-void strikes_suspect(struct front *front, const struct suspect *suspect)
+void strikes_suspect(const struct suspect *suspect)
 {
-    renew(front, suspect);
+    renew(suspect);
 }
 
-void strikes_add(struct front *front, const struct suspect *suspect, bool from_outside)
+void strikes_add(const struct suspect *suspect, bool from_outside)
 {
-    struct strike *strike = renew(front, suspect);
+    struct strike *strike = renew(suspect);
     strike->faults += !from_outside;
     strike->kills += from_outside;
-    if (is_out(front, strike))
+    if (is_out(strike))
         log_line(
             LOG_WARNING, "graph %.12s keeps killing the executor: refused to uid %lld for %lld s",
-            strike->hash.hex, (long long)strike->uid, (long long)front->config.refusal_seconds);
+            strike->hash.hex, (long long)strike->uid, (long long)service.config.refusal_seconds);
 }
 
-void strikes_pardon(struct front *front, const struct suspect *suspect)
+void strikes_pardon(const struct suspect *suspect)
 {
-    struct strike *strike = find(front, suspect->uid, &suspect->hash);
+    struct strike *strike = find(suspect->uid, &suspect->hash);
     if (strike)
         strike->kills = 0;
 }
 
-bool strikes_exist(const struct front *front, int64_t uid, const struct digest *hash)
+bool strikes_exist(int64_t uid, const struct digest *hash)
 {
-    return find(front, uid, hash) != NULL;
+    return find(uid, hash) != NULL;
 }
 
-int64_t strikes_refusal(const struct front *front, int64_t uid, const struct digest *hash)
+int64_t strikes_refusal(int64_t uid, const struct digest *hash)
 {
-    const struct strike *strike = find(front, uid, hash);
-    return strike && is_out(front, strike) ? strike->until_ns : 0;
+    const struct strike *strike = find(uid, hash);
+    return strike && is_out(strike) ? strike->until_ns : 0;
 }

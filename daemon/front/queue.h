@@ -1,7 +1,16 @@
-// A `load`, an `explain` or a rebuild, until a helper has answered it.
+// Each `load`, `explain` and rebuild, until a helper has answered it.
 #pragma once
 
-#include "daemon/front/front.h"
+#include "daemon/front/handles.h"
+#include "daemon/front/process.h"
+
+// A load's time with a helper.
+struct turn {
+    int64_t began_ns;
+    int doublings;   // of its length
+    int64_t missing; // the fewest kernels that it has lacked; INT64_MAX at first
+    bool has_yielded;
+};
 
 struct load {
     struct ticket ticket;
@@ -22,26 +31,26 @@ struct load {
     TAILQ_ENTRY(load) entry;
 };
 
-static inline struct front *front_of(const struct load *load)
-{
-    return load->ticket.connection->front;
-}
+TAILQ_HEAD(load_list, load);
 
 static inline bool load_needs_device(const struct load *load)
 {
     return !load->options.target[0];
 }
 
-// loads.c
+// `dispatch` starts what can be started, and returns when it next wants to be called, or INT64_MAX.
+void queue_init(int64_t (*dispatch)(void));
+// Has that called soon.
+void queue_wake(void);
+// In the order of their serials.
+const struct load_list *queue_all(void);
+struct load *queue_add(const struct load *draft);
+// The serial of the connection's oldest request here, or INT64_MAX.
+int64_t queue_oldest(const struct connection *connection);
 
-// Whether a load that has missed the cache may build now.
-bool load_may_build(struct load *load);
+bool load_builds_the_same(const struct load *a, const struct load *b);
 // Ends its helper, and leaves it in the queue.
 void load_set_aside(struct load *load);
 // Takes it off the queue. Its reply has been seen to.
 void load_end(struct load *load);
 void load_fail(struct load *load, const struct error *error);
-
-// helpers.c
-
-void helper_start(struct load *load);

@@ -1,0 +1,70 @@
+// The buffers and graphs that connections own, with all that a new executor needs to have them too.
+#pragma once
+
+#include "base/digest.h"
+#include "daemon/front/connection.h"
+
+enum handle_state {
+    HANDLE_NEW, // the executor has not confirmed it
+    HANDLE_OPEN,
+    HANDLE_CLOSING, // earlier runs may still need it
+    HANDLE_CLOSED,  // earlier loads may still need it
+};
+
+struct client_buffer {
+    int64_t handle;
+    enum handle_state state;
+    struct descriptor *file;
+    int64_t size;
+    int64_t closed_at; // the serial of its detach
+};
+
+struct held_weights {
+    struct digest digest;
+    struct descriptor *file;
+    int64_t bytes;
+    int graphs;
+    LIST_ENTRY(held_weights) entry;
+};
+
+// What a graph's installs have met with since the last that succeeded.
+struct install_history {
+    int deaths;            // of executors
+    bool had_company;      // at the last of them
+    struct error *failure; // once it has been given up
+    bool is_stale;         // the executor waits for it to be rebuilt
+};
+
+struct loaded_graph {
+    struct connection *connection;
+    int64_t handle, serial, slot;
+    enum handle_state state;
+    struct digest hash;
+    char label[LABEL_BYTES];
+    bool is_plain;
+    struct descriptor *executable;
+    struct held_weights *weights;
+    int64_t private_bytes;
+    struct install_history history;
+    struct message result; // load's
+};
+
+// Tells of each graph before it goes.
+void handles_init(void (*on_remove)(const struct loaded_graph *graph));
+// The graphs, by their place in the ledger.
+const struct registry *handles_all_graphs(void);
+int64_t handles_weight_bytes(void);
+
+struct client_buffer *handles_add_buffer(struct connection *connection, struct descriptor *file,
+                                         struct error *error);
+void handles_remove_buffer(struct connection *connection, struct client_buffer *buffer);
+// Removes the buffers that were closed before that serial.
+void handles_sweep(struct connection *connection, int64_t serial);
+// `compiled` is a helper's answer. The graph holds the descriptors for itself.
+struct loaded_graph *handles_add_graph(struct connection *connection,
+                                       const msgpack_object *compiled, struct cargo files,
+                                       struct error *error);
+void handles_remove_graph(struct connection *connection, struct loaded_graph *graph);
+// Fills in an order that gives the buffer to the executor, and returns its cargo.
+struct cargo handles_describe_buffer(const struct client_buffer *buffer, struct message *order);
+void handles_remove_all(struct connection *connection);

@@ -1,0 +1,3 @@
+#include "daemon/front/service.h"
+
+struct service service;
