@@ -148,8 +148,8 @@ void reply_start(struct message *reply, const msgpack_object *id, const struct e
 }
 
 #define LOAD_KEYS                                                                                  \
-    "id", "method", "graph", "shapes", "precision", "fuse", "label", "cache_only", "plain", "pin", \
-        "tune_s"
+    "id", "method", "graph", "file", "files", "outputs", "values", "shapes", "precision", "fuse",  \
+        "label", "cache_only", "plain", "pin", "tune_s"
 
 bool load_options_read(struct load_options *options, const struct request *request,
                        struct error *error)
@@ -177,6 +177,7 @@ bool load_options_read(struct load_options *options, const struct request *reque
               optional_text(map, "label", options->label, sizeof options->label, error) &&
               optional_text(map, "target", options->target, sizeof options->target, error);
     options->half = precision == 1;
-    return ok && (map_get(map, "graph") ||
-                  fail(error, ERROR_BAD_REQUEST, "\"graph\" must be given, as a document"));
+    return ok && (!map_get(map, "graph") != !map_get(map, "file") ||
+                  fail(error, ERROR_BAD_REQUEST,
+                       "either \"graph\" must be given, as a document, or \"file\", as a name"));
 }

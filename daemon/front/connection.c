@@ -169,3 +169,26 @@ void connection_close(struct connection *connection)
         free(registry_remove(&users, connection->user->uid));
     free(registry_remove(&connections, connection->serial));
 }
+
+struct descriptor *ticket_take_descriptor(const struct ticket *ticket, struct error *error)
+{
+    struct passed_fds *passed = &ticket->connection->link->reader.passed;
+    if (passed->count == 1 && !passed->lost)
+        return descriptor_adopt(passed->fds[--passed->count]);
+    if (passed->lost)
+        out_of_descriptors(error);
+    else
+        fail(error, ERROR_BAD_REQUEST,
+             "exactly one descriptor must come with the frame's first byte, by SCM_RIGHTS");
+    return NULL;
+}
+
+struct descriptor *ticket_take_file(const struct ticket *ticket, struct error *error)
+{
+    struct descriptor *file = ticket_take_descriptor(ticket, error);
+    if (!file || (file->fd >= 0 && !is_channel_end(file->fd)))
+        return file;
+    descriptor_release(file);
+    fail(error, ERROR_BAD_REQUEST, "the descriptor is not that of a regular file");
+    return NULL;
+}

@@ -60,3 +60,7 @@ void ticket_send(const struct ticket *ticket);
 // An error, or else a result with the entries of `result`, which may be NULL.
 void ticket_answer(const struct ticket *ticket, const msgpack_object *result,
                    const struct error *error);
+// The one that came with the request at hand, or NULL.
+struct descriptor *ticket_take_descriptor(const struct ticket *ticket, struct error *error);
+// The same, which must be a regular file or a memfd.
+struct descriptor *ticket_take_file(const struct ticket *ticket, struct error *error);

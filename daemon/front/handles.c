@@ -29,17 +29,19 @@ int64_t handles_weight_bytes(void)
 }
 
 struct client_buffer *handles_add_buffer(struct connection *connection, struct descriptor *file,
-                                         struct error *error)
+                                         bool is_file, struct error *error)
 {
-    size_t size;
-    if (!memfd_check(file->fd, &size, error) ||
+    size_t size = 0;
+    if ((!is_file && !memfd_check(file->fd, &size, error)) ||
         !account_fits(&connection->account, RESOURCE_HANDLES, 1, error) ||
         !account_take(&connection->account, RESOURCE_BUFFER_BYTES, (int64_t)size, error))
         return NULL;
     account_add(&connection->account, RESOURCE_HANDLES, 1);
     struct client_buffer *buffer = allocate_one(struct client_buffer);
-    *buffer = (struct client_buffer){
-        .handle = ++connection->last_handle, .file = descriptor_hold(file), .size = (int64_t)size};
+    *buffer = (struct client_buffer){.handle = ++connection->last_handle,
+                                     .file = descriptor_hold(file),
+                                     .is_file = is_file,
+                                     .size = (int64_t)size};
     registry_add(&connection->buffers, buffer->handle, buffer);
     return buffer;
 }
@@ -147,7 +149,8 @@ void handles_remove_graph(struct connection *connection, struct loaded_graph *gr
 struct cargo handles_describe_buffer(const struct client_buffer *buffer, struct message *order)
 {
     put_int(order, "handle", buffer->handle);
-    put_int(order, "size", buffer->size);
+    if (!buffer->is_file)
+        put_int(order, "size", buffer->size);
     return (struct cargo){buffer->file, NULL};
 }
 

@@ -15,6 +15,7 @@ struct client_buffer {
     int64_t handle;
     enum handle_state state;
     struct descriptor *file;
+    bool is_file; // which only loads read, and whose size only their helpers know
     int64_t size;
     int64_t closed_at; // the serial of its detach
 };
@@ -56,7 +57,7 @@ const struct registry *handles_all_graphs(void);
 int64_t handles_weight_bytes(void);
 
 struct client_buffer *handles_add_buffer(struct connection *connection, struct descriptor *file,
-                                         struct error *error);
+                                         bool is_file, struct error *error);
 void handles_remove_buffer(struct connection *connection, struct client_buffer *buffer);
 // Removes the buffers that were closed before that serial.
 void handles_sweep(struct connection *connection, int64_t serial);

@@ -9,6 +9,7 @@
 #include "daemon/log.h"
 #include "daemon/role.h"
 
+// Handle 0 is the load's own file.
 static void lend_buffer(struct load *load, int64_t handle)
 {
     struct message *message = &service.message;
@@ -16,8 +17,10 @@ static void lend_buffer(struct load *load, int64_t handle)
     if (buffer && buffer->closed_at && buffer->closed_at < load->serial)
         buffer = NULL;
     op_start(message, "buffer");
-    process_send(load->helper, message,
-                 buffer ? handles_describe_buffer(buffer, message) : NO_CARGO);
+    struct cargo cargo = {handle == 0 ? load->file : NULL, NULL};
+    if (buffer)
+        cargo = handles_describe_buffer(buffer, message);
+    process_send(load->helper, message, cargo);
 }
 
 static bool check_strikes(const struct load *load, struct error *error)
@@ -54,10 +57,10 @@ static void on_driver_change(struct load *load, const struct error *error)
     load_set_aside(load);
 }
 
-static void on_refusal(struct load *load, const msgpack_object *refusal)
+static void on_refusal(struct load *load, const msgpack_object *message)
 {
     struct error error;
-    error_from_map(refusal, &error);
+    error_from_map(map_get(message, "error"), &error);
     if (error.code == ERROR_DEVICE_LOST && !load->saw_driver_change) {
         on_driver_change(load, &error);
         return;
@@ -68,10 +71,8 @@ static void on_refusal(struct load *load, const msgpack_object *refusal)
     }
     if (error.code == ERROR_COMPILE_FAILED || error.code == ERROR_INTERNAL)
         log_line(LOG_NOTICE, "cannot load \"%s\": %s", load->options.label, error.message);
-    service.counters.loads_failed += !load->options.explain;
-    struct message *reply = ticket_start(&load->ticket, &error);
-    if (map_get(refusal, "inputs"))
-        put_object(reply, "inputs", map_get(refusal, "inputs"));
+    service.counters.loads_failed += !load->options.explain && !map_int(message, "question", 0);
+    put_entries(ticket_start(&load->ticket, &error), map_get(message, "details"));
     ticket_send(&load->ticket);
     load_end(load);
 }
@@ -117,7 +118,7 @@ static void on_message(struct process *process, const msgpack_object *message)
     } else if (string_is(op, "miss")) {
         on_miss(load, map_int(message, "missing", 0));
     } else if (map_get(message, "error")) {
-        on_refusal(load, map_get(message, "error"));
+        on_refusal(load, message);
     } else if (load->options.explain) {
         ticket_answer(&load->ticket, map_get(message, "result"), NULL);
         load_end(load);

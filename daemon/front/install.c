@@ -79,7 +79,7 @@ void install_restore(struct connection *connection)
     struct message *order = &service.message;
     for (int i = 0; i < connection->buffers.count; i++) {
         const struct client_buffer *buffer = registry_at(&connection->buffers, i);
-        if (!executor_had(buffer->state))
+        if (buffer->is_file || !executor_had(buffer->state))
             continue;
         order_start(order, "attach", connection);
         supervisor_send(order, handles_describe_buffer(buffer, order));

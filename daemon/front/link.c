@@ -1,5 +1,6 @@
 #include "daemon/front/link.h"
 
+#include "daemon/parking.h"
 #include "daemon/receive.h"
 
 #include <errno.h>
@@ -9,6 +10,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { READS_A_TURN = 32 };
@@ -148,10 +150,24 @@ static void on_poll(uv_poll_t *poll, int status, int events)
         link->handlers->on_settled(link, peer_has_gone);
 }
 
-// Any other kind could block a new child, which closes all that it inherits.
-static bool may_keep(int fd)
+// Without asking its file system, which may not answer.
+static bool is_regular_file(int fd)
 {
-    return fcntl(fd, F_GET_SEALS) >= 0 || is_channel_end(fd);
+    struct statx status;
+    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) == 0 &&
+           S_ISREG(status.stx_mode);
+}
+
+// Any kind but a memfd or a channel could block a new child, which closes all that it inherits.
+static int safe_form_of(int fd, bool *fits)
+{
+    if (fcntl(fd, F_GET_SEALS) >= 0 || is_channel_end(fd))
+        return fd;
+    if (!is_regular_file(fd))
+        return -1;
+    int parked = park_file(fd);
+    *fits = parked >= 0;
+    return parked;
 }
 
 // No request takes two, and one that stalls must not hold the daemon's last.
@@ -161,11 +177,11 @@ static void keep_one(struct passed_fds *passed, const struct arrivals *arrivals,
     int first = arrivals->fds[0];
     bool is_alone = passed->count == 0 && arrivals->count == 1;
     bool fits = !is_alone || descriptor_fits(first, &ignored);
-    bool is_kept = is_alone && fits && may_keep(first);
+    int kept = is_alone && fits ? safe_form_of(first, &fits) : -1;
     if (passed->count)
         close_later(passed->fds[0]);
-    *passed = (struct passed_fds){{is_kept ? first : -1, -1}, is_alone ? 1 : 2, !fits};
-    if (!is_kept)
+    *passed = (struct passed_fds){{kept, -1}, is_alone ? 1 : 2, !fits};
+    if (kept != first)
         arrivals_close(arrivals, uid);
 }
 

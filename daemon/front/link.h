@@ -44,8 +44,8 @@ struct link {
 
 // Takes the socket.
 struct link *link_open(uv_loop_t *loop, int fd, const struct link_handlers *handlers, void *owner);
-// For a client. A frame then keeps a descriptor only if that came alone, and is a memfd or one end
-// of a channel. Others show as -1.
+// For a client. A frame then keeps a descriptor only if that came alone, and is a memfd, one end of
+// a channel, or a regular file, which it parks. Others show as -1.
 void link_distrust(struct link *link, int64_t uid);
 // Drops what is unsent. No handler is called afterwards. Accepts NULL.
 void link_close(struct link *link);

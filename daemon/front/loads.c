@@ -108,8 +108,11 @@ bool load_submit(const struct ticket *ticket, const struct request *request, str
         !check_options(connection, &draft.options, error) ||
         !account_fits(&connection->account, RESOURCE_QUEUED_LOADS, 1, error) ||
         !account_fits(&connection->account, RESOURCE_REQUEST_BYTES, draft.frame_bytes, error) ||
-        !(draft.frame = keep_frame(&connection->link->reader, error)))
+        (map_get(request->map, "file") && !(draft.file = ticket_take_file(ticket, error))) ||
+        !(draft.frame = keep_frame(&connection->link->reader, error))) {
+        descriptor_release(draft.file);
         return false;
+    }
     account_add(&connection->account, RESOURCE_QUEUED_LOADS, 1);
     account_add(&connection->account, RESOURCE_REQUEST_BYTES, draft.frame_bytes);
     queue_add(&draft);

@@ -52,45 +52,44 @@ static bool serve_hello(const struct ticket *ticket, const struct request *reque
     return true;
 }
 
-static struct descriptor *take_descriptor(const struct ticket *ticket, struct error *error)
+static void reply_attached(const struct ticket *ticket, struct client_buffer *buffer)
 {
-    struct passed_fds *passed = &ticket->connection->link->reader.passed;
-    if (passed->count == 1 && !passed->lost)
-        return descriptor_adopt(passed->fds[--passed->count]);
-    if (passed->lost)
-        out_of_descriptors(error);
-    else
-        fail(error, ERROR_BAD_REQUEST,
-             "exactly one descriptor must come with the frame's first byte, by SCM_RIGHTS");
-    return NULL;
+    struct message *reply = ticket_start(ticket, NULL);
+    buffer->state = HANDLE_OPEN;
+    put_int(reply, "buffer", buffer->handle);
+    if (!buffer->is_file)
+        put_int(reply, "size", buffer->size);
+    ticket_send(ticket);
 }
 
 static void answer_attach(struct call *call, const msgpack_object *result,
                           const struct error *error)
 {
     (void)result;
-    struct client_buffer *buffer = call->subject;
-    struct message *reply = ticket_start(&call->ticket, error);
-    if (error) {
-        handles_remove_buffer(call->ticket.connection, buffer);
-    } else {
-        buffer->state = HANDLE_OPEN;
-        put_int(reply, "buffer", buffer->handle);
-        put_int(reply, "size", buffer->size);
+    if (!error) {
+        reply_attached(&call->ticket, call->subject);
+        return;
     }
-    ticket_send(&call->ticket);
+    handles_remove_buffer(call->ticket.connection, call->subject);
+    ticket_answer(&call->ticket, NULL, error);
 }
 
 static bool serve_attach(const struct ticket *ticket, const struct request *request,
                          struct error *error)
 {
-    (void)request;
-    struct descriptor *file = take_descriptor(ticket, error);
+    bool is_file = false;
+    if (!optional_bool(request->map, "file", &is_file, error))
+        return false;
+    struct descriptor *file = (is_file ? ticket_take_file : ticket_take_descriptor)(ticket, error);
     struct client_buffer *buffer =
-        file ? handles_add_buffer(ticket->connection, file, error) : NULL;
+        file ? handles_add_buffer(ticket->connection, file, is_file, error) : NULL;
     descriptor_release(file);
     if (!buffer)
         return false;
+    if (is_file) {
+        reply_attached(ticket, buffer);
+        return true;
+    }
     struct call *call = call_new(ticket, "attach");
     call->subject = buffer;
     call->on_answer = answer_attach;
@@ -98,15 +97,19 @@ static bool serve_attach(const struct ticket *ticket, const struct request *requ
     return true;
 }
 
+static void reply_detached(const struct ticket *ticket, struct client_buffer *buffer)
+{
+    buffer->state = HANDLE_CLOSED;
+    handles_sweep(ticket->connection, queue_oldest(ticket->connection));
+    ticket_answer(ticket, NULL, NULL);
+}
+
 // Closing cannot fail: a handle that the executor could not hear of is not restored.
 static void answer_detach(struct call *call, const msgpack_object *result,
                           const struct error *error)
 {
     (void)result, (void)error;
-    struct client_buffer *buffer = call->subject;
-    buffer->state = HANDLE_CLOSED;
-    handles_sweep(call->ticket.connection, queue_oldest(call->ticket.connection));
-    ticket_answer(&call->ticket, NULL, NULL);
+    reply_detached(&call->ticket, call->subject);
 }
 
 static bool serve_detach(const struct ticket *ticket, const struct request *request,
@@ -118,9 +121,13 @@ static bool serve_detach(const struct ticket *ticket, const struct request *requ
     struct client_buffer *buffer = registry_find(&ticket->connection->buffers, handle);
     if (!buffer || buffer->state != HANDLE_OPEN)
         return unknown_handle("buffer", handle, error);
+    buffer->closed_at = ++service.serial;
+    if (buffer->is_file) {
+        reply_detached(ticket, buffer);
+        return true;
+    }
     struct call *call = call_new(ticket, "detach");
     buffer->state = HANDLE_CLOSING;
-    buffer->closed_at = call->serial;
     put_int(&call->order, "handle", handle);
     call->subject = buffer;
     call->on_answer = answer_detach;
@@ -176,7 +183,7 @@ static bool serve_channel(const struct ticket *ticket, const struct request *req
 {
     (void)request;
     struct descriptor *socket =
-        has_room_for_a_call(ticket, error) ? take_descriptor(ticket, error) : NULL;
+        has_room_for_a_call(ticket, error) ? ticket_take_descriptor(ticket, error) : NULL;
     if (!socket)
         return false;
     if (!is_channel_end(socket->fd)) {
@@ -208,7 +215,7 @@ static const struct method {
 } methods[] = {
     {"run", serve_run, NULL},
     {"hello", serve_hello, KEYS("version", NULL)},
-    {"attach", serve_attach, KEYS(NULL)},
+    {"attach", serve_attach, KEYS("file", NULL)},
     {"detach", serve_detach, KEYS("buffer", NULL)},
     {"load", load_submit, NULL},
     {"explain", load_submit, NULL},

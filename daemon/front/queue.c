@@ -97,6 +97,7 @@ void load_end(struct load *load)
     account_add(&connection->account, RESOURCE_QUEUED_LOADS, load->graph ? 0 : -1);
     account_add(&connection->account, RESOURCE_REQUEST_BYTES, -load->frame_bytes);
     descriptor_release(load->frame);
+    descriptor_release(load->file);
     handles_sweep(connection, queue_oldest(connection));
     uv_close((uv_handle_t *)&load->deadline, free_load);
 }

@@ -20,6 +20,7 @@ struct load {
     bool is_background;         // a rebuild that no call waits for
     struct descriptor *frame;   // the request, or the executable to rebuild
     int64_t frame_bytes;
+    struct descriptor *file; // the model, if it came as one
     enum lane lane;
     struct turn turn;
     struct digest hash; // known in LANE_BUILD

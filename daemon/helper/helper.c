@@ -7,8 +7,8 @@
 #include "base/util.h"
 #include "codegen/explain/explain.h"
 #include "compile/rebuild.h"
+#include "daemon/helper/document.h"
 #include "daemon/ledger.h"
-#include "daemon/registry.h"
 #include "daemon/request.h"
 #include "daemon/role.h"
 #include "proto/memfd.h"
@@ -20,63 +20,19 @@
 
 enum { MOST_NICE = 19, GAP_NS = 20000000, LONGEST_WAIT_NS = 1000000000 };
 
-struct mapping {
-    const void *bytes;
-    size_t size;
-};
-
 struct helper {
     struct from_front front;
     struct config config;
     struct load_options options;
     struct target target;
     struct arena arena;
-    struct decoded document;
-    struct registry buffers; // of struct mapping
+    struct decoded request;
+    struct sources sources;
+    struct request_document document;
     struct message message;
     struct compile_result result;
     const struct ledger *ledger; // when tuning
 };
-
-static bool map_passed(const struct helper *helper, struct mapping *mapping, struct error *error)
-{
-    const struct passed_fds *passed = &helper->front.reader.passed;
-    if (passed->count == 0)
-        return out_of_descriptors(error);
-    if (!memfd_check(passed->fds[0], &mapping->size, error))
-        return false;
-    mapping->bytes = memfd_map(passed->fds[0], mapping->size, false, error);
-    return mapping->bytes != NULL;
-}
-
-static struct mapping *fetch_buffer(struct helper *helper, int64_t handle)
-{
-    op_start(&helper->message, "buffer");
-    put_int(&helper->message, "buffer", handle);
-    role_send(&helper->message, NULL, 0);
-    role_receive(&helper->front);
-    struct error ignored;
-    struct mapping *mapping = arena_new(&helper->arena, struct mapping, 1);
-    if (!map_passed(helper, mapping, &ignored))
-        return NULL;
-    // The buffer may have grown since it was attached and counted.
-    mapping->size = (size_t)map_int(&helper->front.decoded.root, "size", 0);
-    registry_add(&helper->buffers, handle, mapping);
-    return mapping;
-}
-
-static bool find_buffer(void *context, int64_t handle, const void **bytes, size_t *size)
-{
-    struct helper *helper = context;
-    struct mapping *mapping = registry_find(&helper->buffers, handle);
-    if (!mapping)
-        mapping = fetch_buffer(helper, handle);
-    if (!mapping)
-        return false;
-    *bytes = mapping->bytes;
-    *size = mapping->size;
-    return true;
-}
 
 // Look-ups keep the daemon's priority, since a program that is starting waits for one.
 static void step_back(const struct helper *helper)
@@ -135,10 +91,7 @@ static struct compile_request request_from(struct helper *helper, const msgpack_
     const struct config *config = &helper->config;
     const struct load_options *options = &helper->options;
     return (struct compile_request){
-        .lower = {.max_nodes = config->nodes,
-                  .max_tensor_bytes = config->tensor_bytes,
-                  .find_buffer = find_buffer,
-                  .context = helper},
+        .lower = {.max_nodes = config->nodes, .max_tensor_bytes = config->tensor_bytes},
         .target = &helper->target,
         .device = config->device,
         .half = options->half,
@@ -161,13 +114,15 @@ static struct compile_request request_from(struct helper *helper, const msgpack_
 
 static bool read_document(struct helper *helper, struct lower_request *lower, struct error *error)
 {
-    struct mapping frame = {0};
-    if (!map_passed(helper, &frame, error) ||
-        !decode_map(&helper->document, frame.bytes, frame.size, 0, error))
-        return false;
-    lower->document = map_get(&helper->document.root, "graph");
-    lower->shapes = map_get(&helper->document.root, "shapes");
-    return true;
+    const struct passed_fds *passed = &helper->front.reader.passed;
+    size_t size;
+    if (passed->count == 0)
+        return out_of_descriptors(error);
+    const void *frame = memfd_check(passed->fds[0], &size, error)
+                            ? memfd_map(passed->fds[0], size, false, error)
+                            : NULL;
+    return frame && decode_map(&helper->request, frame, size, 0, error) &&
+           document_from_request(&helper->document, &helper->request.root, lower, error);
 }
 
 static void put_ports(struct message *message, const char *key, const struct plan_port *ports,
@@ -188,8 +143,10 @@ static void put_ports(struct message *message, const char *key, const struct pla
     close_nested(message);
 }
 
-static void send_compiled(struct message *message, const struct compile_result *result)
+static void send_compiled(struct helper *helper)
 {
+    struct message *message = &helper->message;
+    const struct compile_result *result = &helper->result;
     const struct plan *plan = &result->plan;
     op_start(message, "done");
     put_string(message, "hash", result->hash.hex);
@@ -206,6 +163,7 @@ static void send_compiled(struct message *message, const struct compile_result *
     put_int(message, "weight_bytes", result->weight_bytes);
     put_ports(message, "inputs", plan->inputs.items, plan->inputs.count);
     put_ports(message, "outputs", plan->outputs.items, plan->outputs.count);
+    document_describe(&helper->document, NULL, message);
     role_send(message, (int[]){result->executable_fd, result->weights_fd}, 2);
 }
 
@@ -217,16 +175,22 @@ static void send_explained(struct message *message, const struct plan *plan, int
     role_send(message, NULL, 0);
 }
 
-static void send_failed(struct message *message, const struct compile_result *result,
-                        const struct error *error)
+static void send_failed(struct helper *helper, const struct error *error)
 {
+    struct message *message = &helper->message;
     op_start(message, "done");
     open_error(message, error);
+    close_nested(message);
+    open_map(message, "details");
     if (error->code == ERROR_NEEDS_CONSTANT) {
         open_array(message, "inputs");
-        list_each (name, &result->needed)
+        list_each (name, &helper->result.needed)
             put_string(message, NULL, *name);
+        close_nested(message);
     }
+    bool is_question = document_describe(&helper->document, error, message);
+    close_nested(message);
+    put_int(message, "question", is_question);
     role_send(message, NULL, 0);
 }
 
@@ -248,13 +212,16 @@ static bool rebuild(struct helper *helper, const struct compile_request *request
 static bool load(struct helper *helper, struct compile_request *request, struct error *error)
 {
     bool explain = helper->options.explain;
-    if (!read_document(helper, &request->lower, error) ||
-        !(explain ? compile_plan : compile_graph)(&helper->arena, request, &helper->result, error))
+    bool ok =
+        read_document(helper, &request->lower, error) &&
+        (explain ? compile_plan : compile_graph)(&helper->arena, request, &helper->result, error);
+    // That is the cause of whatever else went wrong.
+    if (!sources_are_unchanged(&helper->sources, error) || !ok)
         return false;
     if (explain)
         send_explained(&helper->message, &helper->result.plan, helper->options.format);
     else
-        send_compiled(&helper->message, &helper->result);
+        send_compiled(helper);
     return true;
 }
 
@@ -267,6 +234,8 @@ int helper_main(void)
         !get_struct(start, "target", &helper.target, sizeof helper.target))
         return EXIT_FAILURE;
     confine(&helper.config);
+    helper.sources = (struct sources){.arena = &helper.arena, .front = &helper.front};
+    helper.document.sources = &helper.sources;
     struct error error;
     const struct passed_fds *passed = &helper.front.reader.passed;
     if (passed->count == 2) {
@@ -278,6 +247,6 @@ int helper_main(void)
     struct digest *hash = &helper.result.hash;
     bool is_rebuild = as_string(map_get(start, "rebuild"), hash->hex, sizeof hash->hex);
     if (!(is_rebuild ? rebuild(&helper, &request, &error) : load(&helper, &request, &error)))
-        send_failed(&helper.message, &helper.result, &error);
+        send_failed(&helper, &error);
     _exit(EXIT_SUCCESS);
 }

@@ -19,6 +19,7 @@ static const char *const names[] = {
     [ERROR_DEADLINE_EXCEEDED] = "deadline_exceeded",
     [ERROR_DEVICE_LOST] = "device_lost",
     [ERROR_INTERNAL] = "internal",
+    [ERROR_NEEDS_FILES] = "needs_files",
 };
 
 // A message cut inside a UTF-8 sequence would be refused by strict msgpack readers.

@@ -88,6 +88,15 @@ struct node *ir_weight(struct graph *graph, enum dtype dtype, struct shape shape
     return node;
 }
 
+struct node *ir_stored_weight(struct graph *graph, enum dtype dtype, struct shape shape,
+                              struct stored stored)
+{
+    struct node *node = ir_weight(graph, dtype, shape, NULL);
+    if (node)
+        node->stored = stored;
+    return node;
+}
+
 struct node *ir_literal(struct graph *graph, enum dtype dtype, union scalar value)
 {
     struct node *node = ir_node(graph, PRIM_LITERAL, dtype, (struct shape){0}, NULL, 0);

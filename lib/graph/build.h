@@ -22,6 +22,8 @@ struct node *ir_clone(struct graph *graph, const struct node *node, struct node 
 struct node *ir_input(struct graph *graph, const char *name, enum dtype dtype, struct shape shape);
 // `data` must outlive the graph, and need not be aligned.
 struct node *ir_weight(struct graph *graph, enum dtype dtype, struct shape shape, const void *data);
+struct node *ir_stored_weight(struct graph *graph, enum dtype dtype, struct shape shape,
+                              struct stored stored);
 // Rank-0 literals, converted to the dtype.
 struct node *ir_real(struct graph *graph, enum dtype dtype, double value);
 struct node *ir_integer(struct graph *graph, enum dtype dtype, int64_t value);

@@ -2,6 +2,7 @@
 #include "graph/fold.h"
 
 #include "base/host_memory.h"
+#include "base/source.h"
 #include "base/table.h"
 #include "base/util.h"
 #include "graph/host/primitives.h"
@@ -47,6 +48,7 @@ struct folder {
     struct table tasks; // by node
     task_list stack, order;
     const struct task *last;
+    bool has_failed;
 };
 
 static struct task *task_for(struct folder *folder, struct node *node)
@@ -70,7 +72,7 @@ static bool order_tasks(struct folder *folder)
     while (folder->stack.count) {
         struct task *task = folder->stack.items[folder->stack.count - 1];
         struct node *node = task->node;
-        if (!node->data && !evaluators[node->primitive])
+        if (!node->data && node->primitive != PRIM_WEIGHT && !evaluators[node->primitive])
             return fail(folder->graph->error, ERROR_INTERNAL,
                         "cannot fold a value that depends on a node of kind %s",
                         primitive_name(node->primitive));
@@ -105,7 +107,7 @@ static struct footprint footprint_of(struct task *task)
         own.elements = first->elements;
         own.is_dense = first->is_dense;
     } else {
-        own.dtype = working_dtype(node->dtype);
+        own.dtype = node->primitive == PRIM_WEIGHT ? node->dtype : working_dtype(node->dtype);
         own.is_dense = node->primitive != PRIM_MATMUL;
     }
     own.bytes = bytes_of(own.elements, own.dtype);
@@ -207,6 +209,13 @@ static void run_task(struct folder *folder, struct task *task)
         task->value = array_borrow(node->dtype, node->shape, node->data);
         return;
     }
+    if (node->primitive == PRIM_WEIGHT) {
+        task->value = array_new(node->dtype, node->shape);
+        folder->has_failed |=
+            !source_read(node->stored.source, node->stored.offset, task->value.data,
+                         (size_t)bytes_of(node_count(node), node->dtype), folder->graph->error);
+        return;
+    }
     struct array *inputs = arena_new(&folder->scratch, struct array, (size_t)task->input_count);
     for (int i = 0; i < task->input_count; i++)
         inputs[i] = task->inputs[i]->value;
@@ -255,7 +264,7 @@ const void *fold_value(struct graph *graph, struct node *node)
         array_release(&value);
     }
     arena_free(&folder.scratch);
-    return ok ? node->data : NULL;
+    return ok && !folder.has_failed ? node->data : NULL;
 }
 
 bool fold_fits(struct graph *graph, struct node *node, enum dtype dtype, int64_t out_bytes)
@@ -278,5 +287,5 @@ bool fold_into(struct graph *graph, struct node *node, enum dtype dtype, void *o
         array_release(&value);
     }
     arena_free(&folder.scratch);
-    return ok;
+    return ok && !folder.has_failed;
 }

@@ -112,6 +112,12 @@ enum pool_kind {
 
 enum conv_method { METHOD_ANY, METHOD_DIRECT, METHOD_GEMM, METHOD_WINOGRAD };
 
+// Where the elements of a weight lie, until they are wanted.
+struct stored {
+    const struct source *source;
+    int64_t offset;
+};
+
 // An operator of the document, for messages and for `fuse: false`.
 struct origin {
     const char *op, *name;
@@ -136,6 +142,7 @@ struct node {
     struct shape shape;
     union {
         int input_index;
+        struct stored stored; // a weight without `data`
         union scalar literal;
         enum scalar_op op;
         struct strided_map strided;

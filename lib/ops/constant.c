@@ -1,6 +1,7 @@
 #include "ops/constant.h"
 
 #include "graph/checks.h"
+#include "graph/fold.h"
 #include "graph/scalar.h"
 #include "ops/fields.h"
 #include "proto/decode.h"
@@ -13,6 +14,7 @@ struct constant {
     struct shape shape;
     size_t count, bytes;
     const void *data;
+    struct stored stored;
 };
 
 bool check_tensor_bytes(const struct lower_request *request, enum dtype dtype,
@@ -112,18 +114,14 @@ static bool take_buffer(struct graph *graph, struct constant *constant,
         (given_offset && (!as_int(given_offset, &offset) || offset < 0)))
         return fail(graph->error, ERROR_INVALID_GRAPH,
                     "'buffer' must be a handle, and 'offset' a count of bytes");
-    const void *bytes;
-    size_t size;
-    if (!request->find_buffer || !request->find_buffer(request->context, handle, &bytes, &size))
+    if (!request->find_buffer)
         return fail(graph->error, ERROR_BAD_REQUEST, "buffer %" PRId64 " is not attached", handle);
-    if ((uint64_t)offset > size || constant->bytes > size - (size_t)offset)
-        return fail(graph->error, ERROR_BAD_REQUEST,
-                    "%zu bytes at offset %" PRId64 " pass the end of buffer %" PRId64
-                    ", which has %zu",
-                    constant->bytes, offset, handle, size);
-    if (constant->bytes)
-        constant->data = arena_copy(graph->arena, (const char *)bytes + offset, constant->bytes);
-    return true;
+    const struct source *source = request->find_buffer(request->context, handle, graph->error);
+    constant->stored = (struct stored){source, offset};
+    return source && ((int64_t)constant->bytes <= source->size - offset ||
+                      fail(graph->error, ERROR_BAD_REQUEST,
+                           "%zu bytes at offset %" PRId64 " pass the end of %s, which has %" PRId64,
+                           constant->bytes, offset, source->name, source->size));
 }
 
 static bool take_elements(struct graph *graph, struct constant *constant,
@@ -140,12 +138,16 @@ static bool take_elements(struct graph *graph, struct constant *constant,
 }
 
 // Any byte but 0 is true, and the passes expect 1.
-static const void *canonical_bools(struct arena *arena, const struct constant *constant)
+static struct node *with_canonical_bools(struct graph *graph, struct node *weight)
 {
-    unsigned char *bytes = arena_alloc(arena, constant->count, 1);
-    for (size_t i = 0; i < constant->count; i++)
-        bytes[i] = ((const unsigned char *)constant->data)[i] != 0;
-    return bytes;
+    const unsigned char *given = fold_value(graph, weight);
+    if (!given)
+        return NULL;
+    unsigned char *bytes = arena_alloc(graph->arena, (size_t)node_count(weight), 1);
+    for (int64_t i = 0; i < node_count(weight); i++)
+        bytes[i] = given[i] != 0;
+    weight->data = bytes;
+    return weight;
 }
 
 struct node *read_tensor(struct graph *graph, const struct lower_request *request,
@@ -160,7 +162,9 @@ struct node *read_tensor(struct graph *graph, const struct lower_request *reques
     constant.bytes = constant.count * dtype_size(constant.dtype);
     if (!take_elements(graph, &constant, request, map))
         return NULL;
-    if (constant.dtype == DTYPE_BOOL && constant.data)
-        constant.data = canonical_bools(graph->arena, &constant);
-    return ir_weight(graph, constant.dtype, constant.shape, constant.data);
+    struct node *weight =
+        constant.stored.source
+            ? ir_stored_weight(graph, constant.dtype, constant.shape, constant.stored)
+            : ir_weight(graph, constant.dtype, constant.shape, constant.data);
+    return constant.dtype == DTYPE_BOOL ? with_canonical_bools(graph, weight) : weight;
 }

@@ -1,6 +1,7 @@
 // Lowers a graph document to primitives.
 #pragma once
 
+#include "base/source.h"
 #include "graph/ir.h"
 
 #include <msgpack.h>
@@ -10,9 +11,9 @@ struct lower_request {
     const msgpack_object *shapes; // input name to dimensions; may be NULL
     int64_t max_nodes;            // of the document; 0 for no limit
     int64_t max_tensor_bytes;     // of any one tensor; 0 for no limit
-    // For constants given by "buffer": the buffer's bytes and size, or false for an unknown handle.
-    // They may change at any moment, so lowering copies what it uses. May be NULL.
-    bool (*find_buffer)(void *context, int64_t handle, const void **bytes, size_t *size);
+    // For constants given by "buffer". NULL, with the error set, for an unknown handle. What it
+    // returns must last as long as the graph. May be NULL.
+    const struct source *(*find_buffer)(void *context, int64_t handle, struct error *error);
     void *context;
 };
 

@@ -4,6 +4,7 @@
 #include "ops/lower.h"
 #include "passes/hash.h"
 #include "proto/decode.h"
+#include "proto/memfd.h"
 #include "tests/long/fuzz/fuzz.h"
 
 #include <assert.h>
@@ -12,13 +13,14 @@
 // Small, so that the time goes into many graphs rather than into folding one.
 enum { MAX_NODES = 64, MAX_TENSOR_BYTES = 1 << 16, MAX_PACKED_BYTES = 1 << 20 };
 
-static bool find_buffer(void *context, int64_t handle, const void **bytes, size_t *size)
+static const struct source *find_buffer(void *context, int64_t handle, struct error *error)
 {
-    static const uint8_t buffer[300] = {1, 0, 0, 0, 0, 0, 0, 0, 2};
+    static const uint8_t bytes[300] = {1, 0, 0, 0, 0, 0, 0, 0, 2};
+    static struct source source;
     (void)context;
-    *bytes = buffer;
-    *size = sizeof buffer;
-    return handle == 1;
+    if (!source.name)
+        source_open(&source, memfd_from_bytes("buffer", bytes, sizeof bytes, error), "it", error);
+    return handle == 1 || fail(error, ERROR_BAD_REQUEST, "no such buffer") ? &source : NULL;
 }
 
 static struct target target_numbered(int64_t number)

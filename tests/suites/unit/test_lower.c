@@ -6,6 +6,7 @@
 #include "ops/lower.h"
 #include "ops/schema.h"
 #include "passes/hash.h"
+#include "proto/memfd.h"
 #include "tests/tools/support/support.h"
 
 #include <math.h>
@@ -232,28 +233,31 @@ START_TEST(the_limit_covers_an_operators_inner_constants)
 }
 END_TEST
 
-static int8_t shared[] = {1, 2, 3, 4};
-
-static bool find_buffer(void *context, int64_t handle, const void **bytes, size_t *size)
+static const struct source *find_buffer(void *context, int64_t handle, struct error *error)
 {
-    *bytes = context;
-    *size = sizeof shared;
-    return handle == 1;
+    static struct source source;
+    (void)context;
+    if (handle != 1) {
+        fail(error, ERROR_BAD_REQUEST, "buffer %d is not attached", (int)handle);
+        return NULL;
+    }
+    int fd = memfd_from_bytes("buffer", (int8_t[]){1, 2, 3, 4}, 4, error);
+    ck_assert(source_open(&source, fd, "buffer 1", error));
+    return &source;
 }
 
 static struct graph *lower_from_buffer(int handle, int offset)
 {
     return lower_with(
-        (struct lower_request){.find_buffer = find_buffer, .context = shared},
+        (struct lower_request){.find_buffer = find_buffer},
         arena_printf(test_arena(),
                      ONLY("{'name':'y','dtype':'int8','shape':[2],'buffer':%d,'offset':%d}"),
                      handle, offset));
 }
 
-START_TEST(buffers_are_bounded_and_copied)
+START_TEST(buffers_are_bounded)
 {
     struct graph *graph = lower_from_buffer(1, 2);
-    shared[3] = 0;
     ck_assert_mem_eq(fold_value(graph, graph->outputs.items[0].node), "\3\4", 2);
     expect_error(lower_from_buffer(1, 3), ERROR_BAD_REQUEST, "pass the end of buffer 1");
     expect_error(lower_from_buffer(7, 0), ERROR_BAD_REQUEST, "buffer 7 is not attached");
@@ -357,7 +361,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, limits_hold);
     tcase_add_test(tests, the_limit_covers_an_operators_inner_constants);
     tcase_add_test(tests, an_oversized_resize_makes_no_table);
-    tcase_add_test(tests, buffers_are_bounded_and_copied);
+    tcase_add_test(tests, buffers_are_bounded);
     tcase_add_test(tests, lists_are_exact);
     tcase_add_test(tests, the_hash_covers_what_lowering_reads_and_no_weight);
     tcase_add_test(tests, a_long_chain_in_reverse_needs_no_stack);

@@ -1,0 +1,20 @@
+// The graph document of a request: its `graph`, or what its `file` holds.
+#pragma once
+
+#include "daemon/helper/sources.h"
+#include "ops/lower.h"
+
+// Zero-initialise, but for the first.
+struct request_document {
+    struct sources *sources;
+};
+
+// Sets the document, the shapes and the finding of buffers in `lower`. Every file that the document
+// needs has been fetched by then, and no weight has been read.
+bool document_from_request(struct request_document *document, const msgpack_object *request,
+                           struct lower_request *lower, struct error *error);
+
+// Adds what is known of the file to a result or to an error: `model`, or the `files` that it needs.
+// True if the error only asks the client for something, and so is no failed load.
+bool document_describe(const struct request_document *document, const struct error *error,
+                       struct message *reply);

@@ -1,0 +1,123 @@
+#include "base/source.h"
+
+#include "base/util.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+// A file system with no fractions may count in twos of seconds, as FAT does.
+#define COARSEST_STEP_NS INT64_C(2000000000)
+
+static int64_t nanoseconds(struct timespec time)
+{
+    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static bool is_frozen(int fd)
+{
+    int seals = fcntl(fd, F_GET_SEALS);
+    return seals >= 0 && (seals & F_SEAL_WRITE) && (seals & F_SEAL_SHRINK);
+}
+
+// By the clock that dates files. Negative for one from the future.
+static int64_t age_ns(const struct stat *status)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    return nanoseconds(now) - nanoseconds(status->st_ctim);
+}
+
+// A write in the same tick as the last one would leave no trace, so that tick is waited out.
+static void let_settle(const struct source *source)
+{
+    struct timespec tick;
+    clock_getres(CLOCK_REALTIME_COARSE, &tick);
+    if (source->status.st_nlink > 0 && llabs(age_ns(&source->status)) <= nanoseconds(tick))
+        nanosleep(&tick, NULL);
+}
+
+bool source_open(struct source *source, int fd, const char *name, struct error *error)
+{
+    *source = (struct source){.fd = fd, .name = name};
+    int flags = fcntl(fd, F_GETFL);
+    if (fstat(fd, &source->status) != 0 && errno != EBADF)
+        return fail(error, ERROR_BAD_REQUEST, "the daemon cannot examine it: %s", strerror(errno));
+    if (!S_ISREG(source->status.st_mode) || (flags & O_PATH) || (flags & O_ACCMODE) == O_WRONLY)
+        return fail(error, ERROR_BAD_REQUEST,
+                    "the descriptor is not that of a regular file, open for reading");
+    source->size = source->status.st_size;
+    let_settle(source);
+    return true;
+}
+
+static bool has_changed(const struct source *source, struct error *error)
+{
+    return fail(error, ERROR_INVALID_GRAPH,
+                "%s changed while it was being read; load it again once it is whole", source->name);
+}
+
+bool source_read(const struct source *source, int64_t offset, void *bytes, size_t size,
+                 struct error *error)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = TEMP_FAILURE_RETRY(
+            pread(source->fd, (char *)bytes + done, size - done, (off_t)offset + (off_t)done));
+        if (got == 0)
+            return has_changed(source, error);
+        if (got < 0)
+            return fail(error, ERROR_INVALID_GRAPH, "cannot read %s: %s", source->name,
+                        strerror(errno));
+        done += (size_t)got;
+    }
+    return true;
+}
+
+// Not by its ctime, which renaming a new file over it changes too.
+bool source_is_unchanged(const struct source *source, struct error *error)
+{
+    struct stat now;
+    return (fstat(source->fd, &now) == 0 && now.st_size == source->status.st_size &&
+            nanoseconds(now.st_mtim) == nanoseconds(source->status.st_mtim)) ||
+           has_changed(source, error);
+}
+
+// An image of a root file system may give each release's files the same numbers and times.
+static bool read_boot_id(char *id, size_t size)
+{
+    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    bool ok = fd >= 0 && read(fd, id, size) > 0;
+    if (fd >= 0)
+        close(fd);
+    return ok;
+}
+
+// A file system in user space says what it likes, and a memfd is written through its mapping.
+static bool times_can_be_believed(const struct source *source)
+{
+    const struct stat *status = &source->status;
+    struct statfs system;
+    if (is_frozen(source->fd))
+        return true;
+    return status->st_nlink > 0 && fstatfs(source->fd, &system) == 0 &&
+           system.f_type != FUSE_SUPER_MAGIC &&
+           (status->st_ctim.tv_nsec % 10000000 != 0 || llabs(age_ns(status)) > COARSEST_STEP_NS);
+}
+
+bool source_stamp(const struct source *source, struct digest *stamp)
+{
+    const struct stat *status = &source->status;
+    struct {
+        int64_t numbers[5];
+        char boot[40];
+    } facts = {.numbers = {(int64_t)status->st_dev, (int64_t)status->st_ino, status->st_size,
+                           nanoseconds(status->st_ctim), nanoseconds(status->st_mtim)}};
+    if (!times_can_be_believed(source) || !read_boot_id(facts.boot, sizeof facts.boot))
+        return false;
+    *stamp = digest_of(&facts, sizeof facts);
+    return true;
+}

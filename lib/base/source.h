@@ -1,0 +1,28 @@
+// A client's file or buffer, from which a load reads. It is read rather than mapped, since its
+// owner may change or shorten it at any moment.
+#pragma once
+
+#include "base/digest.h"
+#include "base/error.h"
+
+#include <stdint.h>
+#include <sys/stat.h>
+
+struct source {
+    int fd;
+    const char *name; // for messages; client text
+    int64_t size;
+    struct stat status; // when it was opened
+};
+
+// Takes a descriptor, which stays the caller's. Fails unless it is a regular file, open for
+// reading.
+bool source_open(struct source *source, int fd, const char *name, struct error *error);
+// The caller has checked the range against `size`. Safe from any thread.
+bool source_read(const struct source *source, int64_t offset, void *bytes, size_t size,
+                 struct error *error);
+// Fails if it has been written since it was opened.
+bool source_is_unchanged(const struct source *source, struct error *error);
+// A name for the contents that holds until the machine restarts, and costs no reading. False where
+// the file system cannot be believed.
+bool source_stamp(const struct source *source, struct digest *stamp);
