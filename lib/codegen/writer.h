@@ -75,3 +75,7 @@ void writer_counters(struct writer *writer, const char *name, int64_t count);
 void writer_skeleton(struct writer *writer, const char *source);
 
 void writer_grid(struct writer *writer, int64_t groups, int group_size);
+
+// Independent work of rows by steps, for a function `compute(PARAMS, int row, int step)` that is
+// among the functions or skeletons already. `step_work` is about how many operations a call takes.
+void write_map_grid(struct writer *writer, int64_t rows, int64_t steps, int64_t step_work);

@@ -1,5 +1,6 @@
-// Loads and stores: one vector access where the lanes are neighbours, else one for each lane.
-#include "codegen/emit/emitter.h"
+#include "codegen/emit/accesses.h"
+
+#include "codegen/emit/arguments.h"
 
 #include <inttypes.h>
 
@@ -52,7 +53,7 @@ static bool moves_as_words(const struct emitter *emitter, const struct run *run)
 // The compiler sees through as_ushort8 and as_uint4, so the words are taken one by one.
 static const char *regrouped(struct emitter *emitter, const char *helper, const char *x)
 {
-    source_declare(emitter->writer, "half words", skeleton_half_words);
+    sections_declare(&emitter->writer->sections, "half words", skeleton_half_words);
     return emit_format(emitter, "%s(%s)", helper, x);
 }
 
@@ -69,9 +70,9 @@ static const char *vector_lvalue(struct emitter *emitter, const struct run *run)
         if (writer->target->kind != TARGET_CPU)
             return NULL;
         const char *loose = emit_format(emitter, "loose_%s", type);
-        source_declare(writer, loose,
-                       emit_format(emitter, "typedef %s __attribute__((aligned(1))) OWN(%s);\n\n",
-                                   type, loose));
+        sections_declare(&writer->sections, loose,
+                         emit_format(emitter, "typedef %s __attribute__((aligned(1))) OWN(%s);\n\n",
+                                     type, loose));
         type = loose;
     }
     return emit_format(emitter, "*(global %s%s *)(%s + (%s))",

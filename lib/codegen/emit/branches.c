@@ -1,5 +1,6 @@
-// Pads, concats and gathers: each reads an input only under a test that keeps it in bounds.
-#include "codegen/emit/emitter.h"
+#include "codegen/emit/branches.h"
+
+#include "codegen/emit/values.h"
 
 #include <inttypes.h>
 

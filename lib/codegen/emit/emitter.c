@@ -19,7 +19,7 @@ struct emitter emitter_for(struct writer *writer, int width)
 // against its own rounded value, and a softmax of huge scores would give NaN.
 void emitter_finish(const struct emitter *emitter, const char *signature, ...)
 {
-    struct text *functions = &emitter->writer->functions;
+    struct text *functions = &emitter->writer->sections.functions;
     va_list args;
     va_start(args, signature);
     text_append(functions, "INLINE ");
@@ -122,6 +122,18 @@ const char *expression_as(struct emitter *emitter, struct expression value, enum
     if (value.is_vector || !is_vector)
         return value.text;
     return emit_format(emitter, "((%s)%s)", expression_type(emitter, dtype, true), value.text);
+}
+
+struct expression emit_lane_by_lane(struct emitter *emitter, emit_function *emit,
+                                    const struct node *node, const struct position *position)
+{
+    const char *lanes = emit_name(emitter, "lanes");
+    emit_line(emitter, "%s %s[%d];", register_type(node->dtype), lanes, emitter->width);
+    emit_open_lane_loop(emitter);
+    emit_line(emitter, "%s[lane] = %s;", lanes, emit(emitter, node, position).text);
+    emit_close_lane_loop(emitter);
+    return emit_variable(emitter, node->dtype, true,
+                         emit_format(emitter, "vload%d(0, %s)", emitter->width, lanes));
 }
 
 const struct binding *find_binding(const struct emitter *emitter, const void *subject,

@@ -58,6 +58,12 @@ struct expression emit_variable(struct emitter *emitter, enum dtype dtype, bool 
 const char *expression_as(struct emitter *emitter, struct expression value, enum dtype dtype,
                           bool is_vector);
 
+typedef struct expression emit_function(struct emitter *, const struct node *,
+                                        const struct position *);
+// A vector whose lanes `emit` gives one at a time.
+struct expression emit_lane_by_lane(struct emitter *emitter, emit_function *emit,
+                                    const struct node *node, const struct position *position);
+
 const struct binding *find_binding(const struct emitter *emitter, const void *subject,
                                    const struct position *position, int rank);
 void add_binding(struct emitter *emitter, const void *subject, const struct position *position,
@@ -73,33 +79,3 @@ const struct index *emit_index(struct emitter *emitter, const char *value, int64
 // width does not divide it, the last vector overlaps the one before.
 const struct index *emit_lanes(struct emitter *emitter, const char *step, int64_t extent,
                                unsigned tags);
-
-// values.c: a node's elements at a position, from memory or, if it is inlined, from its inputs.
-struct expression emit_value(struct emitter *emitter, const struct node *node,
-                             const struct position *position);
-// The same from its inputs, whatever its placement.
-struct expression emit_from_inputs(struct emitter *emitter, const struct node *node,
-                                   const struct position *position);
-struct expression emit_pointwise(struct emitter *emitter, const struct node *node,
-                                 const struct expression *operands);
-// emit_value or emit_from_inputs, for one lane at a time.
-typedef struct expression emit_function(struct emitter *, const struct node *,
-                                        const struct position *);
-struct expression emit_lane_by_lane(struct emitter *emitter, emit_function *emit,
-                                    const struct node *node, const struct position *position);
-
-// branches.c: the index maps that choose where to read as they run.
-struct expression emit_pad(struct emitter *emitter, const struct node *node,
-                           const struct position *position);
-struct expression emit_concat(struct emitter *emitter, const struct node *node,
-                              const struct position *position);
-struct expression emit_gather(struct emitter *emitter, const struct node *node,
-                              const struct position *position);
-
-// accesses.c: tensors in memory.
-const struct index *tensor_offset(struct writer *writer, const struct node *node,
-                                  const struct position *position);
-struct expression emit_load(struct emitter *emitter, const struct node *node,
-                            const struct position *position);
-void emit_store(struct emitter *emitter, const struct node *node, const struct position *position,
-                struct expression value);

@@ -1,37 +1,12 @@
-// The kernel of pointwise operators and views. It runs over its space as rows of vectors.
+#include "codegen/emit/map.h"
+
 #include "base/util.h"
 #include "codegen/emit/members.h"
-
-extern const char skeleton_map[];
+#include "codegen/writer.h"
 
 enum { STEP_TAG = 1, ROW_TAG = 2 };
 
-// Operations for a CPU's work-group: enough to hide its overhead, few enough to interrupt a launch.
-enum { LEAST_GROUP_WORK = 1 << 11, MOST_GROUP_WORK = 1 << 16, GROUPS_PER_CORE = 8 };
-
 enum { STEP_OVERHEAD = 2, ROW_OVERHEAD = 8 };
-
-void write_map_grid(struct writer *writer, int64_t rows, int64_t steps, int64_t step_work)
-{
-    const struct target *target = writer->target;
-    int64_t span = 1,
-            group_size = min64(target->kind == TARGET_NVIDIA ? 128 : 64, target->max_group_size);
-    if (target->kind == TARGET_CPU) {
-        int64_t share = ceil_div(rows * steps, GROUPS_PER_CORE * max64(target->compute_units, 1));
-        span = min64(max64(share, LEAST_GROUP_WORK / step_work), MOST_GROUP_WORK / step_work + 1);
-        group_size = 1;
-    }
-    int64_t pieces = ceil_div(steps, span), row_span = min64(max64(span / steps, 1), rows);
-    int64_t items = ceil_div(rows, row_span) * pieces;
-    writer_define(writer, "ROWS", rows);
-    writer_define(writer, "STEPS", steps);
-    writer_define(writer, "ROW_SPAN", row_span);
-    writer_define(writer, "STEP_SPAN", ceil_div(steps, pieces));
-    writer_define(writer, "PIECES", pieces);
-    writer_define(writer, "ITEMS", items);
-    writer_skeleton(writer, skeleton_map);
-    writer_grid(writer, ceil_div(items, group_size), (int)group_size);
-}
 
 // The innermost axes in memory make up a row.
 struct split {

@@ -1,5 +1,8 @@
 #include "codegen/emit/members.h"
 
+#include "codegen/emit/accesses.h"
+#include "codegen/emit/values.h"
+
 static const struct position *anchor_position(const struct frame *frame,
                                               const struct member *member)
 {

@@ -1,7 +1,8 @@
-// Chooses the vectors and work-groups of a kernel with reductions.
 #include "codegen/emit/row.h"
 
 #include "base/util.h"
+#include "codegen/emit/row_passes.h"
+#include "codegen/writer.h"
 
 extern const char skeleton_row[];
 

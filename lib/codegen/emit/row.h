@@ -1,21 +1,6 @@
-// How a kernel with reductions goes over its rows.
+// Chooses the vectors and work-groups of a kernel with reductions.
 #pragma once
 
-#include "codegen/emit/members.h"
+#include "codegen/emit/context.h"
 
-enum { WARP_SIZE = 32 };
-
-struct row_schedule {
-    int64_t rows, length;
-    int width;
-    bool lanes_are_rows; // else a vector's lanes are neighbours within one row
-    int64_t slots;       // rows, or vectors of rows
-    int64_t vectors;     // in one slot
-    int shares;          // the items that divide a slot
-    int share_stride;    // between their numbers
-    int group_size;
-    bool shuffles; // the items of a warp read each other's registers
-};
-
-// The statements that reduce one slot, with the variables that kernels/common/row.cl passes.
-struct emitter emit_slot(struct writer *writer, const struct row_schedule *schedule);
+void write_row(struct writer *writer);

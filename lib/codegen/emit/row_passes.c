@@ -1,7 +1,7 @@
-// Reduces one slot in passes: each feeds the reductions whose inputs the passes before have made
-// ready, and stores what it is the first to be able to compute.
+#include "codegen/emit/row_passes.h"
+
 #include "base/util.h"
-#include "codegen/emit/row.h"
+#include "codegen/emit/members.h"
 #include "graph/scalar.h"
 
 #include <inttypes.h>
@@ -304,7 +304,7 @@ static int exchange_in_warp(const struct slot *slot, const struct node *node, co
     struct emitter *emitter = slot->emitter;
     if (!slot->schedule->shuffles || !dtype_is_float(node->dtype) || node->dtype == DTYPE_F64)
         return 1;
-    source_declare(emitter->writer, "warp_shuffle", skeleton_warp_shuffle);
+    sections_declare(&emitter->writer->sections, "warp_shuffle", skeleton_warp_shuffle);
     int done = 1;
     for (; done < WARP_SIZE && done < slot->schedule->shares; done *= 2) {
         const char *call = emit_format(emitter, "warp_shuffle(%s, %d)", total, done);

@@ -140,13 +140,13 @@ static void declare_helper(struct writer *writer, const char *name, size_t lengt
     if (!start)
         return;
     const char *key = arena_printf(writer->arena, "%s%d", head, width);
-    if (!source_declare(writer, key, ""))
+    if (!sections_declare(&writer->sections, key, ""))
         return;
     while (start[-1] != '\n')
         start--;
     const char *end = strstr(start, "\n}\n") + 3;
     const char *paragraph = arena_string(writer->arena, start, (size_t)(end - start));
-    text_printf(&writer->helpers, "%s\n", fill(writer, paragraph, "", width, NULL));
+    text_printf(&writer->sections.helpers, "%s\n", fill(writer, paragraph, "", width, NULL));
 }
 
 // A name before the width and a bracket may be a helper's.
@@ -248,13 +248,13 @@ const char *stored_text(struct writer *writer, enum dtype dtype, int width, cons
 void declare_exp_macro(struct writer *writer)
 {
     if (writer->target->kind != TARGET_CPU) {
-        writer_define_text(writer, "EXP(width, x)", "exp(x)");
+        sections_define(&writer->sections, "EXP(width, x)", "exp(x)");
         return;
     }
     for (int width = 1; width <= 16; width *= 2)
         declare_helper(writer, "fast_exp", strlen("fast_exp"), width);
-    writer_define_text(writer, "fast_exp1", "fast_exp");
+    sections_define(&writer->sections, "fast_exp1", "fast_exp");
     // Pasted directly: through PASTE, `fast_exp` would get its suffix first.
-    writer_define_text(writer, "EXP_NOW(width, x)", "fast_exp##width(x)");
-    writer_define_text(writer, "EXP(width, x)", "EXP_NOW(width, x)");
+    sections_define(&writer->sections, "EXP_NOW(width, x)", "fast_exp##width(x)");
+    sections_define(&writer->sections, "EXP(width, x)", "EXP_NOW(width, x)");
 }

@@ -1,7 +1,7 @@
 // Scalar operations, casts and literals as OpenCL C, for a scalar or a vector.
 #pragma once
 
-#include "codegen/emit/source.h"
+#include "codegen/emit/context.h"
 
 // Half lies in memory as its bits. Registers are float, double, int or long.
 const char *memory_type(enum dtype dtype);

@@ -1,93 +1,19 @@
 #include "codegen/emit/source.h"
 
-#include "base/util.h"
+#include "codegen/emit/map.h"
 #include "codegen/emit/names.h"
+#include "codegen/emit/row.h"
 #include "codegen/emit/scalar_text.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <string.h>
 
 extern const char skeleton_prelude[];
 
-const char *source_argument(struct writer *writer, struct argument argument,
-                            const struct index **offset)
-{
-    // The launch says where the first access begins, so kernels that differ only in that, as the
-    // steps of an LSTM do, are one program.
-    argument.skip = offset ? max64((*offset)->constant, 0) : 0;
-    int number = 0;
-    while (number < writer->arguments.count &&
-           (writer->arguments.items[number].tensor != argument.tensor ||
-            writer->arguments.items[number].is_image != argument.is_image))
-        number++;
-    if (number == writer->arguments.count)
-        list_push(writer->planning->graph->arena, &writer->arguments, argument);
-    struct argument *known = &writer->arguments.items[number];
-    known->is_written |= argument.is_written;
-    if (offset)
-        *offset = index_offset(&writer->indices, *offset, -known->skip);
-    else if (known->skip)
-        return arena_printf(writer->arena, "(t%d - %" PRId64 ")", number, known->skip);
-    return arena_printf(writer->arena, "t%d", number);
-}
-
-bool source_declare(struct writer *writer, const char *name, const char *text)
-{
-    if (table_get(&writer->declared, name, strlen(name)))
-        return false;
-    table_put(&writer->declared, name, strlen(name), writer);
-    text_append(&writer->helpers, text);
-    return true;
-}
-
-// The ways in which the one list of arguments is spelled.
-enum spelling { AS_PARAMETER, AS_NAME, AS_KERNEL_PARAMETER, AS_BINDING, AS_ADDRESS };
-
-static void spell_buffer(struct text *text, const argument_list *arguments, int n,
-                         enum spelling spelling)
-{
-    const struct argument *argument = &arguments->items[n];
-    int owner = buffer_owner(arguments, n);
-    const char *qualifiers = argument->is_written ? "global" : "global const";
-    const char *type = memory_type(argument->tensor->dtype);
-    if (spelling == AS_PARAMETER)
-        text_printf(text, "%s %s *restrict t%d", qualifiers, type, n);
-    if (spelling == AS_KERNEL_PARAMETER && owner == n)
-        text_printf(text, "%s uchar *restrict buffer%d, ", qualifiers, n);
-    if (spelling == AS_KERNEL_PARAMETER)
-        text_printf(text, "ulong offset%d", n);
-    if (spelling == AS_BINDING)
-        text_printf(text, "%s %s *t%d = ", qualifiers, type, n);
-    if (spelling == AS_BINDING || spelling == AS_ADDRESS)
-        text_printf(text, "(%s %s *)(buffer%d + offset%d)", qualifiers, type, owner, n);
-}
-
-static const char *spell_arguments(const struct writer *writer, enum spelling spelling)
-{
-    struct text text = {.arena = writer->arena};
-    const char *separator = spelling == AS_NAME      ? ", "
-                            : spelling == AS_BINDING ? "; \\\n    "
-                                                     : ", \\\n    ";
-    for (int n = 0; n < writer->arguments.count; n++) {
-        const struct argument *argument = &writer->arguments.items[n];
-        if (argument->is_image && spelling == AS_BINDING)
-            continue;
-        text_append(&text, text.length ? separator : "");
-        if (spelling == AS_NAME || (argument->is_image && spelling == AS_ADDRESS))
-            text_printf(&text, "t%d", n);
-        else if (argument->is_image)
-            text_printf(&text, "read_only image2d_t t%d", n);
-        else
-            spell_buffer(&text, &writer->arguments, n, spelling);
-    }
-    return text_string(&text);
-}
-
 // PoCL compiles a kernel three times over, but a function that it calls only once.
 static bool body_is_a_function(const struct writer *writer)
 {
-    const char *skeletons = text_string(&writer->skeletons);
+    const char *skeletons = text_string(&writer->sections.skeletons);
     return writer->target->kind == TARGET_CPU && writer->group_size == 1 &&
            !strstr(skeletons, "local ") && !strstr(skeletons, "barrier(");
 }
@@ -123,15 +49,14 @@ static void append_interface(struct text *text, const struct writer *writer)
 static const char *assemble(struct writer *writer)
 {
     struct text text = {.arena = writer->arena};
-    if (strstr(text_string(&writer->skeletons), "EXP("))
+    if (strstr(text_string(&writer->sections.skeletons), "EXP("))
         declare_exp_macro(writer);
     // Vectors wider than the CPU's draw a warning about calls that are all inlined anyway.
     text_append(&text,
                 "#ifdef __clang__\n#pragma clang diagnostic ignored \"-Weverything\"\n#endif\n");
     text_printf(&text, "%s\n", skeleton_prelude);
     append_interface(&text, writer);
-    text_printf(&text, "%s\n%s%s%s", text_string(&writer->macros), text_string(&writer->helpers),
-                text_string(&writer->functions), text_string(&writer->skeletons));
+    sections_join(&writer->sections, &text);
     if (body_is_a_function(writer))
         text_printf(&text, "ENTRY\n{\n    body(%s, first_group + get_group_id(0));\n}\n",
                     spell_arguments(writer, AS_ADDRESS));
@@ -171,9 +96,7 @@ bool write_kernel(struct arena *arena, struct planning *planning, const struct k
                             .fusion = planning->fusion,
                             .kernel = kernel,
                             .indices = index_context(arena),
-                            .declared = {.arena = arena}};
-    writer.macros = writer.helpers = writer.functions = writer.skeletons =
-        (struct text){.arena = arena};
+                            .sections = sections_in(arena)};
     if (kernel->root)
         write_root(&writer, kernel->root);
     else if (kernel->reduced)

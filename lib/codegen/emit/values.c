@@ -1,23 +1,12 @@
-// Evaluates a node at a position, through whatever is inlined, down to the tensors in memory.
-#include "codegen/emit/emitter.h"
+#include "codegen/emit/values.h"
 
+#include "codegen/emit/accesses.h"
+#include "codegen/emit/branches.h"
 #include "graph/query.h"
 #include "passes/fusion/cost.h"
 
 #include <inttypes.h>
 #include <math.h>
-
-struct expression emit_lane_by_lane(struct emitter *emitter, emit_function *emit,
-                                    const struct node *node, const struct position *position)
-{
-    const char *lanes = emit_name(emitter, "lanes");
-    emit_line(emitter, "%s %s[%d];", register_type(node->dtype), lanes, emitter->width);
-    emit_open_lane_loop(emitter);
-    emit_line(emitter, "%s[lane] = %s;", lanes, emit(emitter, node, position).text);
-    emit_close_lane_loop(emitter);
-    return emit_variable(emitter, node->dtype, true,
-                         emit_format(emitter, "vload%d(0, %s)", emitter->width, lanes));
-}
 
 static struct expression emit_iota(struct emitter *emitter, const struct node *node,
                                    const struct position *position)

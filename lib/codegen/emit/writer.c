@@ -1,30 +1,61 @@
 // What families ask of the writer: macros, and the functions through which skeletons reach tensors.
 #include "codegen/writer.h"
 
+#include "base/util.h"
+#include "codegen/emit/accesses.h"
+#include "codegen/emit/arguments.h"
 #include "codegen/emit/members.h"
+#include "codegen/emit/values.h"
 
 #include <inttypes.h>
 
+extern const char skeleton_map[];
+
+// Operations for a CPU's work-group: enough to hide its overhead, few enough to interrupt a launch.
+enum { LEAST_GROUP_WORK = 1 << 11, MOST_GROUP_WORK = 1 << 16, GROUPS_PER_CORE = 8 };
+
 void writer_define(struct writer *writer, const char *name, int64_t value)
 {
-    text_printf(&writer->macros,
-                value < 0 ? "#define %s (%" PRId64 ")\n" : "#define %s %" PRId64 "\n", name, value);
+    writer_define_text(
+        writer, name, arena_printf(writer->arena, value < 0 ? "(%" PRId64 ")" : "%" PRId64, value));
 }
 
 void writer_define_text(struct writer *writer, const char *name, const char *text)
 {
-    text_printf(&writer->macros, "#define %s %s\n", name, text);
+    sections_define(&writer->sections, name, text);
 }
 
 void writer_skeleton(struct writer *writer, const char *source)
 {
-    text_printf(&writer->skeletons, "%s\n", source);
+    text_printf(&writer->sections.skeletons, "%s\n", source);
 }
 
 void writer_grid(struct writer *writer, int64_t groups, int group_size)
 {
     writer->groups = groups;
     writer->group_size = group_size;
+}
+
+void write_map_grid(struct writer *writer, int64_t rows, int64_t steps, int64_t step_work)
+{
+    const struct target *target = writer->target;
+    int64_t span = 1,
+            group_size = min64(target->kind == TARGET_NVIDIA ? 128 : 64, target->max_group_size);
+    if (target->kind == TARGET_CPU) {
+        int64_t share = ceil_div(rows * steps, GROUPS_PER_CORE * max64(target->compute_units, 1));
+        span = min64(max64(share, LEAST_GROUP_WORK / step_work), MOST_GROUP_WORK / step_work + 1);
+        group_size = 1;
+    }
+    int64_t pieces = ceil_div(steps, span), row_span = min64(max64(span / steps, 1), rows);
+    int64_t items = ceil_div(rows, row_span) * pieces;
+    writer_define(writer, "ROWS", rows);
+    writer_define(writer, "STEPS", steps);
+    writer_define(writer, "ROW_SPAN", row_span);
+    writer_define(writer, "STEP_SPAN", ceil_div(steps, pieces));
+    writer_define(writer, "PIECES", pieces);
+    writer_define(writer, "ITEMS", items);
+    writer_skeleton(writer, skeleton_map);
+    writer_grid(writer, ceil_div(items, group_size), (int)group_size);
 }
 
 // A generated load or store.

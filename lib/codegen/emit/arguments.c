@@ -1,0 +1,68 @@
+#include "codegen/emit/arguments.h"
+
+#include "base/util.h"
+#include "codegen/emit/scalar_text.h"
+
+#include <inttypes.h>
+
+const char *source_argument(struct writer *writer, struct argument argument,
+                            const struct index **offset)
+{
+    // The launch says where the first access begins, so kernels that differ only in that, as the
+    // steps of an LSTM do, are one program.
+    argument.skip = offset ? max64((*offset)->constant, 0) : 0;
+    int number = 0;
+    while (number < writer->arguments.count &&
+           (writer->arguments.items[number].tensor != argument.tensor ||
+            writer->arguments.items[number].is_image != argument.is_image))
+        number++;
+    if (number == writer->arguments.count)
+        list_push(writer->planning->graph->arena, &writer->arguments, argument);
+    struct argument *known = &writer->arguments.items[number];
+    known->is_written |= argument.is_written;
+    if (offset)
+        *offset = index_offset(&writer->indices, *offset, -known->skip);
+    else if (known->skip)
+        return arena_printf(writer->arena, "(t%d - %" PRId64 ")", number, known->skip);
+    return arena_printf(writer->arena, "t%d", number);
+}
+
+static void spell_buffer(struct text *text, const argument_list *arguments, int n,
+                         enum spelling spelling)
+{
+    const struct argument *argument = &arguments->items[n];
+    int owner = buffer_owner(arguments, n);
+    const char *qualifiers = argument->is_written ? "global" : "global const";
+    const char *type = memory_type(argument->tensor->dtype);
+    if (spelling == AS_PARAMETER)
+        text_printf(text, "%s %s *restrict t%d", qualifiers, type, n);
+    if (spelling == AS_KERNEL_PARAMETER && owner == n)
+        text_printf(text, "%s uchar *restrict buffer%d, ", qualifiers, n);
+    if (spelling == AS_KERNEL_PARAMETER)
+        text_printf(text, "ulong offset%d", n);
+    if (spelling == AS_BINDING)
+        text_printf(text, "%s %s *t%d = ", qualifiers, type, n);
+    if (spelling == AS_BINDING || spelling == AS_ADDRESS)
+        text_printf(text, "(%s %s *)(buffer%d + offset%d)", qualifiers, type, owner, n);
+}
+
+const char *spell_arguments(const struct writer *writer, enum spelling spelling)
+{
+    struct text text = {.arena = writer->arena};
+    const char *separator = spelling == AS_NAME      ? ", "
+                            : spelling == AS_BINDING ? "; \\\n    "
+                                                     : ", \\\n    ";
+    for (int n = 0; n < writer->arguments.count; n++) {
+        const struct argument *argument = &writer->arguments.items[n];
+        if (argument->is_image && spelling == AS_BINDING)
+            continue;
+        text_append(&text, text.length ? separator : "");
+        if (spelling == AS_NAME || (argument->is_image && spelling == AS_ADDRESS))
+            text_printf(&text, "t%d", n);
+        else if (argument->is_image)
+            text_printf(&text, "read_only image2d_t t%d", n);
+        else
+            spell_buffer(&text, &writer->arguments, n, spelling);
+    }
+    return text_string(&text);
+}

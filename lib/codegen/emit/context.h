@@ -1,0 +1,20 @@
+// The kernel that is being written, and what has been written of it.
+#pragma once
+
+#include "codegen/emit/sections.h"
+#include "codegen/planning.h"
+
+struct writer {
+    struct arena *arena; // lasts for this kernel
+    struct planning *planning;
+    const struct target *target;
+    const struct fusion *fusion;
+    const struct kernel *kernel;
+    struct index_context indices;
+    struct sections sections;
+    argument_list arguments; // in the graph's arena
+    const char *kind;        // starts the kernel's name
+    int64_t groups;
+    int group_size;
+    const char *fault; // how a family misused the writer
+};
