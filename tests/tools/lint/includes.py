@@ -2,9 +2,10 @@
 
 import re
 import sys
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-# Each part, and the parts directly below it.
+# Each part, a folder or one file, and the parts directly below it.
 BELOW = {
     "lib/base": [],
     "proto": ["lib/base"],
@@ -15,8 +16,10 @@ BELOW = {
     "lib/passes/fusion": ["lib/passes"],
     "lib/executable": ["proto"],
     "lib/codegen": ["lib/passes/fusion", "lib/executable"],
+    "lib/codegen/emit": ["lib/codegen"],
+    "lib/codegen/planner.c": ["lib/codegen/emit"],
     "lib/codegen/explain": ["lib/codegen"],
-    "lib/codegen/families/common": ["lib/codegen"],
+    "lib/codegen/families/common": ["lib/codegen/emit"],
     "lib/codegen/families/cpu": ["lib/codegen/families/common"],
     "lib/codegen/families/gpu": ["lib/codegen/families/common"],
     "lib/codegen/families/mobile": ["lib/codegen/families/common"],
@@ -37,11 +40,17 @@ BELOW = {
 }
 # Libraries that only one part may call.
 SOLE_USER = {"CL/": "lib/device", "sqlite3.h": "lib/cache", "uv.h": "daemon/front"}
+# Folders whose modules (NAME.c with NAME.h) form no circle, but for these recursive jobs.
+LAYERED = {
+    "lib/codegen/emit": [{"values", "branches"}],
+}
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
+# The head of a function that other files can call, as clang-format lays it out.
+FUNCTION = re.compile(r"^(?!static|typedef)\w[\w *]*[ *\n](\w+)\(", re.MULTILINE)
 
 
 def part_of(path):
-    holders = [part for part in [*BELOW, "tests"] if path.startswith(part + "/")]
+    holders = [part for part in [*BELOW, "tests"] if Path(path).is_relative_to(part)]
     return max(holders, key=len, default=None)
 
 
@@ -78,5 +87,58 @@ def objections(path):
                 yield f"{path}:{number}: {text}"
 
 
+def headers_of(path):
+    matches = filter(None, map(INCLUDE.match, path.read_text().splitlines()))
+    headers = (resolve(match[2], path) for match in matches if match[1] == '"')
+    return [Path(header) for header in headers if header]
+
+
+def modules_in(folder):
+    """The module of each file. A header may lie a folder higher, as the way in from there."""
+    files = sorted(folder.glob("*.[ch]"))
+    outer = [folder.parent / f"{file.stem}.h" for file in files]
+    outer = [header for header in outer if header.exists() and folder / header.name not in files]
+    return {file: file.stem for file in files + outer}
+
+
+def functions_in(path):
+    return set(FUNCTION.findall(path.read_text())) - {"main"}
+
+
+def stray_declarations(modules):
+    """With none of these, each call between modules shows as an include."""
+    for path, module in modules.items():
+        partners = [other for other in modules if modules[other] == module and other != path]
+        for name in sorted(functions_in(path).difference(*map(functions_in, partners))):
+            if path.suffix == ".h":
+                yield f"{path}: declares {name}, which {module}.c does not define"
+            else:
+                yield f"{path}: {name} is neither static nor declared in {module}.h"
+
+
+def circles(folder, modules, recursive):
+    joined = {module: "+".join(sorted(group)) for group in recursive for module in group}
+    layer = {path: joined.get(module, module) for path, module in modules.items()}
+    users = TopologicalSorter()
+    for path in modules:
+        for header in headers_of(path):
+            if header in layer and layer[header] != layer[path]:
+                users.add(layer[header], layer[path])
+    try:
+        users.prepare()
+    except CycleError as error:
+        yield f"{folder}: includes go in a circle: {' -> '.join(error.args[1])}"
+
+
+def check(paths):
+    for path in paths:
+        yield from objections(path)
+    for folder, recursive in LAYERED.items():
+        modules = modules_in(Path(folder))
+        if modules.keys() & paths:
+            yield from stray_declarations(modules)
+            yield from circles(folder, modules, recursive)
+
+
 if __name__ == "__main__":
-    sys.exit("\n".join(text for name in sys.argv[1:] for text in objections(Path(name))) or 0)
+    sys.exit("\n".join(check([Path(name) for name in sys.argv[1:]])) or 0)
