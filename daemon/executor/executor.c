@@ -35,7 +35,7 @@ void answer_send(struct executor *executor, const struct requester *requester)
         out_of_memory();
 }
 
-static struct requester origin_of_call(int64_t call)
+static struct requester requester_of_call(int64_t call)
 {
     return (struct requester){.id = {MSGPACK_OBJECT_POSITIVE_INTEGER, {.i64 = call}}};
 }
@@ -44,7 +44,7 @@ void answer_call(struct executor *executor, int64_t call, const struct error *er
 {
     if (!call)
         return;
-    struct requester requester = origin_of_call(call);
+    struct requester requester = requester_of_call(call);
     answer_start(executor, &requester, error);
     answer_send(executor, &requester);
 }
@@ -113,7 +113,7 @@ static void take_descriptor(struct session *session, const msgpack_object *order
 static void obey_for_session(struct session *session, const msgpack_object *order, int64_t call)
 {
     const msgpack_object *op = map_get(order, "op");
-    struct requester requester = origin_of_call(call);
+    struct requester requester = requester_of_call(call);
     // The runs that were sent before these may still lie in a channel.
     if (string_is(op, "detach") || string_is(op, "unload"))
         channel_catch_up(session);

@@ -60,6 +60,8 @@ void writer_plain(struct writer *writer, const char *name, int operand, struct a
 // For an in-place stage: defines `name` as a `global S *` to its result, S being as in writer_plain
 // except that float16 is kept as float.
 void writer_result(struct writer *writer, const char *name);
+// The same for an operand that is the result of such a stage, to go on changing it.
+void writer_earlier_result(struct writer *writer, const char *name, int operand);
 
 // Defines `name` as the operand's `image2d_t`.
 void writer_image(struct writer *writer, const char *name, int operand);

@@ -34,13 +34,14 @@ static struct run run_in(struct emitter *emitter, const struct node *node,
                          const struct position *position, bool is_written)
 {
     struct writer *writer = emitter->writer;
-    struct run run = {
-        .argument = {.tensor = tensor_of(writer->planning, node), .is_written = is_written},
-        .first = tensor_offset(writer, node, position)};
-    int64_t start = run.first->constant;
-    run.name = source_argument(writer, run.argument, &run.first);
-    run.skip = start - run.first->constant;
-    return run;
+    struct argument argument = {tensor_of(writer->planning, node), .is_written = is_written};
+    const struct index *offset = tensor_offset(writer, node, position);
+    argument.skip = offset->constant;
+    struct pointer pointer = argument_pointer(writer, argument);
+    return (struct run){.argument = argument,
+                        .name = pointer.name,
+                        .first = index_offset(emitter->indices, offset, -pointer.skip),
+                        .skip = pointer.skip};
 }
 
 // NVIDIA's compiler splits an access to a ushort8 in two, but not one to a uint4.

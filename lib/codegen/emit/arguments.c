@@ -5,12 +5,11 @@
 
 #include <inttypes.h>
 
-const char *source_argument(struct writer *writer, struct argument argument,
-                            const struct index **offset)
+// The launch says where the first access begins, so kernels that differ only in that, as the steps
+// of an LSTM do, are one program.
+struct pointer argument_pointer(struct writer *writer, struct argument argument)
 {
-    // The launch says where the first access begins, so kernels that differ only in that, as the
-    // steps of an LSTM do, are one program.
-    argument.skip = offset ? max64((*offset)->constant, 0) : 0;
+    argument.skip = max64(argument.skip, 0);
     int number = 0;
     while (number < writer->arguments.count &&
            (writer->arguments.items[number].tensor != argument.tensor ||
@@ -20,11 +19,15 @@ const char *source_argument(struct writer *writer, struct argument argument,
         list_push(writer->planning->graph->arena, &writer->arguments, argument);
     struct argument *known = &writer->arguments.items[number];
     known->is_written |= argument.is_written;
-    if (offset)
-        *offset = index_offset(&writer->indices, *offset, -known->skip);
-    else if (known->skip)
-        return arena_printf(writer->arena, "(t%d - %" PRId64 ")", number, known->skip);
-    return arena_printf(writer->arena, "t%d", number);
+    return (struct pointer){arena_printf(writer->arena, "t%d", number), known->skip};
+}
+
+const char *argument_start(struct writer *writer, struct argument argument)
+{
+    struct pointer pointer = argument_pointer(writer, argument);
+    if (!pointer.skip)
+        return pointer.name;
+    return arena_printf(writer->arena, "(%s - %" PRId64 ")", pointer.name, pointer.skip);
 }
 
 static void spell_buffer(struct text *text, const argument_list *arguments, int n,

@@ -3,10 +3,15 @@
 
 #include "codegen/emit/context.h"
 
-// The tensor's name in the source. `offset` may be NULL; otherwise it is an offset in the tensor,
-// and becomes one from that name.
-const char *source_argument(struct writer *writer, struct argument argument,
-                            const struct index **offset);
+struct pointer {
+    const char *name;
+    int64_t skip; // the element of the tensor that it points to
+};
+
+// The tensor's name in the source. It points to `argument.skip`, unless the kernel has it already.
+struct pointer argument_pointer(struct writer *writer, struct argument argument);
+// An expression for the address of the tensor's first element.
+const char *argument_start(struct writer *writer, struct argument argument);
 
 // The ways in which the one list of arguments is spelled.
 enum spelling { AS_PARAMETER, AS_NAME, AS_KERNEL_PARAMETER, AS_BINDING, AS_ADDRESS };

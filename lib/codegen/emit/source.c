@@ -1,9 +1,11 @@
 #include "codegen/emit/source.h"
 
+#include "codegen/emit/arguments.h"
 #include "codegen/emit/map.h"
 #include "codegen/emit/names.h"
 #include "codegen/emit/row.h"
 #include "codegen/emit/scalar_text.h"
+#include "codegen/writer.h"
 
 #include <ctype.h>
 #include <string.h>

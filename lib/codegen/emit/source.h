@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/digest.h"
-#include "codegen/emit/arguments.h"
-#include "codegen/writer.h"
+#include "codegen/planning.h"
 
 struct written_kernel {
     const char *name, *body;

@@ -253,18 +253,29 @@ void writer_plain(struct writer *writer, const char *name, int operand, struct a
         return;
     }
     const char *type = tensor->dtype == DTYPE_F16 ? "half" : memory_type(tensor->dtype);
-    const char *base = source_argument(writer, (struct argument){.tensor = tensor}, &offset);
-    emit_line(&emitter, "return (global const %s *)(%s + (%s));", type, base,
-              index_text(&emitter, offset));
+    struct pointer base =
+        argument_pointer(writer, (struct argument){tensor, .skip = offset->constant});
+    emit_line(&emitter, "return (global const %s *)(%s + (%s));", type, base.name,
+              index_text(&emitter, index_offset(emitter.indices, offset, -base.skip)));
     emitter_finish(&emitter, "global const %s *OWN(%s)(PARAMS%s)", type, name,
                    coordinates(writer, &access, NULL));
 }
 
+static void define_written(struct writer *writer, const char *name, struct tensor *tensor)
+{
+    writer_define_text(writer, name,
+                       argument_start(writer, (struct argument){tensor, .is_written = true}));
+}
+
 void writer_result(struct writer *writer, const char *name)
 {
-    struct argument argument = {tensor_of(writer->planning, writer->kernel->root),
-                                .is_written = true};
-    writer_define_text(writer, name, source_argument(writer, argument, NULL));
+    define_written(writer, name, tensor_of(writer->planning, writer->kernel->root));
+}
+
+void writer_earlier_result(struct writer *writer, const char *name, int operand)
+{
+    define_written(writer, name,
+                   tensor_of(writer->planning, writer->kernel->root->inputs[operand]));
 }
 
 void writer_image(struct writer *writer, const char *name, int operand)
@@ -273,15 +284,13 @@ void writer_image(struct writer *writer, const char *name, int operand)
     if (tensor->space != SPACE_WEIGHTS || tensor->node->shape.rank != 3)
         writer->fault = "wants an image of what is not a constant of rank 3";
     writer_define_text(writer, name,
-                       source_argument(writer, (struct argument){tensor, .is_image = true}, NULL));
+                       argument_start(writer, (struct argument){tensor, .is_image = true}));
 }
 
 static void define_own_memory(struct writer *writer, const char *name, struct tensor model)
 {
     model.space = SPACE_ARENA;
-    struct tensor *tensor = arena_copy(writer->planning->graph->arena, &model, sizeof model);
-    writer_define_text(
-        writer, name, source_argument(writer, (struct argument){tensor, .is_written = true}, NULL));
+    define_written(writer, name, arena_copy(writer->planning->graph->arena, &model, sizeof model));
 }
 
 void writer_scratch(struct writer *writer, const char *name, int64_t count)

@@ -238,7 +238,7 @@ static const struct source *find_buffer(void *context, int64_t handle, struct er
     static struct source source;
     (void)context;
     if (handle != 1) {
-        fail(error, ERROR_BAD_REQUEST, "buffer %d is not attached", (int)handle);
+        (fail)(error, ERROR_BAD_REQUEST, "buffer %d is not attached", (int)handle);
         return NULL;
     }
     int fd = memfd_from_bytes("buffer", (int8_t[]){1, 2, 3, 4}, 4, error);

@@ -43,6 +43,7 @@ SOLE_USER = {"CL/": "lib/device", "sqlite3.h": "lib/cache", "uv.h": "daemon/fron
 # Folders whose modules (NAME.c with NAME.h) form no circle, but for these recursive jobs.
 LAYERED = {
     "lib/codegen/emit": [{"values", "branches"}],
+    "daemon/front": [],
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 # The head of a function that other files can call, as clang-format lays it out.

@@ -1,7 +1,6 @@
 // Running sums. An item takes one chunk of a line. Where a line has several, earlier launches find
 // the chunks' totals and, in the same way, the running sums of those.
 #include "base/util.h"
-#include "codegen/emit/source.h"
 #include "codegen/families/common/scalar_roots.h"
 
 extern const char skeleton_cumsum[], skeleton_cumsum_totals[];

@@ -1,7 +1,6 @@
 // Scatters. Updates to one element must apply in order, and nothing orders the work-groups of a
 // launch. So each launch applies one chunk of the updates, all to the first launch's result.
 #include "base/util.h"
-#include "codegen/emit/source.h"
 #include "codegen/families/common/scalar_roots.h"
 
 extern const char skeleton_scatter_updates[], skeleton_scatter_first[], skeleton_scatter_next[],
@@ -101,10 +100,8 @@ static void write_bands(struct writer *writer, const struct node *node)
         writer_skeleton(writer, skeleton_scatter_first);
         steps += band;
     } else {
-        struct argument data = {tensor_of(writer->planning, node->inputs[DATA]),
-                                .is_written = true};
         writer_load(writer, "load_start", START, scalar_access(SHAPE(1)));
-        writer_define_text(writer, "RESULT", source_argument(writer, data, NULL));
+        writer_earlier_result(writer, "RESULT", DATA);
         writer_skeleton(writer, skeleton_scatter_next);
     }
     write_map_grid(writer, ceil_div(dims[0], band), dims[1], 4 * steps);
