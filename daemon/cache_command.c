@@ -63,7 +63,10 @@ static void print_summary(const char *lead, const struct cache_summary *summary)
     printf(" (%" PRId64 " pinned), ", summary->pinned);
     print_count(summary->binaries, "binary, ", "binaries, ");
     print_count(summary->tuned, "tuned schedule", "tuned schedules");
-    printf(", %.1f MiB\n", (double)summary->bytes / (1 << 20));
+    printf(", %.1f MiB", (double)summary->bytes / (1 << 20));
+    if (summary->model_bytes)
+        printf(", and %.1f MiB of precompiled models", (double)summary->model_bytes / (1 << 20));
+    putchar('\n');
 }
 
 static void print_plan(const struct listed_plan *plan)
@@ -150,9 +153,10 @@ static void print_json(const struct cache_listing *listing, bool with_trials)
         json_array_append_new(plans, plan_json(plan));
     list_each (trial, &listing->trials)
         json_array_append_new(trials, trial_json(trial));
-    json_t *root = json_pack("{sI sI sI so so*}", "bytes", (json_int_t)summary->bytes, "binaries",
-                             (json_int_t)summary->binaries, "tuned", (json_int_t)summary->tuned,
-                             "plans", plans, "trials", trials);
+    json_t *root =
+        json_pack("{sI sI sI sI so so*}", "bytes", (json_int_t)summary->bytes, "model_bytes",
+                  (json_int_t)summary->model_bytes, "binaries", (json_int_t)summary->binaries,
+                  "tuned", (json_int_t)summary->tuned, "plans", plans, "trials", trials);
     json_dumpf(root, stdout, JSON_INDENT(2));
     putchar('\n');
     json_decref(root);
@@ -202,14 +206,16 @@ static bool check_arguments(const struct cache_arguments *arguments, struct erro
 }
 
 // Returns the words that lead the summary, or NULL after a failure.
-static const char *act(const struct cache_arguments *arguments, const char *folder, int64_t limit,
+static const char *act(const struct cache_arguments *arguments, const struct config *config,
                        struct cache_summary *summary, struct error *error)
 {
     const char *action = arguments->action, *operand = arguments->operand;
+    const char *folder = config->cache_folder;
+    int64_t limit = config->cache_bytes;
     if (strcmp(action, "verify") == 0)
         return cache_verify(folder, summary, error) ? "sound: " : NULL;
     if (strcmp(action, "prune") == 0)
-        return cache_prune(folder, limit, summary, error) ? "kept " : NULL;
+        return cache_prune(folder, limit, config->model_bytes, summary, error) ? "kept " : NULL;
     if (strcmp(action, "clear") == 0)
         return cache_clear(folder, operand, arguments->all, summary, error) ? "kept " : NULL;
     if (strcmp(action, "export") == 0)
@@ -230,7 +236,7 @@ bool cache_command(const struct cache_arguments *arguments, struct config *confi
     if (strcmp(arguments->action, "list") == 0)
         return list(arguments, config->cache_folder, error);
     struct cache_summary summary = {0};
-    const char *lead = act(arguments, config->cache_folder, config->cache_bytes, &summary, error);
+    const char *lead = act(arguments, config, &summary, error);
     if (*summary.repair)
         printf("repaired damage, and %s\n", summary.repair);
     if (lead)

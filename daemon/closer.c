@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -24,7 +25,9 @@ struct disposal {
     int fd;
     struct strays *strays;
     void *bytes;
-    size_t offset, size;
+    size_t size;
+    struct hole *holes;
+    int hole_count;
     LIST_ENTRY(disposal) entry;
 };
 
@@ -93,9 +96,10 @@ static void dispose(struct task *task)
     struct disposal *disposal = (struct disposal *)task;
     if (disposal->bytes)
         memfd_unmap(disposal->bytes, disposal->size);
-    else if (disposal->size)
-        fallocate(disposal->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)disposal->offset,
-                  (off_t)disposal->size);
+    for (int i = 0; i < disposal->hole_count; i++)
+        fallocate(disposal->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                  disposal->holes[i].offset, disposal->holes[i].size);
+    free(disposal->holes);
     if (disposal->fd >= 0)
         close_impatiently(disposal->fd);
     if (disposal->strays)
@@ -156,11 +160,14 @@ void unmap_later(void *bytes, size_t size)
     dispose_later((struct disposal){.fd = -1, .bytes = bytes, .size = size});
 }
 
-void punch_later(int fd, size_t offset, size_t size)
+void punch_later(int fd, const struct hole *holes, int count)
 {
-    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    if (copy >= 0)
-        dispose_later((struct disposal){.fd = copy, .offset = offset, .size = size});
+    int copy = count > 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+    if (copy < 0)
+        return;
+    struct hole *own = allocate((size_t)count, sizeof *own);
+    memcpy(own, holes, (size_t)count * sizeof *own);
+    dispose_later((struct disposal){.fd = copy, .holes = own, .hole_count = count});
 }
 
 static void do_nothing(int number)

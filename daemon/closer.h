@@ -23,5 +23,10 @@ bool closer_is_backed_up(int64_t uid);
 // threads. False if there is none to wake.
 bool closer_settle(void);
 void unmap_later(void *bytes, size_t size);
-// Frees part of a memfd, which stays the caller's.
-void punch_later(int fd, size_t offset, size_t size);
+
+struct hole {
+    int64_t offset, size;
+};
+
+// Frees parts of a memfd. It and the list stay the caller's.
+void punch_later(int fd, const struct hole *holes, int count);

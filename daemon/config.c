@@ -29,6 +29,7 @@ static const struct setting {
     {"cache", "folder", AT(cache_folder), 0, 0, 0},
     {"cache", "seed", AT(seed_cache), 0, 0, 0},
     {"cache", "max_bytes", AT(cache_bytes), 512 * MIB, 0, HUGE_COUNT},
+    {"cache", "model_bytes", AT(model_bytes), 4 * GIB, 0, HUGE_COUNT},
     {"request", "frame_bytes", AT(frame_bytes), GIB, 1024, 2 * GIB - 1},
     {"request", "nesting", AT(nesting), 16, 4, 28},
     {"request", "nodes", AT(nodes), 200000, 0, INT32_MAX},

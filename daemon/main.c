@@ -2,6 +2,7 @@
 #include "base/folder.h"
 #include "base/warning.h"
 #include "daemon/cache_command.h"
+#include "daemon/front/front.h"
 #include "daemon/log.h"
 #include "daemon/role.h"
 

@@ -1,6 +1,7 @@
 #include "daemon/role.h"
 
 #include "base/arena.h"
+#include "daemon/memory.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -66,4 +67,12 @@ bool get_struct(const msgpack_object *map, const char *key, void *flat, size_t s
         return false;
     memcpy(flat, object->via.bin.ptr, size);
     return true;
+}
+
+void *get_structs(const msgpack_object *map, const char *key, size_t size, int *count)
+{
+    const msgpack_object *bytes = map_get(map, key);
+    *count = bytes && bytes->type == MSGPACK_OBJECT_BIN ? (int)(bytes->via.bin.size / size) : 0;
+    void *copy = allocate((size_t)*count + 1, size);
+    return *count ? memcpy(copy, bytes->via.bin.ptr, (size_t)*count * size) : copy;
 }

@@ -13,8 +13,6 @@ enum { FRONT_SOCKET = 3 };
 
 enum { EXIT_REFUSED = 2 };
 
-// Serves until it is told to stop, or if `connection` is not -1, only that socket until it closes.
-int front_main(const struct config *config, int connection);
 int executor_main(void);
 int helper_main(void);
 
@@ -34,3 +32,5 @@ void role_send(struct message *message, const int *fds, int fd_count);
 void op_start(struct message *message, const char *op);
 // Both ends are one program, so flat structs cross as they are, by put_binary.
 bool get_struct(const msgpack_object *map, const char *key, void *flat, size_t size);
+// A copy of an array of them, to be freed.
+void *get_structs(const msgpack_object *map, const char *key, size_t size, int *count);

@@ -144,6 +144,9 @@ static void obey(struct executor *executor, const msgpack_object *order)
         obey_for_session(session_get(executor, connection, map_int(order, "uid", 0)), order, call);
     else if (string_is(op, "ping"))
         answer_ping(executor);
+    else if (string_is(op, "segment"))
+        segment_files_add(&executor->segments, map_int(order, "serial", 0),
+                          &executor->front.reader.passed);
     else if (string_is(op, "install"))
         graph_install(executor, order, &executor->front.reader.passed);
     else if (string_is(op, "stop"))

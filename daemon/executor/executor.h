@@ -4,6 +4,7 @@
 
 #include "daemon/executor/jobs.h"
 #include "daemon/executor/scheduler.h"
+#include "daemon/executor/segments.h"
 #include "daemon/registry.h"
 #include "daemon/request.h"
 #include "daemon/role.h"
@@ -27,6 +28,7 @@ struct executor {
 
     // Reused, so that a run allocates nothing.
     struct from_front front;
+    struct segment_files segments; // for the next install
     struct decoded decoded;
     struct message message;
     char packet[MAX_PACKET_BYTES];

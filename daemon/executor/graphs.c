@@ -7,13 +7,13 @@
 #include "daemon/executor/executor.h"
 #include "daemon/memory.h"
 
-#include <unistd.h>
-
 struct install {
     struct job job;
     struct executor *executor;
     struct installed_graph *graph;
-    int executable_fd, weights_fd;
+    int executable_fd;
+    struct segment_files segments;
+    struct weight_place *weights;
     bool was_rebuilt, is_retry;
     struct instance *instance;
     struct error error;
@@ -57,14 +57,19 @@ static void set_failure(struct installed_graph *graph, const struct error *error
     *graph->failure = *error;
 }
 
+static void close_files(struct install *install)
+{
+    close_later(install->executable_fd);
+    segment_files_close(&install->segments);
+    free(install->weights);
+}
+
 static void do_install(struct job *job)
 {
     struct install *install = (struct install *)job;
-    install->instance =
-        instance_install(install->executor->device, install->executable_fd, install->weights_fd,
-                         &job->record->progress, &install->error);
-    close(install->executable_fd);
-    close(install->weights_fd);
+    install->instance = instance_install(install->executor->device, install->executable_fd,
+                                         install->weights, &job->record->progress, &install->error);
+    close_files(install);
 }
 
 static void finish_install(struct job *job)
@@ -91,7 +96,8 @@ static void finish_install(struct job *job)
 }
 
 static void start_install(struct executor *executor, struct installed_graph *graph,
-                          const msgpack_object *order, struct passed_fds *passed)
+                          const msgpack_object *order, int executable_fd,
+                          struct weight_place *weights)
 {
     struct install *install = allocate_one(struct install);
     install->job = (struct job){.work = do_install,
@@ -104,9 +110,10 @@ static void start_install(struct executor *executor, struct installed_graph *gra
     as_bool(map_get(order, "retry"), &install->is_retry);
     install->executor = executor;
     install->graph = graph;
-    install->executable_fd = passed->fds[0];
-    install->weights_fd = passed->fds[1];
-    passed->count = 0;
+    install->executable_fd = executable_fd;
+    install->weights = weights;
+    install->segments = executor->segments;
+    executor->segments = (struct segment_files){0};
     graph->install = &install->job;
     graph->lease.holders++;
     executor_add_job(executor, &install->job);
@@ -116,12 +123,17 @@ void graph_install(struct executor *executor, const msgpack_object *order,
                    struct passed_fds *passed)
 {
     struct installed_graph *graph = registry_find(&executor->graphs, map_int(order, "serial", 0));
-    if (!graph)
-        return;
-    if (passed->count == 2) {
-        start_install(executor, graph, order, passed);
+    struct weight_place *weights =
+        graph && passed->count == 1
+            ? segment_files_place(&executor->segments, map_get(order, "weights"))
+            : NULL;
+    if (weights) {
+        start_install(executor, graph, order, passed->fds[--passed->count], weights);
         return;
     }
+    segment_files_close(&executor->segments);
+    if (!graph)
+        return;
     struct error error;
     if (map_get(order, "error"))
         error_from_map(map_get(order, "error"), &error);
@@ -206,8 +218,7 @@ static void drop_needless_install(struct installed_graph *graph)
     struct install *install = (struct install *)graph->install;
     if (!install || graph->lease.holders > 2 || !job_withdraw(&install->job))
         return;
-    close_later(install->executable_fd);
-    close_later(install->weights_fd);
+    close_files(install);
     free(install);
     graph->install = NULL;
     graph->lease.holders--;

@@ -90,7 +90,7 @@ static void on_input(struct link *link, bool whole)
     intake_advance(&connection->intake, &link->reader);
     size_t offset, waste = intake_take_waste(&connection->intake, &link->reader, &offset);
     if (waste)
-        punch_later(link->reader.spill_fd, offset, waste);
+        punch_later(link->reader.spill_fd, &(struct hole){(int64_t)offset, (int64_t)waste}, 1);
     if (!whole)
         return;
     struct request request;

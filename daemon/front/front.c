@@ -1,5 +1,6 @@
-// The front owns connections, handles and limits, and looks after the executor and the helpers. It
-// loads no driver, walks no graph and never blocks. Here its parts are joined, started and stopped.
+// Joins the parts of the front, starts them, and stops them cleanly.
+#include "daemon/front/front.h"
+
 #include "daemon/front/calls.h"
 #include "daemon/front/inquest.h"
 #include "daemon/front/install.h"

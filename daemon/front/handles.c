@@ -1,12 +1,12 @@
 #include "daemon/front/handles.h"
 
 #include "daemon/front/service.h"
+#include "daemon/role.h"
 #include "proto/memfd.h"
 
 #include <string.h>
 
 static struct registry slots;
-static LIST_HEAD(, held_weights) held;
 static void (*on_remove_graph)(const struct loaded_graph *graph);
 
 void handles_init(void (*on_remove)(const struct loaded_graph *graph))
@@ -17,15 +17,6 @@ void handles_init(void (*on_remove)(const struct loaded_graph *graph))
 const struct registry *handles_all_graphs(void)
 {
     return &slots;
-}
-
-int64_t handles_weight_bytes(void)
-{
-    int64_t bytes = 0;
-    const struct held_weights *weights;
-    LIST_FOREACH (weights, &held, entry)
-        bytes += weights->bytes;
-    return bytes;
 }
 
 struct client_buffer *handles_add_buffer(struct connection *connection, struct descriptor *file,
@@ -63,34 +54,16 @@ void handles_sweep(struct connection *connection, int64_t serial)
     }
 }
 
-static struct held_weights *weights_hold(const msgpack_object *compiled, struct descriptor *file)
+// One is missing only where the front had no descriptor for its segment.
+static bool hold_weights(struct holding *holding, const msgpack_object *compiled,
+                         struct error *error)
 {
-    struct held_weights *weights;
-    LIST_FOREACH (weights, &held, entry)
-        if (string_is(map_get(compiled, "weights"), weights->digest.hex))
-            break;
-    if (!weights) {
-        weights = allocate_one(struct held_weights);
-        as_string(map_get(compiled, "weights"), weights->digest.hex, sizeof weights->digest.hex);
-        weights->file = descriptor_hold(file);
-        weights->bytes = map_int(compiled, "weight_bytes", 0);
-        LIST_INSERT_HEAD(&held, weights, entry);
-    }
-    // A connection and its user pay for each use of the weights, and the daemon for the first.
-    if (weights->graphs++ > 0)
-        account_add(&service.account, RESOURCE_DEVICE_BYTES, -weights->bytes);
-    return weights;
-}
-
-static void weights_let_go(struct held_weights *weights)
-{
-    if (--weights->graphs > 0) {
-        account_add(&service.account, RESOURCE_DEVICE_BYTES, weights->bytes);
-        return;
-    }
-    LIST_REMOVE(weights, entry);
-    descriptor_release(weights->file);
+    int count;
+    struct packed_weight *weights = get_structs(compiled, "weights", sizeof *weights, &count);
+    while (holding->count < count && store_hold(holding, &weights[holding->count].key))
+        continue;
     free(weights);
+    return holding->count == count || out_of_descriptors(error);
 }
 
 static int64_t lowest_free_slot(void)
@@ -102,19 +75,19 @@ static int64_t lowest_free_slot(void)
 }
 
 struct loaded_graph *handles_add_graph(struct connection *connection,
-                                       const msgpack_object *compiled, struct cargo files,
-                                       struct error *error)
+                                       const msgpack_object *compiled,
+                                       struct descriptor *executable, struct error *error)
 {
     if (slots.count == LEDGER_GRAPHS) {
         fail(error, ERROR_LIMIT_EXCEEDED, "the daemon holds %d graphs already", LEDGER_GRAPHS);
         return NULL;
     }
-    struct held_weights *weights = weights_hold(compiled, files.second);
+    struct holding weights = {0};
     int64_t private_bytes = map_int(compiled, "private_bytes", 0);
-    if (!account_fits(&connection->account, RESOURCE_HANDLES, 1, error) ||
-        !account_take(&connection->account, RESOURCE_DEVICE_BYTES, private_bytes + weights->bytes,
-                      error)) {
-        weights_let_go(weights);
+    if (!hold_weights(&weights, compiled, error) ||
+        !account_fits(&connection->account, RESOURCE_HANDLES, 1, error) ||
+        !store_charge(&weights, &connection->account, private_bytes, error)) {
+        store_let_go(&weights);
         return NULL;
     }
     account_add(&connection->account, RESOURCE_HANDLES, 1);
@@ -123,10 +96,12 @@ struct loaded_graph *handles_add_graph(struct connection *connection,
                                    .handle = ++connection->last_handle,
                                    .serial = ++service.serial,
                                    .slot = lowest_free_slot(),
-                                   .executable = descriptor_hold(files.first),
+                                   .executable = descriptor_hold(executable),
                                    .weights = weights,
+                                   .weight_bytes = map_int(compiled, "weight_bytes", 0),
                                    .private_bytes = private_bytes};
     as_string(map_get(compiled, "hash"), graph->hash.hex, sizeof graph->hash.hex);
+    as_string(map_get(compiled, "request"), graph->request_key.hex, sizeof graph->request_key.hex);
     registry_add(&connection->graphs, graph->handle, graph);
     registry_add(&slots, graph->slot, graph);
     return graph;
@@ -135,10 +110,9 @@ struct loaded_graph *handles_add_graph(struct connection *connection,
 void handles_remove_graph(struct connection *connection, struct loaded_graph *graph)
 {
     account_add(&connection->account, RESOURCE_HANDLES, -1);
-    account_add(&connection->account, RESOURCE_DEVICE_BYTES,
-                -(graph->private_bytes + graph->weights->bytes));
+    store_refund(&graph->weights, &connection->account, graph->private_bytes);
     on_remove_graph(graph);
-    weights_let_go(graph->weights);
+    store_let_go(&graph->weights);
     free(graph->history.failure);
     descriptor_release(graph->executable);
     message_free(&graph->result);

@@ -3,6 +3,7 @@
 
 #include "base/digest.h"
 #include "daemon/front/connection.h"
+#include "daemon/front/store.h"
 
 enum handle_state {
     HANDLE_NEW, // the executor has not confirmed it
@@ -20,14 +21,6 @@ struct client_buffer {
     int64_t closed_at; // the serial of its detach
 };
 
-struct held_weights {
-    struct digest digest;
-    struct descriptor *file;
-    int64_t bytes;
-    int graphs;
-    LIST_ENTRY(held_weights) entry;
-};
-
 // What a graph's installs have met with since the last that succeeded.
 struct install_history {
     int deaths;            // of executors
@@ -40,12 +33,12 @@ struct loaded_graph {
     struct connection *connection;
     int64_t handle, serial, slot;
     enum handle_state state;
-    struct digest hash;
+    struct digest hash, request_key;
     char label[LABEL_BYTES];
     bool is_plain;
     struct descriptor *executable;
-    struct held_weights *weights;
-    int64_t private_bytes;
+    struct holding weights; // in the plan's order
+    int64_t weight_bytes, private_bytes;
     struct install_history history;
     struct message result; // load's
 };
@@ -54,17 +47,16 @@ struct loaded_graph {
 void handles_init(void (*on_remove)(const struct loaded_graph *graph));
 // The graphs, by their place in the ledger.
 const struct registry *handles_all_graphs(void);
-int64_t handles_weight_bytes(void);
 
 struct client_buffer *handles_add_buffer(struct connection *connection, struct descriptor *file,
                                          bool is_file, struct error *error);
 void handles_remove_buffer(struct connection *connection, struct client_buffer *buffer);
 // Removes the buffers that were closed before that serial.
 void handles_sweep(struct connection *connection, int64_t serial);
-// `compiled` is a helper's answer. The graph holds the descriptors for itself.
+// `compiled` is a helper's answer. The graph holds the executable and its weights for itself.
 struct loaded_graph *handles_add_graph(struct connection *connection,
-                                       const msgpack_object *compiled, struct cargo files,
-                                       struct error *error);
+                                       const msgpack_object *compiled,
+                                       struct descriptor *executable, struct error *error);
 void handles_remove_graph(struct connection *connection, struct loaded_graph *graph);
 // Fills in an order that gives the buffer to the executor, and returns its cargo.
 struct cargo handles_describe_buffer(const struct client_buffer *buffer, struct message *order);

@@ -3,25 +3,12 @@
 #include "base/util.h"
 #include "daemon/front/install.h"
 #include "daemon/front/lanes.h"
+#include "daemon/front/questions.h"
 #include "daemon/front/service.h"
 #include "daemon/front/strikes.h"
 #include "daemon/front/supervisor.h"
 #include "daemon/log.h"
 #include "daemon/role.h"
-
-// Handle 0 is the load's own file.
-static void lend_buffer(struct load *load, int64_t handle)
-{
-    struct message *message = &service.message;
-    const struct client_buffer *buffer = registry_find(&load->ticket.connection->buffers, handle);
-    if (buffer && buffer->closed_at && buffer->closed_at < load->serial)
-        buffer = NULL;
-    op_start(message, "buffer");
-    struct cargo cargo = {handle == 0 ? load->file : NULL, NULL};
-    if (buffer)
-        cargo = handles_describe_buffer(buffer, message);
-    process_send(load->helper, message, cargo);
-}
 
 static bool check_strikes(const struct load *load, struct error *error)
 {
@@ -39,6 +26,8 @@ static void fail_aloud(struct load *load, const struct error *error)
 
 static void on_miss(struct load *load, int64_t missing)
 {
+    load->claims.count = 0; // the lanes merge builds
+    queue_wake();
     turn_begin_building(&load->turn, missing);
     if (load->lane == LANE_LOOKUP && !load_may_build(load)) {
         load_set_aside(load);
@@ -79,17 +68,14 @@ static void on_refusal(struct load *load, const msgpack_object *message)
 
 static void on_compiled(struct load *load, const msgpack_object *compiled)
 {
-    struct cargo files;
-    files.second = process_take_descriptor(load->helper);
-    files.first = process_take_descriptor(load->helper);
+    struct descriptor *executable = process_take_descriptor(load->helper);
     struct error error;
     if (check_strikes(load, &error) &&
-        install_submit(&load->ticket, &load->options, compiled, files, &error))
+        install_submit(&load->ticket, &load->options, compiled, executable, &error))
         load_end(load);
     else
         load_fail(load, &error);
-    descriptor_release(files.first);
-    descriptor_release(files.second);
+    descriptor_release(executable);
 }
 
 static void on_rebuilt(struct load *load, const msgpack_object *message)
@@ -113,9 +99,10 @@ static void on_message(struct process *process, const msgpack_object *message)
     struct load *load = process->owner;
     const msgpack_object *op = map_get(message, "op");
     as_string(map_get(message, "hash"), load->hash.hex, sizeof load->hash.hex);
-    if (string_is(op, "buffer")) {
-        lend_buffer(load, map_int(message, "buffer", 0));
-    } else if (string_is(op, "miss")) {
+    load->heard_ns = monotonic_ns();
+    if (question_answer(load, message))
+        return;
+    if (string_is(op, "miss")) {
         on_miss(load, map_int(message, "missing", 0));
     } else if (map_get(message, "error")) {
         on_refusal(load, message);

@@ -48,19 +48,50 @@ static void send_graph(const struct loaded_graph *graph)
     decoded_free(&result);
 }
 
+// Each segment goes ahead of the order, which names them by their serials.
+static void send_segments(const struct loaded_graph *graph)
+{
+    struct registry sent = {0};
+    for (int i = 0; i < graph->weights.count; i++) {
+        struct segment *segment = graph->weights.weights[i]->segment;
+        if (registry_find(&sent, segment->serial))
+            continue;
+        registry_add(&sent, segment->serial, segment);
+        op_start(&service.message, "segment");
+        put_int(&service.message, "serial", segment->serial);
+        supervisor_send(&service.message, (struct cargo){segment->file, NULL});
+    }
+    registry_free(&sent);
+}
+
+static void put_places(struct message *order, const struct holding *holding)
+{
+    open_array(order, "weights");
+    for (int i = 0; i < holding->count; i++) {
+        open_map(order, NULL);
+        put_int(order, "segment", holding->weights[i]->segment->serial);
+        put_int(order, "offset", holding->weights[i]->offset);
+        put_int(order, "bytes", holding->weights[i]->bytes);
+        close_nested(order);
+    }
+    close_nested(order);
+}
+
 static void send_install(struct loaded_graph *graph, bool was_rebuilt, const struct error *failure)
 {
     struct message *order = &service.message;
     graph->history.is_stale = false;
+    if (!failure)
+        send_segments(graph);
     op_start(order, "install");
     put_int(order, "serial", graph->serial);
     put_bool(order, "rebuilt", was_rebuilt);
     put_bool(order, "retry", graph->history.deaths > 0);
     put_bool(order, "apart", graph->history.had_company);
+    put_places(order, &graph->weights);
     if (failure)
         open_error(order, failure);
-    supervisor_send(order,
-                    failure ? NO_CARGO : (struct cargo){graph->executable, graph->weights->file});
+    supervisor_send(order, failure ? NO_CARGO : (struct cargo){graph->executable, NULL});
 }
 
 static void install_order(struct loaded_graph *graph)
@@ -160,13 +191,14 @@ static void answer_install(struct call *call, const msgpack_object *result,
 }
 
 bool install_submit(const struct ticket *ticket, const struct load_options *options,
-                    const msgpack_object *compiled, struct cargo files, struct error *error)
+                    const msgpack_object *compiled, struct descriptor *executable,
+                    struct error *error)
 {
-    if (!files.first || !files.second)
+    if (!executable)
         return out_of_descriptors(error);
-    if (!descriptor_fits(files.second->fd, error))
+    if (!descriptor_fits(executable->fd, error))
         return false;
-    struct loaded_graph *graph = handles_add_graph(ticket->connection, compiled, files, error);
+    struct loaded_graph *graph = handles_add_graph(ticket->connection, compiled, executable, error);
     if (!graph)
         return false;
     snprintf(graph->label, sizeof graph->label, "%s", options->label);

@@ -6,7 +6,8 @@
 
 // Gives a compiled graph its handle, and replies to the load once it is installed.
 bool install_submit(const struct ticket *ticket, const struct load_options *options,
-                    const msgpack_object *compiled, struct cargo files, struct error *error);
+                    const msgpack_object *compiled, struct descriptor *executable,
+                    struct error *error);
 // Gives a new executor the connection's buffers and graphs.
 void install_restore(struct connection *connection);
 // What the executor says of a graph: "installed", "stale" or "wanted". Returns the graph if it must

@@ -74,8 +74,7 @@ static bool may_start(struct load *load, const struct running *running)
         return false;
     for (int i = 0; i < running->count; i++)
         if (load_builds_the_same(load, running->loads[i])) {
-            service.counters.loads_merged += !load->was_merged;
-            load->was_merged = true;
+            load_count_merge(load);
             return false;
         }
     int64_t width = lane_width(&service.config, load->lane);

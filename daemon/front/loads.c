@@ -1,6 +1,7 @@
 #include "daemon/front/loads.h"
 
 #include "base/util.h"
+#include "daemon/front/claims.h"
 #include "daemon/front/helpers.h"
 #include "daemon/front/lanes.h"
 #include "daemon/front/service.h"
@@ -32,7 +33,7 @@ static int64_t dispatch_lane(enum lane lane)
 
 static int64_t dispatch(void)
 {
-    int64_t due_ns = INT64_MAX;
+    int64_t due_ns = claims_dispatch();
     for (int lane = 0; lane < LANE_COUNT; lane++)
         due_ns = min64(due_ns, dispatch_lane((enum lane)lane));
     return due_ns;

@@ -65,10 +65,18 @@ bool load_builds_the_same(const struct load *a, const struct load *b)
            a->options.plain == b->options.plain && strcmp(a->hash.hex, b->hash.hex) == 0;
 }
 
+void load_count_merge(struct load *load)
+{
+    service.counters.loads_merged += !load->was_merged;
+    load->was_merged = true;
+}
+
 void load_set_aside(struct load *load)
 {
     process_abandon(load->helper);
     load->helper = NULL;
+    load->claims = (struct claims){0};
+    store_let_go(&load->weights);
     uv_timer_stop(&load->deadline);
     queue_wake();
 }

@@ -12,6 +12,13 @@ struct turn {
     bool has_yielded;
 };
 
+// See claims.h.
+struct claims {
+    struct digest keys[2]; // a request's, and a graph's
+    int count;
+    struct digest wanted; // empty unless it waits
+};
+
 struct load {
     struct ticket ticket;
     int64_t serial;
@@ -29,6 +36,9 @@ struct load {
     struct process *helper;
     int64_t generation; // of the target that the helper has
     uv_timer_t deadline;
+    int64_t heard_ns; // when the helper last spoke
+    struct claims claims;
+    struct holding weights;
     TAILQ_ENTRY(load) entry;
 };
 
@@ -50,6 +60,8 @@ struct load *queue_add(const struct load *draft);
 int64_t queue_oldest(const struct connection *connection);
 
 bool load_builds_the_same(const struct load *a, const struct load *b);
+// Notes that it has had to wait for an equal load.
+void load_count_merge(struct load *load);
 // Ends its helper, and leaves it in the queue.
 void load_set_aside(struct load *load);
 // Takes it off the queue. Its reply has been seen to.

@@ -47,7 +47,7 @@ static void put_holdings(struct message *reply)
     put_int(reply, "buffers", used[RESOURCE_HANDLES] - handles_all_graphs()->count);
     put_int(reply, "channels", service.ledger->channels);
     put_int(reply, "device_bytes", used[RESOURCE_DEVICE_BYTES]);
-    put_int(reply, "weight_bytes", handles_weight_bytes());
+    put_int(reply, "weight_bytes", store_bytes());
     put_int(reply, "buffer_bytes", used[RESOURCE_BUFFER_BYTES]);
 }
 
@@ -102,7 +102,7 @@ static void put_graphs(struct message *reply, const struct connection *connectio
             put_string(reply, "label", graph->label);
         put_int(reply, "runs", counters->runs);
         put_int(reply, "device_us", counters->device_ns / 1000);
-        put_int(reply, "device_bytes", graph->private_bytes + graph->weights->bytes);
+        put_int(reply, "device_bytes", graph->private_bytes + graph->weight_bytes);
         close_nested(reply);
     }
     close_nested(reply);

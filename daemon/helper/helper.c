@@ -1,13 +1,15 @@
 // A compile helper: does one `load`, `explain` or rebuild, answers "done", and exits.
 //
-// "start" brings the client's request as a memfd, or the executable to rebuild. For a constant in a
-// client's buffer the helper asks "buffer", and gets its descriptor. Before it builds it says
-// "miss", and waits to be told to.
+// "start" brings the client's request as a memfd, or the executable to rebuild. The helper asks the
+// front for the client's files and buffers (sources.h), and for the weights and plans that it holds
+// (store.h). Before it builds it says "miss", and waits to be told to.
 #include "base/host_memory.h"
 #include "base/util.h"
 #include "codegen/explain/explain.h"
 #include "compile/rebuild.h"
 #include "daemon/helper/document.h"
+#include "daemon/helper/stamp.h"
+#include "daemon/helper/store.h"
 #include "daemon/ledger.h"
 #include "daemon/request.h"
 #include "daemon/role.h"
@@ -29,6 +31,8 @@ struct helper {
     struct decoded request;
     struct sources sources;
     struct request_document document;
+    struct store_link store;
+    struct store_calls store_calls;
     struct message message;
     struct compile_result result;
     const struct ledger *ledger; // when tuning
@@ -70,6 +74,11 @@ static void make_way(void *context)
         usleep(GAP_NS / 4000);
 }
 
+static bool check_sources(void *context, struct error *error)
+{
+    return sources_are_unchanged(&((const struct helper *)context)->sources, error);
+}
+
 // Limits data, not address space, of which GPU drivers reserve far more than they use.
 static void confine(const struct config *config)
 {
@@ -104,15 +113,19 @@ static struct compile_request request_from(struct helper *helper, const msgpack_
         .cache_folder = or_null(config->cache_folder),
         .seed_cache = or_null(config->seed_cache),
         .max_cache_bytes = config->cache_bytes,
+        .max_model_bytes = config->model_bytes,
         .max_device_bytes = map_int(start, "device_bytes", 0),
         .builders = (int)config->builders,
         .before_build = wait_to_build,
         .make_way = helper->ledger ? make_way : NULL,
+        .check_sources = check_sources,
         .context = helper,
+        .store = &helper->store_calls,
     };
 }
 
-static bool read_document(struct helper *helper, struct lower_request *lower, struct error *error)
+static bool read_document(struct helper *helper, struct compile_request *request,
+                          struct error *error)
 {
     const struct passed_fds *passed = &helper->front.reader.passed;
     size_t size;
@@ -121,8 +134,13 @@ static bool read_document(struct helper *helper, struct lower_request *lower, st
     const void *frame = memfd_check(passed->fds[0], &size, error)
                             ? memfd_map(passed->fds[0], size, false, error)
                             : NULL;
-    return frame && decode_map(&helper->request, frame, size, 0, error) &&
-           document_from_request(&helper->document, &helper->request.root, lower, error);
+    if (!frame || !decode_map(&helper->request, frame, size, 0, error) ||
+        !document_from_request(&helper->document, &helper->request.root, &request->lower, error))
+        return false;
+    request->stamp = stamp_of_request(&helper->sources, &helper->request.root);
+    if (helper->sources.files.count)
+        request->origin = source_path(helper->sources.files.items[0]);
+    return true;
 }
 
 static void put_ports(struct message *message, const char *key, const struct plan_port *ports,
@@ -148,14 +166,19 @@ static void send_compiled(struct helper *helper)
     struct message *message = &helper->message;
     const struct compile_result *result = &helper->result;
     const struct plan *plan = &result->plan;
+    store_offer(&helper->store, &result->weights);
     op_start(message, "done");
     put_string(message, "hash", result->hash.hex);
-    put_string(message, "weights", result->weights_digest.hex);
+    put_string(message, "request", result->request_key.hex);
+    put_binary(message, "weights", result->weights.items,
+               (size_t)result->weights.count * sizeof(struct packed_weight));
     put_int(message, "weight_bytes", result->weight_bytes);
     put_int(message, "private_bytes", result->private_bytes);
     open_map(message, "result");
     put_string(message, "hash", result->hash.hex);
     put_string(message, "cache", result->hit ? "hit" : "miss");
+    if (helper->options.pin)
+        put_bool(message, "kept", result->is_kept);
     put_int(message, "kernels", plan->kernels);
     put_int(message, "launches", plan->launches.count);
     put_int(message, "compiled", result->compiled);
@@ -164,7 +187,7 @@ static void send_compiled(struct helper *helper)
     put_ports(message, "inputs", plan->inputs.items, plan->inputs.count);
     put_ports(message, "outputs", plan->outputs.items, plan->outputs.count);
     document_describe(&helper->document, NULL, message);
-    role_send(message, (int[]){result->executable_fd, result->weights_fd}, 2);
+    role_send(message, &result->executable_fd, 1);
 }
 
 static void send_explained(struct message *message, const struct plan *plan, int format)
@@ -213,7 +236,7 @@ static bool load(struct helper *helper, struct compile_request *request, struct 
 {
     bool explain = helper->options.explain;
     bool ok =
-        read_document(helper, &request->lower, error) &&
+        read_document(helper, request, error) &&
         (explain ? compile_plan : compile_graph)(&helper->arena, request, &helper->result, error);
     // That is the cause of whatever else went wrong.
     if (!sources_are_unchanged(&helper->sources, error) || !ok)
@@ -236,6 +259,8 @@ int helper_main(void)
     confine(&helper.config);
     helper.sources = (struct sources){.arena = &helper.arena, .front = &helper.front};
     helper.document.sources = &helper.sources;
+    helper.store = (struct store_link){.arena = &helper.arena, .front = &helper.front};
+    helper.store_calls = store_calls_over(&helper.store);
     struct error error;
     const struct passed_fds *passed = &helper.front.reader.passed;
     if (passed->count == 2) {

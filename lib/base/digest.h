@@ -8,3 +8,5 @@ struct digest {
 };
 
 struct digest digest_of(const void *bytes, size_t size);
+struct digest digest_of_text(const char *text);
+struct digest digest_of_both(const struct digest *first, const struct digest *second);

@@ -4,7 +4,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/vfs.h>
@@ -86,14 +88,14 @@ bool source_is_unchanged(const struct source *source, struct error *error)
            has_changed(source, error);
 }
 
-// An image of a root file system may give each release's files the same numbers and times.
-static bool read_boot_id(char *id, size_t size)
+struct digest boot_id(void)
 {
+    char text[64];
     int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    bool ok = fd >= 0 && read(fd, id, size) > 0;
+    ssize_t size = fd >= 0 ? read(fd, text, sizeof text) : 0;
     if (fd >= 0)
         close(fd);
-    return ok;
+    return size > 0 ? digest_of(text, (size_t)size) : (struct digest){{0}};
 }
 
 // A file system in user space says what it likes, and a memfd is written through its mapping.
@@ -108,16 +110,22 @@ static bool times_can_be_believed(const struct source *source)
            (status->st_ctim.tv_nsec % 10000000 != 0 || llabs(age_ns(status)) > COARSEST_STEP_NS);
 }
 
+// An image of a root file system may give each release's files the same numbers and times, so a
+// stamp holds for one boot.
 bool source_stamp(const struct source *source, struct digest *stamp)
 {
     const struct stat *status = &source->status;
-    struct {
-        int64_t numbers[5];
-        char boot[40];
-    } facts = {.numbers = {(int64_t)status->st_dev, (int64_t)status->st_ino, status->st_size,
-                           nanoseconds(status->st_ctim), nanoseconds(status->st_mtim)}};
-    if (!times_can_be_believed(source) || !read_boot_id(facts.boot, sizeof facts.boot))
-        return false;
-    *stamp = digest_of(&facts, sizeof facts);
-    return true;
+    const int64_t facts[] = {(int64_t)status->st_dev, (int64_t)status->st_ino, status->st_size,
+                             nanoseconds(status->st_ctim), nanoseconds(status->st_mtim)};
+    struct digest boot = boot_id(), file = digest_of(facts, sizeof facts);
+    *stamp = digest_of_both(&boot, &file);
+    return *boot.hex && times_can_be_believed(source);
+}
+
+struct digest source_path(const struct source *source)
+{
+    char link[32], path[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", source->fd);
+    ssize_t size = source->status.st_nlink > 0 ? readlink(link, path, sizeof path) : 0;
+    return size > 0 ? digest_of(path, (size_t)size) : (struct digest){{0}};
 }

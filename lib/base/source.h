@@ -26,3 +26,8 @@ bool source_is_unchanged(const struct source *source, struct error *error);
 // A name for the contents that holds until the machine restarts, and costs no reading. False where
 // the file system cannot be believed.
 bool source_stamp(const struct source *source, struct digest *stamp);
+// A digest of where it lies, or an empty one.
+struct digest source_path(const struct source *source);
+
+// Changes when the machine restarts. Empty where Linux does not say.
+struct digest boot_id(void);

@@ -7,6 +7,7 @@
 #include "cache/rows.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { OWN, SEED, FILE_COUNT };
@@ -245,8 +246,8 @@ static void write_use(struct cache *cache, struct database *database, const void
     if (plan->pin)
         database_run(database,
                      "UPDATE uses SET pinned = 0 WHERE plan IN"
-                     " (SELECT key FROM plans WHERE hash = ? AND hardware = ?)",
-                     "tt", plan->hash.hex, plan->hardware.hex);
+                     " (SELECT key FROM plans WHERE hash = ? AND hardware = ? AND key <> ?)",
+                     "ttt", plan->hash.hex, plan->hardware.hex, plan->key.hex);
     mark_used(database, plan->key.hex, plan->pin);
     if (cache->options.max_bytes > 0)
         evict(database, cache->options.max_bytes, plan->key.hex);
@@ -328,6 +329,58 @@ void cache_use_plan(struct cache *cache, const struct cached_plan *plan)
     // Even a hit may have met damage, with a sound copy in the seed or in another binary.
     if (cache->was_repaired)
         cache_store_plan(cache, plan);
+}
+
+bool cache_touch_plan(struct cache *cache, const struct digest *key)
+{
+    if (!find_string(cache, "SELECT key FROM plans WHERE key = ? AND " IS_COMPLETE, "t", key->hex,
+                     NULL))
+        return false;
+    note_use(cache, &(struct cached_plan){.key = *key});
+    return !cache->was_repaired;
+}
+
+int64_t pin_for(const struct digest *contents)
+{
+    char digits[16] = {0};
+    memcpy(digits, contents->hex, sizeof digits - 1);
+    return 2 + strtoll(digits, NULL, 16);
+}
+
+int64_t cache_find_pin(struct cache *cache, const struct digest *key)
+{
+    struct file *file = &cache->files[OWN];
+    int64_t pin;
+    do
+        pin = database_number(&file->database, "SELECT pinned FROM uses WHERE plan = ?", "t",
+                              key->hex);
+    while (recovers(cache, file, "cannot be read"));
+    return pin;
+}
+
+struct pin_change {
+    const char *plan;
+    int64_t pin;
+};
+
+static void write_pin(struct cache *cache, struct database *database, const void *context)
+{
+    (void)cache;
+    const struct pin_change *change = context;
+    database_run(database, "UPDATE uses SET pinned = ? WHERE plan = ?", "it", change->pin,
+                 change->plan);
+}
+
+void cache_set_pin(struct cache *cache, const struct digest *key, int64_t pin)
+{
+    int64_t old = cache_find_pin(cache, key);
+    if (old && old != pin)
+        apply(cache, write_pin, &(struct pin_change){key->hex, pin}, LOCK_WAIT_MS);
+}
+
+bool cache_list_pins(struct cache *cache, key_list *pinned)
+{
+    return list_pins(cache->arena, &cache->files[OWN].database, pinned);
 }
 
 struct trial_batch {

@@ -46,6 +46,20 @@ bool cache_has_progress(struct cache *cache, const struct digest *key);
 // For a plan that was found as it is: notes the use, and the pin.
 void cache_use_plan(struct cache *cache, const struct cached_plan *plan);
 
+// Notes the use of a plan whose binaries are not needed. False unless it is there, and whole.
+bool cache_touch_plan(struct cache *cache, const struct digest *key);
+
+// A pin is a number: 0 for none, and otherwise 1, or what pin_for makes of a model's contents.
+int64_t pin_for(const struct digest *contents);
+int64_t cache_find_pin(struct cache *cache, const struct digest *key);
+// Changes only a pin that is there.
+void cache_set_pin(struct cache *cache, const struct digest *key, int64_t pin);
+
+typedef LIST(struct digest) key_list;
+
+// The keys of the pinned plans. False where that cannot be told.
+bool cache_list_pins(struct cache *cache, key_list *pinned);
+
 // The schedule that tuning chose, or NULL.
 const char *cache_find_tuned(struct cache *cache, const struct digest *hardware,
                              const char *problem);

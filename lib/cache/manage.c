@@ -1,4 +1,6 @@
 // Lists, checks and trims a cache.
+#include "cache/checked_file.h"
+#include "cache/upkeep.h"
 #include "cache/visit.h"
 
 #include <string.h>
@@ -23,6 +25,57 @@ static void list_plans(struct arena *arena, struct database *database,
                       sqlite3_column_int64(query, 8) != 0, sqlite3_column_int64(query, 9) != 0});
 }
 
+struct shelf_care {
+    bool checks, changes;
+    int64_t max_bytes; // 0 for no limit
+};
+
+// Returns how many files were damaged.
+static int check_shelf(struct shelf *shelf)
+{
+    int damaged = 0;
+    list_each (item, &shelf->files) {
+        struct shelf_file *file = *item;
+        if ((file->kind == FILE_PACK || file->kind == FILE_RECORD) &&
+            !(shelf_read(shelf, file) && checked_file_is_sound(file->fd))) {
+            file->state = DAMAGED;
+            damaged++;
+        }
+    }
+    return damaged;
+}
+
+static void trim_shelf(struct shelf *shelf, struct database *database, int64_t max_bytes)
+{
+    const packed_weights none = {0};
+    key_list pinned;
+    if (!list_pins(shelf->arena, database, &pinned))
+        return;
+    list_each (file, &shelf->files)
+        if ((*file)->kind == FILE_RECORD && (*file)->state == DAMAGED)
+            shelf_remove(shelf, *file);
+    drop_unpinned(shelf, &pinned, &none);
+    while (max_bytes > 0 && shelf_bytes(shelf) > max_bytes && drop_oldest(shelf, NULL, &none))
+        continue;
+}
+
+// Adds the precompiled models to the summary. Returns how many of their files were damaged.
+static int visit_shelf(struct visit *visit, const char *folder, struct shelf_care care,
+                       struct cache_summary *summary)
+{
+    struct arena arena = {0};
+    struct shelf shelf;
+    shelf_open(&shelf, &arena, folder, false);
+    bool is_locked = (care.checks || care.changes) && shelf_lock(&shelf, true);
+    int damaged = is_locked && care.checks ? check_shelf(&shelf) : 0;
+    if (is_locked && care.changes)
+        trim_shelf(&shelf, &visit->database, care.max_bytes);
+    summary->model_bytes = shelf_bytes(&shelf);
+    shelf_close(&shelf);
+    arena_free(&arena);
+    return damaged;
+}
+
 bool cache_list(struct arena *arena, const char *folder, bool with_trials,
                 struct cache_listing *listing, struct error *error)
 {
@@ -31,6 +84,7 @@ bool cache_list(struct arena *arena, const char *folder, bool with_trials,
     visit_begin(&visit, folder, VISIT_READ);
     *listing = (struct cache_listing){.summary = summarise(database)};
     list_plans(arena, database, listing);
+    visit_shelf(&visit, folder, (struct shelf_care){0}, &listing->summary);
     if (with_trials)
         listing->trials =
             rows_to_trials(arena, database,
@@ -48,7 +102,12 @@ bool cache_verify(const char *folder, struct cache_summary *summary, struct erro
     database_check(&visit.database);
     check_binaries(&visit.database);
     *summary = summarise(&visit.database);
-    return visit_end(&visit, error);
+    int damaged = visit_shelf(&visit, folder, (struct shelf_care){.checks = true}, summary);
+    return visit_end(&visit, error) &&
+           (!damaged || fail(error, ERROR_INTERNAL,
+                             "%d of the files in %s/models are damaged: the next load of their "
+                             "models makes them again, and `opfuse cache prune` removes them",
+                             damaged, folder));
 }
 
 static void sum_up(struct visit *visit, struct cache_summary *summary)
@@ -68,8 +127,8 @@ static void drop_replaced(struct database *database)
                  "");
 }
 
-bool cache_prune(const char *folder, int64_t max_bytes, struct cache_summary *summary,
-                 struct error *error)
+bool cache_prune(const char *folder, int64_t max_bytes, int64_t max_model_bytes,
+                 struct cache_summary *summary, struct error *error)
 {
     struct visit visit;
     struct database *database = &visit.database;
@@ -81,6 +140,7 @@ bool cache_prune(const char *folder, int64_t max_bytes, struct cache_summary *su
         evict(database, max_bytes, NULL);
     database_commit(database);
     sum_up(&visit, summary);
+    visit_shelf(&visit, folder, (struct shelf_care){true, true, max_model_bytes}, summary);
     return visit_end(&visit, error);
 }
 
@@ -101,6 +161,7 @@ bool cache_clear(const char *folder, const char *hash, bool with_tuning,
     }
     database_commit(database);
     sum_up(&visit, summary);
+    visit_shelf(&visit, folder, (struct shelf_care){.changes = true}, summary);
     return visit_end(&visit, error) &&
            (found || fail(error, ERROR_BAD_REQUEST,
                           "no graph's hash begins with '%s'; see `opfuse cache list`", hash));

@@ -7,7 +7,8 @@
 
 struct cache_summary {
     int64_t bytes, plans, pinned, binaries, tuned, trials;
-    int64_t incomplete; // plans that a load has yet to finish, which `plans` leaves out
+    int64_t incomplete;  // plans that a load has yet to finish, which `plans` leaves out
+    int64_t model_bytes; // of precompiled plans and weights, which `bytes` leaves out
     char repair[REPAIR_REPORT_BYTES]; // what the command's repair of the cache cost, or "" for none
 };
 
@@ -32,9 +33,10 @@ bool cache_list(struct arena *arena, const char *folder, bool with_trials,
 // Checks every page and every checksum, and changes nothing.
 bool cache_verify(const char *folder, struct cache_summary *summary, struct error *error);
 // Repairs damage. Removes plans that a newer driver's have replaced, and then the least recently
-// used unpinned plans until the file fits in `max_bytes` (0: no limit).
-bool cache_prune(const char *folder, int64_t max_bytes, struct cache_summary *summary,
-                 struct error *error);
+// used unpinned plans until the file fits in `max_bytes` (0: no limit). Precompiled models go
+// likewise, the oldest first.
+bool cache_prune(const char *folder, int64_t max_bytes, int64_t max_model_bytes,
+                 struct cache_summary *summary, struct error *error);
 // Removes the plans whose hash begins with `hash`, pinned or not, or with NULL, all.
 bool cache_clear(const char *folder, const char *hash, bool with_tuning,
                  struct cache_summary *summary, struct error *error);

@@ -1,5 +1,6 @@
 #include "cache/rows.h"
 
+#include <stdio.h>
 #include <string.h>
 
 bool row_to_binary(sqlite3_stmt *query, struct binary *binary)
@@ -47,8 +48,20 @@ void mark_used(struct database *database, const char *plan, bool pin)
 {
     database_run(database,
                  "REPLACE INTO uses VALUES (?1, (SELECT ifnull(max(turn), 0) + 1 FROM uses),"
-                 " strftime('%s'), ?2 OR EXISTS (SELECT 1 FROM uses WHERE plan = ?1 AND pinned))",
+                 " strftime('%s'), max(?2, ifnull((SELECT pinned FROM uses WHERE plan = ?1), 0)))",
                  "ti", plan, (int64_t)pin);
+}
+
+bool list_pins(struct arena *arena, struct database *database, key_list *pinned)
+{
+    *pinned = (key_list){0};
+    sqlite3_stmt *query = database_query(database, "SELECT plan FROM uses WHERE pinned", "");
+    while (database_next(database, query)) {
+        struct digest key = {{0}};
+        snprintf(key.hex, sizeof key.hex, "%s", column_text(query, 0));
+        list_push(arena, pinned, key);
+    }
+    return database_ok(database);
 }
 
 void drop_orphans(struct database *database)

@@ -20,6 +20,7 @@ trial_records rows_to_trials(struct arena *arena, struct database *database, sql
 void store_binary(struct database *database, const struct binary *binary);
 // Makes a plan the most recently used. A pin is only ever added.
 void mark_used(struct database *database, const char *plan, bool pin);
+bool list_pins(struct arena *arena, struct database *database, key_list *pinned);
 // Removes what no plan refers to.
 void drop_orphans(struct database *database);
 int64_t bytes_in_use(struct database *database);

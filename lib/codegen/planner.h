@@ -20,8 +20,20 @@ struct plan_options {
 // arena.
 bool plan_graph(struct graph *graph, const struct plan_options *options, struct plan *plan);
 
-// Folds and packs the weights into plan->weight_bytes zeroed bytes.
-bool plan_pack_weights(const struct plan *plan, void *weights);
+// What the host must compute and put among a plan's weights.
+struct plan_constant {
+    struct node *node;
+    enum dtype dtype;
+    int weight;
+    int64_t offset;
+};
+
+typedef LIST(struct plan_constant) constant_list;
+
+// Empty for a plan without its planning.
+constant_list plan_constants(const struct plan *plan);
+// The host's memory that its graph and its planning take.
+int64_t plan_memory(const struct plan *plan);
 
 typedef LIST(const char *) schedule_names;
 

@@ -9,7 +9,7 @@
 struct tensor {
     const struct node *node; // NULL for a launch's scratch or counters
     enum space space;
-    int port;
+    int port;         // which input, output or weight
     int number;       // among the temporaries, from 1
     enum dtype dtype; // in memory
     int64_t count;
@@ -28,7 +28,7 @@ struct argument {
 typedef LIST(struct argument) argument_list;
 
 // The first argument whose buffer this one can use. A launch costs the host time for each buffer,
-// so the weights are passed once, and the arena once for reading and once for writing.
+// so the small constants are passed once, and the arena once for reading and once for writing.
 int buffer_owner(const argument_list *arguments, int number);
 
 // A launch's number is its kernel's place in fusion->kernels.
@@ -39,7 +39,8 @@ struct planning {
     struct fusion *fusion;
     struct tensor *tensors; // by node id
     tensor_list temporaries, weights;
-    argument_list *arguments; // by launch
+    const struct tensor *small_constant; // any that has been placed
+    argument_list *arguments;            // by launch
     problem_list apart;
 };
 

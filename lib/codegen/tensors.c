@@ -1,9 +1,7 @@
-// The tensors of a plan: where they lie, and the packing of weights.
+// The tensors of a plan: where they lie.
 #include "codegen/planning.h"
 
 #include "base/util.h"
-#include "codegen/packing.h"
-#include "graph/fold.h"
 
 static enum space space_of(const struct value *value)
 {
@@ -44,6 +42,28 @@ int64_t tensor_bytes(const struct tensor *tensor)
     return tensor->count * (int64_t)dtype_size(tensor->dtype);
 }
 
+// A large constant is a weight of its own, which other plans can share. Each weight takes whole
+// pages and a buffer, so the small ones lie together.
+static bool lies_alone(const struct tensor *tensor)
+{
+    enum { LEAST_BYTES = 32 << 10 };
+    return tensor->space == SPACE_WEIGHTS && tensor_bytes(tensor) >= LEAST_BYTES;
+}
+
+static void place_constant(struct planning *planning, struct tensor *tensor, struct plan *plan)
+{
+    const struct tensor *neighbour = lies_alone(tensor) ? NULL : planning->small_constant;
+    tensor->port = neighbour ? neighbour->port : plan->weights.count;
+    if (!neighbour)
+        list_push(planning->graph->arena, &plan->weights, 0);
+    if (!lies_alone(tensor))
+        planning->small_constant = tensor;
+    tensor->block.offset = plan->weights.items[tensor->port];
+    plan->weights.items[tensor->port] += tensor->block.bytes;
+    plan->weight_bytes += tensor->block.bytes;
+    list_push(planning->graph->arena, &planning->weights, tensor);
+}
+
 static void note_use(struct planning *planning, struct tensor *tensor, int launch,
                      struct plan *plan)
 {
@@ -54,9 +74,7 @@ static void note_use(struct planning *planning, struct tensor *tensor, int launc
     tensor->block.first = launch;
     tensor->block.bytes = round_up(tensor_bytes(tensor), TENSOR_ALIGNMENT);
     if (tensor->space == SPACE_WEIGHTS) {
-        tensor->block.offset = plan->weight_bytes;
-        plan->weight_bytes += tensor->block.bytes;
-        list_push(planning->graph->arena, &planning->weights, tensor);
+        place_constant(planning, tensor, plan);
     } else if (tensor->space == SPACE_ARENA && !tensor->is_counters) {
         list_push(planning->graph->arena, &planning->temporaries, tensor);
         tensor->number = planning->temporaries.count;
@@ -93,10 +111,12 @@ int buffer_owner(const argument_list *arguments, int number)
 {
     const struct argument *own = &arguments->items[number];
     enum space space = own->tensor->space;
-    if (own->is_image || (space != SPACE_ARENA && space != SPACE_WEIGHTS))
+    if (own->is_image || lies_alone(own->tensor) ||
+        (space != SPACE_ARENA && space != SPACE_WEIGHTS))
         return number;
     const struct argument *other = arguments->items;
-    while (other->is_image || other->tensor->space != space || other->is_written != own->is_written)
+    while (other->is_image || lies_alone(other->tensor) || other->tensor->space != space ||
+           other->is_written != own->is_written)
         other++;
     return (int)(other - arguments->items);
 }
@@ -143,22 +163,19 @@ static struct node *node_to_fold(const struct planning *planning, const struct t
     return node->id >= planning->graph->nodes.count ? node->inputs[0] : node;
 }
 
-bool plan_packing_fits(const struct plan *plan)
+constant_list plan_constants(const struct plan *plan)
 {
     const struct planning *planning = plan->planning;
-    list_each (item, &planning->weights)
-        if (!fold_fits(planning->graph, node_to_fold(planning, *item), (*item)->dtype,
-                       plan->weight_bytes))
-            return false;
-    return true;
+    constant_list constants = {0};
+    if (planning)
+        list_each (item, &planning->weights)
+            list_push(planning->graph->arena, &constants,
+                      (struct plan_constant){node_to_fold(planning, *item), (*item)->dtype,
+                                             (*item)->port, (*item)->block.offset});
+    return constants;
 }
 
-bool plan_pack_weights(const struct plan *plan, void *weights)
+int64_t plan_memory(const struct plan *plan)
 {
-    const struct planning *planning = plan->planning;
-    list_each (item, &planning->weights)
-        if (!fold_into(planning->graph, node_to_fold(planning, *item), (*item)->dtype,
-                       (char *)weights + (*item)->block.offset))
-            return false;
-    return true;
+    return plan->planning ? (int64_t)plan->planning->graph->arena->total_bytes : 0;
 }

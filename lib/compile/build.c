@@ -1,13 +1,13 @@
 #include "compile/build.h"
 
 #include "base/host_memory.h"
+#include "base/parallel.h"
 #include "base/util.h"
 #include "base/warning.h"
 #include "compile/join.h"
 #include "device/program.h"
 
 #include <math.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -139,14 +139,10 @@ static bool take_program(struct share *share, const struct child *child)
 
 int builders_allowed(const struct builders *builders)
 {
-    cpu_set_t cores;
     if (builders->count > 0)
         return (int)min64(builders->count, MAX_BUILDERS);
-    if (sched_getaffinity(0, sizeof cores, &cores) != 0)
-        return 1;
     int64_t memory = host_memory();
-    return (int)max64(1,
-                      min64(min64(CPU_COUNT(&cores), MAX_BUILDERS), memory / MEMORY_FOR_BUILDER));
+    return (int)max64(1, min64(min64(core_count(), MAX_BUILDERS), memory / MEMORY_FOR_BUILDER));
 }
 
 // NVIDIA's driver opens contexts one at a time, each for as long as a kernel or two takes to build.

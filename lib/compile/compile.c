@@ -1,32 +1,17 @@
 #include "compile/compile.h"
 
 #include "base/text.h"
-#include "codegen/packing.h"
 #include "codegen/planner.h"
 #include "compile/build.h"
+#include "compile/finish.h"
+#include "compile/recall.h"
 #include "compile/tuner/tune.h"
-#include "executable/executable.h"
 #include "passes/hash.h"
 #include "weights/pack.h"
 
-#include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
-struct load {
-    struct arena *arena;
-    const struct compile_request *request;
-    struct compile_result *result;
-    struct error *error;
-    struct cache *cache;
-    struct digest hardware, key;
-    const char *recorded; // the schedules of the cached plan, or NULL
-    bool has_tuned_schedule, ignores_tuning, has_waited;
-    struct code_set set;
-    struct code **codes; // for each of the plan's programs
-};
-
-static const char *recorded_schedule(const struct load *load, const char *problem)
+static const char *recorded_schedule(const struct loading *load, const char *problem)
 {
     const char *lines = arena_printf(load->arena, "\n%s\t", problem);
     const char *found = strstr(load->recorded, lines);
@@ -39,7 +24,7 @@ static const char *recorded_schedule(const struct load *load, const char *proble
 // Tuning outdates the plans that it touches, but not for a load that may not compile.
 static const char *find_schedule(void *context, const char *problem)
 {
-    struct load *load = context;
+    struct loading *load = context;
     if (load->request->cache_only && load->recorded)
         return recorded_schedule(load, problem);
     if (load->ignores_tuning)
@@ -68,7 +53,7 @@ struct digest compile_key(struct arena *arena, const struct compile_request *req
     return digest_of(text, strlen(text));
 }
 
-static struct plan_options plan_options_of(struct load *load)
+static struct plan_options plan_options_of(struct loading *load)
 {
     const struct compile_request *request = load->request;
     return (struct plan_options){.target = request->target,
@@ -79,7 +64,7 @@ static struct plan_options plan_options_of(struct load *load)
                                  .context = load};
 }
 
-static bool make_plan(struct load *load)
+static bool make_plan(struct loading *load)
 {
     const struct compile_request *request = load->request;
     struct compile_result *result = load->result;
@@ -95,40 +80,13 @@ static bool make_plan(struct load *load)
     return plan_graph(graph, &options, &result->plan);
 }
 
-static bool within(const struct load *load, const char *what, int64_t bytes, const char *whose,
-                   int64_t limit)
-{
-    return limit <= 0 || bytes <= limit ||
-           fail(load->error, ERROR_LIMIT_EXCEEDED,
-                "the graph needs %" PRId64 " bytes %s, and %s is %" PRId64, bytes, what, whose,
-                limit);
-}
-
-static bool check_memory(const struct load *load)
-{
-    const struct target *target = load->request->target;
-    struct compile_result *result = load->result;
-    const struct plan *plan = &result->plan;
-    result->weight_bytes = plan->weight_bytes;
-    result->private_bytes = plan->arena_bytes + staging_bytes(plan);
-    int64_t total = result->weight_bytes + result->private_bytes;
-    const char *largest = "the device's largest buffer";
-    return within(load, "on the device", total, "the limit", load->request->max_device_bytes) &&
-           within(load, "on the device", total, "its memory", target->global_bytes) &&
-           within(load, "of weights", plan->weight_bytes, largest, target->max_buffer_bytes) &&
-           within(load, "of temporaries", plan->arena_bytes, largest, target->max_buffer_bytes) &&
-           within(load, "of inputs and outputs", staging_bytes(plan), largest,
-                  target->max_buffer_bytes) &&
-           plan_packing_fits(plan);
-}
-
 static struct builders builders_of(const struct compile_request *request)
 {
     return (struct builders){.device = {{request->device, request->cache_folder}, request->target},
                              .count = request->builders};
 }
 
-static struct cached_plan record_of(const struct load *load)
+static struct cached_plan record_of(const struct loading *load)
 {
     const struct compile_result *result = load->result;
     struct cached_plan record = code_set_record(&load->set, &result->plan, load->request->target);
@@ -141,13 +99,13 @@ static struct cached_plan record_of(const struct load *load)
 // The load may be killed at any moment, for its time or its turn.
 static void record_progress(void *context)
 {
-    const struct load *load = context;
+    const struct loading *load = context;
     struct cached_plan record = record_of(load);
     if (record.code.count < load->set.all.count)
         cache_store_progress(load->cache, &record);
 }
 
-static void record_plan(const struct load *load)
+static void record_plan(const struct loading *load)
 {
     const struct compile_result *result = load->result;
     struct cached_plan record = record_of(load);
@@ -160,7 +118,7 @@ static void record_plan(const struct load *load)
 }
 
 // Looks twice, since another process may have built the same meanwhile.
-static void look_up_or_wait(struct load *load, struct code_set *set)
+static void look_up_or_wait(struct loading *load, struct code_set *set)
 {
     const struct compile_request *request = load->request;
     code_set_look_up(set, load->cache);
@@ -173,7 +131,7 @@ static void look_up_or_wait(struct load *load, struct code_set *set)
     code_set_look_up(set, load->cache);
 }
 
-static bool obtain_binaries(struct load *load)
+static bool obtain_binaries(struct loading *load)
 {
     struct compile_result *result = load->result;
     load->set = code_set_for(load->arena, load->request->target);
@@ -197,9 +155,10 @@ static bool obtain_binaries(struct load *load)
 }
 
 // A schedule that was tuned for another graph, or under another driver, may not fit or build.
-static bool plan_and_build(struct load *load)
+static bool plan_and_build(struct loading *load)
 {
-    if (make_plan(load) && check_memory(load) && obtain_binaries(load))
+    if (make_plan(load) && check_device_memory(load) &&
+        pack_fits(&load->result->plan, load->error) && obtain_binaries(load))
         return true;
     enum error_code code = load->error->code;
     if (!load->has_tuned_schedule || load->ignores_tuning ||
@@ -209,7 +168,7 @@ static bool plan_and_build(struct load *load)
     return plan_and_build(load);
 }
 
-static bool tune_and_build(struct load *load)
+static bool tune_and_build(struct loading *load)
 {
     const struct compile_request *request = load->request;
     if (request->tune_seconds <= 0 || request->plain || request->cache_only)
@@ -229,44 +188,30 @@ static bool tune_and_build(struct load *load)
     return tune(load->arena, &tuning, load->error) && plan_and_build(load);
 }
 
-static bool make_executable(const struct load *load)
+static struct loading begin_load(struct arena *arena, const struct compile_request *request,
+                                 struct compile_result *result, struct error *error)
 {
-    struct compile_result *result = load->result;
-    struct executable executable = {.plan = result->plan,
-                                    .codes = load->codes,
-                                    .identity = load->set.identity,
-                                    .device_name = load->request->target->name};
-    result->weights_fd = weights_write(&result->plan, &result->weights_digest, load->error);
-    if (result->weights_fd < 0)
-        return false;
-    executable.weights = result->weights_digest;
-    result->executable_fd = executable_write(&executable, load->error);
-    if (result->executable_fd >= 0)
-        return true;
-    close(result->weights_fd);
-    result->weights_fd = -1;
-    return false;
-}
-
-static struct load begin_load(struct arena *arena, const struct compile_request *request,
-                              struct compile_result *result, struct error *error)
-{
-    *result = (struct compile_result){.executable_fd = -1, .weights_fd = -1};
+    *result = (struct compile_result){.executable_fd = -1};
     struct cache_options options = {request->cache_folder, request->seed_cache,
                                     request->max_cache_bytes};
-    return (struct load){.arena = arena,
-                         .request = request,
-                         .result = result,
-                         .error = error,
-                         .cache = cache_open(arena, &options),
-                         .hardware = target_hardware(request->target)};
+    return (struct loading){.arena = arena,
+                            .request = request,
+                            .result = result,
+                            .error = error,
+                            .cache = cache_open(arena, &options),
+                            .hardware = target_hardware(request->target)};
 }
 
 bool compile_graph(struct arena *arena, const struct compile_request *request,
                    struct compile_result *result, struct error *error)
 {
-    struct load load = begin_load(arena, request, result, error);
-    bool ok = plan_and_build(&load) && tune_and_build(&load) && make_executable(&load);
+    struct loading load = begin_load(arena, request, result, error);
+    struct model_options kept = {request->cache_folder, request->max_model_bytes,
+                                 request->store->was_checked, request->store->context};
+    load.models = models_open(arena, &kept);
+    result->request_key = request_key(&load);
+    bool ok =
+        recall(&load) || (plan_and_build(&load) && tune_and_build(&load) && finish_load(&load));
     cache_close(load.cache);
     return ok;
 }
@@ -274,7 +219,7 @@ bool compile_graph(struct arena *arena, const struct compile_request *request,
 bool compile_plan(struct arena *arena, const struct compile_request *request,
                   struct compile_result *result, struct error *error)
 {
-    struct load load = begin_load(arena, request, result, error);
+    struct loading load = begin_load(arena, request, result, error);
     bool ok = make_plan(&load);
     cache_close(load.cache);
     return ok;

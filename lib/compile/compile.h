@@ -1,4 +1,4 @@
-// A compile helper's job: from a load request to sealed memfds that an executor can install.
+// A compile helper's job: from a load request to an executable and its packed weights.
 //
 // The calling process never loads a driver: on a miss it forks builders, which die with it. So it
 // must have one thread, must not have used OpenCL, and must not ignore or handle SIGCHLD.
@@ -6,6 +6,7 @@
 
 #include "base/digest.h"
 #include "base/target.h"
+#include "compile/store.h"
 #include "executable/plan.h"
 #include "ops/lower.h"
 
@@ -14,14 +15,18 @@ struct compile_request {
     const struct target *target; // from the executor's device_target
     const char *device;          // the selector with which the executor opened it
     bool half, unfused, plain;   // as in plan_options
+    // Stands for the document and its weights, so that a model can be known again; or is empty.
+    struct digest stamp;
+    struct digest origin; // of its file's path; may be empty
     bool cache_only;
-    bool pin;            // keep the plan and its binaries from eviction
+    bool pin;            // keep the plan and its binaries from eviction, and its weights too
     double tune_seconds; // tune first, for about this long; 0 for not at all
     const char *label;   // for `opfuse cache list`; may be NULL
 
     const char *cache_folder; // made if missing; NULL for no cache
     const char *seed_cache;   // may be NULL
     int64_t max_cache_bytes;  // 0 for no limit
+    int64_t max_model_bytes;  // the same for precompiled models
     int64_t max_device_bytes; // of this load, weights included; 0 for no limit
     int builders;             // processes that build at once; 0 for one a core
 
@@ -31,7 +36,10 @@ struct compile_request {
     // May be NULL. The tuner calls it before it uses the device, from any of its processes. It
     // waits while others' runs need the device, for at most a second.
     void (*make_way)(void *context);
+    // Fails if what the weights were read from has changed meanwhile.
+    bool (*check_sources)(void *context, struct error *error);
     void *context;
+    const struct store_calls *store;
 };
 
 struct compile_result {
@@ -39,13 +47,13 @@ struct compile_result {
     struct digest hash;
     bool hit;
     int compiled;
-    // Sealed, and the caller's to close. Weights with equal digests are interchangeable, so whoever
-    // keeps the descriptors needs only one for each digest.
-    int executable_fd, weights_fd;
-    struct digest weights_digest;
-    int64_t weight_bytes;  // on the device, shared between loads of one digest
-    int64_t private_bytes; // on the device, for this load alone
-    name_list needed;      // set with ERROR_NEEDS_CONSTANT
+    bool is_kept;              // as a precompiled model, by this load
+    struct digest request_key; // by which an equal load can claim its executable; may be empty
+    int executable_fd;         // sealed
+    packed_weights weights;    // for each of the plan's; those with no descriptor are held already
+    int64_t weight_bytes;      // on the device, shared with other loads
+    int64_t private_bytes;     // on the device, for this load alone
+    name_list needed;          // set with ERROR_NEEDS_CONSTANT
 };
 
 // ERROR_DEVICE_LOST means that the installed driver is no longer the one that `target` describes:

@@ -7,6 +7,7 @@
 #include "run/installed.h"
 #include "weights/pack.h"
 
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -54,12 +55,13 @@ static struct code **obtain_code(struct direct *direct, struct device *device,
 }
 
 static bool try_install(struct direct *direct, struct device *device,
-                        const struct executable *executable, int weights_fd, struct error *error)
+                        const struct executable *executable, const struct weight_place *weights,
+                        struct error *error)
 {
     int executable_fd = executable_write(executable, error);
     if (executable_fd < 0)
         return false;
-    direct->instance = instance_install(device, executable_fd, weights_fd, NULL, error);
+    direct->instance = instance_install(device, executable_fd, weights, NULL, error);
     close(executable_fd);
     return direct->instance;
 }
@@ -71,6 +73,17 @@ static bool build_afresh(struct direct *direct, struct device *device,
     struct code_set set = code_set_for(&direct->memory, device_target(device));
     executable->codes = code_set_add(&set, &executable->plan);
     return build_here(device, &set, error);
+}
+
+static const struct weight_place *places_of(struct arena *arena, const struct packing *packing)
+{
+    static atomic_int_fast64_t segments;
+    int64_t segment = ++segments;
+    LIST(struct weight_place) places = {0};
+    list_each (weight, &packing->weights)
+        list_push(arena, &places,
+                  (struct weight_place){segment, weight->fd, weight->offset, weight->bytes});
+    return places.items;
 }
 
 static bool install(struct direct *direct, struct device *device, const struct plan *plan,
@@ -85,13 +98,15 @@ static bool install(struct direct *direct, struct device *device, const struct p
     if (direct->options.guards)
         direct->arena_guards =
             guard_arena(&direct->memory, &executable.plan, direct->options.separate);
-    int weights_fd = weights_write(plan, &executable.weights, error);
-    if (weights_fd < 0)
+    struct packing packing;
+    if (!pack_weights(&direct->memory, plan, NULL, NULL, &packing, error))
         return false;
-    if (!try_install(direct, device, &executable, weights_fd, error) &&
+    const struct weight_place *weights = places_of(&direct->memory, &packing);
+    executable.weights = arena_new(&direct->memory, struct digest, (size_t)plan->weights.count);
+    if (!try_install(direct, device, &executable, weights, error) &&
         error->code == ERROR_COMPILE_FAILED && build_afresh(direct, device, &executable, error))
-        try_install(direct, device, &executable, weights_fd, error);
-    close(weights_fd);
+        try_install(direct, device, &executable, weights, error);
+    close(packing.fd);
     return direct->instance && guards_fill(&direct->arena_guards, direct->instance->arena, error);
 }
 

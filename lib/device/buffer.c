@@ -76,6 +76,16 @@ struct buffer *buffer_create(struct device *device, size_t size, struct error *e
     return NULL;
 }
 
+struct buffer *buffer_from_bytes(struct device *device, const void *bytes, size_t size,
+                                 struct error *error)
+{
+    struct buffer *buffer = buffer_create(device, size, error);
+    if (!buffer || buffer_write(buffer, 0, bytes, size, error))
+        return buffer;
+    buffer_release(buffer);
+    return NULL;
+}
+
 void buffer_release(struct buffer *buffer)
 {
     if (!buffer)

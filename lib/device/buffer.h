@@ -6,6 +6,8 @@
 
 // Zeroed, and really allocated: a run will not find the memory missing.
 struct buffer *buffer_create(struct device *device, size_t size, struct error *error);
+struct buffer *buffer_from_bytes(struct device *device, const void *bytes, size_t size,
+                                 struct error *error);
 // Accepts NULL.
 void buffer_release(struct buffer *buffer);
 bool buffer_zero(struct buffer *buffer, struct error *error);
@@ -13,20 +15,3 @@ bool buffer_write(struct buffer *buffer, size_t offset, const void *bytes, size_
                   struct error *error);
 bool buffer_read(struct buffer *buffer, size_t offset, void *bytes, size_t size,
                  struct error *error);
-
-// The bytes of a sealed memfd, which the device holds once for each digest.
-struct weights *weights_load(struct device *device, const struct digest *digest, int fd,
-                             struct error *error);
-// Accepts NULL.
-void weights_release(struct weights *weights);
-const struct buffer *weights_buffer(const struct weights *weights);
-
-struct image_layout {
-    int64_t offset;
-    enum dtype dtype; // float32 or float16, four to a pixel
-    int width, height;
-};
-
-// Some of the bytes as an image, which lasts as long as the weights.
-const struct buffer *weights_image(struct weights *weights, const struct image_layout *layout,
-                                   struct error *error);

@@ -1,16 +1,13 @@
 // Asks the driver what a device is.
+#include "base/build_id.h"
 #include "base/util.h"
 #include "device/opencl.h"
 
 #include <CL/cl_icd.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 // The caller frees it. NULL if the driver does not answer.
 static char *query_text(cl_device_id id, cl_device_info what)
@@ -60,70 +57,12 @@ static void describe_extensions(cl_device_id id, struct target *target)
     free(names);
 }
 
-static bool digest_of_build_note(const struct dl_phdr_info *library, struct digest *digest)
-{
-    for (int i = 0; i < library->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
-        if (segment->p_type != PT_NOTE)
-            continue;
-        const char *at = (const char *)(library->dlpi_addr + segment->p_vaddr);
-        for (const char *end = at + segment->p_memsz; at + sizeof(ElfW(Nhdr)) <= end;) {
-            const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)at;
-            const char *value = at + sizeof *note + round_up(note->n_namesz, 4);
-            if (note->n_type == NT_GNU_BUILD_ID) {
-                *digest = digest_of(value, note->n_descsz);
-                return true;
-            }
-            at = value + round_up(note->n_descsz, 4);
-        }
-    }
-    return false;
-}
-
-static void digest_of_file(const char *path, struct digest *digest)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    size_t size = (size_t)lseek(fd, 0, SEEK_END);
-    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-    close(fd);
-    if (bytes == MAP_FAILED)
-        return;
-    *digest = digest_of(bytes, size);
-    munmap(bytes, size);
-}
-
-struct library_search {
-    uintptr_t address;
-    struct digest build;
-};
-
-static int visit_library(struct dl_phdr_info *library, size_t size, void *context)
-{
-    (void)size;
-    struct library_search *search = context;
-    for (int i = 0; i < library->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
-        if (segment->p_type != PT_LOAD ||
-            search->address - (library->dlpi_addr + segment->p_vaddr) >= segment->p_memsz)
-            continue;
-        if (!digest_of_build_note(library, &search->build))
-            digest_of_file(library->dlpi_name, &search->build);
-        return 1;
-    }
-    return 0;
-}
-
 // Vendors rebuild drivers without changing the version. An installable driver's objects begin
 // with its table of functions, which leads to its library.
 static struct digest driver_build(cl_platform_id platform)
 {
     const cl_icd_dispatch *functions = *(const cl_icd_dispatch **)platform;
-    struct library_search search = {
-        .address = (uintptr_t)(functions ? functions->clBuildProgram : clBuildProgram)};
-    dl_iterate_phdr(visit_library, &search);
-    return search.build;
+    return build_id_at((uintptr_t)(functions ? functions->clBuildProgram : clBuildProgram));
 }
 
 void describe_device(cl_platform_id platform, cl_device_id id, struct target *target)

@@ -41,9 +41,8 @@ struct device {
     int launches_per_flush, unflushed;
 
     atomic_int_fast64_t bytes;
-    pthread_mutex_t lock; // of what follows, and of the images of weights
-    struct shared *programs, *weights;
-    struct shared *claims;                        // to the digests of weights that are being loaded
+    pthread_mutex_t lock; // of what follows
+    struct shared *programs, *segments, *weights;
     struct program *kept_programs[KEPT_PROGRAMS]; // the last that were loaded, in a ring
     unsigned programs_loaded;
 };
@@ -85,7 +84,5 @@ struct shared *shared_find(struct device *device, struct shared **list,
                            const struct digest *digest);
 void shared_add(struct device *device, struct shared **list, struct shared *entry,
                 const struct digest *digest);
-bool shared_add_if_new(struct device *device, struct shared **list, struct shared *entry,
-                       const struct digest *digest);
 // True if that was the last reference: the entry has left the list, and is the caller's to free.
 bool shared_drop(struct device *device, struct shared **list, struct shared *entry);

@@ -28,19 +28,6 @@ void shared_add(struct device *device, struct shared **list, struct shared *entr
     pthread_mutex_unlock(&device->lock);
 }
 
-bool shared_add_if_new(struct device *device, struct shared **list, struct shared *entry,
-                       const struct digest *digest)
-{
-    pthread_mutex_lock(&device->lock);
-    bool is_new = !look_up(*list, digest);
-    if (is_new) {
-        *entry = (struct shared){*digest, 1, *list};
-        *list = entry;
-    }
-    pthread_mutex_unlock(&device->lock);
-    return is_new;
-}
-
 bool shared_drop(struct device *device, struct shared **list, struct shared *entry)
 {
     pthread_mutex_lock(&device->lock);

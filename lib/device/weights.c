@@ -1,11 +1,20 @@
+#include "device/weights.h"
+
 #include "base/pages.h"
-#include "device/buffer.h"
 #include "device/opencl.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
+
+// A segment is mapped whole, so that its small weights share huge pages.
+struct mapping {
+    struct shared shared;
+    char *bytes;
+    size_t size;
+};
 
 struct image {
     struct image_layout layout;
@@ -13,15 +22,94 @@ struct image {
     struct image *next;
 };
 
-struct weights {
+struct weight {
     struct shared shared;
     struct device *device;
+    struct mapping *mapping;
     char *bytes;
     size_t size;
+    pthread_mutex_t lock; // of what follows
     struct buffer in_place;
     struct buffer *copy; // where the device cannot read the pages themselves
     struct image *images;
 };
+
+static void *allocate(size_t size)
+{
+    void *bytes = calloc(1, size);
+    if (!bytes)
+        out_of_memory();
+    return bytes;
+}
+
+static struct digest name_of(int64_t segment, int64_t offset)
+{
+    struct digest name;
+    snprintf(name.hex, sizeof name.hex, "%" PRId64 " %" PRId64, offset, segment);
+    return name;
+}
+
+static struct mapping *map_segment(struct device *device, const struct weight_place *place)
+{
+    struct digest name = name_of(place->segment, 0);
+    struct mapping *mapping = (struct mapping *)shared_find(device, &device->segments, &name);
+    struct stat info;
+    if (mapping || fstat(place->fd, &info) != 0)
+        return mapping;
+    char *bytes = pages_map((size_t)info.st_size, PROT_READ, MAP_PRIVATE, place->fd);
+    if (!bytes)
+        return NULL;
+    mapping = allocate(sizeof *mapping);
+    *mapping = (struct mapping){.bytes = bytes, .size = (size_t)info.st_size};
+    shared_add(device, &device->segments, &mapping->shared, &name);
+    return mapping;
+}
+
+static void unmap_segment(struct device *device, struct mapping *mapping)
+{
+    if (!shared_drop(device, &device->segments, &mapping->shared))
+        return;
+    munmap(mapping->bytes, mapping->size);
+    free(mapping);
+}
+
+static struct weight *find_or_add(struct device *device, const struct weight_place *place,
+                                  struct error *error)
+{
+    struct digest name = name_of(place->segment, place->offset);
+    struct weight *weight = (struct weight *)shared_find(device, &device->weights, &name);
+    if (weight)
+        return weight;
+    struct mapping *mapping = map_segment(device, place);
+    if (!mapping) {
+        opencl_ok(CL_OUT_OF_HOST_MEMORY, "map the weights", error);
+        return NULL;
+    }
+    if (place->offset + place->bytes > (int64_t)mapping->size) {
+        unmap_segment(device, mapping);
+        fail(error, ERROR_INTERNAL, "the file that holds its weights has been cut short");
+        return NULL;
+    }
+    weight = allocate(sizeof *weight);
+    *weight = (struct weight){.device = device,
+                              .mapping = mapping,
+                              .bytes = mapping->bytes + place->offset,
+                              .size = (size_t)place->bytes,
+                              .lock = PTHREAD_MUTEX_INITIALIZER};
+    shared_add(device, &device->weights, &weight->shared, &name);
+    return weight;
+}
+
+// One at a time, so that no two threads add the same. It does not call the driver.
+struct weight *weight_load(struct device *device, const struct weight_place *place,
+                           struct error *error)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    struct weight *weight = find_or_add(device, place, error);
+    pthread_mutex_unlock(&lock);
+    return weight;
+}
 
 static void free_memory(struct buffer *buffer)
 {
@@ -31,145 +119,87 @@ static void free_memory(struct buffer *buffer)
     buffer->device->bytes -= (int64_t)buffer->counted_bytes;
 }
 
-static void free_weights(struct weights *weights)
+void weight_release(struct weight *weight)
 {
-    while (weights->images) {
-        struct image *image = weights->images;
-        weights->images = image->next;
+    if (!weight || !shared_drop(weight->device, &weight->device->weights, &weight->shared))
+        return;
+    while (weight->images) {
+        struct image *image = weight->images;
+        weight->images = image->next;
         free_memory(&image->buffer);
         free(image);
     }
-    free_memory(&weights->in_place);
-    buffer_release(weights->copy);
-    if (weights->bytes)
-        munmap(weights->bytes, weights->size);
-    free(weights);
+    free_memory(&weight->in_place);
+    buffer_release(weight->copy);
+    unmap_segment(weight->device, weight->mapping);
+    free(weight);
 }
 
-static bool map_file(struct weights *weights, int fd, struct error *error)
+static const struct buffer *place(struct weight *weight, struct error *error)
 {
-    struct stat info;
-    // Private, since older kernels refuse any shared mapping of a file sealed against writing.
-    void *bytes = fstat(fd, &info) == 0
-                      ? pages_map((size_t)info.st_size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd)
-                      : NULL;
-    if (!bytes)
-        return opencl_ok(CL_OUT_OF_HOST_MEMORY, "map the weights", error);
-    weights->bytes = bytes;
-    weights->size = (size_t)info.st_size;
-    return true;
-}
-
-static bool place(struct weights *weights, struct error *error)
-{
-    struct device *device = weights->device;
-    cl_mem memory = memory_in_place(device, CL_MEM_READ_ONLY, weights->bytes, weights->size);
+    struct device *device = weight->device;
+    pages_populate(weight->bytes, weight->size);
+    cl_mem memory = memory_in_place(device, CL_MEM_READ_ONLY, weight->bytes, weight->size);
     if (memory) {
-        weights->in_place =
-            (struct buffer){.device = device, .memory = memory, .counted_bytes = weights->size};
-        device->bytes += (int64_t)weights->size;
-        return true;
+        weight->in_place =
+            (struct buffer){.device = device, .memory = memory, .counted_bytes = weight->size};
+        device->bytes += (int64_t)weight->size;
+        return &weight->in_place;
     }
-    weights->copy = buffer_create(device, weights->size, error);
-    return weights->copy && buffer_write(weights->copy, 0, weights->bytes, weights->size, error);
+    return weight->copy = buffer_from_bytes(device, weight->bytes, weight->size, error);
 }
 
-static struct weights *find_or_load(struct device *device, const struct digest *digest, int fd,
-                                    struct error *error)
+// It waits for a thread that is placing the same, since a second copy might not fit.
+const struct buffer *weight_as_buffer(struct weight *weight, struct error *error)
 {
-    struct weights *weights = (struct weights *)shared_find(device, &device->weights, digest);
-    if (weights)
-        return weights;
-    weights = calloc(1, sizeof *weights);
-    if (!weights) {
-        opencl_ok(CL_OUT_OF_HOST_MEMORY, "load the weights", error);
-        return NULL;
-    }
-    weights->device = device;
-    if (!map_file(weights, fd, error) || !place(weights, error)) {
-        free_weights(weights);
-        return NULL;
-    }
-    shared_add(device, &device->weights, &weights->shared, digest);
-    return weights;
+    pthread_mutex_lock(&weight->lock);
+    const struct buffer *buffer = weight->in_place.memory ? &weight->in_place : weight->copy;
+    if (!buffer)
+        buffer = place(weight, error);
+    pthread_mutex_unlock(&weight->lock);
+    return buffer;
 }
 
-// Waits for a thread that is loading the same, since a second copy might not fit; but not for one
-// that seems to hang.
-struct weights *weights_load(struct device *device, const struct digest *digest, int fd,
-                             struct error *error)
+static struct image *find_image(const struct weight *weight, const struct image_layout *layout)
 {
-    enum { POLL_US = 5000, POLLS = 2000 };
-    struct shared claim;
-    int polls = 0;
-    for (; polls < POLLS && !shared_add_if_new(device, &device->claims, &claim, digest); polls++)
-        usleep(POLL_US);
-    struct weights *weights = find_or_load(device, digest, fd, error);
-    if (polls < POLLS)
-        shared_drop(device, &device->claims, &claim);
-    return weights;
-}
-
-void weights_release(struct weights *weights)
-{
-    if (weights && shared_drop(weights->device, &weights->device->weights, &weights->shared))
-        free_weights(weights);
-}
-
-const struct buffer *weights_buffer(const struct weights *weights)
-{
-    return weights->copy ? weights->copy : &weights->in_place;
-}
-
-static struct image *find_image(struct weights *weights, const struct image_layout *layout)
-{
-    pthread_mutex_lock(&weights->device->lock);
-    struct image *image = weights->images;
+    struct image *image = weight->images;
     while (image &&
            (image->layout.offset != layout->offset || image->layout.dtype != layout->dtype ||
             image->layout.width != layout->width || image->layout.height != layout->height))
         image = image->next;
-    pthread_mutex_unlock(&weights->device->lock);
     return image;
 }
 
-static cl_int fill_image(const struct weights *weights, struct image *image)
+static struct image *add_image(struct weight *weight, const struct image_layout *layout,
+                               struct error *error)
 {
-    const struct image_layout *layout = &image->layout;
     cl_image_format format = {CL_RGBA, layout->dtype == DTYPE_F16 ? CL_HALF_FLOAT : CL_FLOAT};
     cl_image_desc shape = {.image_type = CL_MEM_OBJECT_IMAGE2D,
                            .image_width = (size_t)layout->width,
                            .image_height = (size_t)layout->height};
     size_t size = shape.image_width * shape.image_height * 4 * dtype_size(layout->dtype);
-    if ((size_t)layout->offset + size > weights->size)
-        return CL_INVALID_VALUE;
-    cl_int status;
-    cl_mem memory = clCreateImage(weights->device->context, CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR,
-                                  &format, &shape, weights->bytes + layout->offset, &status);
-    image->buffer =
-        (struct buffer){.device = weights->device, .memory = memory, .counted_bytes = size};
-    return status;
+    cl_int status = CL_INVALID_VALUE;
+    cl_mem memory = NULL;
+    if ((size_t)layout->offset + size <= weight->size)
+        memory = clCreateImage(weight->device->context, CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR,
+                               &format, &shape, weight->bytes + layout->offset, &status);
+    if (!opencl_ok(status, "make an image", error))
+        return NULL;
+    struct image *image = allocate(sizeof *image);
+    *image = (struct image){*layout,
+                            {.device = weight->device, .memory = memory, .counted_bytes = size},
+                            weight->images};
+    weight->device->bytes += (int64_t)size;
+    return weight->images = image;
 }
 
-const struct buffer *weights_image(struct weights *weights, const struct image_layout *layout,
-                                   struct error *error)
+const struct buffer *weight_as_image(struct weight *weight, const struct image_layout *layout,
+                                     struct error *error)
 {
-    struct image *image = find_image(weights, layout);
-    if (image)
-        return &image->buffer;
-    image = calloc(1, sizeof *image);
-    if (image)
-        image->layout = *layout;
-    cl_int status = image ? fill_image(weights, image) : CL_OUT_OF_HOST_MEMORY;
-    if (status != CL_SUCCESS) {
-        opencl_ok(status, "make an image", error);
-        free(image);
-        return NULL;
-    }
-    weights->device->bytes += (int64_t)image->buffer.counted_bytes;
-    pthread_mutex_lock(&weights->device->lock);
-    image->next = weights->images;
-    weights->images = image;
-    pthread_mutex_unlock(&weights->device->lock);
-    return &image->buffer;
+    pthread_mutex_lock(&weight->lock);
+    struct image *image = find_image(weight, layout);
+    if (!image)
+        image = add_image(weight, layout, error);
+    pthread_mutex_unlock(&weight->lock);
+    return image ? &image->buffer : NULL;
 }

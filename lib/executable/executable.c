@@ -101,6 +101,11 @@ static void put_plan(FILE *stream, const struct executable *executable)
     wire_put_int(stream, plan->kernels);
     wire_put_int(stream, plan->arena_bytes);
     wire_put_int(stream, plan->weight_bytes);
+    wire_put_int(stream, plan->weights.count);
+    for (int i = 0; i < plan->weights.count; i++) {
+        wire_put_int(stream, plan->weights.items[i]);
+        wire_put_bytes(stream, &executable->weights[i], sizeof(struct digest));
+    }
     put_ports(stream, plan->inputs.items, plan->inputs.count);
     put_ports(stream, plan->outputs.items, plan->outputs.count);
     wire_put_int(stream, plan->programs.count);
@@ -117,6 +122,12 @@ static void read_plan(struct arena *arena, struct wire *wire, struct executable 
     plan->kernels = (int)wire_int(wire);
     plan->arena_bytes = wire_int(wire);
     plan->weight_bytes = wire_int(wire);
+    int weights = (int)wire_int(wire);
+    executable->weights = arena_new(arena, struct digest, (size_t)weights);
+    for (int i = 0; i < weights; i++) {
+        list_push(arena, &plan->weights, wire_int(wire));
+        wire_copy(wire, &executable->weights[i], sizeof(struct digest));
+    }
     for (int64_t left = wire_int(wire); left > 0; left--)
         list_push(arena, &plan->inputs, read_port(wire));
     for (int64_t left = wire_int(wire); left > 0; left--)
@@ -131,37 +142,67 @@ static void read_plan(struct arena *arena, struct wire *wire, struct executable 
         list_push(arena, &plan->launches, read_launch(arena, wire));
 }
 
-int executable_write(const struct executable *executable, struct error *error)
+// Returns bytes to free.
+static char *encode(const struct executable *executable, size_t *size)
 {
     char *bytes = NULL;
-    size_t size = 0;
-    FILE *stream = open_memstream(&bytes, &size);
+    FILE *stream = open_memstream(&bytes, size);
     if (!stream)
         out_of_memory();
     wire_put_string(stream, format);
-    wire_put_bytes(stream, &executable->weights, sizeof executable->weights);
+    wire_put_bytes(stream, &executable->hash, sizeof executable->hash);
+    wire_put_bytes(stream, &executable->basis, sizeof executable->basis);
     wire_put_bytes(stream, &executable->identity, sizeof executable->identity);
     wire_put_string(stream, executable->device_name);
     put_plan(stream, executable);
     if (ferror(stream) || fclose(stream) != 0)
         out_of_memory();
+    return bytes;
+}
+
+struct binary executable_encode(struct arena *arena, const struct executable *executable)
+{
+    size_t size = 0;
+    char *bytes = encode(executable, &size);
+    struct binary copy = {.bytes = arena_copy(arena, bytes, size), .size = size};
+    free(bytes);
+    return copy;
+}
+
+int executable_write(const struct executable *executable, struct error *error)
+{
+    size_t size = 0;
+    char *bytes = encode(executable, &size);
     int fd = memfd_from_bytes("opfuse-executable", bytes, size, error);
     free(bytes);
     return fd;
 }
 
-bool executable_read(struct arena *arena, int fd, struct executable *executable,
-                     struct error *error)
+static bool decode(struct arena *arena, struct wire wire, struct executable *executable,
+                   struct error *error)
 {
     *executable = (struct executable){0};
-    struct wire wire = wire_from_file(arena, fd);
     if (strcmp(wire_string(&wire), format) != 0)
         return fail(error, ERROR_INTERNAL, "another release of opfuse compiled this graph");
-    wire_copy(&wire, &executable->weights, sizeof executable->weights);
+    wire_copy(&wire, &executable->hash, sizeof executable->hash);
+    wire_copy(&wire, &executable->basis, sizeof executable->basis);
     wire_copy(&wire, &executable->identity, sizeof executable->identity);
     executable->device_name = wire_string(&wire);
     read_plan(arena, &wire, executable);
     return !wire.failed || fail(error, ERROR_INTERNAL, "a compiled graph is cut short");
+}
+
+bool executable_decode(struct arena *arena, const struct binary *bytes,
+                       struct executable *executable, struct error *error)
+{
+    const char *start = bytes->bytes;
+    return decode(arena, (struct wire){.at = start, .end = start + bytes->size}, executable, error);
+}
+
+bool executable_read(struct arena *arena, int fd, struct executable *executable,
+                     struct error *error)
+{
+    return decode(arena, wire_from_file(arena, fd), executable, error);
 }
 
 int64_t staging_bytes(const struct plan *plan)

@@ -1,21 +1,28 @@
-// A plan with its binaries, and its weights: the two sealed memfds that an executor installs.
+// A plan with its binaries and the keys of its weights: what an executor installs.
 #pragma once
 
 #include "executable/code.h"
 
 struct executable {
-    struct plan plan;    // without its problems and planning
-    struct code **codes; // for each of the plan's programs
-    struct digest weights;
+    struct plan plan;       // without its problems and planning
+    struct code **codes;    // for each of the plan's programs
+    struct digest *weights; // the key of each of the plan's
+    struct digest hash;     // of the graph
+    struct digest basis;    // of what the cache held for it when it was planned
     // Of the target that it was built for.
     struct digest identity;
     const char *device_name;
 };
 
-// Returns a descriptor, or -1.
+// The bytes live in the arena.
+struct binary executable_encode(struct arena *arena, const struct executable *executable);
+// The same in a sealed memfd, or -1.
 int executable_write(const struct executable *executable, struct error *error);
 
-// All that it yields lives in the arena. Of each code, it sets the entry and the binary.
+// All that these yield lives in the arena, or in the bytes. Of each code, they set the entry and
+// the binary.
+bool executable_decode(struct arena *arena, const struct binary *bytes,
+                       struct executable *executable, struct error *error);
 bool executable_read(struct arena *arena, int fd, struct executable *executable,
                      struct error *error);
 

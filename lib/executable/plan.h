@@ -14,7 +14,7 @@ enum space {
     // Must be zeroed at load, and again after a run that stopped inside a launch.
     SPACE_ARENA,
     SPACE_WEIGHTS,
-    // Bytes of the weights, which the kernel reads as an RGBA image with dense rows.
+    // Bytes of a weight, which the kernel reads as an RGBA image with dense rows.
     SPACE_IMAGE,
 };
 
@@ -24,8 +24,8 @@ enum space {
 // groups.
 struct plan_argument {
     enum space space;
-    int port;              // which input or output
-    int64_t offset, bytes; // within the arena or the weights
+    int port;              // which input, output or weight
+    int64_t offset, bytes; // within the arena or the weight
     int64_t skip;          // bytes of the tensor that lie before what the kernel is given
     enum dtype dtype;
     int image_width, image_height;
@@ -71,6 +71,7 @@ struct plan {
     LIST(struct plan_port) inputs, outputs;
     LIST(struct plan_program) programs;
     LIST(struct plan_launch) launches;
+    LIST(int64_t) weights; // the bytes of each: a large constant, or all the small ones
     problem_list problems, apart;
     int kernels; // fused groups
     int64_t arena_bytes, weight_bytes;

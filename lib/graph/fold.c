@@ -42,8 +42,8 @@ struct task {
 typedef LIST(struct task *) task_list;
 
 struct folder {
-    struct graph *graph;
-    bool keeps_small_values;
+    struct error *error;
+    struct graph *keeper; // may be NULL; keeps small values
     struct arena scratch;
     struct table tasks; // by node
     task_list stack, order;
@@ -73,7 +73,7 @@ static bool order_tasks(struct folder *folder)
         struct task *task = folder->stack.items[folder->stack.count - 1];
         struct node *node = task->node;
         if (!node->data && node->primitive != PRIM_WEIGHT && !evaluators[node->primitive])
-            return fail(folder->graph->error, ERROR_INTERNAL,
+            return fail(folder->error, ERROR_INTERNAL,
                         "cannot fold a value that depends on a node of kind %s",
                         primitive_name(node->primitive));
         if (task->next_input < task->input_count) {
@@ -166,15 +166,14 @@ static int64_t peak_bytes(const struct folder *folder, enum dtype dtype, int64_t
 }
 
 static bool check_memory(const struct folder *folder, const struct node *node, enum dtype dtype,
-                         int64_t out_bytes)
+                         int64_t held_bytes)
 {
     int64_t limit = process_memory();
     if (limit == INT64_MAX)
         return true;
-    int64_t needed =
-        (int64_t)folder->graph->arena->total_bytes + out_bytes + peak_bytes(folder, dtype, limit);
+    int64_t needed = held_bytes + peak_bytes(folder, dtype, limit);
     return needed <= limit ||
-           fail(folder->graph->error, ERROR_LIMIT_EXCEEDED,
+           fail(folder->error, ERROR_LIMIT_EXCEEDED,
                 "the graph needs at least %" PRId64 " bytes to compute a constant of shape %s, and "
                 "the limit [compile] memory_bytes is %" PRId64,
                 needed, shape_text(&node->shape).string, limit);
@@ -213,7 +212,7 @@ static void run_task(struct folder *folder, struct task *task)
         task->value = array_new(node->dtype, node->shape);
         folder->has_failed |=
             !source_read(node->stored.source, node->stored.offset, task->value.data,
-                         (size_t)bytes_of(node_count(node), node->dtype), folder->graph->error);
+                         (size_t)bytes_of(node_count(node), node->dtype), folder->error);
         return;
     }
     struct array *inputs = arena_new(&folder->scratch, struct array, (size_t)task->input_count);
@@ -223,14 +222,14 @@ static void run_task(struct folder *folder, struct task *task)
     for (int i = 0; i < task->input_count; i++)
         if (--task->inputs[i]->readers == 0)
             array_release(&task->inputs[i]->value);
-    if (folder->keeps_small_values && is_worth_keeping(task))
-        keep(folder->graph, node, &task->value);
+    if (folder->keeper && is_worth_keeping(task))
+        keep(folder->keeper, node, &task->value);
 }
 
 // Free the folder's scratch either way.
-static bool prepare(struct folder *folder, struct graph *graph, struct node *node)
+static bool prepare(struct folder *folder, struct node *node, struct error *error)
 {
-    *folder = (struct folder){.graph = graph, .tasks.arena = &folder->scratch};
+    *folder = (struct folder){.error = error, .tasks.arena = &folder->scratch};
     folder->last = task_for(folder, node);
     return order_tasks(folder);
 }
@@ -254,10 +253,12 @@ const void *fold_value(struct graph *graph, struct node *node)
     if (has_aligned_data(node))
         return node->data;
     struct folder folder;
-    bool ok = prepare(&folder, graph, node) &&
-              check_memory(&folder, node, node->dtype, bytes_of(node_count(node), node->dtype));
+    int64_t held_bytes =
+        (int64_t)graph->arena->total_bytes + bytes_of(node_count(node), node->dtype);
+    bool ok = prepare(&folder, node, graph->error) &&
+              check_memory(&folder, node, node->dtype, held_bytes);
     if (ok) {
-        folder.keeps_small_values = true;
+        folder.keeper = graph;
         struct array value = evaluate(&folder);
         if (!has_aligned_data(node))
             keep(graph, node, &value);
@@ -267,20 +268,38 @@ const void *fold_value(struct graph *graph, struct node *node)
     return ok && !folder.has_failed ? node->data : NULL;
 }
 
-bool fold_fits(struct graph *graph, struct node *node, enum dtype dtype, int64_t out_bytes)
+node_list fold_steps(struct arena *arena, struct node *node)
 {
     struct folder folder;
-    bool ok = prepare(&folder, graph, node) && check_memory(&folder, node, dtype, out_bytes);
+    node_list steps = {0};
+    prepare(&folder, node, &(struct error){0});
+    list_each (task, &folder.order)
+        list_push(arena, &steps, (*task)->node);
+    arena_free(&folder.scratch);
+    return steps;
+}
+
+int64_t fold_peak_bytes(struct node *node, enum dtype dtype)
+{
+    struct folder folder;
+    int64_t peak =
+        prepare(&folder, node, &(struct error){0}) ? peak_bytes(&folder, dtype, INT64_MAX / 2) : 0;
+    arena_free(&folder.scratch);
+    return peak;
+}
+
+bool fold_fits(struct node *node, enum dtype dtype, int64_t held_bytes, struct error *error)
+{
+    struct folder folder;
+    bool ok = prepare(&folder, node, error) && check_memory(&folder, node, dtype, held_bytes);
     arena_free(&folder.scratch);
     return ok;
 }
 
-bool fold_into(struct graph *graph, struct node *node, enum dtype dtype, void *out)
+bool fold_into(struct node *node, enum dtype dtype, void *out, struct error *error)
 {
-    if (!node)
-        return false;
     struct folder folder;
-    bool ok = prepare(&folder, graph, node);
+    bool ok = prepare(&folder, node, error);
     if (ok) {
         struct array value = evaluate(&folder);
         write_dense(&value, dtype, out);

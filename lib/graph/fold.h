@@ -7,9 +7,14 @@
 // NULL, with graph->error set, on failure, as when the work would not fit in memory.
 const void *fold_value(struct graph *graph, struct node *node);
 
-// Counts, without doing any of it, whether fold_into would fit in this process's memory, beside the
-// graph's arena and `out_bytes` for all that is written. Sets graph->error if not.
-bool fold_fits(struct graph *graph, struct node *node, enum dtype dtype, int64_t out_bytes);
+// The nodes that folding visits, each after its inputs. It does not look behind one that has data.
+node_list fold_steps(struct arena *arena, struct node *node);
 
-// Writes the elements to `out` as `dtype`, and keeps nothing that served to make them.
-bool fold_into(struct graph *graph, struct node *node, enum dtype dtype, void *out);
+// The most that fold_into would hold at once, counted without doing any of it.
+int64_t fold_peak_bytes(struct node *node, enum dtype dtype);
+// Whether that fits in this process's memory, beside `held_bytes`.
+bool fold_fits(struct node *node, enum dtype dtype, int64_t held_bytes, struct error *error);
+
+// Writes the elements to `out` as `dtype`, and keeps nothing that served to make them. It changes
+// no node, so several threads may fold at once.
+bool fold_into(struct node *node, enum dtype dtype, void *out, struct error *error);

@@ -88,13 +88,15 @@ static void list_ports(struct instance *instance)
         instance->ports[plan->inputs.count + i].bytes = plan->outputs.items[i].bytes;
 }
 
-static bool reserve_memory(struct instance *instance, int weights_fd, struct error *error)
+static bool reserve_memory(struct instance *instance, const struct weight_place *places,
+                           struct error *error)
 {
-    instance->weights =
-        weights_load(instance->device, &instance->executable.weights, weights_fd, error);
-    if (instance->weights)
-        instance->arena =
-            buffer_create(instance->device, (size_t)plan_of(instance)->arena_bytes, error);
+    const struct plan *plan = plan_of(instance);
+    instance->weights = arena_new(&instance->memory, struct weight *, (size_t)plan->weights.count);
+    for (int i = 0; i < plan->weights.count; i++)
+        if (!(instance->weights[i] = weight_load(instance->device, &places[i], error)))
+            return false;
+    instance->arena = buffer_create(instance->device, (size_t)plan->arena_bytes, error);
     return instance->arena;
 }
 
@@ -103,7 +105,7 @@ static bool bind_image(struct instance *instance, struct dispatch *dispatch, int
 {
     struct image_layout layout = {argument->offset, argument->dtype, argument->image_width,
                                   argument->image_height};
-    const struct buffer *image = weights_image(instance->weights, &layout, error);
+    const struct buffer *image = weight_as_image(instance->weights[argument->port], &layout, error);
     return image && dispatch_set_image(dispatch, parameter, image, error);
 }
 
@@ -117,9 +119,10 @@ static bool bind_argument(struct instance *instance, int launch, int parameter,
         return bind_image(instance, dispatch, parameter, argument, error);
     if (argument->shares_buffer)
         return dispatch_set_offset(dispatch, parameter, offset, error);
-    if (argument->space == SPACE_WEIGHTS)
-        return dispatch_set_tensor(dispatch, parameter, weights_buffer(instance->weights), offset,
-                                   error);
+    if (argument->space == SPACE_WEIGHTS) {
+        const struct buffer *buffer = weight_as_buffer(instance->weights[argument->port], error);
+        return buffer && dispatch_set_tensor(dispatch, parameter, buffer, offset, error);
+    }
     if (argument->space == SPACE_ARENA)
         return dispatch_set_tensor(dispatch, parameter, instance->arena, offset, error);
     int first = argument->space == SPACE_OUTPUT ? plan_of(instance)->inputs.count : 0;
@@ -169,15 +172,16 @@ static bool make_dispatches(struct instance *instance, _Atomic int64_t *progress
     return true;
 }
 
-struct instance *instance_install(struct device *device, int executable_fd, int weights_fd,
-                                  _Atomic int64_t *progress, struct error *error)
+struct instance *instance_install(struct device *device, int executable_fd,
+                                  const struct weight_place *weights, _Atomic int64_t *progress,
+                                  struct error *error)
 {
     struct arena memory = {0};
     struct instance *instance = arena_new(&memory, struct instance, 1);
     instance->memory = memory;
     instance->device = device;
     if (executable_read(&instance->memory, executable_fd, &instance->executable, error) &&
-        check_driver(instance, error) && reserve_memory(instance, weights_fd, error) &&
+        check_driver(instance, error) && reserve_memory(instance, weights, error) &&
         load_programs(instance, progress, error) && make_dispatches(instance, progress, error) &&
         reserve_staging(instance, error))
         return instance;
@@ -197,7 +201,8 @@ void instance_release(struct instance *instance)
         buffer_release((*port)->staging);
     buffer_release(instance->staging);
     buffer_release(instance->arena);
-    weights_release(instance->weights);
+    for (int i = 0; instance->weights && i < plan_of(instance)->weights.count; i++)
+        weight_release(instance->weights[i]);
     struct arena memory = instance->memory;
     arena_free(&memory);
 }

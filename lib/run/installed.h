@@ -33,7 +33,7 @@ struct instance {
     struct executable executable;
     struct program **programs;    // for each of the plan's
     struct dispatch **dispatches; // for each launch
-    struct weights *weights;
+    struct weight **weights;      // for each of the plan's
     struct buffer *arena, *staging;
     struct port_state *ports; // inputs, then outputs
     int port_count;

@@ -4,16 +4,19 @@
 #pragma once
 
 #include "device/region.h"
+#include "device/weights.h"
 #include "executable/plan.h"
 
-// Takes compile_graph's descriptors, which stay the caller's. Reserves all that runs need, and
-// shares equal weights and programs with the device's other instances. Never compiles. Adds to
-// `progress`, which may be NULL, with each program and kernel.
+// Takes an executable and the place of each of its weights. The descriptors stay the caller's.
+// Reserves all that runs need, and shares equal weights and programs with the device's other
+// instances. Never compiles. Adds to `progress`, which may be NULL, with each program, weight and
+// kernel.
 //
 // ERROR_LIMIT_EXCEEDED: out of device memory. ERROR_COMPILE_FAILED: the binaries are another
 // driver's, or were refused; see rebuild.h. ERROR_DEVICE_LOST: the process should be replaced.
-struct instance *instance_install(struct device *device, int executable_fd, int weights_fd,
-                                  _Atomic int64_t *progress, struct error *error);
+struct instance *instance_install(struct device *device, int executable_fd,
+                                  const struct weight_place *weights, _Atomic int64_t *progress,
+                                  struct error *error);
 // Between steps, this also abandons a run. Accepts NULL.
 void instance_release(struct instance *instance);
 

@@ -1,40 +1,170 @@
 #include "weights/pack.h"
 
-#include "base/pages.h"
+#include "base/host_memory.h"
+#include "base/parallel.h"
 #include "base/util.h"
 #include "codegen/planner.h"
-#include "proto/memfd.h"
+#include "graph/fold.h"
+#include "weights/recipe.h"
+#include "weights/segment.h"
 
-#include <sys/mman.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-static bool pack_into(int fd, size_t size, const struct plan *plan, struct digest *digest,
-                      struct error *error)
+// More would only wait for memory, and each holds a tensor in the making.
+enum { MAX_THREADS = 4 };
+
+struct part {
+    struct recipe recipe;
+    int64_t offset; // within its weight
+};
+
+// One of the plan's weights: a large constant, or all the small ones.
+struct task {
+    struct packed_weight *weight;
+    LIST(struct part) parts;
+};
+
+struct packer {
+    struct task *tasks;
+    struct segment segment;
+    pthread_mutex_t lock; // of what follows
+    weight_finder *find;
+    void *context;
+    struct error *error;
+    atomic_bool has_failed;
+};
+
+bool pack_fits(const struct plan *plan, struct error *error)
 {
-    void *bytes = pages_map(size, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
-    if (!bytes)
-        return fail(error, ERROR_LIMIT_EXCEEDED, "no memory for the weights");
-    // A run streams through them, and on small pages would miss the TLB at every 4 KiB.
-    pages_make_huge(bytes, size);
-    bool ok = plan->weight_bytes == 0 || !plan->planning || plan_pack_weights(plan, bytes);
-    if (ok)
-        *digest = digest_of(bytes, size);
-    munmap(bytes, size);
-    return ok;
+    constant_list constants = plan_constants(plan);
+    list_each (constant, &constants)
+        if (!fold_fits(constant->node, constant->dtype, plan_memory(plan) + plan->weight_bytes,
+                       error))
+            return false;
+    return true;
 }
 
-int weights_write(const struct plan *plan, struct digest *digest, struct error *error)
+// As many as can each hold the largest fold.
+static int thread_count(const struct plan *plan, const constant_list *constants)
 {
-    size_t size = (size_t)max64(plan->weight_bytes, TENSOR_ALIGNMENT);
-    int fd = memfd_new("opfuse-weights", size, error);
-    if (fd < 0)
-        return -1;
-    error->code = ERROR_NONE;
-    if (pack_into(fd, size, plan, digest, error) && memfd_freeze(fd, error))
-        return fd;
-    // Packing reports to the graph's error, which need not be this one.
-    if (error->code == ERROR_NONE)
-        fail(error, ERROR_INTERNAL, "the weights could not be packed");
-    close(fd);
-    return -1;
+    int64_t largest = 1, room = process_memory() - plan_memory(plan) - plan->weight_bytes;
+    list_each (constant, constants)
+        largest = max64(largest, fold_peak_bytes(constant->node, constant->dtype));
+    return (int)max64(1, min64(min64(core_count(), MAX_THREADS), room / largest));
+}
+
+static bool exists(struct packer *packer, struct packed_weight *weight)
+{
+    pthread_mutex_lock(&packer->lock);
+    bool is_found = packer->find && packer->find(packer->context, weight);
+    pthread_mutex_unlock(&packer->lock);
+    return is_found;
+}
+
+static bool read_parts(struct task *task, void *place, struct error *error)
+{
+    list_each (part, &task->parts) {
+        struct digest key;
+        if (!recipe_read(&part->recipe, place, &key, error))
+            return false;
+        task->weight->key = digest_of_both(&task->weight->key, &key);
+    }
+    return true;
+}
+
+// A table that needs no packing is read straight to where it will live.
+static bool copy_weight(struct packer *packer, struct task *task, struct error *error)
+{
+    struct packed_weight *weight = task->weight;
+    int64_t offset = segment_take(&packer->segment, weight->bytes);
+    if (!read_parts(task, packer->segment.bytes + offset, error))
+        return false;
+    if (exists(packer, weight)) {
+        segment_give_back(&packer->segment, offset, weight->bytes);
+    } else {
+        weight->fd = packer->segment.fd;
+        weight->offset = offset;
+    }
+    return true;
+}
+
+static bool fold_weight(struct packer *packer, struct task *task, struct error *error)
+{
+    struct packed_weight *weight = task->weight;
+    if (!read_parts(task, NULL, error))
+        return false;
+    if (exists(packer, weight))
+        return true;
+    weight->fd = packer->segment.fd;
+    weight->offset = segment_take(&packer->segment, weight->bytes);
+    list_each (part, &task->parts)
+        if (!fold_into(part->recipe.node, part->recipe.dtype,
+                       packer->segment.bytes + weight->offset + part->offset, error))
+            return false;
+    return true;
+}
+
+static void pack_one(void *context, int64_t index)
+{
+    struct packer *packer = context;
+    struct task *task = &packer->tasks[index];
+    bool is_copy = task->parts.count == 1 && recipe_needs_no_folding(&task->parts.items->recipe);
+    struct error error;
+    if (!packer->has_failed && !(is_copy ? copy_weight : fold_weight)(packer, task, &error) &&
+        !atomic_exchange(&packer->has_failed, true))
+        *packer->error = error;
+    list_each (part, &task->parts)
+        recipe_let_go(&part->recipe);
+}
+
+// So that the threads finish together, and hold the least when the segment holds the most.
+static int larger_first(const void *a, const void *b)
+{
+    const struct packed_weight *first = ((const struct task *)a)->weight;
+    const struct packed_weight *second = ((const struct task *)b)->weight;
+    if (first->bytes != second->bytes)
+        return first->bytes > second->bytes ? -1 : 1;
+    return (first > second) - (first < second);
+}
+
+static struct task *list_tasks(struct arena *arena, const constant_list *constants,
+                               const packed_weights *weights)
+{
+    struct originals originals = {{.arena = arena}};
+    struct task *tasks = arena_new(arena, struct task, (size_t)weights->count);
+    for (int i = 0; i < weights->count; i++)
+        tasks[i].weight = &weights->items[i];
+    list_each (constant, constants)
+        list_push(arena, &tasks[constant->weight].parts,
+                  (struct part){recipe_of(&originals, constant->node, constant->dtype),
+                                constant->offset});
+    qsort(tasks, (size_t)weights->count, sizeof *tasks, larger_first);
+    return tasks;
+}
+
+bool pack_weights(struct arena *arena, const struct plan *plan, weight_finder *find, void *context,
+                  struct packing *packing, struct error *error)
+{
+    *packing = (struct packing){.fd = -1};
+    int64_t room = 0;
+    list_each (bytes, &plan->weights) {
+        list_push(arena, &packing->weights, (struct packed_weight){.bytes = *bytes, .fd = -1});
+        room += segment_room_for(*bytes);
+    }
+    struct packer packer = {
+        .lock = PTHREAD_MUTEX_INITIALIZER, .find = find, .context = context, .error = error};
+    if (!segment_open(&packer.segment, room, error))
+        return false;
+    struct arena scratch = {0};
+    constant_list constants = plan_constants(plan);
+    packer.tasks = list_tasks(&scratch, &constants, &packing->weights);
+    parallel_for(plan->weights.count, thread_count(plan, &constants), pack_one, &packer);
+    arena_free(&scratch);
+    segment_finish(&packer.segment);
+    if (packer.has_failed)
+        close(packer.segment.fd);
+    else
+        packing->fd = packer.segment.fd;
+    return !packer.has_failed;
 }

@@ -19,15 +19,21 @@ struct array array_borrow(enum dtype dtype, struct shape shape, const void *data
     return array;
 }
 
+void *array_memory(size_t size)
+{
+    void *bytes = malloc(size + 1);
+    if (!bytes)
+        out_of_memory();
+    return bytes;
+}
+
 struct array array_new(enum dtype dtype, struct shape shape)
 {
     size_t size;
     if (__builtin_mul_overflow(shape_count(&shape), dtype_size(dtype), &size) ||
         size > SIZE_MAX / 2)
         out_of_memory();
-    struct buffer *buffer = malloc(sizeof *buffer + size);
-    if (!buffer)
-        out_of_memory();
+    struct buffer *buffer = array_memory(sizeof *buffer + size);
     buffer->references = 1;
     struct array array = array_borrow(dtype, shape, buffer->bytes);
     array.owner = buffer;

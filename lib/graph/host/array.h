@@ -11,6 +11,9 @@ struct array {
     struct buffer *owner;      // NULL where the memory is borrowed
 };
 
+// Uninitialised, and to be freed. It never fails.
+void *array_memory(size_t size);
+
 // Each of these returns an array to release. New elements are not initialised.
 struct array array_new(enum dtype dtype, struct shape shape);
 struct array array_borrow(enum dtype dtype, struct shape shape, const void *data);

@@ -6,9 +6,11 @@
 #include "proto/decode.h"
 #include "proto/memfd.h"
 #include "tests/long/fuzz/fuzz.h"
+#include "weights/pack.h"
 
 #include <assert.h>
 #include <stdio.h>
+#include <unistd.h>
 
 // Small, so that the time goes into many graphs rather than into folding one.
 enum { MAX_NODES = 64, MAX_TENSOR_BYTES = 1 << 16, MAX_PACKED_BYTES = 1 << 20 };
@@ -39,7 +41,8 @@ static void check_extents(const struct plan *plan)
         list_each (argument, &launch->arguments) {
             if (argument->space == SPACE_INPUT || argument->space == SPACE_OUTPUT)
                 continue;
-            int64_t room = argument->space == SPACE_ARENA ? plan->arena_bytes : plan->weight_bytes;
+            int64_t room = argument->space == SPACE_ARENA ? plan->arena_bytes
+                                                          : plan->weights.items[argument->port];
             assert(argument->offset >= 0 && argument->offset + argument->bytes <= room);
         }
 }
@@ -65,8 +68,9 @@ static bool compile(struct arena *arena, const msgpack_object *request, struct e
         return false;
     check_extents(&plan);
     plan_explain(&plan, (enum explain_format)(flags >> 3 & 3));
+    struct packing packing;
     return plan.weight_bytes > MAX_PACKED_BYTES ||
-           plan_pack_weights(&plan, arena_alloc(arena, (size_t)plan.weight_bytes, 1));
+           (pack_weights(arena, &plan, NULL, NULL, &packing, error) && close(packing.fd) == 0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -161,7 +161,7 @@ static void expect_repair(struct cache_options options, const char *harm, long w
         load(options, number);
         ck_assert_msg(load(options, number), "%s at %ld: %s", harm, where, last_warning);
     }
-    ck_assert_msg(cache_prune(options.folder, 0, &summary, &error) &&
+    ck_assert_msg(cache_prune(options.folder, 0, 0, &summary, &error) &&
                       cache_verify(options.folder, &summary, &error),
                   "%s at %ld: %s", harm, where, error.message);
     load(options, 1);
@@ -207,7 +207,7 @@ START_TEST(verify_finds_a_flipped_bit)
     ck_assert_ptr_nonnull(strstr(error.message, "checksum"));
     ck_assert(!cache_export(options.folder, path_of("file"), &summary, &error));
     ck_assert_int_ne(access(path_of("file"), F_OK), 0);
-    ck_assert(cache_prune(options.folder, 0, &summary, &error));
+    ck_assert(cache_prune(options.folder, 0, 0, &summary, &error));
     ck_assert_int_eq(summary.plans, 1);
     ck_assert(load(options, 1) && !load(options, 2));
 }
@@ -221,7 +221,7 @@ START_TEST(a_later_release_is_left_alone)
     struct digest before = digest_of_file("a/cache.db");
     ck_assert(!load(options, 1) && strstr(last_warning, "later release"));
     ck_assert(!cache_clear(options.folder, NULL, true, &summary, &error));
-    ck_assert(!cache_prune(options.folder, 1, &summary, &error));
+    ck_assert(!cache_prune(options.folder, 1, 0, &summary, &error));
     ck_assert(!cache_import(path_of("b"), path_of("a/cache.db"), 0, &summary, &error));
     ck_assert_ptr_nonnull(strstr(error.message, "later release"));
     ck_assert_str_eq(digest_of_file("a/cache.db").hex, before.hex);
@@ -329,7 +329,7 @@ START_TEST(an_export_can_be_imported_or_be_a_seed)
     ck_assert(cache_export(first.folder, path_of("file"), &summary, &error));
     ck_assert(cache_import(second.folder, path_of("file"), 0, &summary, &error));
     ck_assert(load(second, 1) && load(second, 2) && load(second, 3));
-    ck_assert(cache_prune(second.folder, 1, &summary, &error) && summary.plans == 1);
+    ck_assert(cache_prune(second.folder, 1, 0, &summary, &error) && summary.plans == 1);
     ck_assert(load(second, 1));
     ck_assert_str_eq(tuned_schedule(second, NULL), "fast");
 
@@ -394,7 +394,7 @@ START_TEST(a_load_loses_only_what_was_on_a_zeroed_page)
     ck_assert_pstr_eq(tuned_schedule(options, NULL), "fast");
     ck_assert_int_eq(load(options, 1) + load(options, 2), hits_expected(table, _i));
     ck_assert(load(options, 1) && load(options, 2));
-    ck_assert(cache_prune(options.folder, 0, &summary, &error));
+    ck_assert(cache_prune(options.folder, 0, 0, &summary, &error));
     ck_assert_int_eq(summary.pinned, strcmp(table, "uses") != 0);
     ck_assert_int_eq(summary.trials, strcmp(table, "trials") != 0);
     ck_assert_int_eq(access(path_of("a/cache.db.damaged"), F_OK), 0);
@@ -443,7 +443,7 @@ START_TEST(a_repair_that_cannot_finish_changes_nothing)
     setrlimit(RLIMIT_FSIZE, &usual);
     ck_assert(hit);
     ck_assert_str_eq(digest_of_file("a/cache.db").hex, damaged.hex);
-    ck_assert(cache_prune(options.folder, 0, &summary, &error));
+    ck_assert(cache_prune(options.folder, 0, 0, &summary, &error));
     ck_assert_msg(strstr(summary.repair, "lost nothing"), "%s", summary.repair);
 }
 END_TEST
@@ -472,7 +472,7 @@ START_TEST(a_new_drivers_plan_takes_over_the_pin)
     updated.driver = "2";
     updated.pin = true;
     ck_assert(!load_as(options, 1, true) && !load_plan(options, &updated));
-    ck_assert(cache_prune(options.folder, 0, &summary, &error));
+    ck_assert(cache_prune(options.folder, 0, 0, &summary, &error));
     ck_assert(summary.plans == 1 && summary.pinned == 1 && load_plan(options, &updated));
 }
 END_TEST

@@ -48,7 +48,7 @@ static void *folded(int line, struct node *node, enum dtype dtype, size_t count)
     ck_assert_msg(node_count(node) == (int64_t)count, "line %d: shape %s", line,
                   shape_text(&node->shape).string);
     void *values = arena_alloc(test_arena(), count, dtype_size(dtype));
-    ck_assert_msg(fold_into(graph, node, dtype, values), "line %d: %s", line,
+    ck_assert_msg(fold_into(node, dtype, values, graph->error), "line %d: %s", line,
                   graph->error->message);
     return values;
 }

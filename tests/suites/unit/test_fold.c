@@ -56,8 +56,8 @@ START_TEST(vector_half_conversions_match_the_scalar_ones)
     float *floats = arena_new(test_arena(), float, FLOATS);
     for (int i = 0; i < HALVES; i++)
         halves[i] = (uint16_t)i;
-    ck_assert(
-        fold_into(graph, ir_weight(graph, DTYPE_F16, SHAPE(HALVES), halves), DTYPE_F32, floats));
+    ck_assert(fold_into(ir_weight(graph, DTYPE_F16, SHAPE(HALVES), halves), DTYPE_F32, floats,
+                        graph->error));
     for (int i = 0; i < HALVES; i++) {
         float value = half_to_float(halves[i]), next = half_to_float((uint16_t)(i + 1));
         if (floats[i] != value && !(isnan(floats[i]) && isnan(value)))
@@ -67,8 +67,8 @@ START_TEST(vector_half_conversions_match_the_scalar_ones)
         floats[2 * HALVES + i] = nextafterf(middle, INFINITY);
         floats[3 * HALVES + i] = nextafterf(middle, -INFINITY);
     }
-    ck_assert(
-        fold_into(graph, ir_weight(graph, DTYPE_F32, SHAPE(FLOATS), floats), DTYPE_F16, halves));
+    ck_assert(fold_into(ir_weight(graph, DTYPE_F32, SHAPE(FLOATS), floats), DTYPE_F16, halves,
+                        graph->error));
     for (int i = 0; i < FLOATS; i++)
         if (halves[i] != half_from_double(floats[i]))
             ck_abort_msg("%a became half %#x", floats[i], halves[i]);

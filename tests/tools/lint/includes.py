@@ -31,6 +31,7 @@ BELOW = {
     # `opfused cache` opens the cache itself.
     "daemon": ["lib/executable", "lib/cache"],
     "daemon/front": ["daemon"],
+    "daemon/main.c": ["daemon/front"],
     "daemon/executor": ["daemon", "lib/run"],
     "daemon/helper": ["daemon", "lib/compile", "lib/read", "lib/codegen/explain"],
     "client": ["lib/read"],

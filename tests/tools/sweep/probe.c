@@ -12,6 +12,7 @@
 #include "passes/hash.h"
 #include "proto/decode.h"
 #include "proto/frame.h"
+#include "weights/pack.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -214,9 +215,10 @@ static bool serve(struct job *job)
     if (!choose_target(job) || !make_plan(job))
         return false;
     describe_plan(job);
+    struct packing packing;
     if (flag(job, "offline"))
-        return plan_pack_weights(&job->plan,
-                                 arena_alloc(&job->arena, (size_t)job->plan.weight_bytes + 1, 1));
+        return pack_weights(&job->arena, &job->plan, NULL, NULL, &packing, &job->error) &&
+               close(packing.fd) == 0;
     return !map_get(job->request, "inputs") || run_plan(job);
 }
 

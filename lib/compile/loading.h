@@ -1,0 +1,25 @@
+// What the steps of one load share. Private to this folder.
+#pragma once
+
+#include "cache/models.h"
+#include "compile/code_set.h"
+#include "compile/compile.h"
+#include "executable/executable.h"
+
+struct loading {
+    struct arena *arena;
+    const struct compile_request *request;
+    struct compile_result *result;
+    struct error *error;
+    struct cache *cache;
+    struct kept_models *models;
+    struct digest hardware, key;
+
+    const char *recorded; // the schedules of the cached plan, or NULL
+    bool has_tuned_schedule, ignores_tuning, has_waited;
+    struct code_set set;
+    struct code **codes; // for each of the plan's programs
+};
+
+// Gives the result its sizes, and checks them against the request and the device.
+bool check_device_memory(const struct loading *load);
