@@ -1,22 +1,14 @@
 # The C library and the command. The command holds its own copy of the library's code, so it runs
 # from any prefix.
 SONAME := libopfuse.so.0
-CLIENT_PACKAGES := $(MSGPACK) jansson libprotobuf-c
-COMMAND_PACKAGES := $(CLIENT_PACKAGES) libpng libjpeg OpenCL libcrypto
-PROTOC ?= protoc-c
+CLIENT_PACKAGES := $(MSGPACK)
+COMMAND_PACKAGES := $(READER_PACKAGES) libpng libjpeg OpenCL
 
-READER_OBJECTS := $(call objects,$(sort $(wildcard lib/read/*.c)) $(BUILD)/gen/onnx.pb-c.c)
-LIBRARY_OBJECTS := $(call objects,$(sort $(wildcard client/library/*.c))) $(READER_OBJECTS)
+LIBRARY_OBJECTS := $(call objects,$(sort $(wildcard client/library/*.c)))
 COMMAND_OBJECTS := $(call objects,$(sort $(wildcard client/command/*.c)))
 CLIENT := $(BUILD)/libclient.a
 
 all: $(BUILD)/opfuse $(BUILD)/libopfuse.so $(BUILD)/opfused.conf.5
-
-$(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: lib/read/%.proto | $(BUILD)/packages-found
-	@mkdir -p $(@D)
-	$(PROTOC) --proto_path=$(<D) --c_out=$(@D) $<
-
-$(filter $(BUILD)/obj/lib/read/onnx%,$(READER_OBJECTS)): $(BUILD)/gen/onnx.pb-c.h
 
 $(BUILD)/obj/client/examples/%.o: ALL_CPPFLAGS += -Iclient
 
@@ -34,7 +26,7 @@ $(BUILD)/libopfuse.so: $(BUILD)/libopfuse.so.$(VERSION)
 	ln -sf $(<F) $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) $@
 
-$(BUILD)/opfuse: $(COMMAND_OBJECTS) $(CLIENT) $(ENGINE)
+$(BUILD)/opfuse: $(COMMAND_OBJECTS) $(READER) $(CLIENT) $(ENGINE)
 	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $^ -o $@ $(call libs,$(COMMAND_PACKAGES))
 
 # These are kept in the tree, so that a cross-build need not run their generator. A test checks that

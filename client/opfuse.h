@@ -127,8 +127,9 @@ typedef struct opfuse_load_options {
     const char *label; /* the graph's name in status and logs; the file's name */
 } opfuse_load_options;
 
-/* Reads an .onnx, .json or .msgpack file. To restore the graph, opfuse_reconnect reads it again,
- * so the file stays open: replace it by renaming, not by writing over it. */
+/* Opens an .onnx, .json or .msgpack file, for the daemon to read. To restore the graph,
+ * opfuse_reconnect has it read again, so the file stays open: replace it by renaming, not by
+ * writing over it. */
 OPFUSE_API opfuse_status opfuse_load_file(opfuse_client *client, const char *path,
                                           const opfuse_load_options *options, opfuse_graph **graph);
 /* The same from the bytes of such a file, of which it keeps a copy. They can name no other file. */
@@ -138,14 +139,29 @@ OPFUSE_API opfuse_status opfuse_load_memory(opfuse_client *client, const void *b
 /* Waits for the client's runs in flight, which can still be collected. Accepts NULL. */
 OPFUSE_API void opfuse_unload(opfuse_graph *graph);
 
-/* The library owns the next two structs, which may gain fields. They live as long as the graph. */
+/* The library owns the structs below, which live as long as the graph. All but opfuse_property may
+ * gain fields. */
 typedef struct opfuse_port {
     const char *name;
     opfuse_dtype dtype;
     size_t rank;
     int64_t dims[OPFUSE_MAX_RANK];
     size_t bytes;
+    const char *dim_names[OPFUSE_MAX_RANK]; /* of open dimensions, as in the file; else NULL */
 } opfuse_port;
+
+typedef struct opfuse_property {
+    const char *key, *value;
+} opfuse_property;
+
+/* What an ONNX file says about itself. A text that it lacks is "". */
+typedef struct opfuse_metadata {
+    const char *producer_name, *producer_version, *graph_name, *domain;
+    const char *description, *graph_description;
+    int64_t version;
+    const opfuse_property *properties; /* its metadata_props */
+    size_t property_count;
+} opfuse_metadata;
 
 typedef struct opfuse_graph_info {
     size_t input_count, output_count;
@@ -154,6 +170,7 @@ typedef struct opfuse_graph_info {
     int kernels;  /* fused groups */
     int launches; /* in one run */
     int compiled; /* programs that the load built from source */
+    const opfuse_metadata *metadata;
 } opfuse_graph_info;
 
 OPFUSE_API const opfuse_graph_info *opfuse_info(const opfuse_graph *graph);

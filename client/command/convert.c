@@ -1,7 +1,9 @@
 // opfuse convert
 #include "client/command/commands.h"
 #include "client/command/job.h"
+#include "read/edit.h"
 #include "read/json.h"
+#include "read/references.h"
 
 #include <string.h>
 
@@ -17,7 +19,7 @@ static bool write_msgpack(const struct model *model, FILE *file, struct error *e
     return ok || fail(error, ERROR_LIMIT_EXCEEDED, "the graph is too large for one document");
 }
 
-static bool spell_out_data(struct model *model, msgpack_object *tensor, void *error)
+static bool spell_out_data(struct model *model, msgpack_object *tensor, struct error *error)
 {
     struct tree *tree = &model->tree;
     msgpack_object *data = tree_get(tensor, "data");
@@ -63,7 +65,7 @@ static void write_json(const struct model *model, FILE *file)
 static bool write_document(struct model *model, const char *path, struct error *error)
 {
     bool as_json = model_format_of_path(path) == FORMAT_JSON;
-    if (as_json && !model_each_tensor(model, spell_out_data, error))
+    if (as_json && !model_each_tensor(model, NULL, spell_out_data, error))
         return false;
     FILE *file = file_create(path, error);
     if (!file)
@@ -74,6 +76,24 @@ static bool write_document(struct model *model, const char *path, struct error *
     return file_finish(file, error) && written;
 }
 
+// An ONNX initializer that cannot be read matters only if it is used.
+static bool read_weights(struct model *model, struct error *error)
+{
+    msgpack_object *constants = tree_get(&model->document, "constants");
+    if (model->format == FORMAT_ONNX && constants) {
+        msgpack_object all = *constants;
+        *constants = tree_array(&model->tree, tree_count(&all));
+        for (size_t i = 0; i < tree_count(&all); i++) {
+            msgpack_object *constant = tree_at(&all, i);
+            if (tensor_read_in(model, constant, error))
+                tree_push(constants, *constant);
+            else if (model_uses(model, tree_text(&model->tree, constant, "name")))
+                return false;
+        }
+    }
+    return model_each_tensor(model, NULL, tensor_read_in, error) && tree_check(&model->tree, error);
+}
+
 bool command_convert(const struct arguments *arguments, struct error *error)
 {
     const char *path = arguments->operands.items[1];
@@ -82,6 +102,7 @@ bool command_convert(const struct arguments *arguments, struct error *error)
         return fail(error, ERROR_BAD_REQUEST, "%s: end the name with .json or .msgpack", path);
     struct job job = {.arguments = arguments, .path = arguments->operands.items[0]};
     bool ok = job_read_graph(&job, error) &&
+              (read_weights(&job.model, error) || fail_in(error, "%s", job.path)) &&
               (write_document(&job.model, path, error) || fail_in(error, "%s", path));
     job_free(&job);
     return ok;

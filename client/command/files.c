@@ -71,11 +71,13 @@ const char **assign_files(const struct arguments *arguments, enum option_id opti
 
 bool read_tensor_file(const char *path, struct array *array, struct error *error)
 {
-    struct file_bytes file;
-    bool ok =
-        file_read_path(path, &file, error) &&
-        (has_extension(path, ".pb") ? onnx_parse_tensor(path, file.bytes, file.size, array, error)
-                                    : npy_parse(file.bytes, file.size, array, error));
-    file_free(&file);
+    struct opened opened = {0};
+    struct model owner = {0};
+    opened_serve(&opened, &owner);
+    bool ok = opened_open(&opened, path, error) &&
+              (has_extension(path, ".pb") ? onnx_read_tensor(&owner, &opened.file, array, error)
+                                          : npy_read(&opened.file, array, error));
+    model_free(&owner);
+    opened_close(&opened);
     return ok || fail_in(error, "%s", path);
 }

@@ -20,12 +20,17 @@ static word_list cut_names(struct job *job)
 
 bool job_read_graph(struct job *job, struct error *error)
 {
-    job->model.note = note;
-    if (!model_read(&job->model, job->path, error))
-        return false;
+    struct model *model = &job->model;
+    model->note = note;
+    opened_serve(&job->opened, model);
+    if (!opened_open(&job->opened, job->path, error) ||
+        !model_read(model, &job->opened.file, model_format_of_path(job->path), error))
+        return fail_in(error, "%s", job->path);
     word_list names = cut_names(job);
-    return !names.count || model_cut(&job->model, names.items, (size_t)names.count, error) ||
-           fail_in(error, "%s", job->path);
+    if (!names.count)
+        return true;
+    job->outputs = tree_strings(&model->tree, names.items, (size_t)names.count);
+    return model_cut(model, &job->outputs, error) || fail_in(error, "%s", job->path);
 }
 
 void job_free(struct job *job)
@@ -33,6 +38,7 @@ void job_free(struct job *job)
     list_each (input, &job->inputs)
         array_free(&input->value);
     model_free(&job->model);
+    opened_close(&job->opened);
     reply_free(&job->reply);
 }
 
@@ -79,12 +85,21 @@ msgpack_object job_keys(struct job *job)
     return keys;
 }
 
+// A program names no shape that the file fixes, and the daemon should see the same load.
+static bool needs_shape(const struct job_input *input)
+{
+    struct shape declared;
+    return input->has_shape && !input->is_constant &&
+           (input->is_optional || !tree_to_shape(input->declared, &declared) ||
+            !shape_equal(&declared, &input->shape));
+}
+
 static msgpack_object shapes_map(struct job *job)
 {
     struct tree *tree = &job->model.tree;
     msgpack_object shapes = tree_map(tree, (size_t)job->inputs.count);
     list_each (input, &job->inputs)
-        if (input->has_shape && !input->is_constant && !tree_get(&shapes, input->name))
+        if (needs_shape(input) && !tree_get(&shapes, input->name))
             tree_add(&shapes, input->name,
                      tree_ints(tree, input->shape.dims, (size_t)input->shape.rank));
     return shapes;
@@ -102,20 +117,44 @@ static bool bind_needed(struct job *job, struct error *error)
         if (!input || !input->file)
             return fail(error, error->code, "%s; give its value with -i %s=FILE.npy",
                         error->message, name);
-        if (!model_bind_constant(&job->model, name, &input->value, error))
+        if (input->is_constant)
             return false;
         input->is_constant = true;
     }
     return tree_count(names) > 0;
 }
 
+static bool send_request(struct job *job, const char *method, const msgpack_object *keys,
+                         struct error *error)
+{
+    struct tree *tree = &job->model.tree;
+    struct model_request request = {
+        .fd = job->opened.file.fd,
+        .path = job->path,
+        .keys = tree_copy_map(tree, keys, 2),
+        .values = arena_new(job->arguments->arena, struct input_value, (size_t)job->inputs.count)};
+    msgpack_object shapes = shapes_map(job);
+    if (shapes.via.map.size)
+        tree_add(&request.keys, "shapes", shapes);
+    if (tree_count(&job->outputs))
+        tree_add(&request.keys, "outputs", job->outputs);
+    list_each (input, &job->inputs)
+        if (input->is_constant)
+            request.values[request.value_count++] = (struct input_value){
+                input->name, input->value.shape, input->value.bytes, array_size(&input->value)};
+    return tree_check(tree, error) &&
+           send_model(&job->client->link, method, &request, &job->reply, error);
+}
+
 bool job_send(struct job *job, const char *method, msgpack_object keys, struct error *error)
 {
-    bool ok;
-    do {
-        tree_set(&job->model.tree, &keys, "shapes", shapes_map(job));
-        ok = tree_check(&job->model.tree, error) &&
-             client_send_model(job->client, method, &job->model, &keys, &job->reply, error);
-    } while (!ok && bind_needed(job, error));
-    return ok || (error->code != ERROR_DEVICE_LOST && fail_in(error, "%s", job->path));
+    while (!send_request(job, method, &keys, error)) {
+        if (bind_needed(job, error))
+            continue;
+        // The reader's messages start with the file's name.
+        bool is_named = strncmp(error->message, job->path, strlen(job->path)) == 0 &&
+                        error->message[strlen(job->path)] == ':';
+        return !is_named && error->code != ERROR_DEVICE_LOST && fail_in(error, "%s", job->path);
+    }
+    return true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/command/daemon.h"
+#include "client/command/paths.h"
 
 struct job_input {
     const char *name;
@@ -18,7 +19,9 @@ struct job {
     const struct arguments *arguments;
     const char *path;
     opfuse_client *client;
-    struct model model;
+    struct opened opened;
+    struct model model;     // only its structure; the daemon reads the file for itself
+    msgpack_object outputs; // the names to cut at; nil for none
     LIST(struct job_input) inputs; // with those optional ones that have a file or a shape
     LIST(struct named_dimension {
         const char *name;
@@ -29,7 +32,7 @@ struct job {
     struct reply reply; // to the latest request
 };
 
-// Reads the graph, and cuts it at --outputs.
+// Reads the graph, but not its weights, and cuts it at --outputs.
 bool job_read_graph(struct job *job, struct error *error);
 // Then reads the input files, and fixes the inputs' shapes.
 bool job_read_inputs(struct job *job, struct error *error);

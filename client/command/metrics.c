@@ -2,7 +2,7 @@
 
 #include "base/util.h"
 #include "client/command/terminal.h"
-#include "read/tree.h"
+#include "proto/tree.h"
 
 #include <string.h>
 

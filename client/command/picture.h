@@ -1,7 +1,7 @@
 // Decodes PNG and JPEG files.
 #pragma once
 
-#include "read/file.h"
+#include "client/command/paths.h"
 
 // Rows of red, green and blue bytes. Grey is repeated, and alpha is dropped.
 struct picture {

@@ -1,7 +1,7 @@
 #include "client/command/variants.h"
 
 #include "base/utf8.h"
-#include "read/file.h"
+#include "client/command/paths.h"
 
 #include <stdlib.h>
 #include <string.h>

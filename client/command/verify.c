@@ -3,7 +3,6 @@
 #include "client/command/loaded.h"
 #include "client/command/terminal.h"
 #include "client/command/topology.h"
-#include "read/edit.h"
 
 #include <math.h>
 #include <string.h>
@@ -105,14 +104,11 @@ static bool run_and_compare(struct check *check, findings *all, struct error *er
 // Each cut starts from the whole graph, whose needed inputs are then bound again.
 static bool compare(struct check *check, findings *all, struct error *error)
 {
-    struct model *model = &check->job->model;
-    msgpack_object whole = model->document;
     word_list names = {0};
     list_each (finding, all)
         list_push(check->arena, &names, finding->name);
-    bool ok = model_cut(model, names.items, (size_t)names.count, error) &&
-              run_and_compare(check, all, error);
-    model->document = whole;
+    check->job->outputs = tree_strings(&check->job->model.tree, names.items, (size_t)names.count);
+    bool ok = run_and_compare(check, all, error);
     list_each (input, &check->job->inputs)
         input->is_constant = false;
     return ok;
@@ -252,8 +248,7 @@ static bool verify(struct job *job, struct error *error)
     topology_read(&check.nodes, job);
     progress_start("verifying %s", job->path);
     if (!option_number(job->arguments, OPTION_TOLERANCE, 0, 1, &check.tolerance, error) ||
-        !list_findings(&check, &all, error) || !model_share_constants(&job->model, error) ||
-        !compare(&check, &all, error))
+        !list_findings(&check, &all, error) || !compare(&check, &all, error))
         return false;
     progress_stop();
     list_each (finding, &all) {

@@ -1,8 +1,7 @@
 // The library's insides, which the command uses too.
 #pragma once
 
-#include "client/library/link.h"
-#include "read/model.h"
+#include "client/library/send_model.h"
 
 #include <sys/queue.h>
 
@@ -40,6 +39,7 @@ struct opfuse_graph {
     opfuse_client *client;
     int64_t handle;
     opfuse_graph_info info;
+    opfuse_metadata metadata;
     opfuse_port *ports; // the inputs, then the outputs
     struct tree tree;
     struct recipe *recipe; // how to load it again; NULL for the command's graphs
@@ -57,11 +57,6 @@ bool options_copy(void *options, size_t size, const void *given, struct error *e
 opfuse_client *client_open(const struct address *address, struct error *error);
 // Says `hello`, and notes the device's name.
 bool client_greet(opfuse_client *client, struct error *error);
-// Sends `load` or `explain`, with the entries of `keys` as further parameters.
-bool client_send_model(opfuse_client *client, const char *method, struct model *model,
-                       const msgpack_object *keys, struct reply *reply, struct error *error);
-// As much of a file's name as makes a valid label.
-msgpack_object label_of(const char *path);
 
 // From the result of a load; or NULL, having unloaded it.
 opfuse_graph *graph_adopt(opfuse_client *client, const msgpack_object *result, struct error *error);

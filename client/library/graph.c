@@ -1,33 +1,9 @@
-// Sending a model to the daemon, and the loaded graph that comes of it.
+// A loaded graph.
+#include "base/dtype.h"
 #include "client/library/client.h"
-#include "proto/scan.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-bool client_send_model(opfuse_client *client, const char *method, struct model *model,
-                       const msgpack_object *keys, struct reply *reply, struct error *error)
-{
-    struct link *link = &client->link;
-    int64_t buffer = -1;
-    if (!model_share_constants(model, error) ||
-        (model->store.size && (buffer = link_attach(link, model->store.fd, error)) < 0))
-        return false;
-    model_set_buffer(model, buffer);
-    struct message *request = link_request(link, method);
-    put_entries(request, keys);
-    put_object(request, "graph", &model->document);
-    bool ok = link_call(link, -1, reply, error);
-    link_release(link, "detach", "buffer", buffer);
-    return ok;
-}
-
-msgpack_object label_of(const char *path)
-{
-    enum { LONGEST = 63 };
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    return tree_chars(name, utf8_prefix(name, strnlen(name, LONGEST)));
-}
 
 static bool read_port(struct tree *tree, const msgpack_object *map, opfuse_port *port)
 {
@@ -45,9 +21,42 @@ static bool read_port(struct tree *tree, const msgpack_object *map, opfuse_port 
     return true;
 }
 
+// An input that is declared as a scalar takes any shape, so the ranks may differ.
+static void name_dimensions(struct tree *tree, const msgpack_object *declared, opfuse_port *port)
+{
+    const msgpack_object *shape = map_get(declared, "shape");
+    for (size_t axis = 0; axis < port->rank && tree_count(shape) == port->rank; axis++)
+        if (tree_at(shape, axis)->type == MSGPACK_OBJECT_STR)
+            port->dim_names[axis] = tree_to_string(tree, tree_at(shape, axis));
+}
+
+static void read_metadata(opfuse_graph *graph, const msgpack_object *map)
+{
+    struct tree *tree = &graph->tree;
+    const msgpack_object *custom = map_get(map, "custom");
+    size_t count = custom && custom->type == MSGPACK_OBJECT_MAP ? custom->via.map.size : 0;
+    opfuse_property *properties = tree_alloc(tree, count, sizeof *properties);
+    for (size_t i = 0; properties && i < count; i++)
+        properties[i] = (opfuse_property){tree_to_string(tree, &custom->via.map.ptr[i].key),
+                                          tree_to_string(tree, &custom->via.map.ptr[i].val)};
+    graph->metadata = (opfuse_metadata){
+        .producer_name = tree_text(tree, map, "producer_name"),
+        .producer_version = tree_text(tree, map, "producer_version"),
+        .graph_name = tree_text(tree, map, "graph_name"),
+        .domain = tree_text(tree, map, "domain"),
+        .description = tree_text(tree, map, "description"),
+        .graph_description = tree_text(tree, map, "graph_description"),
+        .version = map_int(map, "version", 0),
+        .properties = properties,
+        .property_count = count,
+    };
+    graph->info.metadata = &graph->metadata;
+}
+
 static bool read_ports(opfuse_graph *graph, const msgpack_object *result, struct error *error)
 {
     const msgpack_object *inputs = map_get(result, "inputs"), *outputs = map_get(result, "outputs");
+    const msgpack_object *model = map_get(result, "model");
     size_t first_output = tree_count(inputs), count = first_output + tree_count(outputs);
     graph->info.input_count = first_output;
     graph->info.output_count = tree_count(outputs);
@@ -57,6 +66,11 @@ static bool read_ports(opfuse_graph *graph, const msgpack_object *result, struct
             i < first_output ? tree_at(inputs, i) : tree_at(outputs, i - first_output);
         if (!read_port(&graph->tree, map, &graph->ports[i]))
             return fail(error, ERROR_UNSUPPORTED, "a port of the graph needs a newer libopfuse");
+        const char *name = graph->ports[i].name;
+        name_dimensions(&graph->tree,
+                        i < first_output ? declared_input(model, name)
+                                         : declared_port(model, "outputs", name),
+                        &graph->ports[i]);
     }
     return tree_check(&graph->tree, error);
 }
@@ -83,6 +97,7 @@ opfuse_graph *graph_adopt(opfuse_client *client, const msgpack_object *result, s
     graph->client = client;
     TAILQ_INSERT_TAIL(&client->graphs, graph, entry);
     graph_note_load(graph, result);
+    read_metadata(graph, map_get(map_get(result, "model"), "metadata"));
     if (read_ports(graph, result, error))
         return graph;
     opfuse_unload(graph);

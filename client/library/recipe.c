@@ -1,32 +1,25 @@
-// Loading a graph in a way that can be repeated after a reconnect. A graph from a file is read
-// again, so that no client holds a copy of the weights.
+// Loading a graph in a way that can be repeated after a reconnect.
+#include "base/dtype.h"
 #include "client/library/client.h"
-#include "read/edit.h"
+#include "client/library/paths.h"
+#include "proto/memfd.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 struct recipe {
-    struct tree tree; // owns all but the descriptor
-    int fd;
-    const char *path;
-    uint64_t stamp; // 0 until the first load
-    const void *bytes;
-    size_t size;
-
-    msgpack_object keys;
-    const char **outputs;
-    opfuse_shape *shapes;
-    size_t output_count, shape_count;
+    struct tree tree; // owns all of the request but its descriptor
+    struct model_request request;
+    const void **given; // the caller's data for each value, during the first load
 };
 
 void recipe_free(struct recipe *recipe)
 {
     if (!recipe)
         return;
-    if (recipe->fd >= 0)
-        close(recipe->fd);
+    if (recipe->request.fd >= 0)
+        close(recipe->request.fd);
     tree_free(&recipe->tree);
     free(recipe);
 }
@@ -39,19 +32,27 @@ static const char *keep(struct recipe *recipe, const char *string)
 static bool keep_shapes(struct recipe *recipe, const opfuse_load_options *options,
                         struct error *error)
 {
-    msgpack_object shapes = tree_map(&recipe->tree, options->shape_count);
-    recipe->shapes = tree_alloc(&recipe->tree, options->shape_count, sizeof *recipe->shapes);
-    for (size_t i = 0; recipe->shapes && i < options->shape_count; i++) {
-        opfuse_shape *shape = &recipe->shapes[recipe->shape_count++];
-        *shape = options->shapes[i];
-        shape->name = keep(recipe, shape->name);
-        if (shape->rank > OPFUSE_MAX_RANK)
+    struct tree *tree = &recipe->tree;
+    struct model_request *request = &recipe->request;
+    msgpack_object shapes = tree_map(tree, options->shape_count);
+    request->values = tree_alloc(tree, options->shape_count, sizeof *request->values);
+    recipe->given = tree_alloc(tree, options->shape_count, sizeof *recipe->given);
+    for (size_t i = 0; !tree->failed && i < options->shape_count; i++) {
+        const opfuse_shape *given = &options->shapes[i];
+        struct input_value value = {keep(recipe, given->name), .shape.rank = (int)given->rank};
+        if (given->rank > OPFUSE_MAX_RANK)
             return fail(error, ERROR_BAD_REQUEST, "the shape of '%s' has over %d dimensions",
-                        shape->name, OPFUSE_MAX_RANK);
-        if (!shape->data)
-            tree_add(&shapes, shape->name, tree_ints(&recipe->tree, shape->dims, shape->rank));
+                        value.name, OPFUSE_MAX_RANK);
+        memcpy(value.shape.dims, given->dims, sizeof given->dims);
+        if (given->data) {
+            recipe->given[request->value_count] = given->data;
+            request->values[request->value_count++] = value;
+        } else {
+            tree_add(&shapes, value.name, tree_ints(tree, given->dims, given->rank));
+        }
     }
-    tree_add(&recipe->keys, "shapes", shapes);
+    if (options->shape_count > request->value_count)
+        tree_add(&request->keys, "shapes", shapes);
     return true;
 }
 
@@ -63,68 +64,57 @@ static bool keep_options(struct recipe *recipe, const opfuse_load_options *given
         return false;
     if (options.precision != OPFUSE_F32 && options.precision != OPFUSE_F16)
         return fail(error, ERROR_BAD_REQUEST, "%d is not an opfuse_precision", options.precision);
-    recipe->keys = tree_map(&recipe->tree, 5);
-    tree_add(&recipe->keys, "precision", tree_string(options.precision ? "f16" : "f32"));
-    tree_add(&recipe->keys, "fuse", tree_bool(!options.no_fuse));
-    tree_add(&recipe->keys, "cache_only", tree_bool(options.cache_only));
-    if (options.label || recipe->path)
-        tree_add(&recipe->keys, "label",
-                 options.label ? tree_string(keep(recipe, options.label)) : label_of(recipe->path));
-    recipe->outputs = tree_alloc(&recipe->tree, options.output_count, sizeof *recipe->outputs);
-    for (size_t i = 0; recipe->outputs && i < options.output_count; i++)
-        recipe->outputs[recipe->output_count++] = keep(recipe, options.outputs[i]);
+    const char *path = recipe->request.path;
+    msgpack_object *keys = &recipe->request.keys;
+    *keys = tree_map(&recipe->tree, 6);
+    tree_add(keys, "precision", tree_string(options.precision ? "f16" : "f32"));
+    tree_add(keys, "fuse", tree_bool(!options.no_fuse));
+    tree_add(keys, "cache_only", tree_bool(options.cache_only));
+    if (options.label || path)
+        tree_add(keys, "label",
+                 options.label ? tree_string(keep(recipe, options.label)) : label_of(path));
+    msgpack_object outputs = tree_array(&recipe->tree, options.output_count);
+    for (size_t i = 0; i < options.output_count; i++)
+        tree_push(&outputs, tree_string(keep(recipe, options.outputs[i])));
+    if (options.output_count)
+        tree_add(keys, "outputs", outputs);
     return keep_shapes(recipe, &options, error) && tree_check(&recipe->tree, error);
 }
 
-// The size of the data shows only once the model is read, so the first load copies it.
-static bool bind_constant(struct recipe *recipe, struct model *model, opfuse_shape *given,
-                          struct error *error)
+static bool keep_value(struct recipe *recipe, const msgpack_object *model, size_t index,
+                       struct error *error)
 {
-    struct array array = {.shape.rank = (int)given->rank, .bytes = (void *)given->data};
-    memcpy(array.shape.dims, given->dims, sizeof given->dims);
-    const char *dtype = tree_text(&model->tree, model_find_input(model, given->name), "dtype");
-    if (!dtype_from_name(dtype, &array.dtype) || shape_count(&array.shape) < 0)
+    struct input_value *value = &recipe->request.values[index];
+    const msgpack_object *input = declared_input(model, value->name);
+    enum dtype dtype;
+    if (!dtype_from_name(tree_text(&recipe->tree, input, "dtype"), &dtype) ||
+        shape_count(&value->shape) < 0)
         return fail(error, ERROR_BAD_REQUEST, "the graph has no input '%s' that can hold %s",
-                    given->name, shape_text(&array.shape).string);
-    if (!recipe->stamp)
-        given->data = tree_copy(&recipe->tree, given->data, array_size(&array));
-    return tree_check(&recipe->tree, error) &&
-           model_bind_constant(model, given->name, &array, error);
+                    value->name, shape_text(&value->shape).string);
+    value->size = (size_t)shape_count(&value->shape) * dtype_size(dtype);
+    value->bytes = tree_copy(&recipe->tree, recipe->given[index], value->size);
+    return tree_check(&recipe->tree, error);
 }
 
-static bool prepare(struct recipe *recipe, struct model *model, struct error *error)
+// The size of a value's data shows only in its input's dtype, so the daemon is first asked for that.
+static bool keep_values(opfuse_client *client, struct recipe *recipe, struct error *error)
 {
-    model->stamp = 1;
-    bool read = recipe->path
-                    ? model_read_open(model, recipe->fd, recipe->path, error)
-                    : model_parse(model, FORMAT_UNKNOWN, recipe->bytes, recipe->size, error);
-    if (recipe->path && recipe->stamp && recipe->stamp != model->stamp)
-        return fail(error, ERROR_INVALID_GRAPH,
-                    "%s has changed since it was loaded, so load it again%s%s", recipe->path,
-                    read ? "" : "; ", read ? "" : error->message);
-    if (!read)
-        return false;
-    for (size_t i = 0; i < recipe->shape_count; i++)
-        if (recipe->shapes[i].data && !bind_constant(recipe, model, &recipe->shapes[i], error))
-            return false;
-    recipe->stamp = model->stamp;
-    return !recipe->output_count || model_cut(model, recipe->outputs, recipe->output_count, error);
-}
-
-static bool follow(opfuse_client *client, struct recipe *recipe, struct reply *reply,
-                   struct error *error)
-{
-    struct model model = {0};
-    bool ok = link_check(&client->link, false, error) && prepare(recipe, &model, error) &&
-              client_send_model(client, "load", &model, &recipe->keys, reply, error);
-    model_free(&model);
+    if (!recipe->request.value_count)
+        return true;
+    struct reply reply = {0};
+    send_model(&client->link, "load", &recipe->request, &reply, error);
+    const msgpack_object *model = map_get(reply.error, "model");
+    bool ok = model;
+    for (size_t i = 0; ok && i < recipe->request.value_count; i++)
+        ok = keep_value(recipe, model, i, error);
+    reply_free(&reply);
     return ok;
 }
 
 bool graph_restore(opfuse_graph *graph, struct error *error)
 {
     struct reply reply = {0};
-    bool ok = follow(graph->client, graph->recipe, &reply, error);
+    bool ok = send_model(&graph->client->link, "load", &graph->recipe->request, &reply, error);
     if (ok)
         graph_note_load(graph, reply.result);
     reply_free(&reply);
@@ -135,16 +125,16 @@ static bool keep_source(struct recipe *recipe, const char *path, const void *byt
                         struct error *error)
 {
     char absolute[PATH_MAX];
+    struct model_request *request = &recipe->request;
     if (!path) {
-        recipe->size = bytes ? size : 0;
-        recipe->bytes = tree_copy(&recipe->tree, bytes, recipe->size);
-        return true;
+        request->fd = memfd_from_bytes("opfuse-model", bytes, bytes ? size : 0, error);
+        return request->fd >= 0;
     }
     if (!absolute_path(absolute, path, error))
         return false;
-    recipe->path = keep(recipe, absolute);
-    recipe->fd = file_open(path, error);
-    return recipe->fd >= 0 || fail_in(error, "%s", path);
+    request->path = keep(recipe, absolute);
+    request->fd = file_open(path, error);
+    return request->fd >= 0 || fail_in(error, "%s", path);
 }
 
 static opfuse_status load(opfuse_client *client, const char *path, const void *bytes, size_t size,
@@ -156,9 +146,10 @@ static opfuse_status load(opfuse_client *client, const char *path, const void *b
     *graph = NULL;
     if (!recipe)
         return status_of(fail(error, ERROR_INTERNAL, "out of memory"), client);
-    recipe->fd = -1;
+    recipe->request.fd = -1;
     if (keep_source(recipe, path, bytes, size, error) && keep_options(recipe, options, error) &&
-        follow(client, recipe, &reply, error))
+        keep_values(client, recipe, error) &&
+        send_model(&client->link, "load", &recipe->request, &reply, error))
         *graph = graph_adopt(client, reply.result, error);
     if (*graph)
         (*graph)->recipe = recipe;

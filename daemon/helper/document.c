@@ -1,23 +1,178 @@
 #include "daemon/helper/document.h"
 
+#include "daemon/request.h"
+#include "read/describe.h"
+#include "read/edit.h"
+#include "read/references.h"
+
+#include <jansson.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
 static const struct source *find_buffer(void *context, int64_t handle, struct error *error)
 {
-    return sources_buffer(((struct request_document *)context)->sources, handle, error);
+    struct request_document *document = context;
+    const struct source *file = model_file(&document->model, handle);
+    return file ? file : sources_buffer(document->sources, handle, error);
+}
+
+// Any other number would name one of the model's own files.
+static bool is_client_handle(const msgpack_object *value)
+{
+    return tree_to_int(value, 0) > 0;
+}
+
+static const struct source *find_file(void *context, const char *name, struct error *error)
+{
+    struct request_document *document = context;
+    const msgpack_object *handle = map_get(document->files, name);
+    if (handle)
+        return sources_file(document->sources, tree_to_int(handle, -1), name, error);
+    fail(error, ERROR_NEEDS_FILES, "it is missing");
+    return NULL;
+}
+
+static bool is_map(const msgpack_object *value)
+{
+    return value->type == MSGPACK_OBJECT_MAP;
+}
+
+static bool is_string(const msgpack_object *value)
+{
+    return value->type == MSGPACK_OBJECT_STR;
+}
+
+// Whether a parameter is absent, or of the type with every item or value as `fits` wants.
+static bool holds_only(const msgpack_object *given, msgpack_object_type type,
+                       bool (*fits)(const msgpack_object *))
+{
+    if (!given || given->type != type)
+        return !given;
+    for (uint32_t i = 0; i < (is_map(given) ? given->via.map.size : given->via.array.size); i++)
+        if (!fits(is_map(given) ? &given->via.map.ptr[i].val : &given->via.array.ptr[i]))
+            return false;
+    return true;
+}
+
+static bool check_parameters(const msgpack_object *request, struct error *error)
+{
+    const msgpack_object *files = map_get(request, "files");
+    if (files && !map_get(request, "file"))
+        return fail(error, ERROR_BAD_REQUEST, "\"files\" goes with \"file\"");
+    if (!holds_only(files, MSGPACK_OBJECT_MAP, is_client_handle))
+        return fail(error, ERROR_BAD_REQUEST, "\"files\" must map names to handles");
+    if (!holds_only(map_get(request, "outputs"), MSGPACK_OBJECT_ARRAY, is_string))
+        return fail(error, ERROR_BAD_REQUEST, "\"outputs\" must be a list of names");
+    return holds_only(map_get(request, "values"), MSGPACK_OBJECT_MAP, is_map) ||
+           fail(error, ERROR_BAD_REQUEST, "\"values\" must map input names to tensors");
+}
+
+static bool bind_value(struct request_document *document, const msgpack_object_kv *entry,
+                       struct error *error)
+{
+    static const char *const keys[] = {"dtype", "shape", "data", "buffer", "offset", NULL};
+    const char *name = tree_to_string(&document->model.tree, &entry->key);
+    const msgpack_object *value = &entry->val, *buffer = map_get(value, "buffer");
+    if (!model_bind_constant(&document->model, name, value, error))
+        return false;
+    document->lacks_value = !buffer && !map_get(value, "data");
+    if (document->lacks_value)
+        fail(error, ERROR_BAD_REQUEST, "it has neither \"data\" nor \"buffer\"");
+    else if (buffer && !is_client_handle(buffer))
+        fail(error, ERROR_BAD_REQUEST, "its \"buffer\" must be a handle");
+    else if (refuse_other_keys(value, keys, error))
+        return true;
+    return fail_in(error, "the value of '%.200s'", name);
+}
+
+static bool edit(struct request_document *document, const msgpack_object *request,
+                 struct error *error)
+{
+    const msgpack_object *values = map_get(request, "values");
+    const msgpack_object *outputs = map_get(request, "outputs");
+    for (uint32_t i = 0; values && i < values->via.map.size; i++)
+        if (!bind_value(document, &values->via.map.ptr[i], error))
+            return false;
+    return !tree_count(outputs) || model_cut(&document->model, outputs, error);
+}
+
+// So that the front names the limit on memory.
+static void *allocate_or_exit(size_t size)
+{
+    void *bytes = malloc(size);
+    if (!bytes)
+        out_of_memory();
+    return bytes;
+}
+
+static bool fail_in_file(const char *name, struct error *error)
+{
+    return *name && fail_in(error, "%s", name);
+}
+
+static bool read_file(struct request_document *document, const msgpack_object *request,
+                      struct error *error)
+{
+    struct model *model = &document->model;
+    char *name = arena_alloc(document->sources->arena, PATH_MAX, 1);
+    if (!as_string(map_get(request, "file"), name, PATH_MAX))
+        return fail(error, ERROR_BAD_REQUEST,
+                    "\"file\" must be a string of under %d bytes, with no NUL", PATH_MAX);
+    json_set_alloc_funcs(allocate_or_exit, free);
+    const struct source *file =
+        sources_file(document->sources, OWN_FILE, *name ? name : "the model", error);
+    if (!file || !model_read(model, file, model_format_of_path(name), error))
+        return fail_in_file(name, error);
+    document->declared = model->document;
+    return edit(document, request, error) &&
+           (model_find_files(model, error) || fail_in_file(name, error));
 }
 
 bool document_from_request(struct request_document *document, const msgpack_object *request,
                            struct lower_request *lower, struct error *error)
 {
-    lower->document = map_get(request, "graph");
+    const msgpack_object *graph = map_get(request, "graph");
+    struct model *model = &document->model;
+    *model = (struct model){
+        .find_file = find_file, .context = document, .max_tensor_bytes = lower->max_tensor_bytes};
+    if (graph)
+        model->document = *graph;
+    document->files = map_get(request, "files");
+    lower->document = &model->document;
     lower->shapes = map_get(request, "shapes");
     lower->find_buffer = find_buffer;
     lower->context = document;
-    return lower->document || fail(error, ERROR_UNSUPPORTED, "reading a file is not implemented");
+    bool ok =
+        check_parameters(request, error) && (graph ? edit : read_file)(document, request, error);
+    if (model->tree.failed)
+        out_of_memory();
+    if (ok) // the readers note faults that turn out not to matter
+        error->code = ERROR_NONE;
+    return ok;
+}
+
+// Lowering gives this advice for an open dimension, and for nothing else.
+static bool asks_for_shapes(const struct error *error)
+{
+    return error->code == ERROR_INVALID_GRAPH &&
+           strstr(error->message, "; give the input's shape in 'shapes'");
 }
 
 bool document_describe(const struct request_document *document, const struct error *error,
                        struct message *reply)
 {
-    (void)document, (void)error, (void)reply;
-    return false;
+    bool is_from_file = document->declared.type != MSGPACK_OBJECT_NIL;
+    if (is_from_file)
+        model_describe(&document->model, &document->declared, reply);
+    if (!error)
+        return false;
+    if (error->code == ERROR_NEEDS_FILES) {
+        open_array(reply, "files");
+        list_each (name, &document->model.missing)
+            put_string(reply, NULL, *name);
+        close_nested(reply);
+    }
+    return error->code == ERROR_NEEDS_FILES || error->code == ERROR_NEEDS_CONSTANT ||
+           (is_from_file && (document->lacks_value || asks_for_shapes(error)));
 }

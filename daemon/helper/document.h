@@ -3,10 +3,15 @@
 
 #include "daemon/helper/sources.h"
 #include "ops/lower.h"
+#include "read/model.h"
 
 // Zero-initialise, but for the first.
 struct request_document {
     struct sources *sources;
+    struct model model;
+    msgpack_object declared;     // the file's document before any change; nil until it is read
+    const msgpack_object *files; // the request's
+    bool lacks_value;            // one of `values` has no elements, which asks for its dtype
 };
 
 // Sets the document, the shapes and the finding of buffers in `lower`. Every file that the document

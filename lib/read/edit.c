@@ -17,20 +17,36 @@ msgpack_object *model_find_input(const struct model *model, const char *name)
     return input ? input : find_named(tree_get(&model->document, "optional_inputs"), name);
 }
 
-bool model_defines(const struct model *model, const char *name)
+static bool lists(const msgpack_object *map, const char *key, const char *name)
 {
-    const msgpack_object *nodes = tree_get(&model->document, "nodes");
-    for (size_t i = 0; i < tree_count(nodes); i++) {
-        const msgpack_object *outputs = tree_get(tree_at(nodes, i), "outputs");
-        for (size_t j = 0; j < tree_count(outputs); j++)
-            if (string_is(tree_at(outputs, j), name))
-                return true;
-    }
+    const msgpack_object *names = tree_get(map, key);
+    for (size_t i = 0; i < tree_count(names); i++)
+        if (string_is(tree_at(names, i), name))
+            return true;
     return false;
 }
 
+static bool some_node_lists(const struct model *model, const char *key, const char *name)
+{
+    const msgpack_object *nodes = tree_get(&model->document, "nodes");
+    for (size_t i = 0; i < tree_count(nodes); i++)
+        if (lists(tree_at(nodes, i), key, name))
+            return true;
+    return false;
+}
+
+bool model_defines(const struct model *model, const char *name)
+{
+    return some_node_lists(model, "outputs", name);
+}
+
+bool model_uses(const struct model *model, const char *name)
+{
+    return some_node_lists(model, "inputs", name) || lists(&model->document, "outputs", name);
+}
+
 // A tensor's name, and the node or constant that makes it.
-struct source {
+struct made {
     msgpack_object_str name;
     size_t maker;
 };
@@ -38,15 +54,15 @@ struct source {
 // Makers are numbered: the nodes, then the constants.
 struct cut {
     const msgpack_object *nodes, *constants;
-    struct source *sources;
-    size_t source_count;
+    struct made *made;
+    size_t made_count;
     bool *needed;
     size_t *pending, pending_count;
 };
 
-static int compare_sources(const void *first, const void *second)
+static int compare_made(const void *first, const void *second)
 {
-    const struct source *a = first, *b = second;
+    const struct made *a = first, *b = second;
     if (a->name.size != b->name.size)
         return a->name.size < b->name.size ? -1 : 1;
     return memcmp(a->name.ptr, b->name.ptr, a->name.size);
@@ -57,32 +73,32 @@ static bool is_name(const msgpack_object *value)
     return value && value->type == MSGPACK_OBJECT_STR && value->via.str.size > 0;
 }
 
-static void add_source(struct cut *cut, const msgpack_object *name, size_t maker)
+static void add_made(struct cut *cut, const msgpack_object *name, size_t maker)
 {
     if (is_name(name))
-        cut->sources[cut->source_count++] = (struct source){name->via.str, maker};
+        cut->made[cut->made_count++] = (struct made){name->via.str, maker};
 }
 
-static bool index_sources(struct tree *tree, struct cut *cut)
+static bool index_makers(struct tree *tree, struct cut *cut)
 {
     size_t nodes = tree_count(cut->nodes), constants = tree_count(cut->constants);
     size_t names = constants;
     for (size_t i = 0; i < nodes; i++)
         names += tree_count(tree_get(tree_at(cut->nodes, i), "outputs"));
-    cut->sources = tree_alloc(tree, names, sizeof *cut->sources);
+    cut->made = tree_alloc(tree, names, sizeof *cut->made);
     cut->needed = tree_alloc(tree, nodes + constants, sizeof *cut->needed);
     cut->pending = tree_alloc(tree, nodes + constants, sizeof *cut->pending);
-    if (!cut->sources || !cut->needed || !cut->pending)
+    if (!cut->made || !cut->needed || !cut->pending)
         return false;
     memset(cut->needed, 0, (nodes + constants) * sizeof *cut->needed);
     for (size_t i = 0; i < nodes; i++) {
         const msgpack_object *outputs = tree_get(tree_at(cut->nodes, i), "outputs");
         for (size_t j = 0; j < tree_count(outputs); j++)
-            add_source(cut, tree_at(outputs, j), i);
+            add_made(cut, tree_at(outputs, j), i);
     }
     for (size_t i = 0; i < constants; i++)
-        add_source(cut, tree_get(tree_at(cut->constants, i), "name"), nodes + i);
-    qsort(cut->sources, cut->source_count, sizeof *cut->sources, compare_sources);
+        add_made(cut, tree_get(tree_at(cut->constants, i), "name"), nodes + i);
+    qsort(cut->made, cut->made_count, sizeof *cut->made, compare_made);
     return true;
 }
 
@@ -91,14 +107,14 @@ static bool need(struct cut *cut, const msgpack_object *name)
 {
     if (!is_name(name))
         return false;
-    const struct source key = {name->via.str, 0}, *end = cut->sources + cut->source_count;
-    const struct source *at =
-        bsearch(&key, cut->sources, cut->source_count, sizeof key, compare_sources);
+    const struct made key = {name->via.str, 0}, *end = cut->made + cut->made_count;
+    const struct made *at =
+        bsearch(&key, cut->made, cut->made_count, sizeof key, compare_made);
     if (!at)
         return false;
-    while (at > cut->sources && compare_sources(at - 1, &key) == 0)
+    while (at > cut->made && compare_made(at - 1, &key) == 0)
         at--;
-    for (; at < end && compare_sources(at, &key) == 0; at++) {
+    for (; at < end && compare_made(at, &key) == 0; at++) {
         if (!cut->needed[at->maker])
             cut->pending[cut->pending_count++] = at->maker;
         cut->needed[at->maker] = true;
@@ -137,28 +153,50 @@ static bool refuse_name(struct model *model, const struct cut *cut, const char *
     return fail(error, ERROR_INVALID_GRAPH, "the graph has no tensor named '%s' to cut at", name);
 }
 
-bool model_cut(struct model *model, const char *const *names, size_t count, struct error *error)
+static bool start_cut(struct model *model, struct cut *cut, struct error *error)
+{
+    *cut = (struct cut){.nodes = tree_get(&model->document, "nodes"),
+                        .constants = tree_get(&model->document, "constants")};
+    return index_makers(&model->tree, cut) ||
+           fail(error, ERROR_INTERNAL, "out of memory for the graph's names");
+}
+
+static msgpack_object finish_cut(struct model *model, struct cut *cut, msgpack_object outputs)
 {
     struct tree *tree = &model->tree;
-    struct cut cut = {.nodes = tree_get(&model->document, "nodes"),
-                      .constants = tree_get(&model->document, "constants")};
-    if (!index_sources(tree, &cut))
-        return tree_check(tree, error);
-    msgpack_object outputs = tree_array(tree, count);
-    for (size_t i = 0; i < count; i++) {
-        msgpack_object name = tree_string(tree_copy(tree, names[i], strlen(names[i])));
-        if (!need(&cut, &name) && !model_find_input(model, names[i]))
-            return refuse_name(model, &cut, names[i], error);
-        tree_push(&outputs, name);
+    need_producers(cut);
+    msgpack_object document = tree_copy_map(tree, &model->document, 0);
+    tree_set(tree, &document, "nodes", filter(tree, cut->nodes, cut->needed));
+    tree_set(tree, &document, "constants",
+             filter(tree, cut->constants, cut->needed + tree_count(cut->nodes)));
+    tree_set(tree, &document, "outputs", outputs);
+    return document;
+}
+
+bool model_cut(struct model *model, const msgpack_object *names, struct error *error)
+{
+    struct cut cut;
+    if (!start_cut(model, &cut, error))
+        return false;
+    for (size_t i = 0; i < tree_count(names); i++) {
+        const char *name = tree_to_string(&model->tree, tree_at(names, i));
+        if (!need(&cut, tree_at(names, i)) && !model_find_input(model, name))
+            return refuse_name(model, &cut, name, error);
     }
+    model->document = finish_cut(model, &cut, *names);
+    return tree_check(&model->tree, error);
+}
+
+bool model_each_live_tensor(struct model *model, tensor_visitor *visit, struct error *error)
+{
+    const msgpack_object *outputs = tree_get(&model->document, "outputs");
+    struct cut cut;
+    if (!start_cut(model, &cut, error))
+        return false;
+    for (size_t i = 0; i < tree_count(outputs); i++)
+        need(&cut, tree_at(outputs, i));
     need_producers(&cut);
-    msgpack_object nodes = filter(tree, cut.nodes, cut.needed);
-    msgpack_object constants = filter(tree, cut.constants, cut.needed + tree_count(cut.nodes));
-    model->document = tree_copy_map(tree, &model->document, 0);
-    tree_set(tree, &model->document, "nodes", nodes);
-    tree_set(tree, &model->document, "constants", constants);
-    tree_set(tree, &model->document, "outputs", outputs);
-    return tree_check(tree, error);
+    return model_each_tensor(model, cut.needed, visit, error);
 }
 
 // A copy of the list without the item `except`, and with room for one more.
@@ -185,19 +223,23 @@ static msgpack_object constant_node(struct tree *tree, msgpack_object name, msgp
 }
 
 // As the last node, it outranks any default that an optional input has.
-bool model_bind_constant(struct model *model, const char *name, const struct array *array,
+bool model_bind_constant(struct model *model, const char *name, const msgpack_object *value,
                          struct error *error)
 {
     struct tree *tree = &model->tree;
     const msgpack_object *input = model_find_input(model, name);
     if (!input)
         return fail(error, ERROR_BAD_REQUEST, "the graph has no input named '%s'", name);
-    msgpack_object tensor = tree_map(tree, 0);
-    if (!model_fill_constant(model, &tensor, array, error))
-        return false;
+    const char *dtype = tree_text(tree, input, "dtype");
+    if (tree_get(value, "dtype") && !string_is(tree_get(value, "dtype"), dtype))
+        return fail(error, ERROR_BAD_REQUEST, "the input '%s' takes %s, but its value is %s", name,
+                    dtype, tree_text(tree, value, "dtype"));
+    msgpack_object tensor = tree_copy_map(tree, value, 0);
+    tree_set(tree, &tensor, "dtype", tree_string(dtype));
     msgpack_object inputs = copy_list(tree, tree_get(&model->document, "inputs"), input);
     msgpack_object nodes = copy_list(tree, tree_get(&model->document, "nodes"), NULL);
     tree_push(&nodes, constant_node(tree, *tree_get(input, "name"), tensor));
+    model->document = tree_copy_map(tree, &model->document, 0);
     tree_set(tree, &model->document, "inputs", inputs);
     tree_set(tree, &model->document, "nodes", nodes);
     return tree_check(tree, error);

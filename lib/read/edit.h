@@ -7,11 +7,15 @@
 msgpack_object *model_find_input(const struct model *model, const char *name);
 // Whether a node has an output of this name.
 bool model_defines(const struct model *model, const char *name);
+// Whether it is an input of a node, or an output of the graph.
+bool model_uses(const struct model *model, const char *name);
 
-// Makes the named tensors the outputs, and drops the nodes and constants that they do not need.
-// The inputs stay. Putting back the old value of `model->document` undoes it.
-bool model_cut(struct model *model, const char *const *names, size_t count, struct error *error);
+// Makes a list of names the outputs, and drops the nodes and constants that they do not need. The
+// inputs stay. Putting back the old value of `model->document` undoes it.
+bool model_cut(struct model *model, const msgpack_object *names, struct error *error);
+// Visits the tensors that the outputs need.
+bool model_each_live_tensor(struct model *model, tensor_visitor *visit, struct error *error);
 
-// Turns an input into a constant with a copy of the array.
-bool model_bind_constant(struct model *model, const char *name, const struct array *array,
+// Turns an input into a constant. `value` is a tensor's map, which may leave out the dtype.
+bool model_bind_constant(struct model *model, const char *name, const msgpack_object *value,
                          struct error *error);

@@ -1,7 +1,7 @@
 // Between JSON and msgpack values.
 #pragma once
 
-#include "read/tree.h"
+#include "proto/tree.h"
 
 #include <jansson.h>
 

@@ -1,48 +1,50 @@
-// A graph document, read from an .onnx, .json or .msgpack file. Only the daemon validates one, so
+// A graph document, read from an .onnx, .json or .msgpack file. Lowering validates it, so
 // everything here must bear a document of any shape.
+//
+// Large tensors stay in their files; references.h says how the document refers to them.
 #pragma once
 
+#include "base/table.h"
+#include "proto/tree.h"
 #include "read/array.h"
 #include "read/file.h"
-#include "read/store.h"
-#include "read/tree.h"
 
 enum model_format { FORMAT_ONNX, FORMAT_JSON, FORMAT_MSGPACK, FORMAT_UNKNOWN };
 
-// Zero-initialise before use, and free whether or not reading succeeded.
+// Zero-initialise, but for the first group, and free whether or not reading succeeded.
 struct model {
-    // May be NULL. Told of what was converted on the way in.
-    void (*note)(const char *format, ...) PRINTF_LIKE(1);
+    // Gives a file that the model names, which must last as long as the model. Or NULL, with
+    // ERROR_NEEDS_FILES if it may yet be had.
+    const struct source *(*find_file)(void *context, const char *name, struct error *error);
+    void *context;
+    void (*note)(const char *format, ...) PRINTF_LIKE(1); // of conversions; may be NULL
+    int64_t max_tensor_bytes;                             // 0 for no limit
 
+    enum model_format format;
     msgpack_object document;
-    const char *path;        // NULL for a graph from memory
-    uint64_t stamp;          // of every file that was read
+    msgpack_object declared_outputs, metadata; // nil but for ONNX
+    bool names_files;
+    LIST(const struct source *) files; // its own, and then those that it names
+    struct table handles;              // of those, by name
+    LIST(const char *) missing;
     uint64_t expanded_bytes; // of sparse tensors, made dense
+    struct arena arena;
     struct tree tree;
     struct decoded decoded;
-    struct store store;
-    struct file_bytes file;
+    void *outline; // into which `decoded` points
 };
 
 enum model_format model_format_of_path(const char *path);
-bool model_read(struct model *model, const char *path, struct error *error);
-// From a file that was opened by that path.
-bool model_read_open(struct model *model, int fd, const char *path, struct error *error);
-// The bytes must outlive the model. FORMAT_UNKNOWN goes by the first byte.
-bool model_parse(struct model *model, enum model_format format, const void *bytes, size_t size,
-                 struct error *error);
+// FORMAT_UNKNOWN goes by the first byte. The file must outlive the model. Messages leave out its
+// name.
+bool model_read(struct model *model, const struct source *file, enum model_format format,
+                struct error *error);
+// Only notes the model's own file.
+void model_begin(struct model *model, const struct source *file);
 void model_free(struct model *model);
 
-// Memory that lives as long as the model: in its store where that saves a copy later. Or NULL.
-void *model_alloc(struct model *model, size_t size);
-// Puts a copy of the array's elements, its dtype and its shape in a constant's map.
-bool model_fill_constant(struct model *model, msgpack_object *constant, const struct array *array,
-                         struct error *error);
-
-// Calls `visit` on each constant and tensor-valued attribute, until it returns false.
-typedef bool tensor_visitor(struct model *model, msgpack_object *tensor, void *context);
-bool model_each_tensor(struct model *model, tensor_visitor *visit, void *context);
-
-// Moves large constants to the store; then, once that is attached, tells them its handle.
-bool model_share_constants(struct model *model, struct error *error);
-void model_set_buffer(struct model *model, int64_t handle);
+// Calls `visit` on each tensor-valued attribute and constant, until it returns false. `chosen` is
+// NULL for all, or has a flag for each node and then for each constant.
+typedef bool tensor_visitor(struct model *model, msgpack_object *tensor, struct error *error);
+bool model_each_tensor(struct model *model, const bool *chosen, tensor_visitor *visit,
+                       struct error *error);

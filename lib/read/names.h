@@ -1,7 +1,7 @@
 // A set of names: add them all, sort, and then look. NULL counts as "".
 #pragma once
 
-#include "read/tree.h"
+#include "proto/tree.h"
 
 struct names {
     const char **items;

@@ -140,18 +140,47 @@ static bool fits_signed(const struct array *array)
     return true;
 }
 
-bool npy_parse(const void *bytes, size_t size, struct array *array, struct error *error)
+// `head` is the start of a file of `size` bytes. Returns where the elements start, or 0.
+static size_t find_elements(const void *head, size_t head_size, uint64_t size,
+                            struct header *header, struct error *error)
 {
-    struct header header = {.element = elements};
-    size_t start = read_header(bytes, size, &header, error);
+    *header = (struct header){.element = elements};
+    size_t start = read_header(head, head_size, header, error);
     if (!start)
-        return false;
-    uint64_t wanted = (uint64_t)shape_count(&header.shape) * dtype_size(header.element->dtype);
+        return 0;
+    uint64_t wanted = (uint64_t)shape_count(&header->shape) * dtype_size(header->element->dtype);
     if (wanted != size - start)
         return fail(error, ERROR_BAD_REQUEST,
-                    "its shape %s needs %" PRIu64 " bytes, but %zu follow the header; %s",
-                    shape_text(&header.shape).string, wanted, size - start,
+                    "its shape %s needs %" PRIu64 " bytes, but %" PRIu64 " follow the header; %s",
+                    shape_text(&header->shape).string, wanted, size - start,
                     wanted > size - start ? "the file was cut short" : "save one array to a file");
+    return start;
+}
+
+bool npy_locate(const struct source *file, struct array *array, int64_t *offset,
+                struct error *error)
+{
+    char head[16384]; // NumPy itself loads no header of over 10,000 bytes
+    size_t head_size = (size_t)min64(file->size, sizeof head);
+    if (!file_refuse_stand_in(file, error) || !source_read(file, 0, head, head_size, error))
+        return false;
+    struct header header;
+    size_t start = find_elements(head, head_size, (uint64_t)file->size, &header, error);
+    if (!start)
+        return false;
+    *array = (struct array){header.element->dtype, header.shape, NULL};
+    bool is_plain =
+        !header.fortran_order && !header.big_endian && strcmp(header.element->code, "u8") != 0;
+    *offset = is_plain ? (int64_t)start : -1;
+    return true;
+}
+
+bool npy_parse(const void *bytes, size_t size, struct array *array, struct error *error)
+{
+    struct header header;
+    size_t start = find_elements(bytes, size, size, &header, error);
+    if (!start)
+        return false;
     if (!array_alloc(array, header.element->dtype, &header.shape, error))
         return false;
     copy_elements(&header, (const uint8_t *)bytes + start, array);
@@ -159,6 +188,14 @@ bool npy_parse(const void *bytes, size_t size, struct array *array, struct error
         return true;
     array_free(array);
     return fail(error, ERROR_BAD_REQUEST, "it holds uint64 values too large for int64");
+}
+
+bool npy_read(const struct source *file, struct array *array, struct error *error)
+{
+    struct file_bytes whole;
+    bool ok = file_read(file, &whole, error) && npy_parse(whole.bytes, whole.size, array, error);
+    file_free(&whole);
+    return ok;
 }
 
 static void write_header(FILE *file, const struct array *array)

@@ -1,8 +1,11 @@
 #include "read/onnx.h"
 
 #include "base/util.h"
+#include "proto/scan.h"
 #include "read/names.h"
 #include "read/onnx_function.h"
+#include "read/onnx_outline.h"
+#include "read/onnx_ports.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -88,7 +91,7 @@ static bool add_attribute(struct model *model, const Onnx__Attribute *attribute,
 {
     bool is_dense = attribute_type(attribute) == ATTRIBUTE_TENSOR && attribute->t;
     bool is_sparse = !is_dense && attribute->sparse;
-    msgpack_object value = is_dense || is_sparse ? tree_map(&model->tree, 3)
+    msgpack_object value = is_dense || is_sparse ? tree_map(&model->tree, TENSOR_KEYS)
                                                  : plain_attribute(&model->tree, attribute);
     if ((is_dense && !onnx_add_tensor(model, attribute->t, &value, error)) ||
         (is_sparse && !onnx_add_sparse(model, attribute->sparse, &value, error)))
@@ -108,14 +111,30 @@ static msgpack_object operator_name(struct tree *tree, const Onnx__Node *node)
     return tree_string(name);
 }
 
+static bool check_attribute_names(struct tree *tree, const Onnx__Node *node, struct error *error)
+{
+    if (node->n_attributes < 2)
+        return true;
+    struct names names = names_new(tree, node->n_attributes);
+    for (size_t i = 0; i < node->n_attributes; i++)
+        names_add(&names, node->attributes[i]->name);
+    names = names_sorted(names);
+    for (size_t i = 1; i < names.count; i++)
+        if (strcmp(names.items[i - 1], names.items[i]) == 0)
+            return fail(error, ERROR_INVALID_GRAPH, "it has two attributes '%s'", names.items[i]);
+    return true;
+}
+
 static bool add_node(struct model *model, const Onnx__Node *node, msgpack_object *nodes,
                      struct error *error)
 {
     struct tree *tree = &model->tree;
     msgpack_object map = tree_map(tree, 5), attrs = tree_map(tree, node->n_attributes);
-    for (size_t i = 0; i < node->n_attributes; i++)
-        if (!add_attribute(model, node->attributes[i], &attrs, error))
-            return fail_in(error, "%s node '%s'", or_empty(node->op), or_empty(node->name));
+    bool ok = check_attribute_names(tree, node, error);
+    for (size_t i = 0; ok && i < node->n_attributes; i++)
+        ok = add_attribute(model, node->attributes[i], &attrs, error);
+    if (!ok)
+        return fail_in(error, "%s node '%s'", or_empty(node->op), or_empty(node->name));
     tree_add(&map, "op", operator_name(tree, node));
     if (node->name && *node->name)
         tree_add(&map, "name", tree_string(node->name));
@@ -180,52 +199,20 @@ static bool read_initializer(struct model *model, const Onnx__Graph *graph, size
 static bool add_constants(struct model *model, const Onnx__Graph *graph, struct error *error)
 {
     struct tree *tree = &model->tree;
-    struct names used = names_in_use(tree, graph);
+    struct names used = {0};
     msgpack_object list = tree_array(tree, initializer_count(graph));
     for (size_t i = 0; i < initializer_count(graph); i++) {
-        msgpack_object map = tree_map(tree, 4);
-        if (read_initializer(model, graph, i, &map, error))
+        msgpack_object map = tree_map(tree, 1 + TENSOR_KEYS);
+        if (read_initializer(model, graph, i, &map, error)) {
             tree_push(&list, map);
-        else if (names_have(&used, initializer_name(graph, i)))
+            continue;
+        }
+        used = used.items ? used : names_in_use(tree, graph);
+        if (names_have(&used, initializer_name(graph, i)))
             return fail_in(error, "initializer '%s'", initializer_name(graph, i));
     }
     tree_add(&model->document, "constants", list);
     return true;
-}
-
-static const char *type_name(const Onnx__Type *type)
-{
-    if (!type)
-        return "undefined";
-    if (type->tensor)
-        return onnx_dtype_name(type->tensor->element);
-    if (type->has_sequence || type->has_map)
-        return type->has_map ? "map" : "sequence";
-    return type->has_maybe ? "optional" : "sparse_tensor";
-}
-
-static msgpack_object dimension(const Onnx__Dimension *dim)
-{
-    if (dim->has_value && dim->value >= 0)
-        return tree_int(dim->value);
-    // Some converters name every unknown dimension "?", which does not say that they are equal.
-    bool named = dim->name && *dim->name && strcmp(dim->name, "?") != 0;
-    return named ? tree_string(dim->name) : tree_int(-1);
-}
-
-// A tensor of unknown rank gets no shape here; a load's `shapes` supplies one.
-static msgpack_object input_map(struct tree *tree, const Onnx__Value *input)
-{
-    const Onnx__TensorType *tensor = input->type ? input->type->tensor : NULL;
-    size_t rank = tensor && tensor->shape ? tensor->shape->n_dims : 0;
-    msgpack_object map = tree_map(tree, 3), shape = tree_array(tree, rank);
-    for (size_t axis = 0; axis < rank; axis++)
-        tree_push(&shape, dimension(tensor->shape->dims[axis]));
-    tree_add(&map, "name", tree_string(input->name));
-    tree_add(&map, "dtype", tree_string(type_name(input->type)));
-    if (!tensor || tensor->shape)
-        tree_add(&map, "shape", shape);
-    return map;
 }
 
 static struct names names_of_constants(struct tree *tree, const Onnx__Graph *graph)
@@ -249,7 +236,7 @@ static void add_inputs(struct model *model, const Onnx__Graph *graph)
     msgpack_object optional = tree_array(tree, graph->n_inputs);
     for (size_t i = 0; i < graph->n_inputs; i++)
         tree_push(names_have(&constants, graph->inputs[i]->name) ? &optional : &required,
-                  input_map(tree, graph->inputs[i]));
+                  onnx_port(tree, graph->inputs[i]));
     tree_add(&model->document, "inputs", required);
     if (tree_count(&optional))
         tree_add(&model->document, "optional_inputs", optional);
@@ -258,8 +245,11 @@ static void add_inputs(struct model *model, const Onnx__Graph *graph)
 static void add_outputs(struct model *model, const Onnx__Graph *graph)
 {
     msgpack_object outputs = tree_array(&model->tree, graph->n_outputs);
-    for (size_t i = 0; i < graph->n_outputs; i++)
+    model->declared_outputs = tree_array(&model->tree, graph->n_outputs);
+    for (size_t i = 0; i < graph->n_outputs; i++) {
         tree_push(&outputs, tree_string(graph->outputs[i]->name));
+        tree_push(&model->declared_outputs, onnx_port(&model->tree, graph->outputs[i]));
+    }
     tree_add(&model->document, "outputs", outputs);
 }
 
@@ -286,12 +276,31 @@ static int64_t default_opset(const Onnx__Model *file)
     return opset ? opset : file->n_opsets ? WHERE_UNUSED : FIRST;
 }
 
-bool onnx_parse_model(struct model *model, const void *bytes, size_t size, struct error *error)
+// A document's strings are UTF-8, however it comes.
+static bool check_text(const msgpack_object *value, struct error *error)
 {
-    const Onnx__Model *file = onnx_unpack(model, &onnx__model__descriptor, bytes, size);
+    if (value->type == MSGPACK_OBJECT_STR)
+        return utf8_prefix(value->via.str.ptr, value->via.str.size) == value->via.str.size ||
+               fail(error, ERROR_INVALID_GRAPH, "the name '%.*s' is not UTF-8", STRING_ARGS(value));
+    for (uint32_t i = 0; value->type == MSGPACK_OBJECT_ARRAY && i < value->via.array.size; i++)
+        if (!check_text(&value->via.array.ptr[i], error))
+            return false;
+    for (uint32_t i = 0; value->type == MSGPACK_OBJECT_MAP && i < value->via.map.size; i++) {
+        const msgpack_object_kv *pair = &value->via.map.ptr[i];
+        // An attribute's string may be any bytes, and goes no further than a message.
+        if (!string_is(&pair->key, "attrs") && !check_text(&pair->val, error))
+            return false;
+    }
+    return true;
+}
+
+bool onnx_read_model(struct model *model, struct error *error)
+{
+    fail(error, ERROR_INVALID_GRAPH,
+         "this is not an ONNX model, or it was cut short; export or copy it again");
+    const Onnx__Model *file = onnx_unpack(model, &onnx__model__descriptor, error);
     if (!file || !file->graph)
-        return fail(error, ERROR_INVALID_GRAPH,
-                    "this is not an ONNX model, or it was cut short; export or copy it again");
+        return false;
     if (!onnx_inline_functions(&model->tree, file, error))
         return false;
     model->document = tree_map(&model->tree, 6);
@@ -300,5 +309,6 @@ bool onnx_parse_model(struct model *model, const void *bytes, size_t size, struc
     if (!add_constants(model, file->graph, error) || !add_nodes(model, file->graph, error))
         return false;
     add_outputs(model, file->graph);
-    return tree_check(&model->tree, error);
+    model->metadata = onnx_metadata(model, file);
+    return check_text(&model->document, error);
 }

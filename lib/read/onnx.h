@@ -4,9 +4,9 @@
 
 #include "read/model.h"
 
-// The model keeps no pointer into the bytes.
-bool onnx_parse_model(struct model *model, const void *bytes, size_t size, struct error *error);
+// Of the model's own file.
+bool onnx_read_model(struct model *model, struct error *error);
 
-// A .pb file, as ONNX's test data has. `path` may be NULL.
-bool onnx_parse_tensor(const char *path, const void *bytes, size_t size, struct array *array,
-                       struct error *error);
+// A .pb file, as ONNX's test data has. `owner` is a new model, which finds any external data.
+bool onnx_read_tensor(struct model *owner, const struct source *file, struct array *array,
+                      struct error *error);

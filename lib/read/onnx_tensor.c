@@ -2,43 +2,22 @@
 
 #include "base/util.h"
 #include "read/onnx.h"
+#include "read/onnx_outline.h"
+#include "read/references.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum { LOCATION_EXTERNAL = 1 };
 
-// A message that is repeated where one is expected gets merged, at a quadratic cost in memory.
-struct budget {
-    struct model *model;
-    uint64_t left;
+// A tensor whose elements may still lie in a file.
+struct located {
+    struct array array; // its bytes belong to the model
+    bool is_in_file;
+    const char *file; // NULL for the model's own
+    int64_t offset;
 };
-
-static void *allocate(void *context, size_t size)
-{
-    struct budget *budget = context;
-    if (size > budget->left)
-        return NULL;
-    budget->left -= size;
-    return model_alloc(budget->model, size);
-}
-
-static void keep(void *context, void *bytes)
-{
-    (void)context;
-    (void)bytes;
-}
-
-void *onnx_unpack(struct model *model, const ProtobufCMessageDescriptor *descriptor,
-                  const void *bytes, size_t size)
-{
-    struct budget budget = {model, (uint64_t)size * 4 + (256 << 20)};
-    ProtobufCAllocator allocator = {allocate, keep, &budget};
-    return protobuf_c_message_unpack(descriptor, &allocator, size, bytes);
-}
 
 const char *onnx_dtype_name(int code)
 {
@@ -76,39 +55,16 @@ static int64_t external_count(const Onnx__Tensor *tensor, const char *key, int64
     return end == text || *end ? -1 : count;
 }
 
-static bool read_range(struct model *model, int fd, int64_t offset, size_t size, void **bytes,
-                       struct error *error)
+static bool locate_external(const Onnx__Tensor *tensor, struct located *found, struct error *error)
 {
-    struct stat status = {0};
-    fstat(fd, &status);
-    bool covered = offset <= status.st_size - (int64_t)size;
-    // Raw weights may start with any bytes, so only a short file is suspected.
-    if ((!covered || status.st_size < STORE_THRESHOLD) && !file_refuse_stand_in(fd, error))
-        return false;
-    if (!covered)
-        return fail(error, ERROR_INVALID_GRAPH,
-                    "it has %jd bytes, too few for %zu at offset %" PRId64 "; copy it again",
-                    (intmax_t)status.st_size, size, offset);
-    file_stamp(fd, &model->stamp);
-    *bytes = model_alloc(model, size);
-    return *bytes ? file_read_at(fd, *bytes, size, offset, error)
-                  : fail(error, ERROR_INTERNAL, "out of memory");
-}
-
-static bool read_external(struct model *model, const Onnx__Tensor *tensor, size_t size,
-                          void **bytes, struct error *error)
-{
-    const char *location = external_entry(tensor, "location");
-    int64_t offset = external_count(tensor, "offset", 0);
+    int64_t size = (int64_t)array_size(&found->array);
     int64_t length = external_count(tensor, "length", 0); // 0 leaves it to the shape
-    if (!location || offset < 0 || (length && length != (int64_t)size))
-        return fail(error, ERROR_INVALID_GRAPH,
-                    "its external data needs a location, an offset and a length of %zu", size);
-    int fd = file_open_beside(model->path, location, error);
-    bool read = fd >= 0 && read_range(model, fd, offset, size, bytes, error);
-    if (fd >= 0)
-        close(fd);
-    return read || fail_in(error, "external data '%s'", location);
+    found->is_in_file = true;
+    found->file = external_entry(tensor, "location");
+    found->offset = external_count(tensor, "offset", 0);
+    return (found->file && found->offset >= 0 && (!length || length == size)) ||
+           fail(error, ERROR_INVALID_GRAPH,
+                "its external data needs a location, an offset and a length of %" PRId64, size);
 }
 
 // uint32 lies in uint64_data, and narrower types in int32_data, float16 as its bits.
@@ -117,17 +73,30 @@ static size_t narrow_values(struct model *model, const Onnx__Tensor *tensor, enu
 {
     bool is_wide = dtype == DTYPE_U32;
     size_t count = is_wide ? tensor->n_uint64_data : tensor->n_int32_data;
-    struct array array = {.dtype = dtype, .bytes = model_alloc(model, count * dtype_size(dtype))};
+    struct array array = {.dtype = dtype, .bytes = tree_alloc(&model->tree, count, dtype_size(dtype))};
     for (size_t i = 0; array.bytes && i < count; i++)
         array_set_int(&array, i, is_wide ? (int64_t)tensor->uint64_data[i] : tensor->int32_data[i]);
     *bytes = array.bytes;
     return array.bytes ? count * dtype_size(dtype) : 0;
 }
 
-// Returns how many bytes the tensor holds in the model itself.
-static size_t find_values(struct model *model, const Onnx__Tensor *tensor, enum dtype dtype,
-                          void **bytes)
+static bool holds_values(const Onnx__Extent *extent, enum dtype dtype)
 {
+    return extent && (extent->field == FIELD_RAW_DATA ||
+                      (extent->field == FIELD_FLOAT_DATA && dtype == DTYPE_F32) ||
+                      (extent->field == FIELD_DOUBLE_DATA && dtype == DTYPE_F64));
+}
+
+// Returns how many bytes the tensor holds in the model itself.
+static size_t find_values(struct model *model, const Onnx__Tensor *tensor, struct located *found)
+{
+    enum dtype dtype = found->array.dtype;
+    void **bytes = &found->array.bytes;
+    if (holds_values(tensor->left_out, dtype)) {
+        found->is_in_file = true;
+        found->offset = tensor->left_out->offset;
+        return (size_t)tensor->left_out->size;
+    }
     if (tensor->raw_data.len) {
         *bytes = tensor->raw_data.data;
         return tensor->raw_data.len;
@@ -154,41 +123,66 @@ static bool read_shape(const int64_t *dims, size_t rank, struct array *array, st
     array->shape = (struct shape){.rank = (int)rank};
     for (size_t axis = 0; axis < rank; axis++)
         array->shape.dims[axis] = dims[axis];
-    int64_t size = shape_count(&array->shape) * (int64_t)dtype_size(array->dtype);
-    return (size >= 0 && size <= UINT32_MAX) ||
-           fail(error, ERROR_INVALID_GRAPH, "its shape %s is negative, or reaches 4 GiB",
+    return shape_count(&array->shape) >= 0 ||
+           fail(error, ERROR_INVALID_GRAPH, "its shape %s is negative, or too large",
                 shape_text(&array->shape).string);
+}
+
+static bool locate(struct model *model, const Onnx__Tensor *tensor, struct located *found,
+                   struct error *error)
+{
+    struct array *array = &found->array;
+    if (!dtype_from_onnx(tensor->data_type, &array->dtype))
+        return fail(error, ERROR_UNSUPPORTED, "the dtype %s is not supported",
+                    onnx_dtype_name(tensor->data_type));
+    if (!read_shape(tensor->dims, tensor->n_dims, array, error))
+        return false;
+    size_t size = array_size(array);
+    if (tensor->data_location == LOCATION_EXTERNAL && size > 0)
+        return locate_external(tensor, found, error);
+    size_t held = find_values(model, tensor, found);
+    if (held > UINT32_MAX && !found->is_in_file)
+        return fail(error, ERROR_LIMIT_EXCEEDED, "its list reaches 4 GiB; save it as raw data");
+    return held == size ||
+           fail(error, ERROR_INVALID_GRAPH, "its shape %s needs %zu bytes, but it has %zu",
+                shape_text(&array->shape).string, size, held);
 }
 
 // The array's bytes belong to the model.
 static bool read_tensor(struct model *model, const Onnx__Tensor *tensor, struct array *array,
                         struct error *error)
 {
-    if (!dtype_from_onnx(tensor->data_type, &array->dtype))
-        return fail(error, ERROR_UNSUPPORTED, "the dtype %s is not supported",
-                    onnx_dtype_name(tensor->data_type));
-    if (!read_shape(tensor->dims, tensor->n_dims, array, error))
+    struct located found = {0};
+    if (!locate(model, tensor, &found, error))
         return false;
-    int64_t size = (int64_t)array_size(array);
-    if (tensor->data_location == LOCATION_EXTERNAL && size > 0)
-        return read_external(model, tensor, (size_t)size, &array->bytes, error);
-    size_t found = find_values(model, tensor, array->dtype, &array->bytes);
-    if (found == (size_t)size)
+    *array = found.array;
+    if (!found.is_in_file)
         return true;
-    return fail(error, ERROR_INVALID_GRAPH, "its shape %s needs %" PRId64 " bytes, but it has %zu",
-                shape_text(&array->shape).string, size, found);
+    int64_t size = (int64_t)array_size(array), handle = OWN_HANDLE;
+    return model_check_tensor(model, array, error) &&
+           (!found.file ||
+            model_find_range(model, found.file, found.offset, size, &handle, error)) &&
+           (array->bytes = model_read_range(model, handle, found.offset, size, error));
 }
 
 bool onnx_add_tensor(struct model *model, const Onnx__Tensor *tensor, msgpack_object *map,
                      struct error *error)
 {
-    struct array array = {0};
-    bool supported = dtype_from_onnx(tensor->data_type, &array.dtype);
-    if (supported && !read_tensor(model, tensor, &array, error))
+    struct located found = {0};
+    bool supported = dtype_from_onnx(tensor->data_type, &found.array.dtype);
+    if (supported && !locate(model, tensor, &found, error))
         return false;
     tree_add(map, "dtype", tree_string(onnx_dtype_name(tensor->data_type)));
     tree_add(map, "shape", tree_ints(&model->tree, tensor->dims, tensor->n_dims));
-    tree_add(map, "data", tree_bytes(array.bytes, supported ? (uint32_t)array_size(&array) : 0));
+    if (found.is_in_file) {
+        tree_add(map, found.file ? "file" : "buffer",
+                 found.file ? tree_string(found.file) : tree_int(OWN_HANDLE));
+        tree_add(map, "offset", tree_int(found.offset));
+        model->names_files |= found.file != NULL;
+    } else {
+        tree_add(map, "data",
+                 tree_bytes(found.array.bytes, supported ? (uint32_t)array_size(&found.array) : 0));
+    }
     return true;
 }
 
@@ -231,16 +225,23 @@ bool onnx_add_sparse(struct model *model, const Onnx__SparseTensor *sparse, msgp
     struct array values = {0}, indices = {.dtype = DTYPE_I64, .shape = SHAPE(0)};
     if (!sparse->values)
         return fail(error, ERROR_INVALID_GRAPH, "it has no values");
-    if (!read_tensor(model, sparse->values, &values, error) ||
-        (sparse->indices && !read_tensor(model, sparse->indices, &indices, error)))
-        return false;
+    const Onnx__Tensor *parts[] = {sparse->values, sparse->indices};
+    bool is_whole = true;
+    for (int i = 0; i < 2 && parts[i]; i++) {
+        bool read = read_tensor(model, parts[i], i ? &indices : &values, error);
+        if (!read && error->code != ERROR_NEEDS_FILES)
+            return false;
+        is_whole &= read;
+    }
+    if (!is_whole) // model_find_files asks for all that is missing at once
+        return true;
     struct array dense = {.dtype = values.dtype};
     if (!read_shape(sparse->dims, sparse->n_dims, &dense, error))
         return false;
     if ((model->expanded_bytes += array_size(&dense)) > MOST_BYTES)
         return fail(error, ERROR_LIMIT_EXCEEDED,
                     "the sparse tensors expand to over 1 GiB; save them dense");
-    if (!(dense.bytes = model_alloc(model, array_size(&dense))))
+    if (!(dense.bytes = tree_alloc(&model->tree, array_size(&dense), 1)))
         return fail(error, ERROR_INTERNAL, "out of memory");
     tree_add(map, "dtype", tree_string(dtype_name(dense.dtype)));
     tree_add(map, "shape", tree_ints(&model->tree, sparse->dims, sparse->n_dims));
@@ -248,18 +249,19 @@ bool onnx_add_sparse(struct model *model, const Onnx__SparseTensor *sparse, msgp
     return scatter(&values, &indices, &dense, error);
 }
 
-bool onnx_parse_tensor(const char *path, const void *bytes, size_t size, struct array *array,
-                       struct error *error)
+bool onnx_read_tensor(struct model *owner, const struct source *file, struct array *array,
+                      struct error *error)
 {
-    struct model owner = {.path = path};
+    model_begin(owner, file);
+    if (!file_refuse_stand_in(file, error))
+        return false;
+    fail(error, ERROR_BAD_REQUEST, "this is not an ONNX tensor");
+    const Onnx__Tensor *tensor = onnx_unpack(owner, &onnx__tensor__descriptor, error);
     struct array view = {0};
-    const Onnx__Tensor *tensor = onnx_unpack(&owner, &onnx__tensor__descriptor, bytes, size);
-    bool read = tensor && tensor->has_data_type
-                    ? read_tensor(&owner, tensor, &view, error) &&
-                          array_alloc(array, view.dtype, &view.shape, error)
-                    : fail(error, ERROR_BAD_REQUEST, "this is not an ONNX tensor");
-    if (read && view.bytes)
+    if (!tensor || !tensor->has_data_type || !read_tensor(owner, tensor, &view, error) ||
+        !array_alloc(array, view.dtype, &view.shape, error))
+        return false;
+    if (view.bytes)
         memcpy(array->bytes, view.bytes, array_size(array));
-    model_free(&owner);
-    return read;
+    return true;
 }

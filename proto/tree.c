@@ -1,4 +1,4 @@
-#include "read/tree.h"
+#include "proto/tree.h"
 
 #include <stdalign.h>
 #include <stdlib.h>

@@ -1,0 +1,13 @@
+// Parses an ONNX file without reading its large tensors.
+#pragma once
+
+#include "onnx.pb-c.h"
+#include "read/model.h"
+
+// The fields of a Tensor that hold elements as they lie in memory. In place of a large one, the
+// Tensor gets `left_out`. So do those inside a subgraph, which stays as bytes.
+enum { FIELD_FLOAT_DATA = 4, FIELD_RAW_DATA = 9, FIELD_DOUBLE_DATA = 10 };
+
+// The model's own file as such a message, in the model's memory. Or NULL, which leaves the error as
+// it was if the file is no such message.
+void *onnx_unpack(struct model *model, const ProtobufCMessageDescriptor *type, struct error *error);
