@@ -4,6 +4,7 @@
 #include "base/folder.h"
 #include "base/pages.h"
 #include "base/table.h"
+#include "base/util.h"
 #include "cache/checked_file.h"
 
 #include <dirent.h>
@@ -12,7 +13,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -203,13 +203,37 @@ static bool write_list(int fd, const struct entry *entries, int count)
            draft_write(fd, end_of_list(0), entries, (size_t)count * sizeof *entries);
 }
 
-static bool copy_weight(int fd, int64_t offset, const struct packed_weight *weight)
+// Reads the part of each weight that lies in a piece of the pack.
+static bool fill_piece(char *piece, int64_t start, int64_t end, const struct entry *entries,
+                       const packed_weights *weights)
 {
-    off_t from = weight->offset, end = from + weight->bytes;
-    bool ok = lseek(fd, offset, SEEK_SET) == offset;
-    while (ok && from < end)
-        ok = sendfile(fd, weight->fd, &from, (size_t)(end - from)) > 0;
-    return ok && ftruncate(fd, whole_pages(offset + weight->bytes)) == 0;
+    for (int i = 0; i < weights->count; i++) {
+        const struct packed_weight *weight = &weights->items[i];
+        int64_t from = max64(start, entries[i].offset),
+                to = min64(end, entries[i].offset + weight->bytes);
+        if (from < to && pread(weight->fd, piece + (from - start), (size_t)(to - from),
+                               weight->offset + from - entries[i].offset) != to - from)
+            return false;
+    }
+    return true;
+}
+
+// In whole huge pages, which some file systems then keep as such.
+static bool write_weights(int fd, const struct entry *entries, const packed_weights *weights)
+{
+    const struct entry *last = &entries[weights->count - 1];
+    int64_t size = last->offset + whole_pages(last->bytes);
+    struct arena scratch = {0};
+    char *piece = arena_alloc(&scratch, HUGE_PAGE_BYTES, 1);
+    bool ok = true;
+    for (int64_t start = 0; ok && start < size; start += HUGE_PAGE_BYTES) {
+        int64_t end = min64(start + HUGE_PAGE_BYTES, size);
+        memset(piece, 0, HUGE_PAGE_BYTES);
+        ok = fill_piece(piece, start, end, entries, weights) &&
+             draft_write(fd, start, piece, (size_t)(end - start));
+    }
+    arena_free(&scratch);
+    return ok;
 }
 
 // Closes the draft. The file may take the place of a damaged one.
@@ -235,9 +259,8 @@ struct shelf_file *shelf_add_pack(struct shelf *shelf, const packed_weights *wei
     const struct entry *entries = entries_for(shelf, weights);
     struct digest list = digest_of(entries, (size_t)weights->count * sizeof *entries);
     int fd = draft_open(shelf->folder);
-    bool whole = fd >= 0 && write_list(fd, entries, weights->count);
-    for (int i = 0; whole && i < weights->count; i++)
-        whole = copy_weight(fd, entries[i].offset, &weights->items[i]);
+    bool whole =
+        fd >= 0 && write_weights(fd, entries, weights) && write_list(fd, entries, weights->count);
     return finish(shelf, fd, whole,
                   arena_printf(shelf->arena, "%s-%s.weights", shelf->build.hex, tag_of(&list).hex));
 }

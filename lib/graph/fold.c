@@ -49,6 +49,9 @@ struct folder {
     task_list stack, order;
     const struct task *last;
     bool has_failed;
+    // A product, such as Winograd's transform, that is made straight in the result's place.
+    const struct node *in_place;
+    void *out;
 };
 
 static struct task *task_for(struct folder *folder, struct node *node)
@@ -144,6 +147,15 @@ static int64_t working_bytes(const struct task *task)
     return bytes;
 }
 
+static const struct node *product_in_place(const struct node *node, enum dtype dtype)
+{
+    while (!node->data && node->primitive == PRIM_RESHAPE)
+        node = node->inputs[0];
+    return !node->data && node->primitive == PRIM_MATMUL && host_matmul_is_dense(node, dtype)
+               ? node
+               : NULL;
+}
+
 // Follows run_task's allocations, up to the writing of the last value as `dtype`.
 static int64_t peak_bytes(const struct folder *folder, enum dtype dtype, int64_t limit)
 {
@@ -218,7 +230,8 @@ static void run_task(struct folder *folder, struct task *task)
     struct array *inputs = arena_new(&folder->scratch, struct array, (size_t)task->input_count);
     for (int i = 0; i < task->input_count; i++)
         inputs[i] = task->inputs[i]->value;
-    task->value = evaluators[node->primitive](node, inputs);
+    task->value = node == folder->in_place ? host_matmul_in_place(node, inputs, folder->out)
+                                           : evaluators[node->primitive](node, inputs);
     for (int i = 0; i < task->input_count; i++)
         if (--task->inputs[i]->readers == 0)
             array_release(&task->inputs[i]->value);
@@ -301,8 +314,11 @@ bool fold_into(struct node *node, enum dtype dtype, void *out, struct error *err
     struct folder folder;
     bool ok = prepare(&folder, node, error);
     if (ok) {
+        folder.in_place = product_in_place(node, dtype);
+        folder.out = out;
         struct array value = evaluate(&folder);
-        write_dense(&value, dtype, out);
+        if (!folder.in_place)
+            write_dense(&value, dtype, out);
         array_release(&value);
     }
     arena_free(&folder.scratch);

@@ -1,7 +1,10 @@
 #include "graph/host/array.h"
 
+#include "base/pages.h"
+
 #include <stdalign.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 struct buffer {
     int references;
@@ -19,11 +22,15 @@ struct array array_borrow(enum dtype dtype, struct shape shape, const void *data
     return array;
 }
 
+// Faults on small pages would take longer than the work that fills them.
 void *array_memory(size_t size)
 {
-    void *bytes = malloc(size + 1);
-    if (!bytes)
+    bool is_huge = size >= HUGE_PAGE_BYTES;
+    void *bytes;
+    if (posix_memalign(&bytes, is_huge ? HUGE_PAGE_BYTES : alignof(max_align_t), size + 1) != 0)
         out_of_memory();
+    if (is_huge)
+        madvise(bytes, size, MADV_HUGEPAGE);
     return bytes;
 }
 

@@ -91,19 +91,16 @@ static void multiply_floats(const struct matrix *out, const struct matrix *a,
     }
 }
 
-static struct array multiply(struct array a, struct array b)
+static void multiply(const struct array *result, struct array a, struct array b)
 {
-    struct array result =
-        array_new(a.dtype, SHAPE(a.shape.dims[0], a.shape.dims[1], b.shape.dims[2]));
     for (int64_t batch = 0; batch < a.shape.dims[0]; batch++) {
-        struct matrix out = matrix_at(&result, batch);
+        struct matrix out = matrix_at(result, batch);
         struct matrix left = matrix_at(&a, batch), right = matrix_at(&b, batch);
         if (a.dtype == DTYPE_F32)
             multiply_floats(&out, &left, &right);
         else
             multiply_any(&out, &left, &right);
     }
-    return result;
 }
 
 static struct array transposed(struct array array)
@@ -116,15 +113,42 @@ static struct array transposed(struct array array)
     return view;
 }
 
-struct array host_matmul(const struct node *node, const struct array *inputs)
+// Vectors lie along the result's longer side.
+static bool is_tall(const struct node *node)
 {
-    struct array a = array_cast(&inputs[0], working_dtype(node->dtype));
-    struct array b = array_cast(&inputs[1], working_dtype(node->dtype));
-    // Vectors lie along the result's longer side.
-    struct array result = node->shape.dims[1] > node->shape.dims[2]
-                              ? transposed(multiply(transposed(b), transposed(a)))
-                              : multiply(a, b);
+    return node->shape.dims[1] > node->shape.dims[2];
+}
+
+static void multiply_into(const struct node *node, const struct array *inputs,
+                          const struct array *result)
+{
+    struct array a = array_cast(&inputs[0], result->dtype),
+                 b = array_cast(&inputs[1], result->dtype);
+    if (is_tall(node))
+        multiply(result, transposed(b), transposed(a));
+    else
+        multiply(result, a, b);
     array_release(&a);
     array_release(&b);
+}
+
+struct array host_matmul(const struct node *node, const struct array *inputs)
+{
+    const int64_t *dims = node->shape.dims;
+    struct array result = array_new(working_dtype(node->dtype),
+                                    is_tall(node) ? SHAPE(dims[0], dims[2], dims[1]) : node->shape);
+    multiply_into(node, inputs, &result);
+    return is_tall(node) ? transposed(result) : result;
+}
+
+bool host_matmul_is_dense(const struct node *node, enum dtype dtype)
+{
+    return !is_tall(node) && dtype == working_dtype(node->dtype);
+}
+
+struct array host_matmul_in_place(const struct node *node, const struct array *inputs, void *out)
+{
+    struct array result = array_borrow(working_dtype(node->dtype), node->shape, out);
+    multiply_into(node, inputs, &result);
     return result;
 }

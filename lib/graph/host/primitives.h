@@ -27,3 +27,6 @@ struct array host_topk(const struct node *node, const struct array *inputs);
 struct array host_pool(const struct node *node, const struct array *inputs);
 struct array host_conv(const struct node *node, const struct array *inputs);
 struct array host_matmul(const struct node *node, const struct array *inputs);
+// Whether the product comes out row-major and in that dtype, and so can be made where it is wanted.
+bool host_matmul_is_dense(const struct node *node, enum dtype dtype);
+struct array host_matmul_in_place(const struct node *node, const struct array *inputs, void *out);
