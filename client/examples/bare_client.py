@@ -1,11 +1,10 @@
 #!/usr/bin/env python3
-"""A whole client, from docs/protocol.md alone: bare_client.py SOCKET GRAPH.json <inputs >outputs
+"""A whole client, from docs/protocol.md alone: bare_client.py SOCKET MODEL <inputs >outputs
 
 The tensors are raw bytes, one after another in the graph's order.
 """
 
 import fcntl
-import json
 import mmap
 import os
 import socket
@@ -32,7 +31,7 @@ def call(method: str, *fds: int, **parameters: Any) -> Any:
 
 
 with open(sys.argv[2], "rb") as file:
-    loaded = call("load", graph=json.load(file))
+    loaded = call("load", file.fileno(), file=sys.argv[2])
 
 memory: dict[tuple[str, str], memoryview] = {}
 places: dict[str, Any] = {"inputs": {}, "outputs": {}}

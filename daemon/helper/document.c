@@ -1,5 +1,6 @@
 #include "daemon/helper/document.h"
 
+#include "daemon/helper/canonical.h"
 #include "daemon/request.h"
 #include "read/describe.h"
 #include "read/edit.h"
@@ -140,11 +141,13 @@ bool document_from_request(struct request_document *document, const msgpack_obje
         model->document = *graph;
     document->files = map_get(request, "files");
     lower->document = &model->document;
-    lower->shapes = map_get(request, "shapes");
     lower->find_buffer = find_buffer;
     lower->context = document;
     bool ok =
         check_parameters(request, error) && (graph ? edit : read_file)(document, request, error);
+    if (ok && !graph)
+        document->canonical = canonical_request(model, request);
+    lower->shapes = map_get(graph ? request : &document->canonical, "shapes");
     if (model->tree.failed)
         out_of_memory();
     if (ok) // the readers note faults that turn out not to matter

@@ -10,6 +10,7 @@ struct request_document {
     struct sources *sources;
     struct model model;
     msgpack_object declared;     // the file's document before any change; nil until it is read
+    msgpack_object canonical;    // what the request makes of its file; nil for a `graph`
     const msgpack_object *files; // the request's
     bool lacks_value;            // one of `values` has no elements, which asks for its dtype
 };

@@ -41,12 +41,21 @@ static void let_settle(const struct source *source)
         nanosleep(&tick, NULL);
 }
 
+// Such a mount checks the caller's user at each use of a descriptor, not only when it is opened.
+static const char *advice_for(int cause)
+{
+    return cause != EACCES ? ""
+                           : "; if it lies on a FUSE mount, mount that with allow_other, or use a "
+                             "private daemon";
+}
+
 bool source_open(struct source *source, int fd, const char *name, struct error *error)
 {
     *source = (struct source){.fd = fd, .name = name};
     int flags = fcntl(fd, F_GETFL);
     if (fstat(fd, &source->status) != 0 && errno != EBADF)
-        return fail(error, ERROR_BAD_REQUEST, "the daemon cannot examine it: %s", strerror(errno));
+        return fail(error, ERROR_BAD_REQUEST, "the daemon cannot examine it: %s%s", strerror(errno),
+                    advice_for(errno));
     if (!S_ISREG(source->status.st_mode) || (flags & O_PATH) || (flags & O_ACCMODE) == O_WRONLY)
         return fail(error, ERROR_BAD_REQUEST,
                     "the descriptor is not that of a regular file, open for reading");
@@ -70,8 +79,8 @@ bool source_read(const struct source *source, int64_t offset, void *bytes, size_
         if (got == 0)
             return has_changed(source, error);
         if (got < 0)
-            return fail(error, ERROR_INVALID_GRAPH, "cannot read %s: %s", source->name,
-                        strerror(errno));
+            return fail(error, ERROR_INVALID_GRAPH, "cannot read %s: %s%s", source->name,
+                        strerror(errno), advice_for(errno));
         done += (size_t)got;
     }
     return true;

@@ -1,5 +1,5 @@
-FUZZ_SOURCES_onnx := tests/long/fuzz/send_model.c
-FUZZ_SOURCES_json := tests/long/fuzz/send_model.c
+FUZZ_SOURCES_onnx := tests/long/fuzz/read_model.c
+FUZZ_SOURCES_json := tests/long/fuzz/read_model.c
 
 run-fuzz-onnx: seed-onnx
 run-fuzz-json: seed-json

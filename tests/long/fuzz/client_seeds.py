@@ -28,6 +28,13 @@ def onnx_files():
         outer = pb.function("G", ["a"], ["b"], calls)
         nodes = [pb.node("G", ["x"], ["y"], domain="local")]
         yield pb.model(nodes, [pb.value("x", ["n", 3])], ["y"], weights, [inner, outer])
+    large = np.ones(300, np.float32)
+    for storage in (None, {4: large.tobytes()}, {4: [large[:280].tobytes(), large[280:].tobytes()]}):
+        constant = pb.node("Constant", [], ["y"], value=large)
+        body = pb.message({1: constant, 5: pb.tensor(large, "w", storage)})
+        nodes = [constant, pb.node("If", ["x"], ["z"], then_branch=body)]
+        model = pb.model(nodes, [pb.value("x", [])], ["y"], [pb.tensor(large, "w", storage)])
+        yield model + pb.message({2: "producer", 14: [pb.message({1: "key", 2: "value"})] * 2})
     for indices in [0, 2, 5], [[0, 0], [0, 2], [1, 2]]:
         inputs, weight = [pb.value("w", [2, 3], 10)], pb.sparse(halves, indices, [2, 3], "w")
         yield pb.model([pb.node("Neg", ["w"], ["y"])], inputs, ["y"], sparse=[weight])
@@ -47,7 +54,9 @@ def json_files():
         }
         yield from (json.dumps(document).encode(code) for code in ("utf-8", "utf-8-sig", "utf-16"))
         yield msgpack.packb(document)
-    yield msgpack.packb({"constants": [{"name": "w", "data": bytes(4096)}], "outputs": ["w"]})
+    for shape in [1024], [1023]:
+        constant = {"name": "w", "dtype": "float32", "shape": shape, "data": bytes(4096)}
+        yield msgpack.packb({"constants": [constant], "outputs": ["w"]})
 
 
 def npy_files():

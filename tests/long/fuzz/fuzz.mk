@@ -1,6 +1,6 @@
 # `make fuzz` runs each tests/long/fuzz/fuzz_NAME.c under libFuzzer, ASan and UBSan; `make fuzz-NAME`
 # runs one. A target starts from the files in tests/long/fuzz/seeds/NAME, takes its words from
-# tests/long/fuzz/NAME.dict, and links the sources in FUZZ_SOURCES_NAME beside the engine and the client.
+# tests/long/fuzz/NAME.dict, and links the sources in FUZZ_SOURCES_NAME beside the engine and the readers.
 FUZZ_SECONDS ?= 600
 FUZZ_BUILD ?= build-fuzz
 # Older clang lacks the macro, by which arenas know to make each allocation its own block.
@@ -24,6 +24,6 @@ $(FUZZERS:%=run-fuzz-%): run-fuzz-%:
 
 .SECONDEXPANSION:
 $(FUZZERS:%=$(BUILD)/fuzz_%): $(BUILD)/fuzz_%: $(BUILD)/obj/tests/long/fuzz/fuzz_%.o \
-		$$(call objects,$$(FUZZ_SOURCES_$$*)) $$(CLIENT) $(ENGINE)
+		$$(call objects,$$(FUZZ_SOURCES_$$*)) $(READER) $(ENGINE)
 	$(CC) $(ALL_CFLAGS) -fsanitize=fuzzer $(ALL_LDFLAGS) $^ -o $@ \
-		$(call libs,$(ENGINE_PACKAGES) $(CLIENT_PACKAGES) $(FUZZ_PACKAGES_$*))
+		$(call libs,$(ENGINE_PACKAGES) $(READER_PACKAGES) $(FUZZ_PACKAGES_$*))

@@ -1,14 +1,17 @@
-// ONNX models and tensors, and all that the client does to a document before it is sent.
+// ONNX models and tensors, and all that is done to a document before it is lowered.
 #include "read/onnx.h"
 #include "tests/long/fuzz/fuzz.h"
-#include "tests/long/fuzz/send_model.h"
+#include "tests/long/fuzz/read_model.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     struct error error;
     struct array array;
-    if (onnx_parse_tensor(NULL, bytes, size, &array, &error))
+    const struct source *file = as_file(bytes, size);
+    struct model owner = new_model(file);
+    if (onnx_read_tensor(&owner, file, &array, &error))
         array_free(&array);
-    send_model(FORMAT_ONNX, bytes, size);
+    model_free(&owner);
+    read_model(FORMAT_ONNX, file);
     return 0;
 }

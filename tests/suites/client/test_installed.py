@@ -1,5 +1,6 @@
 """The library as it is installed, with the camera example."""
 
+import os
 import shlex
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from tools.support.daemon import BUILD, ROOT
 
+from . import protobuf as pb
 from .tools import ENVIRONMENT, graph, node, port
 
 COMPILERS = {"c": ["cc", "-std=c99"], "c++": ["c++", "-std=c++11"]}
@@ -65,7 +67,8 @@ def test_exports_and_dependencies():
     assert not imported & {"exit", "_exit", "abort", "raise", "stderr", "stdout", "printf", "puts"}
     dynamic = output_of("readelf", "-d", library)
     assert "[libopfuse.so.0]" in dynamic
-    assert not any(name in dynamic for name in ("OpenCL", "sqlite", "libuv", "libpng", "crypto"))
+    others = ("OpenCL", "sqlite", "libuv", "libpng", "crypto", "protobuf", "jansson")
+    assert not any(name in dynamic for name in others)
 
 
 @pytest.mark.parametrize("language", COMPILERS)
@@ -109,3 +112,83 @@ def test_a_private_daemon_is_found_from_any_prefix(prefix, alone):
     output_of(compile_with(prefix, "c", alone.folder / source, alone.folder / "a"), **alone.env)
     moved = shutil.copytree(prefix / "bin", alone.folder / "moved/bin")
     assert "executor" in output_of(moved / "opfuse", "status", "--device", "0", **alone.env)
+
+
+LOADER = r"""#include <opfuse.h>
+#include <stdio.h>
+#include <string.h>
+
+static long peak_kb(void) {
+    char line[256];
+    long size = -1;
+    FILE *status = fopen("/proc/self/status", "r");
+    while (fgets(line, sizeof line, status))
+        sscanf(line, "VmHWM: %ld", &size);
+    fclose(status);
+    return size;
+}
+
+/* Loads the model, and reconnects after each line of input. */
+int main(int argc, char **argv) {
+    opfuse_shape shape = {"x", 1, {2}, NULL};
+    opfuse_load_options options = {.size = sizeof options, .shapes = &shape, .shape_count = 1};
+    opfuse_client *client;
+    opfuse_graph *graph;
+    if (opfuse_connect(NULL, &client))
+        return 1;
+    long idle = peak_kb();
+    if (opfuse_load_file(client, argv[argc - 1], &options, &graph))
+        return puts(opfuse_last_error()), 0;
+    const opfuse_metadata *about = opfuse_info(graph)->metadata;
+    printf("%ld %s %s %d", peak_kb() - idle, opfuse_input(graph, 0)->dim_names[0],
+           about->producer_name, (int)about->version);
+    for (size_t i = 0; i < about->property_count; i++)
+        printf(" %s=%s", about->properties[i].key, about->properties[i].value);
+    for (puts(""); fflush(stdout), getchar() != EOF;)
+        puts(opfuse_reconnect(client) ? opfuse_last_error() : "restored");
+    return 0;
+}"""
+TABLE = np.zeros((1 << 20, 8), np.float32)
+
+
+@pytest.fixture
+def loader(prefix, opfuse):
+    source = opfuse.folder / opfuse.write("loader.c", LOADER)
+    program = compile_with(prefix, "c", source, opfuse.folder / "loader")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    return lambda name: subprocess.Popen([program, opfuse.folder / name], env=opfuse.env, **pipes)
+
+
+def look_up(storage=None):
+    nodes = [pb.node("Gather", ["table", "x"], ["y"])]
+    model = pb.model(nodes, [pb.value("x", ["rows"], 7)], ["y"], [pb.tensor(TABLE, "table", storage)])
+    return model + pb.message({2: "maker", 5: 7, 14: pb.message({1: "labels", 2: "cat,dog"})})
+
+
+def test_a_client_learns_of_a_model_and_holds_none_of_it(opfuse, loader):
+    with loader(opfuse.write("m.onnx", look_up())) as process:
+        growth_kb, *words = process.communicate()[0].split()
+    assert words == ["rows", "maker", "7", "labels=cat,dog"]
+    assert int(growth_kb) < 10_000 < TABLE.nbytes // 3000
+
+
+def test_reconnecting_reads_external_data_again(opfuse, loader):
+    opfuse.write("blobs/1", look_up(pb.external(location="w.bin")))
+    opfuse.write("blobs/2", TABLE.tobytes())
+    (opfuse.folder / "snapshot").mkdir()
+    os.symlink("../blobs/1", opfuse.folder / "snapshot/m.onnx")
+    os.symlink("../blobs/2", opfuse.folder / "snapshot/w.bin")
+    with loader("snapshot/m.onnx") as process:
+        assert int(process.stdout.readline().split()[0]) < 10_000
+        process.stdin.write("\n")
+        assert process.stdout.readline() == "restored\n"
+        os.utime(opfuse.folder / "blobs/2", (1, 1))
+        assert "m.onnx has changed since it was loaded" in process.communicate("\n")[0]
+
+
+def test_the_library_opens_nothing_outside_the_models_folder(opfuse, loader):
+    opfuse.write("secret", "text")
+    opfuse.write("model/m.onnx", look_up(pb.external(location="w.bin")))
+    os.symlink("../secret", opfuse.folder / "model/w.bin")
+    with loader("model/m.onnx") as process:
+        assert "external data 'w.bin': it lies outside" in process.communicate()[0]

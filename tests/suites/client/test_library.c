@@ -131,6 +131,8 @@ START_TEST(describes_and_runs)
     ck_assert_str_ne(opfuse_device_name(client), "");
     ck_assert_int_eq(opfuse_info(graph)->kernels, 1);
     ck_assert_str_eq(opfuse_input(graph, 0)->name, "x");
+    ck_assert_str_eq(opfuse_input(graph, 0)->dim_names[0], "n");
+    ck_assert_str_eq(opfuse_info(graph)->metadata->producer_name, "");
     ck_assert(!opfuse_input(graph, 1) && !opfuse_output(graph, 1));
     ck_assert(output->dtype == OPFUSE_FLOAT32 && output->rank == 2 && output->dims[1] == 3);
     ck_assert_uint_eq(output->bytes, 24);
@@ -261,6 +263,35 @@ START_TEST(a_request_too_long_for_a_packet)
     ck_assert_float_eq(values(1)[5], -3);
 }
 
+START_TEST(a_value_too_long_for_a_request)
+{
+    enum { COUNT = 1 << 19 };
+    float *many = arena_new(test_arena(), float, COUNT);
+    many[COUNT - 1] = 41;
+    opfuse_shape shapes[] = {{"x", 1, {COUNT}, many}, {"to", 1, {2}, (int64_t[]){2, -1}}};
+    opfuse_load_options options = {sizeof options, shapes, .shape_count = 2};
+    assert_ok(opfuse_load_memory(client, document, strlen(document), &options, &graph));
+    many[COUNT - 1] = 0;
+    assert_ok(opfuse_reconnect(client));
+    assert_ok(opfuse_tensor_new(client, COUNT * sizeof(float), &tensors[1]));
+    assert_ok(opfuse_run(graph, NULL, &tensors[1], NULL));
+    ck_assert_float_eq(values(1)[COUNT - 1], 42);
+    shapes[0].name = "z";
+    assert_status(opfuse_load_memory(client, document, strlen(document), &options, &graph),
+                  OPFUSE_BAD_REQUEST);
+    assert_said("no input 'z'");
+}
+
+START_TEST(a_model_in_memory_names_no_files)
+{
+    const char *text = "{\"constants\": [{\"name\": \"w\", \"file\": \"w.npy\"}], "
+                       "\"outputs\": [\"w\"]}";
+    assert_status(opfuse_load_memory(client, text, strlen(text), NULL, &graph), OPFUSE_BAD_REQUEST);
+    assert_said("load it by its path");
+    assert_status(opfuse_load_memory(client, NULL, 0, NULL, &graph), OPFUSE_INVALID_GRAPH);
+    assert_said("empty");
+}
+
 START_TEST(connecting_says_what_went_wrong)
 {
     opfuse_connect_options options = private_options();
@@ -288,6 +319,8 @@ Suite *test_suite(void)
     tcase_add_test(connected, reconnecting_restores_what_it_can);
     tcase_add_test(connected, a_forked_child_leaves_the_parent_alone);
     tcase_add_test(connected, a_request_too_long_for_a_packet);
+    tcase_add_test(connected, a_value_too_long_for_a_request);
+    tcase_add_test(connected, a_model_in_memory_names_no_files);
     tcase_add_test(unconnected, connecting_says_what_went_wrong);
     suite_add_tcase(suite, connected);
     suite_add_tcase(suite, unconnected);

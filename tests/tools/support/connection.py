@@ -80,11 +80,15 @@ class Connection:
 
 
 class LoadedGraph:
-    """A graph with a shared array for each input and output."""
+    """A document, or a file by its path, with a shared array for each input and output."""
 
     def __init__(self, connection, document, **options):
         self.connection = connection
-        self.info = connection.call("load", graph=document, **options)
+        if isinstance(document, dict):
+            self.info = connection.call("load", graph=document, **options)
+        else:
+            with open(document, "rb") as file:
+                self.info = connection.call("load", file.fileno(), file=str(document), **options)
         self.request = {"graph": self.info["graph"]}
         self.inputs, self.outputs = self._bind("inputs"), self._bind("outputs")
 

@@ -1,0 +1,65 @@
+#include "daemon/helper/canonical.h"
+
+#include "ops/input_shapes.h"
+
+// `among` is NULL for all of them, or else a map whose keys name those wanted.
+static void list_inputs(struct model *model, const char *key, const msgpack_object *among,
+                        value_list *inputs)
+{
+    const msgpack_object *list = tree_get(&model->document, key);
+    for (size_t i = 0; i < tree_count(list); i++) {
+        const char *name = tree_text(&model->tree, tree_at(list, i), "name");
+        if (among && !map_get(among, name))
+            continue;
+        struct value *input = arena_new(&model->arena, struct value, 1);
+        *input = (struct value){.name = name, .input = tree_at(list, i)};
+        list_push(&model->arena, inputs, input);
+    }
+}
+
+// Lowering reports any fault in them.
+static void add_shapes(struct model *model, const msgpack_object *given, msgpack_object *request)
+{
+    value_list inputs = {0};
+    list_inputs(model, "inputs", NULL, &inputs);
+    if (given)
+        list_inputs(model, "optional_inputs", given, &inputs);
+    struct error ignored;
+    if (!fix_input_shapes(&model->arena, &inputs, given, &ignored)) {
+        if (given)
+            tree_add(request, "shapes", *given);
+        return;
+    }
+    msgpack_object shapes = tree_map(&model->tree, (size_t)inputs.count);
+    list_each (input, &inputs)
+        tree_add(&shapes, (*input)->name,
+                 tree_ints(&model->tree, (*input)->shape.dims, (size_t)(*input)->shape.rank));
+    tree_add(request, "shapes", shapes);
+}
+
+// A value's dtype can only be its input's.
+static msgpack_object plain_values(struct tree *tree, const msgpack_object *given)
+{
+    static const char *const keys[] = {"shape", "data", "buffer", "offset", NULL};
+    msgpack_object values = tree_copy_map(tree, given, 0);
+    for (uint32_t i = 0; i < values.via.map.size; i++) {
+        msgpack_object *value = &values.via.map.ptr[i].val, plain = tree_map(tree, 4);
+        for (const char *const *key = keys; *key; key++)
+            if (map_get(value, *key))
+                tree_add(&plain, *key, *map_get(value, *key));
+        *value = plain;
+    }
+    return values;
+}
+
+msgpack_object canonical_request(struct model *model, const msgpack_object *request)
+{
+    msgpack_object canonical = tree_map(&model->tree, 4);
+    tree_add(&canonical, "file", tree_int(model->format));
+    add_shapes(model, map_get(request, "shapes"), &canonical);
+    if (tree_get(&model->document, "outputs"))
+        tree_add(&canonical, "outputs", *tree_get(&model->document, "outputs"));
+    if (map_get(request, "values"))
+        tree_add(&canonical, "values", plain_values(&model->tree, map_get(request, "values")));
+    return canonical;
+}

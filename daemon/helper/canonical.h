@@ -1,0 +1,9 @@
+// One spelling for the requests that make the same graph of a file, so that the daemon knows a
+// model again whichever client asks for it.
+#pragma once
+
+#include "read/model.h"
+
+// The request's `file`, `shapes`, `outputs` and `values`. Its `shapes` names every input, if the
+// given ones settle them all.
+msgpack_object canonical_request(struct model *model, const msgpack_object *request);
