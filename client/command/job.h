@@ -20,8 +20,8 @@ struct job {
     const char *path;
     opfuse_client *client;
     struct opened opened;
-    struct model model;     // only its structure; the daemon reads the file for itself
-    msgpack_object outputs; // the names to cut at; nil for none
+    struct model model;            // only its structure; the daemon reads the file for itself
+    msgpack_object outputs;        // the names to cut at; nil for none
     LIST(struct job_input) inputs; // with those optional ones that have a file or a shape
     LIST(struct named_dimension {
         const char *name;

@@ -96,7 +96,8 @@ static bool keep_value(struct recipe *recipe, const msgpack_object *model, size_
     return tree_check(&recipe->tree, error);
 }
 
-// The size of a value's data shows only in its input's dtype, so the daemon is first asked for that.
+// The size of a value's data shows only in its input's dtype, so the daemon is first asked for
+// that.
 static bool keep_values(opfuse_client *client, struct recipe *recipe, struct error *error)
 {
     if (!recipe->request.value_count)

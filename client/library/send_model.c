@@ -148,11 +148,10 @@ bool send_model(struct link *link, const char *method, struct model_request *req
 {
     struct sender sender = {.link = link, .request = request};
     reply->result = reply->error = NULL;
-    bool ok =
-        link_check(link, false, error) &&
-        (!request->path ||
-         check_stamp(request, &request->stamp, stamp_of(request->fd, 1), error)) &&
-        add_values(&sender, error) && converse(&sender, method, reply, error);
+    bool ok = link_check(link, false, error) &&
+              (!request->path ||
+               check_stamp(request, &request->stamp, stamp_of(request->fd, 1), error)) &&
+              add_values(&sender, error) && converse(&sender, method, reply, error);
     detach_all(link, &sender.values);
     detach_all(link, &sender.files);
     tree_free(&sender.tree);

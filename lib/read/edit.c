@@ -108,8 +108,7 @@ static bool need(struct cut *cut, const msgpack_object *name)
     if (!is_name(name))
         return false;
     const struct made key = {name->via.str, 0}, *end = cut->made + cut->made_count;
-    const struct made *at =
-        bsearch(&key, cut->made, cut->made_count, sizeof key, compare_made);
+    const struct made *at = bsearch(&key, cut->made, cut->made_count, sizeof key, compare_made);
     if (!at)
         return false;
     while (at > cut->made && compare_made(at - 1, &key) == 0)

@@ -73,7 +73,8 @@ static size_t narrow_values(struct model *model, const Onnx__Tensor *tensor, enu
 {
     bool is_wide = dtype == DTYPE_U32;
     size_t count = is_wide ? tensor->n_uint64_data : tensor->n_int32_data;
-    struct array array = {.dtype = dtype, .bytes = tree_alloc(&model->tree, count, dtype_size(dtype))};
+    struct array array = {.dtype = dtype,
+                          .bytes = tree_alloc(&model->tree, count, dtype_size(dtype))};
     for (size_t i = 0; array.bytes && i < count; i++)
         array_set_int(&array, i, is_wide ? (int64_t)tensor->uint64_data[i] : tensor->int32_data[i]);
     *bytes = array.bytes;

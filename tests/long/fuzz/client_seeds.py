@@ -29,7 +29,11 @@ def onnx_files():
         nodes = [pb.node("G", ["x"], ["y"], domain="local")]
         yield pb.model(nodes, [pb.value("x", ["n", 3])], ["y"], weights, [inner, outer])
     large = np.ones(300, np.float32)
-    for storage in (None, {4: large.tobytes()}, {4: [large[:280].tobytes(), large[280:].tobytes()]}):
+    for storage in (
+        None,
+        {4: large.tobytes()},
+        {4: [large[:280].tobytes(), large[280:].tobytes()]},
+    ):
         constant = pb.node("Constant", [], ["y"], value=large)
         body = pb.message({1: constant, 5: pb.tensor(large, "w", storage)})
         nodes = [constant, pb.node("If", ["x"], ["z"], then_branch=body)]

@@ -161,7 +161,9 @@ def loader(prefix, opfuse):
 
 def look_up(storage=None):
     nodes = [pb.node("Gather", ["table", "x"], ["y"])]
-    model = pb.model(nodes, [pb.value("x", ["rows"], 7)], ["y"], [pb.tensor(TABLE, "table", storage)])
+    model = pb.model(
+        nodes, [pb.value("x", ["rows"], 7)], ["y"], [pb.tensor(TABLE, "table", storage)]
+    )
     return model + pb.message({2: "maker", 5: 7, 14: pb.message({1: "labels", 2: "cat,dog"})})
 
 

@@ -7,8 +7,9 @@ import sys
 
 import numpy as np
 import pytest
-from suites.client import protobuf as pb
 from tools.support.daemon import BUILD, ROOT
+
+from suites.client import protobuf as pb
 
 from .rig import refused
 from .wire import SIZE, Scaler, scaling
