@@ -6,6 +6,7 @@
 #include "read/references.h"
 
 #include <string.h>
+#include <sys/resource.h>
 
 static bool write_msgpack(const struct model *model, FILE *file, struct error *error)
 {
@@ -94,12 +95,21 @@ static bool read_weights(struct model *model, struct error *error)
     return model_each_tensor(model, NULL, tensor_read_in, error) && tree_check(&model->tree, error);
 }
 
+// A model may keep each tensor in a file of its own, and they all stay open.
+static void allow_many_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 bool command_convert(const struct arguments *arguments, struct error *error)
 {
     const char *path = arguments->operands.items[1];
     enum model_format format = model_format_of_path(path);
     if (format != FORMAT_JSON && format != FORMAT_MSGPACK && strcmp(path, "-") != 0)
         return fail(error, ERROR_BAD_REQUEST, "%s: end the name with .json or .msgpack", path);
+    allow_many_files();
     struct job job = {.arguments = arguments, .path = arguments->operands.items[0]};
     bool ok = job_read_graph(&job, error) &&
               (read_weights(&job.model, error) || fail_in(error, "%s", job.path)) &&

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import resource
 
 import msgpack
 import numpy as np
@@ -182,6 +183,18 @@ def test_external_data(alone, weight_in):
     alone.write("sub dir/data/w.bin", bytes(5) + X.tobytes() + bytes(7))
     model = with_weight(X, pb.external(location="data/w.bin", offset=5, length=X.nbytes))
     np.testing.assert_array_equal(weight_in("sub dir/M.ONNX", model), X)
+
+
+def test_a_file_for_each_tensor_with_few_descriptors(opfuse):
+    names = [opfuse.write(f"w{n}", np.float32(n).tobytes()) for n in range(200)]
+    weights = [pb.tensor(X[0, :1], name, pb.external(location=name)) for name in names]
+    opfuse.write("m.onnx", pb.model([pb.node("Concat", names, ["y"], axis=0)], [], ["y"], weights))
+    limits = 100, resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    few = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, limits)}
+    opfuse("convert", "m.onnx", "m.msgpack", **few)
+    for name in "m.onnx", "m.msgpack":
+        opfuse("run", name, "-o", "y.npy", **few)
+        np.testing.assert_array_equal(opfuse.read("y.npy"), np.arange(200))
 
 
 def test_an_unused_initializer_may_lack_its_file(weight_in):
