@@ -137,7 +137,7 @@ static bool read_document(struct helper *helper, struct compile_request *request
     if (!frame || !decode_map(&helper->request, frame, size, 0, error) ||
         !document_from_request(&helper->document, &helper->request.root, &request->lower, error))
         return false;
-    request->stamp = stamp_of_request(&helper->sources, &helper->request.root);
+    request->stamp = stamp_of_request(&helper->sources, &helper->document.canonical);
     if (helper->sources.files.count)
         request->origin = source_path(helper->sources.files.items[0]);
     return true;
