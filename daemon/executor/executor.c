@@ -12,6 +12,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -266,10 +267,19 @@ static bool set_up(struct executor *executor, struct error *error)
            fail(error, ERROR_INTERNAL, "the executor is out of threads or descriptors");
 }
 
+// Once a large block has been freed, malloc raises its threshold, and each thread's heap keeps up to
+// twice as much at its end, out of malloc_trim's reach. Setting the threshold holds it still.
+static void keep_heaps_short(void)
+{
+    enum { MALLOC_DEFAULT = 128 << 10 };
+    mallopt(M_TRIM_THRESHOLD, MALLOC_DEFAULT);
+}
+
 int executor_main(void)
 {
     static struct executor executor;
     struct error error;
+    keep_heaps_short();
     role_start(ROLE_EXECUTOR, &executor.front, &executor.config);
     if (!set_up(&executor, &error))
         executor_give_up(&executor, &error, 0);
