@@ -103,7 +103,8 @@ def modules_in(folder):
 
 
 def functions_in(path):
-    return set(FUNCTION.findall(path.read_text())) - {"main"}
+    """But for a process's entry, which daemon/role.h declares for main.c."""
+    return {name for name in FUNCTION.findall(path.read_text()) if not name.endswith("_main")}
 
 
 def stray_declarations(modules):
