@@ -267,8 +267,8 @@ static bool set_up(struct executor *executor, struct error *error)
            fail(error, ERROR_INTERNAL, "the executor is out of threads or descriptors");
 }
 
-// Once a large block has been freed, malloc raises its threshold, and each thread's heap keeps up to
-// twice as much at its end, out of malloc_trim's reach. Setting the threshold holds it still.
+// Once a large block has been freed, malloc raises its threshold, and each thread's heap keeps up
+// to twice as much at its end, out of malloc_trim's reach. Setting the threshold holds it still.
 static void keep_heaps_short(void)
 {
     enum { MALLOC_DEFAULT = 128 << 10 };
