@@ -47,13 +47,18 @@ struct message *ticket_start(const struct ticket *ticket, const struct error *er
 
 // A connection that has had its last reply is only shut here. It closes on the event that follows,
 // when no caller holds anything of it.
-void ticket_send(const struct ticket *ticket)
+static void send_reply(const struct ticket *ticket, struct cargo cargo)
 {
     struct connection *connection = ticket->connection;
     struct link *link = connection->link;
-    link_send(link, &service.message, NO_CARGO);
+    link_send(link, &service.message, cargo);
     if (--connection->unanswered == 0 && link->ended && link_is_flushed(link))
         shutdown(link->fd, SHUT_RDWR);
+}
+
+void ticket_send(const struct ticket *ticket)
+{
+    send_reply(ticket, NO_CARGO);
 }
 
 void ticket_answer(const struct ticket *ticket, const msgpack_object *result,
@@ -136,11 +141,9 @@ static void turn_away_oldest(const struct error *error)
     connection_close(oldest);
 }
 
-void connection_open(int fd)
+static void open_for(int fd, struct ucred peer)
 {
     static const struct link_handlers handlers = {on_input, on_end, on_settled};
-    struct ucred peer = {.uid = (uid_t)-1};
-    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     struct connection *connection = allocate_one(struct connection);
     connection->serial = ++service.serial;
     connection->pid = peer.pid;
@@ -157,6 +160,29 @@ void connection_open(int fd)
     struct error error;
     if (!admit(connection, &error))
         turn_away_oldest(&error);
+}
+
+void connection_open(int fd)
+{
+    struct ucred peer = {.uid = (uid_t)-1};
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    open_for(fd, peer);
+}
+
+bool ticket_answer_with_connection(const struct ticket *ticket, struct error *error)
+{
+    const struct connection *asker = ticket->connection;
+    int ends[2];
+    if (!account_fits(&asker->account, RESOURCE_CONNECTIONS, 1, error))
+        return false;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return out_of_descriptors(error);
+    open_for(ends[0], (struct ucred){.pid = (pid_t)asker->pid, .uid = (uid_t)asker->user->uid});
+    struct descriptor *theirs = descriptor_adopt(ends[1]);
+    ticket_start(ticket, NULL);
+    send_reply(ticket, (struct cargo){theirs, NULL});
+    descriptor_release(theirs);
+    return true;
 }
 
 void connection_close(struct connection *connection)

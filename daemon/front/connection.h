@@ -60,6 +60,8 @@ void ticket_send(const struct ticket *ticket);
 // An error, or else a result with the entries of `result`, which may be NULL.
 void ticket_answer(const struct ticket *ticket, const msgpack_object *result,
                    const struct error *error);
+// An empty result, which comes with the client's end of a new connection.
+bool ticket_answer_with_connection(const struct ticket *ticket, struct error *error);
 // The one that came with the request at hand, or NULL.
 struct descriptor *ticket_take_descriptor(const struct ticket *ticket, struct error *error);
 // The same, which must be a regular file or a memfd.

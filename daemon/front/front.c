@@ -28,6 +28,7 @@ enum { SHORT_TURN_NS = 100000 };
 static uv_signal_t signals[4];
 static uv_timer_t watchdog, stop_timer;
 static int flush_tries;
+static int64_t first_connection; // the serial of the one that a private daemon ends with
 
 static void close_handle(uv_handle_t *handle, void *context)
 {
@@ -169,7 +170,8 @@ static void on_connection_close(struct connection *connection)
 
 static void on_hang_up(void)
 {
-    if (service.is_private && !service.stopping)
+    if (service.is_private && !service.stopping &&
+        !registry_find(connections_all(), first_connection))
         front_stop();
 }
 
@@ -238,6 +240,7 @@ static bool set_up(int connection, struct error *error)
         log_keep_up_to(LOG_WARNING);
         unsetenv("NOTIFY_SOCKET");
         connection_open(connection);
+        first_connection = service.serial;
     }
     return (service.is_private || listener_open(error)) &&
            supervisor_init(&supervisor_handlers, error);

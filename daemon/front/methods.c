@@ -197,6 +197,15 @@ static bool serve_channel(const struct ticket *ticket, const struct request *req
     return true;
 }
 
+static bool serve_connect(const struct ticket *ticket, const struct request *request,
+                          struct error *error)
+{
+    (void)request;
+    if (!service.is_private)
+        return fail(error, ERROR_BAD_REQUEST, "connect is for a private daemon; use the socket");
+    return ticket_answer_with_connection(ticket, error);
+}
+
 static bool serve_status(const struct ticket *ticket, const struct request *request,
                          struct error *error)
 {
@@ -221,6 +230,7 @@ static const struct method {
     {"explain", load_submit, NULL},
     {"unload", serve_unload, KEYS("graph", NULL)},
     {"channel", serve_channel, KEYS(NULL)},
+    {"connect", serve_connect, KEYS(NULL)},
     {"status", serve_status, KEYS(NULL)},
 };
 
