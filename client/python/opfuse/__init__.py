@@ -21,7 +21,7 @@ from ._errors import (
     Unsupported,
 )
 from ._memory import shared_array
-from ._model import NodeArg
+from ._model import ModelMetadata, NodeArg
 from ._session import Binding, Session
 
 __version__ = "0.1.0"
@@ -39,6 +39,7 @@ __all__ = [
     "Internal",
     "InvalidGraph",
     "LimitExceeded",
+    "ModelMetadata",
     "NeedsConstant",
     "NodeArg",
     "NotCached",

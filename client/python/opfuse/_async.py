@@ -16,8 +16,8 @@ from numpy.typing import ArrayLike
 
 from ._errors import BadRequest
 from ._memory import Array
-from ._model import NodeArg, Source
-from ._session import Binding, Priority, Session, Shapes
+from ._model import ModelMetadata, NodeArg, Shapes, Source
+from ._session import Binding, Priority, Session
 
 T = TypeVar("T")
 
@@ -69,6 +69,9 @@ class AsyncSession:
 
     async def get_outputs(self) -> list[NodeArg]:
         return await self._call(Session.get_outputs)
+
+    async def get_modelmeta(self) -> ModelMetadata:
+        return await self._call(Session.get_modelmeta)
 
     async def status(self) -> dict[str, Any]:
         return await self._call(Session.status)

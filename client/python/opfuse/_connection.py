@@ -4,107 +4,53 @@ from __future__ import annotations
 
 import array
 import contextlib
+import errno
 import os
 import select
 import socket
 import struct
-import subprocess
-import time
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgpack
 
-from ._errors import BadRequest, DeviceLost, LimitExceeded, PermissionDenied, result_of
-from ._programs import find_program
+from ._errors import BadRequest, DeviceLost, LimitExceeded, Unsupported, result_of
 
-SYSTEM_SOCKET = "/run/opfuse/opfuse.sock"
 PROTOCOL_VERSION = 1
 PACKET_BYTES = 65536
-EXIT_SECONDS = 30
+TOO_OLD = "the daemon is older than this package; upgrade it and restart it"
 
 _LENGTH = struct.Struct(">I")
 # The start of a map whose first entry is a 64-bit id, so that a run is made by joining bytes.
 _RUN_START = struct.Struct(">5sQ")
 
 
-@dataclass(frozen=True)
-class Address:
-    """A daemon's socket, or else the settings of a private daemon."""
+def request_connection(stream: socket.socket) -> socket.socket | None:
+    """A further connection to a private daemon, or None if that has gone.
 
-    socket: str | None
-    cache_dir: str = ""
-    device: str | None = None
-
-    @classmethod
-    def choose(
-        cls, path: str | None, private: bool | None, cache_dir: str | None, device: str | None
-    ) -> Address:
-        """Follows the command's rules; arguments come before the environment."""
-        wants_own = private or cache_dir is not None or device is not None
-        if wants_own and (path is not None or private is False):
-            raise BadRequest("private, cache_dir and device need a private daemon, not a socket")
-        if not wants_own:
-            path = path or os.environ.get("OPFUSE_SOCKET")
-        cache_dir = cache_dir or os.environ.get("OPFUSE_CACHE_DIR")
-        device = device or os.environ.get("OPFUSE_DEVICE")
-        if path or private is False:
-            return cls(os.path.abspath(path or SYSTEM_SOCKET))
-        if not (wants_own or cache_dir or device or _is_absent(SYSTEM_SOCKET)):
-            return cls(SYSTEM_SOCKET)
-        caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        return cls(None, os.path.abspath(cache_dir or caches / "opfuse"), device)
-
-
-def _is_absent(path: str) -> bool:
-    """A path that this user may not look at is not absent: connecting to it says what to do."""
+    Request and reply take one system call each, and any reply serves any request. So Ctrl-C leaves
+    `stream`, on which other sessions depend, fit for use.
+    """
+    body, fds = msgpack.packb({"id": 0, "method": "connect"}), array.array("i")
     try:
-        os.lstat(path)
-    except OSError as error:
-        return isinstance(error, FileNotFoundError)
-    return False
-
-
-def _connect(path: str, patience: float) -> socket.socket:
-    deadline = time.monotonic() + patience
-    while True:
-        stream = socket.socket(socket.AF_UNIX)
-        stream.setblocking(True)
-        try:
-            stream.connect(path)
-        except OSError as error:
-            stream.close()
-            if isinstance(error, PermissionError):
-                raise PermissionDenied(
-                    f"this user may not connect to {path}; join the socket's group (usually "
-                    "opfuse) and log in again, or pass private=True"
-                ) from None
-            if time.monotonic() >= deadline:
-                raise DeviceLost(
-                    f"no daemon answers at {path} ({error.strerror or error}); start it, "
-                    "or pass private=True"
-                ) from None
-            time.sleep(0.02)
-        else:
-            return stream
-
-
-def _start_private(address: Address) -> tuple[socket.socket, subprocess.Popen[bytes]]:
-    program = find_program("opfused")
-    if not program:
-        raise DeviceLost("cannot start a daemon: opfused is not on PATH; install opfuse")
-    ours, theirs = socket.socketpair()
-    with theirs:
-        ours.setblocking(True)
-        theirs.setblocking(True)
-        command = [program, "--connection-fd", str(theirs.fileno())]
-        command += ["--cache-dir", address.cache_dir]
-        command += ["--device", address.device] if address.device else []
-        # In its own session, so that Ctrl-C interrupts a call and spares the daemon.
-        return ours, subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], start_new_session=True
+        stream.send(_LENGTH.pack(len(body)) + body, socket.MSG_NOSIGNAL)
+        reply, extras, _, _ = stream.recvmsg(
+            PACKET_BYTES, socket.CMSG_LEN(fds.itemsize), socket.MSG_CMSG_CLOEXEC
         )
+    except ConnectionError:
+        return None
+    if not reply:
+        return None
+    for _, _, data in extras:
+        fds.frombytes(data)
+    if fds:
+        return socket.socket(fileno=fds[0])
+    (length,) = _LENGTH.unpack_from(reply)
+    try:
+        result_of(msgpack.unpackb(reply[_LENGTH.size :][:length]))
+    except BadRequest:
+        raise Unsupported(TOO_OLD) from None
+    raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))  # so the kernel dropped it
 
 
 def pack_run(graph: int, inputs: dict[str, Any], outputs: dict[str, Any]) -> bytes:
@@ -116,17 +62,16 @@ def pack_run(graph: int, inputs: dict[str, Any], outputs: dict[str, Any]) -> byt
 class Connection:
     """Carries one request at a time. Its handles end with it."""
 
-    def __init__(self, address: Address, patience: float = 0) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
-        if address.socket:
-            self._stream = _connect(address.socket, patience)
-        else:
-            self._stream, self._process = _start_private(address)
+    def __init__(self, stream: socket.socket) -> None:
+        stream.setblocking(True)
+        self._stream = stream
         self._channel: socket.socket | None = None
         self._last_id = 0
         self.is_open = True
         try:
             self.hello = self.call("hello", version=PROTOCOL_VERSION)
+            if "file" not in self.hello["features"]:
+                raise Unsupported(TOO_OLD)
         except BaseException:
             self.close()
             raise
@@ -136,6 +81,17 @@ class Connection:
         return self._exchange(
             msgpack.packb({"id": self._last_id, "method": method, **parameters}), fd
         )
+
+    @contextlib.contextmanager
+    def attached(self, fds: Iterable[int], **parameters: Any) -> Iterator[list[int]]:
+        """A handle for each descriptor, until the block ends."""
+        handles: list[int] = []
+        try:
+            handles.extend(self.call("attach", fd, **parameters)["buffer"] for fd in fds)
+            yield handles
+        finally:
+            while handles and self.is_open:
+                self.call("detach", buffer=handles.pop())
 
     def run(self, entries: bytes, options: dict[str, Any]) -> dict[str, Any]:
         channel = self._channel or self._open_channel()
@@ -203,18 +159,8 @@ class Connection:
             raise DeviceLost("the daemon closed the connection")
         return data
 
-    def abandon(self) -> None:
-        """Closes this process's descriptors, and waits for nothing."""
+    def close(self) -> None:
         self.is_open = False
         self._stream.close()
         if self._channel:
             self._channel.close()
-
-    def close(self) -> None:
-        self.abandon()
-        if self._process:
-            try:
-                self._process.wait(EXIT_SECONDS)
-            except subprocess.TimeoutExpired:
-                self._process.kill()
-                self._process.wait()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 
@@ -11,6 +12,7 @@ class Error(Exception):
     """The base of them all, and what a code from a later release raises."""
 
     code = "error"
+    details: Mapping[str, Any] = MappingProxyType({})  # the daemon's whole error, if it sent one
 
 
 class BadRequest(Error, ValueError):
@@ -105,7 +107,7 @@ def result_of(reply: Mapping[str, Any]) -> dict[str, Any]:
         return reply.get("result") or {}
     details = reply["error"]
     error = _BY_CODE.get(details["code"], Error)(details["message"])
-    error.code = details["code"]
+    error.code, error.details = details["code"], details
     if isinstance(error, NeedsConstant):
         error.inputs = tuple(details.get("inputs", ()))
     raise error

@@ -21,12 +21,32 @@ Array = NDArray[Any]
 
 # Some builds of Python lack os.memfd_create and these constants.
 _MFD_CLOEXEC, _MFD_ALLOW_SEALING = 1, 2
-_F_ADD_SEALS, _F_SEAL_SHRINK = 1033, 2
+_F_ADD_SEALS, _F_SEAL_SHRINK, _F_SEAL_GROW, _F_SEAL_WRITE = 1033, 2, 4, 8
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
 def round_up(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
+
+
+def _new_memfd() -> int:
+    fd: int = _libc.memfd_create(b"opfuse", _MFD_CLOEXEC | _MFD_ALLOW_SEALING)
+    if fd < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return fd
+
+
+def sealed_file(data: bytes) -> int:
+    """The descriptor of a memfd that holds these bytes for good."""
+    fd = _new_memfd()
+    try:
+        with open(fd, "wb", closefd=False) as file:
+            file.write(data)
+        fcntl.fcntl(fd, _F_ADD_SEALS, _F_SEAL_SHRINK | _F_SEAL_GROW | _F_SEAL_WRITE)
+    except BaseException:
+        os.close(fd)
+        raise
+    return fd
 
 
 class SharedBuffer(mmap.mmap):
@@ -36,9 +56,7 @@ class SharedBuffer(mmap.mmap):
 
     @classmethod
     def create(cls, size: int) -> SharedBuffer:
-        fd = _libc.memfd_create(b"opfuse", _MFD_CLOEXEC | _MFD_ALLOW_SEALING)
-        if fd < 0:
-            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        fd = _new_memfd()
         try:
             os.ftruncate(fd, round_up(max(size, 1), mmap.PAGESIZE))
             fcntl.fcntl(fd, _F_ADD_SEALS, _F_SEAL_SHRINK)

@@ -10,10 +10,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-from ._connection import Address, Connection, pack_run
+from ._connection import Connection, pack_run
+from ._daemons import Address, daemon_at
 from ._errors import BadRequest, DeviceLost, LimitExceeded
 from ._memory import Array, SharedBuffer, locate
-from ._model import Model
+from ._model import Model, Shapes
 
 T = TypeVar("T")
 
@@ -56,12 +57,17 @@ class Runner:
         patience: float,
     ) -> None:
         self.lock = threading.RLock()
-        self._model, self._address, self._options = model, address, options
+        self._model, self._options = model, options
         self._max_loaded, self._patience = max_loaded, patience
         self._graphs: collections.OrderedDict[Variant, Graph] = collections.OrderedDict()
         self._discarded: collections.deque[Tensors] = collections.deque()
         self._is_closed = False
-        self.connection = Connection(address)
+        self._daemon = daemon_at(address)
+        try:
+            self.connection = Connection(self._daemon.connect(patience=0))
+        except BaseException:
+            self._daemon.leave()
+            raise
         _runners.add(self)
 
     def recovering(self, action: Callable[..., T], *arguments: Any) -> T:
@@ -91,7 +97,14 @@ class Runner:
         self.connection.close()
         # Staging arrays go too: a run on the old connection may still be writing to them.
         self._graphs.clear()
-        self.connection = Connection(self._address, self._patience)
+        self.connection = Connection(self._daemon.connect(self._patience))
+
+    def load_first(self, shapes: Shapes) -> Graph:
+        """Leaves it to the daemon to fill in `shapes`, since only it has read the model."""
+        info = self._model.load(self.connection, shapes, {}, self._options)
+        variant = Variant(tuple((port["name"], tuple(port["shape"])) for port in info["inputs"]))
+        graph = self._graphs[variant] = Graph(info)
+        return graph
 
     def graph(self, variant: Variant) -> Graph:
         graph = self._graphs.get(variant)
@@ -101,6 +114,7 @@ class Runner:
         return graph
 
     def _load(self, variant: Variant) -> dict[str, Any]:
+        self._model.check()  # before a graph goes that could not be loaded again
         while len(self._graphs) >= self._max_loaded:
             self._unload_oldest()
         arguments = (self.connection, dict(variant.shapes), dict(variant.values), self._options)
@@ -155,15 +169,19 @@ class Runner:
         self._discarded.append(tensors)
 
     def close(self) -> None:
+        if self._is_closed:
+            return
         self._is_closed = True
         self._graphs.clear()
         self._discarded.clear()
         self.connection.close()
+        self._model.close()
+        self._daemon.leave()
 
     def after_fork(self) -> None:
         """The child makes a connection of its own when it first needs one."""
         self.lock = threading.RLock()
-        self.connection.abandon()
+        self.connection.close()
 
 
 _runners: weakref.WeakSet[Runner] = weakref.WeakSet()

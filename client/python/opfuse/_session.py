@@ -14,14 +14,15 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._connection import Address
-from ._errors import BadRequest, DeviceLost, NeedsConstant
+from ._daemons import Address
+from ._document import Document
+from ._errors import BadRequest, DeviceLost, Error, InvalidGraph, NeedsConstant
 from ._memory import Array, locate, shared_arrays
-from ._model import Model, NodeArg, Source
+from ._model import Model, ModelMetadata, NodeArg, Shapes, Source
+from ._model_file import ModelFile
 from ._runner import Graph, Runner, Tensors, Variant
 
 Priority = Literal["low", "normal", "high"]
-Shapes = Mapping[str, Sequence[int]]
 
 
 def _run_options(priority: Priority | None, deadline_ms: float | None) -> dict[str, Any]:
@@ -37,6 +38,10 @@ def _check_names(kind: str, given: Iterable[str], known: Iterable[str]) -> None:
     for name in given:
         if name not in known:
             raise BadRequest(f"the model has no {kind} '{name}'; its {kind}s are {list(known)}")
+
+
+def _as_tuples(shapes: Shapes) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(map(operator.index, shape)) for name, shape in shapes.items()}
 
 
 def _as_input(name: str, value: ArrayLike, dtype: str) -> Array:
@@ -114,8 +119,10 @@ class Session:
             None if cache_dir is None else os.fspath(cache_dir),
             None if device is None else str(device),
         )
-        self._model = Model(model, outputs)
-        self._shapes = self._checked_shapes(shapes or {})
+        self._shapes = _as_tuples(shapes or {})
+        self._model: Model = (
+            Document(model, outputs) if isinstance(model, Mapping) else ModelFile(model, outputs)
+        )
         self._constant_inputs: list[str] = []
         self._last_load: dict[str, Any] | None = None
         options: dict[str, Any] = {"precision": precision, "fuse": fuse, "cache_only": cache_only}
@@ -133,7 +140,7 @@ class Session:
 
     def _checked_shapes(self, shapes: Shapes) -> dict[str, tuple[int, ...]]:
         _check_names("input", shapes, self._model.inputs)
-        checked = {name: tuple(map(operator.index, shape)) for name, shape in shapes.items()}
+        checked = _as_tuples(shapes)
         for name, shape in checked.items():
             self._model.check_shape(name, shape)
         return checked
@@ -167,13 +174,25 @@ class Session:
         self._last_load = graph.info
         return graph
 
+    def _is_open_ended(self) -> bool:
+        return self._fill_shapes(self._checked_shapes(self._shapes)) is None
+
     def _load_if_fixed(self) -> None:
-        variant = self._fill_shapes(self._shapes)
+        """A file's ports come with the daemon's answer, even where that is an error."""
+        if self._model.is_described and self._is_open_ended():
+            return
         try:
-            if variant is not None:
-                self._runner.recovering(self._graph, variant)
+            self._last_load = self._runner.recovering(self._runner.load_first, self._shapes).info
         except NeedsConstant as error:
             self._constant_inputs = list(error.inputs)
+        except Error as error:
+            is_open_ended = "model" in error.details and self._is_open_ended()
+            if not (is_open_ended and isinstance(error, InvalidGraph)):
+                raise
+
+    def get_modelmeta(self) -> ModelMetadata:
+        """What an ONNX file says of itself. For any other model, the fields are empty."""
+        return ModelMetadata.of(self._model.metadata)
 
     def get_inputs(self) -> list[NodeArg]:
         return [NodeArg.of(port) for port in self._model.required.values()]

@@ -1,5 +1,6 @@
 """Finding a daemon, starting one, and outliving one."""
 
+import dataclasses
 import os
 import signal
 from pathlib import Path
@@ -7,7 +8,8 @@ from pathlib import Path
 import opfuse
 import pytest
 from numpy.testing import assert_array_equal
-from opfuse._connection import Address
+from opfuse._connection import Connection
+from opfuse._daemons import Address
 
 from .models import CLASSES, X, colour_classifier, doubling
 
@@ -19,7 +21,7 @@ def test_the_choice_of_daemon(monkeypatch, tmp_path, daemon):
     monkeypatch.delenv("OPFUSE_DEVICE", raising=False)
     own, system = Address(None, str(tmp_path / "opfuse")), tmp_path / "absent.sock"
     assert choose() == Address(daemon.socket)
-    assert choose(private=True) == own
+    assert choose(private=True) == dataclasses.replace(own, is_shared=False)
     assert choose(cache_dir=str(tmp_path)) == Address(None, str(tmp_path))
     monkeypatch.delenv("OPFUSE_SOCKET")
     assert choose() == own
@@ -35,6 +37,12 @@ def test_a_missing_program_is_named(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(opfuse.DeviceLost, match="opfused is not on PATH"):
         opfuse.Session(doubling(), private=True)
+
+
+def test_a_daemon_that_reads_no_files_is_named_as_too_old(monkeypatch):
+    monkeypatch.setattr(Connection, "call", lambda *_, **__: {"features": ["channel"]})
+    with pytest.raises(opfuse.Unsupported, match="older than this package"):
+        opfuse.Session(doubling())
 
 
 def test_a_private_daemon_ends_with_its_session(tmp_path):

@@ -8,7 +8,6 @@ import numpy as np
 import opfuse
 import pytest
 from numpy.testing import assert_array_equal
-from opfuse import _files
 
 from suites.client import protobuf as pb
 from suites.client.tools import Command
@@ -187,13 +186,7 @@ def by_python(path, case):
     return results
 
 
-def by_python_without_onnx(path, case):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_files, "_has_onnx", lambda: False)
-        return by_python(path, case)
-
-
-@pytest.mark.parametrize("run", [by_command, by_library, by_python, by_python_without_onnx])
+@pytest.mark.parametrize("run", [by_command, by_library, by_python])
 @pytest.mark.parametrize("name", CASES)
 def test_it_runs(tmp_path, name, run):
     case, path = CASES[name], tmp_path / "m.onnx"

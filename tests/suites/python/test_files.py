@@ -1,50 +1,36 @@
-"""Models as files, read with the onnx package and without it."""
+"""Models as files, which the daemon reads, and as documents."""
 
 import json
-import sys
-from pathlib import Path
+import os
 
 import msgpack
 import numpy as np
+import onnx
 import opfuse
 import pytest
 from numpy.testing import assert_array_equal
-from opfuse import _files
 
 from suites.client import protobuf as pb
 
-from .models import CLASSES, X, doubling, save_classifier
+from .models import CLASSES, X, colour_classifier, doubling, save_classifier
 
 WHITE = {"image": np.ones((1, 3, 8, 8), np.float32)}
 ROW = [pb.value("x", [1, 3])]
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n"
 
 
-@pytest.fixture(params=[True, False], ids=["onnx", "command"])
-def has_onnx(request, monkeypatch):
-    monkeypatch.setattr(_files, "_has_onnx", lambda: request.param)
-    return request.param
-
-
 @pytest.mark.parametrize("external", [False, True])
-def test_an_onnx_file(tmp_path, has_onnx, external):
+def test_an_onnx_file(tmp_path, external):
     path = save_classifier(tmp_path / "my model.ONNX", save_as_external_data=external)
     with opfuse.Session(path if external else path.read_bytes()) as session:
         assert session.get_inputs()[0].shape == ["batch", 3, 8, 8]
-        assert session.get_outputs()[0].shape == (["batch", 500] if has_onnx else [None, None])
+        assert session.get_outputs()[0].shape == ["batch", 500]
         assert_array_equal(session.run(None, WHITE)[0][0], CLASSES.sum(0))
         with pytest.raises(opfuse.BadRequest, match="channels first"):
             session.run(None, {"image": WHITE["image"].transpose(0, 2, 3, 1)})
 
 
-def test_a_bare_folder_is_not_the_onnx_package(tmp_path, monkeypatch):
-    (tmp_path / "onnx").mkdir()
-    monkeypatch.delitem(sys.modules, "onnx")
-    monkeypatch.setattr(sys, "path", [str(tmp_path)])
-    assert not _files._has_onnx()
-
-
-def test_faulty_files_name_their_cause(tmp_path, has_onnx):
+def test_faulty_files_name_their_cause(tmp_path):
     path = save_classifier(tmp_path / "m.onnx", save_as_external_data=True, location="m.data")
     (tmp_path / "m.data").unlink()
     contents = {
@@ -60,23 +46,61 @@ def test_faulty_files_name_their_cause(tmp_path, has_onnx):
         opfuse.Session(tmp_path / "none.onnx")
 
 
-def test_both_readers_make_the_same_documents():
-    def essence(node):
-        attributes = {
-            k: v for k, v in node.get("attrs", {}).items() if not k.endswith(("branch", "body"))
-        }
-        return node["op"], node["inputs"], node["outputs"], attributes
+def test_what_is_no_regular_file_is_refused(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(opfuse.InvalidGraph, match="a pipe or a device"):
+        opfuse.Session(tmp_path / "pipe")
+    with pytest.raises(IsADirectoryError):
+        opfuse.Session(tmp_path)
+    for data in (b"", b"\x08"):
+        with pytest.raises(opfuse.InvalidGraph):
+            opfuse.Session(data)
 
-    paths = sorted(Path("/usr/share/libonnx-testdata/data").glob("*/test_*/model.onnx"))[::9]
-    assert len(paths) > 100
-    for path in paths:
-        ours, theirs = _files.read_file(path)[0], _files._convert_with_command(path, "")
-        assert list(map(essence, ours["nodes"])) == list(map(essence, theirs["nodes"])), path
-        for key in ("opset", "optional_inputs", "constants", "outputs"):
-            assert (ours.get(key) or None) == (theirs.get(key) or None), path
-        assert [i.get("shape") for i in ours["inputs"] if i["dtype"] == "float32"] == [
-            i.get("shape") for i in theirs["inputs"] if i["dtype"] == "float32"
-        ]
+
+def test_open_dimensions_put_off_no_fault_of_the_files(tmp_path):
+    path = save_classifier(tmp_path / "m.onnx", save_as_external_data=True, location="m.data")
+    with pytest.raises(opfuse.InvalidGraph, match="'m.data'; give the model's path"):
+        opfuse.Session(path.read_bytes())
+    os.truncate(tmp_path / "m.data", 2000)
+    with pytest.raises(opfuse.InvalidGraph, match="too few"):
+        opfuse.Session(path)
+
+
+@pytest.mark.parametrize(
+    ("shapes", "message"),
+    [({"picture": [1]}, "no input 'picture'"), ({"image": [1, 8, 8, 3]}, "channels first")],
+)
+def test_wrong_shapes_are_named(shapes, message):
+    with pytest.raises(opfuse.BadRequest, match=message):
+        opfuse.Session(colour_classifier().SerializeToString(), shapes=shapes)
+
+
+def test_a_file_is_cut_at_other_outputs(tmp_path):
+    with opfuse.Session(save_classifier(tmp_path / "m.onnx"), outputs=["colour"]) as session:
+        assert session.get_outputs() == [opfuse.NodeArg("colour", "tensor(float)", [None, None])]
+        assert_array_equal(session.run(None, WHITE), [[[1, 1, 1]]])
+
+
+def test_metadata_is_as_onnx_runtime_gives_it():
+    model = colour_classifier()
+    with opfuse.Session(model.SerializeToString()) as session:
+        assert session.get_modelmeta().version == 2**63 - 1
+    model.producer_name, model.producer_version, model.domain = "maker", "2.1", "org.example"
+    model.doc_string, model.graph.doc_string, model.model_version = "whole", "part", 7
+    onnx.helper.set_model_props(model, {"character": "a\n\u4e2d\n" * 9000})
+    with opfuse.Session(model.SerializeToString()) as session:
+        assert vars(session.get_modelmeta()) == {
+            "producer_name": "maker",
+            "producer_version": "2.1",
+            "graph_name": "colours",
+            "domain": "org.example",
+            "description": "whole",
+            "graph_description": "part",
+            "version": 7,
+            "custom_metadata_map": {"character": "a\n\u4e2d\n" * 9000},
+        }
+    with opfuse.Session(doubling()) as session:
+        assert session.get_modelmeta().custom_metadata_map == {}
 
 
 def result_of_file(path, content, **feed):
@@ -90,7 +114,7 @@ def with_external_weight(**entries):
     return pb.model([pb.node("Add", ["x", "w"], ["y"])], ROW, ["y"], [weight])
 
 
-def test_local_functions_are_inlined(tmp_path, has_onnx):
+def test_local_functions_are_inlined(tmp_path):
     twice = pb.function("Twice", ["a"], ["b"], [pb.node("Add", ["a", "a"], ["b"])])
     model = pb.model([pb.node("Twice", ["x"], ["y"], domain="local")], ROW, ["y"], [], [twice])
     assert_array_equal(result_of_file(tmp_path / "m.onnx", model), X + X)
@@ -98,7 +122,7 @@ def test_local_functions_are_inlined(tmp_path, has_onnx):
         assert_array_equal(session.run(None, {"x": X})[0], X + X)
 
 
-def test_a_file_that_names_no_opset_is_of_the_first(tmp_path, has_onnx):
+def test_a_file_that_names_no_opset_is_of_the_first(tmp_path):
     """There, Softmax runs over all axes from the second. The attribute has no type, either."""
     node = pb.node("Softmax", ["x"], ["y"]) + pb.field(5, pb.message({1: "axis", 3: 1}))
     graph = pb.message({1: node, 11: pb.value("x", [1, 2, 2]), 12: pb.value("y")})
@@ -107,12 +131,12 @@ def test_a_file_that_names_no_opset_is_of_the_first(tmp_path, has_onnx):
     assert_array_equal(result, zeros + 0.25)
 
 
-def test_dimensions_named_by_a_question_mark_may_differ(tmp_path, has_onnx):
+def test_dimensions_named_by_a_question_mark_may_differ(tmp_path):
     model = pb.model([pb.node("Add", ["x", "x"], ["y"])], [pb.value("x", ["?", "?"])], ["y"])
     assert_array_equal(result_of_file(tmp_path / "m.onnx", model), X + X)
 
 
-def test_external_data_without_a_length_and_as_a_model_hub_links_it(tmp_path, has_onnx):
+def test_external_data_without_a_length_and_as_a_model_hub_links_it(tmp_path):
     blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshot"
     blobs.mkdir()
     snapshot.mkdir()
@@ -143,7 +167,7 @@ def test_external_data_without_a_length_and_as_a_model_hub_links_it(tmp_path, ha
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_both_readers_refuse_the_same_files(tmp_path, has_onnx, name, content, cause):
+def test_a_bad_file_is_refused_with_its_cause(tmp_path, name, content, cause):
     folder = tmp_path / "model"
     folder.mkdir()
     (tmp_path / "outside.bin").write_bytes(X.tobytes())
@@ -187,3 +211,12 @@ def test_a_document_may_hold_arrays_and_is_left_alone():
         opfuse.Session(adding(dtype="float32", data=np.array([1j])))
     with pytest.raises(opfuse.InvalidGraph, match="'data' has 5000"):
         opfuse.Session(adding(dtype="float32", shape=[3], data=bytes(5000)))
+
+
+def test_a_large_array_of_a_document_may_be_any_view():
+    weights = np.asfortranarray(CLASSES, ">f4")
+    document = adding(data=weights)
+    document["nodes"][0]["op"] = "MatMul"
+    with opfuse.Session(document) as session:
+        weights[:] = 0
+        assert_array_equal(session.run(["y"], {"x": X})[0], X @ CLASSES)

@@ -1,0 +1,135 @@
+"""A graph that was built in memory, with its large constants in shared memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import msgpack
+import numpy as np
+
+from ._connection import Connection
+from ._errors import InvalidGraph
+from ._memory import Array, SharedBuffer, round_up
+from ._model import Model
+
+INLINE_BYTES = 4096  # a larger constant goes by shared memory, which no frame limit bounds
+_ALIGNMENT = 64
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, (np.ndarray, np.generic)):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise InvalidGraph(f"a graph document cannot hold a {type(value).__name__}")
+
+
+def _entries(container: Any, key: str) -> list[dict[str, Any]]:
+    """Replaces a list of maps with a copy that may be edited. The daemon judges anything else."""
+    entries = container.get(key, [])
+    if not isinstance(entries, (list, tuple)) or not all(isinstance(e, Mapping) for e in entries):
+        raise InvalidGraph(f"'{key}' must be a list of maps")
+    copies = container[key] = [dict(entry) for entry in entries]
+    return copies
+
+
+def _tensors(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    yield from _entries(document, "constants")
+    for node in _entries(document, "nodes"):
+        if isinstance(node.get("attrs"), Mapping):
+            attributes = node["attrs"] = dict(node["attrs"])
+            for name, value in attributes.items():
+                if isinstance(value, Mapping):
+                    attributes[name] = dict(value)
+                    yield attributes[name]
+
+
+def _fits(array: Array, converted: Array) -> bool:
+    """A float may be rounded, but may not become infinite."""
+    if converted.dtype.kind == "f":
+        return np.array_equal(np.isinf(converted), np.isinf(array))
+    return np.array_equal(converted, array)
+
+
+def _store_array(tensor: dict[str, Any], array: Array) -> None:
+    name = tensor.get("name", "an attribute")
+    shape = tensor.setdefault("shape", array.shape)
+    if array.ndim > 1 and tuple(shape) != array.shape:
+        raise InvalidGraph(f"'{name}' has shape {list(shape)}, but its array has {array.shape}")
+    try:
+        dtype = np.dtype(tensor.setdefault("dtype", array.dtype.name))
+    except TypeError:
+        raise InvalidGraph(f"'{name}' has an unknown dtype, {tensor['dtype']}") from None
+    if array.dtype.kind not in "biuf":
+        raise InvalidGraph(f"'{name}' holds {array.dtype}, not real numbers")
+    with np.errstate(over="ignore", invalid="ignore"):
+        converted = array.astype(dtype.newbyteorder("<"), copy=False)
+    if converted is not array and not _fits(array, converted):
+        raise InvalidGraph(f"the values of '{name}' do not fit {dtype}")
+    tensor["data"] = converted.ravel().view(np.uint8).data
+
+
+def _share_large(tensors: Sequence[dict[str, Any]]) -> SharedBuffer | None:
+    large = [t for t in tensors if _is_large(t)]
+    if not large:
+        return None
+    buffer = SharedBuffer.create(sum(round_up(len(t["data"]), _ALIGNMENT) for t in large))
+    offset = 0
+    for tensor in large:
+        data = tensor.pop("data")
+        buffer[offset : offset + len(data)] = data
+        tensor["offset"] = offset
+        offset += round_up(len(data), _ALIGNMENT)
+    return buffer
+
+
+def _is_large(tensor: Mapping[str, Any]) -> bool:
+    """Bytes of the wrong length stay in the document, where the daemon sees that they are."""
+    data = tensor.get("data")
+    if not isinstance(data, (bytes, memoryview)) or len(data) <= INLINE_BYTES:
+        return False
+    try:
+        return bool(len(data) == np.prod(tensor["shape"]) * np.dtype(tensor["dtype"]).itemsize)
+    except (KeyError, TypeError, ValueError):
+        return False
+
+
+class Document(Model):
+    """Keeps a copy of its own, so the caller may change theirs."""
+
+    def __init__(self, source: Mapping[str, Any], outputs: Sequence[str] | None) -> None:
+        super().__init__()
+        document = dict(source) if outputs is None else {**source, "outputs": list(outputs)}
+        ports = _entries(document, "inputs") + _entries(dict(document), "optional_inputs")
+        if not all("name" in port and "dtype" in port for port in ports):
+            raise InvalidGraph("each input must have a 'name' and a 'dtype'")
+        tensors = list(_tensors(document))
+        for tensor in tensors:
+            if "buffer" in tensor or "offset" in tensor:
+                raise InvalidGraph("a Session manages its own buffers; give an array as 'data'")
+            if "file" in tensor:
+                raise InvalidGraph("'file' is for graphs on disk; give an array as 'data'")
+            if isinstance(tensor.get("data"), (np.ndarray, np.generic)):
+                _store_array(tensor, np.asarray(tensor["data"]))
+        self._weights = _share_large(tensors)
+        self._document = msgpack.unpackb(msgpack.packb(document, default=_plain))
+        self._shared = [tensor for tensor in _tensors(self._document) if "offset" in tensor]
+        names = self._document.get("outputs", [])
+        if not isinstance(names, list):
+            raise InvalidGraph("'outputs' must be a list of names")
+        self.describe({**self._document, "outputs": [{"name": name} for name in names]})
+
+    def _send(self, connection: Connection, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        if self._weights is None:
+            return connection.call("load", graph=self._document, **parameters)
+        with connection.attached([self._weights.fd]) as (handle,):
+            for tensor in self._shared:
+                tensor["buffer"] = handle
+            return connection.call("load", graph=self._document, **parameters)
+
+    def check(self) -> None:
+        """Nobody else can change the copy."""
+
+    def close(self) -> None:
+        self._weights = None
