@@ -18,14 +18,18 @@ def wait_until_idle(interval=0.004):
             return
 
 
+def onnx_runtime_session(path):
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    # Left to itself it pins its threads, which is faster, but ignores `taskset`.
+    options.intra_op_num_threads = 0 if os.cpu_count() == workers.CORES else workers.CORES
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
 class OnnxRuntime:
     def __init__(self, path, feeds):
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        # Left to itself it pins its threads, which is faster, but ignores `taskset`.
-        options.intra_op_num_threads = 0 if os.cpu_count() == workers.CORES else workers.CORES
-        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        session = onnx_runtime_session(path)
         self.run = functools.partial(session.run, None, feeds)
         self.outputs = {"ONNX Runtime": self.run()}
         self.turns = {"ONNX Runtime": self._turn}

@@ -4,9 +4,10 @@ import argparse
 import sys
 from pathlib import Path
 
+from tools.support.confinement import NoCgroup
 from tools.support.daemon import BUILD
 
-from long.soak import board, endurance, figures
+from long.soak import endurance, figures, footprint, large, loading
 from long.soak.setting import Setting
 
 CHECKS = {
@@ -14,8 +15,13 @@ CHECKS = {
     "overload": figures.overload,
     "urgency": figures.urgency,
     "splitting": figures.splitting,
-    "memory": figures.memory,
-    "board": board.board,
+    "precompiled": loading.precompiled,
+    "cached": loading.cached,
+    "together": footprint.together,
+    "board": footprint.board,
+    "client": footprint.client,
+    "lengths": footprint.lengths,
+    "large": large.large,
     "idle": figures.idle,
 }
 
@@ -29,5 +35,8 @@ parser.add_argument("--cache", type=Path, default=BUILD / "soak/cache", help="ke
 options = parser.parse_args()
 setting = Setting(options)
 for name in options.checks:
-    CHECKS[name](setting)
+    try:
+        CHECKS[name](setting)
+    except NoCgroup as reason:
+        print(f"skipped: the rest of {name}: {reason}", flush=True)
 sys.exit("\n".join(f"missed: {text}" for text in setting.misses) or 0)

@@ -1,4 +1,4 @@
-"""The service's measured promises: urgency, its price, memory, idleness and overload."""
+"""The service's measured promises: urgency, its price, idleness and overload."""
 
 import contextlib
 import itertools
@@ -114,23 +114,6 @@ def splitting(setting):
         f"the big model alone: {sliced:.1f} ms in slices, {whole:.1f} ms whole, "
         f"a ratio of {sliced / whole:.3f}",
     )
-
-
-def memory(setting):
-    with setting.daemon() as daemon, contextlib.ExitStack() as stack:
-        used = []
-        for _ in range(8):
-            client = stack.enter_context(Client.to(daemon.socket))
-            Runner(client, setting.network("resnet50")).check()
-            status = client.status()
-            pids = (daemon.process.pid, status["executor_pid"])
-            used.append((sum(megabytes(pid, "Rss") for pid in pids), status["device_bytes"] / 1e6))
-    for what, one, eight in zip(("resident", "device"), used[0], used[-1], strict=True):
-        setting.expect(
-            eight < 1.5 * one,
-            f"{what} memory with ResNet-50: {one:.0f} MB for one client, {eight:.0f} MB for eight, "
-            f"a ratio of {eight / one:.2f}",
-        )
 
 
 def wakings(pid):

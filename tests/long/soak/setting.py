@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import re
 import subprocess
 import tempfile
@@ -9,12 +10,19 @@ from pathlib import Path
 
 import msgpack
 import numpy as np
-from suites.daemon.wire import Client
+from suites.daemon.wire import Client, wait_until
+from tools.support.confinement import LaunchedDaemon, memory_cgroup
 from tools.support.daemon import BUILD, Daemon
 
 from long.bench import export, models
 
 TOLERANCE = 1e-4
+ALL_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def verify(found, expected):
+    error = np.linalg.norm(found.ravel() - expected.ravel()) / np.linalg.norm(expected)
+    assert error <= TOLERANCE, f"a network's error is {error}"
 
 
 class Setting:
@@ -32,6 +40,18 @@ class Setting:
         folder = tempfile.TemporaryDirectory(prefix="opfuse-")
         with folder, Daemon(folder.name, *arguments, **options) as daemon:
             yield daemon
+
+    @contextlib.contextmanager
+    def confined_daemon(self, limit=ALL_MEMORY, cache_dir=None):
+        """A daemon with its device open, and the new memory cgroup that holds it."""
+        cache_dir = cache_dir or self.options.cache
+        with (
+            memory_cgroup(limit) as group,
+            tempfile.TemporaryDirectory(prefix="opfuse-") as folder,
+            LaunchedDaemon(group.launcher, folder, cache_dir=cache_dir) as daemon,
+        ):
+            status_of(daemon)
+            yield daemon, group
 
     def model(self, name):
         self.options.models.mkdir(parents=True, exist_ok=True)
@@ -81,8 +101,7 @@ class Runner:
         )
 
     def verify(self, place=0):
-        error = np.linalg.norm(self.outputs[place] - self.expected) / np.linalg.norm(self.expected)
-        assert error <= TOLERANCE, f"a network's error is {error}"
+        verify(self.outputs[place], self.expected)
 
     def check(self, over=None, **options):
         result = (over or self.client).result_of(self.send(over=over, **options))
@@ -94,6 +113,11 @@ def status_of(daemon):
     with Client.to(daemon.socket) as client:
         client.call("hello")
         return client.status()
+
+
+def wait_until_empty(daemon):
+    with Client.to(daemon.socket) as client:
+        wait_until(lambda: not any(map(client.status().get, ("graphs", "weight_bytes"))))
 
 
 def proc_field(pid, file, name):

@@ -1,6 +1,12 @@
 # SOAK holds options: see `make soak SOAK=--help`. The networks are the benchmark's.
+# FIGURES names the checks to run.
 RUN_SOAK = python=$(BENCH_PYTHON) && OPFUSE_BUILD=$(abspath $(BUILD)) OPENBLAS_NUM_THREADS=1 \
 	PYTHONPATH=tests $$python -m long.soak
+FIGURES ?= urgency splitting precompiled cached together board client lengths large idle
+
+$(BUILD)/tests/loader: $(call objects,tests/long/soak/loader.c) $(BUILD)/libopfuse.so
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $< -L$(BUILD) -lopfuse -Wl,-rpath,'$$ORIGIN/..'
 
 .PHONY: soak service-figures
 soak: packages-bench
@@ -8,5 +14,5 @@ soak: packages-bench
 	$(RUN_SOAK) endurance overload $(SOAK)
 
 service-figures: packages-bench
-	$(MAKE) all
-	$(RUN_SOAK) urgency splitting memory board idle $(SOAK)
+	$(MAKE) all $(BUILD)/tests/loader
+	$(RUN_SOAK) $(FIGURES) $(SOAK)
