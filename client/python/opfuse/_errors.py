@@ -40,6 +40,12 @@ class NeedsConstant(Error):
     inputs: Sequence[str] = ()
 
 
+class NeedsFiles(Error):
+    """The model names other files. A session answers this by itself."""
+
+    code = "needs_files"
+
+
 class LimitExceeded(Error):
     """The request passes one of the daemon's limits."""
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Union
 
 from ._connection import Connection
-from ._errors import BadRequest
+from ._errors import BadRequest, InvalidGraph
 
 Source = Union[str, "os.PathLike[str]", bytes, Mapping[str, Any]]
 Shapes = Mapping[str, Sequence[int]]
@@ -78,6 +78,12 @@ class Model(abc.ABC):
         self.declared_outputs = [port for port in outputs if "dtype" in port]
         self.metadata: Mapping[str, Any] = description.get("metadata", {})
         self.is_described = True
+
+    def check_ports(self) -> None:
+        """For a model that no load has vouched for yet."""
+        for name, port in self.inputs.items():
+            if "dtype" not in port:
+                raise InvalidGraph(f"input '{name}' must have a 'dtype'")
 
     def check_shape(self, name: str, shape: tuple[int, ...]) -> None:
         declared = self.inputs[name].get("shape")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ._connection import Connection
-from ._errors import Error, InvalidGraph, about
+from ._errors import Error, InvalidGraph, NeedsFiles, about
 from ._memory import sealed_file
 from ._model import Model
 from ._open_file import OpenFile, open_beside, open_file
@@ -30,23 +30,29 @@ class ModelFile(Model):
             self._file, self._path = open_file(Path(source)), Path(source).absolute()
 
     def _send(self, connection: Connection, parameters: Mapping[str, Any]) -> dict[str, Any]:
-        while True:
-            try:
-                result = self._send_once(connection, parameters)
-            except Error as error:
-                self._take_reply(error.details)
-                missing = [n for n in error.details.get("files", ()) if n not in self._named_files]
-                if error.code != "needs_files" or not missing:
-                    raise
-            else:
-                break
-            self._named_files.update((name, self._open_named(name)) for name in missing)
+        try:
+            result = self._send_with_files(connection, parameters)
+        except Error as error:
+            self._take_reply(error.details)
+            raise
         try:
             self._take_reply(result)
         except InvalidGraph:
             connection.call("unload", graph=result["graph"])
             raise
         return result
+
+    def _send_with_files(
+        self, connection: Connection, parameters: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        while True:
+            try:
+                return self._send_once(connection, parameters)
+            except NeedsFiles as error:
+                missing = [name for name in error.details["files"] if name not in self._named_files]
+                if not missing:
+                    raise
+            self._named_files.update((name, self._open_named(name)) for name in missing)
 
     def _send_once(self, connection: Connection, parameters: Mapping[str, Any]) -> dict[str, Any]:
         name = os.fsencode(self._file.name).decode(errors="replace")

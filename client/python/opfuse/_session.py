@@ -16,13 +16,15 @@ from numpy.typing import ArrayLike
 
 from ._daemons import Address
 from ._document import Document
-from ._errors import BadRequest, DeviceLost, Error, InvalidGraph, NeedsConstant
+from ._errors import BadRequest, DeviceLost, Error, NeedsConstant
 from ._memory import Array, locate, shared_arrays
 from ._model import Model, ModelMetadata, NodeArg, Shapes, Source
 from ._model_file import ModelFile
 from ._runner import Graph, Runner, Tensors, Variant
 
 Priority = Literal["low", "normal", "high"]
+
+_ASKS_FOR_SHAPES = "give the input's shape in 'shapes'"  # ends the error for an open dimension
 
 
 def _run_options(priority: Priority | None, deadline_ms: float | None) -> dict[str, Any]:
@@ -186,9 +188,11 @@ class Session:
         except NeedsConstant as error:
             self._constant_inputs = list(error.inputs)
         except Error as error:
+            # Where the caller's shapes are at fault, our own check has the better message.
             is_open_ended = "model" in error.details and self._is_open_ended()
-            if not (is_open_ended and isinstance(error, InvalidGraph)):
+            if not (is_open_ended and _ASKS_FOR_SHAPES in str(error)):
                 raise
+            self._model.check_ports()
 
     def get_modelmeta(self) -> ModelMetadata:
         """What an ONNX file says of itself. For any other model, the fields are empty."""

@@ -66,6 +66,13 @@ def test_open_dimensions_put_off_no_fault_of_the_files(tmp_path):
         opfuse.Session(path)
 
 
+def test_open_dimensions_put_off_no_fault_of_a_port(tmp_path):
+    path = tmp_path / "g.json"
+    path.write_text(json.dumps({"inputs": [{"name": "x", "shape": ["n"]}], "outputs": ["x"]}))
+    with pytest.raises(opfuse.InvalidGraph, match="dtype"):
+        opfuse.Session(path)
+
+
 @pytest.mark.parametrize(
     ("shapes", "message"),
     [({"picture": [1]}, "no input 'picture'"), ({"image": [1, 8, 8, 3]}, "channels first")],
@@ -114,6 +121,10 @@ def with_external_weight(**entries):
     return pb.model([pb.node("Add", ["x", "w"], ["y"])], ROW, ["y"], [weight])
 
 
+def with_constant_file(name):
+    return json.dumps({"constants": [{"name": "w", "file": name}], "outputs": ["w"]}).encode()
+
+
 def test_local_functions_are_inlined(tmp_path):
     twice = pb.function("Twice", ["a"], ["b"], [pb.node("Add", ["a", "a"], ["b"])])
     model = pb.model([pb.node("Twice", ["x"], ["y"], domain="local")], ROW, ["y"], [], [twice])
@@ -160,10 +171,10 @@ def test_external_data_without_a_length_and_as_a_model_hub_links_it(tmp_path):
         ("m.onnx", b"<!DOCTYPE html><html>", "web page"),
         ("m.onnx", b"", "empty"),
         ("m.pt", b"PK\3\4" + bytes(30), "export the model to ONNX"),
-        ("no extension", b'{"nodes": [], "nodes": []}', "duplicate key 'nodes'"),
-        ("m.json", b'{"constants": [{"name": "w", "file": "link.bin"}]}', "outside the model's"),
-        ("m.json", b'{"constants": [{"name": "w", "file": "pointer.bin"}]}', "git lfs pull"),
-        ("m.json", b'{"constants": [{"name": "w", "file": "w.bin"}]}', "not a whole .npy"),
+        ("no extension", b'{"nodes": [], "nodes": []}', "duplicate object key.*nodes"),
+        ("m.json", with_constant_file("link.bin"), "outside the model's"),
+        ("m.json", with_constant_file("pointer.bin"), "git lfs pull"),
+        ("m.json", with_constant_file("w.bin"), "not an .npy file"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -119,7 +119,7 @@ def test_a_session_holds_no_weights_and_closes_its_files(tmp_path):
     with opfuse.Session(path) as session:
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-    assert peak < 1 << 20
+    assert peak < path.stat().st_size / 8
     assert set(os.listdir("/proc/self/fd")) <= descriptors
     assert session.get_inputs()[0].shape == ["rows", 3]
 

@@ -43,7 +43,11 @@ def check(session):
 
 
 def test_only_equal_settings_share(new_session, caches, tmp_path):
-    sharing = [new_session(), new_session(precision="f16"), new_session(cache_dir=caches / "opfuse")]
+    sharing = [
+        new_session(),
+        new_session(precision="f16"),
+        new_session(cache_dir=caches / "opfuse"),
+    ]
     assert len(set(map(front_of, sharing))) == 1
     others = [new_session(private=True), new_session(private=True)]
     others.append(opfuse.Session(doubling(["rows", 3]), cache_dir=tmp_path))

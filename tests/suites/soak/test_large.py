@@ -1,7 +1,6 @@
 """The generated model and the programs that measure loads, at a size that takes no time."""
 
 import pytest
-
 from long.soak import large
 from long.soak.loaders import run_loaders
 
