@@ -1,5 +1,5 @@
-// A convolution from a patch of the input in private memory, one line for each channel and row of
-// the window. It suits few channels, in any layout. A work-group computes MB tiles of M0
+// A convolution from a patch of the input in private memory, one line for each row of the window
+// and channel. It suits few channels, in any layout. A work-group computes MB tiles of M0
 // neighbouring pixels of one row, for NB panels. Weights run by window column, then by line.
 
 #define LINES (CHANNELS * KERNEL_H)
@@ -9,8 +9,8 @@
 INLINE void OWN(fill_patch)(PARAMS, vec *patch, int image, int group, int top, int left)
 {
     NO_UNROLL for (uint line = 0; line < LINES; line++) {
-        int channel = group * CHANNELS + line / KERNEL_H;
-        int y = top + (int)(line % KERNEL_H) * DILATION_H;
+        int channel = group * CHANNELS + line % CHANNELS;
+        int y = top + (int)(line / CHANNELS) * DILATION_H;
         NO_UNROLL for (int i = 0; i < LINE_PITCH; i++) {
             int x = left + i * WIDTH;
             bool inside = (uint)y < IN_H && (uint)x < IN_W;

@@ -1,7 +1,7 @@
 // PARTS products of [ROWS, DEPTH] by [DEPTH, OUTPUTS]. A part is a convolution's group or a matrix
 // of a batch. A row is an output pixel: TAPS runs of CHANNELS values, reached through a table.
 // A work-group computes up to MB register tiles of each of its panels. A tile skips the taps that
-// are all padding.
+// are all padding. Taps run down each column of the window, as in cpu_direct.cl.
 
 INLINE void OWN(compute_tile)(PARAMS, int part, int row, int column, const row_pointer *table,
                               const uchar *is_used, const PANEL *panel, lookahead *ahead)
@@ -44,8 +44,8 @@ KERNEL
         int top = (int)(row / OUT_W % OUT_H) * STRIDE_H - PAD_H;
         int left = (int)(row % OUT_W) * STRIDE_W - PAD_W;
         NO_UNROLL for (uint tap = 0; tap < TAPS; tap++) {
-            int y = top + (int)(tap / KERNEL_W) * DILATION_H;
-            int x = left + (int)(tap % KERNEL_W) * DILATION_W;
+            int y = top + (int)(tap % KERNEL_H) * DILATION_H;
+            int x = left + (int)(tap / KERNEL_H) * DILATION_W;
             bool inside = !IS_PADDED || ((uint)y < IN_H && (uint)x < IN_W);
             table[tap * BLOCK_ROWS + i] = find_run(ARGS, part, image, y, x, inside, row_stage,
                                                    i * TAPS + tap);

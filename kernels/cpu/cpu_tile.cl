@@ -19,6 +19,13 @@ typedef struct {
     int step; // bytes for each row of a panel; a constant, and 0 for no fetching
 } OWN(lookahead);
 
+INLINE void OWN(fetch_ahead)(lookahead *ahead, int rows)
+{
+    UNROLL for (int line = 0; line < rows * ahead->step; line += 64)
+        PREFETCH(ahead->address + line);
+    ahead->address += rows * ahead->step;
+}
+
 typedef struct {
     int first, count;
 } OWN(span);
@@ -59,15 +66,36 @@ INLINE void OWN(multiply_once)(vec sums[M0][N0], const row_pointer *rows, long a
     }
 }
 
+// A tile of a row or two has too few sums to hide a multiply-add's latency, and its panel sets its
+// width. So it keeps CHAINS sets of them, which take turns along the depth.
+#define CHAINS (M0 > 2 || M0 * N0 > 6 ? 1 : M0 * N0 > 3 ? 2 : 4)
+
+// Returns the depth that it has covered.
+INLINE long OWN(multiply_in_chains)(vec sums[M0][N0], const row_pointer *rows, int step,
+                                    const PANEL *panel, int depth, lookahead *ahead)
+{
+    vec chains[CHAINS][M0][N0];
+    UNROLL for (int i = 1; i < CHAINS; i++)
+        clear_tile(chains[i]);
+    long k = 0;
+    NO_UNROLL for (; k + CHAINS <= depth; k += CHAINS) {
+        fetch_ahead(ahead, CHAINS);
+        UNROLL for (int i = 0; i < CHAINS; i++)
+            multiply_once(i ? chains[i] : sums, rows, (k + i) * step, panel + (k + i) * PANEL_WIDTH);
+    }
+    UNROLL for (int i = 1; i < CHAINS; i++)
+        UNROLL for (int j = 0; j < M0 * N0; j++)
+            sums[j / N0][j % N0] += chains[i][j / N0][j % N0];
+    return k;
+}
+
 // sums[m] += rows[m][k * step] * (row k of the panel), for each k below depth.
 INLINE void OWN(multiply)(vec sums[M0][N0], const row_pointer *rows, int step, const PANEL *panel,
                           int depth, lookahead *ahead)
 {
-    long k = 0;
-    NO_UNROLL for (; k + K0 <= depth; k += K0) {
-        UNROLL for (int line = 0; line < K0 * ahead->step; line += 64)
-            PREFETCH(ahead->address + line);
-        ahead->address += K0 * ahead->step;
+    long k = CHAINS > 1 ? multiply_in_chains(sums, rows, step, panel, depth, ahead) : 0;
+    NO_UNROLL for (; CHAINS == 1 && k + K0 <= depth; k += K0) {
+        fetch_ahead(ahead, K0);
         UNROLL for (int i = 0; i < K0; i++)
             multiply_once(sums, rows, (k + i) * step, panel + (k + i) * PANEL_WIDTH);
     }

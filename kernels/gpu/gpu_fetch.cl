@@ -69,25 +69,29 @@ INLINE void OWN(fetch_a)(PARAMS, local slot *stage, struct held *held, struct ti
     }
 }
 
-// Packed weights are a padded matrix for each tile of columns.
+// The right side lies in panels of PANEL_N columns, whatever the tile's size.
+#define PANELS_N CEIL_DIV(SIZE_N, PANEL_N)
+
 INLINE void OWN(fetch_b)(PARAMS, local slot *stage, struct held *held, struct tile tile,
                          int first_k)
 {
-    const int matrix = B_IS_PACKED ? tile.batch * TILES_N + tile.n / TILE_N : tile.batch;
-    const int n = (B_IS_PACKED ? 0 : tile.n) + B_COLUMN * CHUNK;
+    const uint column = tile.n + B_COLUMN * CHUNK;
+    const int panel = tile.batch * PANELS_N + (PANELS_N == 1 ? 0 : column / PANEL_N);
+    const int n = PANELS_N == 1 ? column : column % PANEL_N;
+    const bool has_column = PANELS_N * PANEL_N % TILE_N == 0 || column < SIZE_N;
     UNROLL for (int turn = 0; turn < B_TURNS; turn++) {
         if (!B_HAS_TURN(turn))
             continue;
         const int k = first_k + B_ROW(turn);
-        const bool exists = B_IS_PACKED || ((k < SIZE_K) & (n < SIZE_N));
+        const bool exists = (SIZE_K == PADDED_K || k < SIZE_K) & has_column;
 #if B_IS_COPIED
         const int rows = turn * B_ROWS_A_TURN;
         copy_slot(stage + b_slot(B_ROW(0) + rows % 8, B_COLUMN), A_SLOTS + b_slot(rows / 8 * 8, 0),
-                  B_IS_PACKED ? address_b(ARGS, matrix, k - rows, n) + rows * TILE_N
-                              : address_b(ARGS, matrix, k, n),
+                  B_IS_DENSE ? address_b(ARGS, panel, k - rows, n) + rows * PANEL_N
+                             : address_b(ARGS, panel, k, n),
                   exists);
 #else
-        held->b[turn] = exists ? load_b(ARGS, matrix, k, n) : (chunk)0;
+        held->b[turn] = exists ? load_b(ARGS, panel, k, n) : (chunk)0;
 #endif
     }
 }

@@ -1,5 +1,6 @@
 // Depthwise convolutions on every target, and on CPUs those with other narrow groups.
 #include "codegen/families/common/channel_grid.h"
+#include "codegen/families/common/packing.h"
 #include "codegen/families/common/weight_image.h"
 
 extern const struct family depthwise_family;
@@ -31,27 +32,18 @@ static struct schedule usual_schedule(const struct problem *problem)
     return schedule;
 }
 
-// On a CPU, groups that are too narrow for a product's vectors share one vector instead.
-static bool has_narrow_groups(const struct problem *problem, struct sliding *conv)
-{
-    if (problem->target->kind != TARGET_CPU || problem->root->primitive != PRIM_CONV ||
-        !sliding_of(problem->root, conv))
-        return false;
-    int width = vector_width_for(problem->root->shape.dims[3], cpu_width(problem->target));
-    return conv->groups > 1 && conv->channels == conv->outputs && conv->channels < width &&
-           width % conv->channels == 0;
-}
-
 static bool pick(const struct problem *problem, struct schedule *schedule, bool *preferred)
 {
     const struct node *root = problem->root;
     struct sliding conv;
-    if (problem->inner || !(is_depthwise(root, &conv) || has_narrow_groups(problem, &conv)) ||
-        node_count(root->inputs[0]) * conv.outputs >= INT32_MAX)
+    if (problem->inner || root->primitive != PRIM_CONV || !sliding_of(root, &conv))
+        return false;
+    struct layer layer = layer_of(problem, root);
+    if (!layer_is_channelwise(&layer) || layer_packs_panels(&layer) ||
+        node_count(root->inputs[0]) / conv.channels * conv.outputs >= INT32_MAX)
         return false;
     *schedule = usual_schedule(problem);
-    // With many outputs for each input, a product has more to reuse.
-    *preferred = conv.outputs < 8 || conv.channels > 1;
+    *preferred = layer_prefers_channelwise(&layer);
     return true;
 }
 
@@ -82,18 +74,16 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
                             const struct schedule *schedule)
 {
     const struct node *root = problem->root;
-    struct node *operands[] = {repeated_input(graph, root),
-                               depthwise_weights(graph, root, schedule->values[GRID_N0])};
+    struct layer layer = layer_of(problem, root);
+    struct node *operands[] = {repeated_input(graph, root), pack_channelwise(graph, &layer)};
     struct stage stage = {.problem = problem, .schedule = schedule};
     stage.operands[INPUT].reads = window_tile_reads(root);
-    stage.operands[WEIGHTS].use = root->inputs[1]->is_constant ? OPERAND_DENSE : OPERAND_ANY;
-    if (problem->target->kind == TARGET_CPU)
-        stage.operands[WEIGHTS].storage = STORAGE_SINGLE;
-    if (schedule->values[WEIGHT_IMAGE]) {
-        operands[WEIGHTS] = weight_image(graph, operands[WEIGHTS],
-                                         root->conv.window.size[0] * root->conv.window.size[1]);
+    if (layer.weights->is_constant)
+        stage.operands[WEIGHTS] = packed_policy(&layer);
+    if (fits_image(problem))
+        operands[WEIGHTS] = weight_image(graph, operands[WEIGHTS], layer_taps(&layer));
+    if (schedule->values[WEIGHT_IMAGE])
         stage.operands[WEIGHTS].use = OPERAND_IMAGE;
-    }
     return ir_stage(graph, &stage, root->shape, operands, 2);
 }
 

@@ -106,28 +106,6 @@ void sliding_define(struct writer *writer, const struct sliding *sliding)
     writer_skeleton(writer, skeleton_unroll);
 }
 
-struct node *sliding_right_side(struct graph *graph, const struct node *root)
-{
-    if (root->primitive == PRIM_MATMUL)
-        return root->inputs[1];
-    struct sliding conv = sliding_sizes(root);
-    struct node *weights =
-        ir_reshape(graph, root->inputs[1],
-                   SHAPE(conv.groups, conv.outputs, conv.channels, sliding_taps(&conv)));
-    return ir_reshape(graph, ir_transpose(graph, weights, (int[]){0, 3, 2, 1}),
-                      SHAPE(conv.groups, sliding_depth(&conv), conv.outputs));
-}
-
-struct node *pack_panels(struct graph *graph, struct node *matrices, int64_t width)
-{
-    if (!matrices)
-        return NULL;
-    const int64_t *dims = matrices->shape.dims;
-    struct node *split = ir_reshape(graph, ir_pad_to_multiple(graph, matrices, 2, width),
-                                    SHAPE(dims[0], dims[1], ceil_div(dims[2], width), width));
-    return ir_transpose(graph, split, (int[]){0, 2, 1, 3});
-}
-
 int vector_width_for(int64_t count, int widest)
 {
     int width = 1;

@@ -49,13 +49,6 @@ bool sliding_is_pointwise(const struct sliding *sliding);
 // _H and _W. Adds UNROLL and NO_UNROLL, prefixes for a loop.
 void sliding_define(struct writer *writer, const struct sliding *sliding);
 
-// The root's second input as [parts, depth, outputs]; a convolution's depth runs by tap, then by
-// channel.
-struct node *sliding_right_side(struct graph *graph, const struct node *root);
-
-// [parts, depth, columns] -> [parts, panels, depth, width], padded with zeros.
-struct node *pack_panels(struct graph *graph, struct node *matrices, int64_t width);
-
 // The narrowest vector that holds `count` lanes, or else `widest`.
 int vector_width_for(int64_t count, int widest);
 

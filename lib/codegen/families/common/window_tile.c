@@ -11,19 +11,12 @@ bool is_depthwise(const struct node *root, struct sliding *conv)
     return root->primitive == PRIM_CONV && sliding_of(root, conv) && conv->channels == 1;
 }
 
-struct node *depthwise_weights(struct graph *graph, const struct node *root, int width)
-{
-    int64_t channels = root->shape.dims[3];
-    struct node *weights = root->inputs[1];
-    weights = ir_reshape(graph, weights, SHAPE(channels, node_count(weights) / channels));
-    return ir_pad_to_multiple(graph, ir_transpose(graph, weights, (int[]){1, 0}), 1, width);
-}
-
 void depthwise_load_weights(struct writer *writer, const struct node *node, int operand, int width)
 {
     writer_define_text(writer, "READ_WEIGHTS(tap, c)", "load_weights(ARGS, tap, c)");
-    writer_load(writer, "load_weights", operand,
-                (struct access){node->inputs[operand]->shape, 1, width});
+    const struct node *weights = node->inputs[operand];
+    struct shape view = SHAPE(weights->shape.dims[0], node_count(weights) / weights->shape.dims[0]);
+    writer_load(writer, "load_weights", operand, (struct access){view, 1, width});
 }
 
 int window_tile_reads(const struct node *root)

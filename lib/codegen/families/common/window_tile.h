@@ -10,9 +10,7 @@ enum { CPU_WINDOW_PIXELS = 8 };
 // Whether the root is a convolution with one input channel in each group.
 bool is_depthwise(const struct node *root, struct sliding *conv);
 
-// A depthwise root's weights as [taps, channels], padded to whole vectors.
-struct node *depthwise_weights(struct graph *graph, const struct node *root, int width);
-// Defines READ_WEIGHTS for an operand that holds those.
+// Defines READ_WEIGHTS for an operand that pack_channelwise made.
 void depthwise_load_weights(struct writer *writer, const struct node *node, int operand, int width);
 
 // About how often the tiles of a root read each element of its input.

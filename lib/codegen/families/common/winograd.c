@@ -60,23 +60,44 @@ static struct node *transform_matrix(struct graph *graph, int tile)
     return ir_weight(graph, DTYPE_F32, SHAPE(winograd_positions(tile), TAPS), matrix);
 }
 
-struct node *winograd_weights(struct graph *graph, const struct node *root, int tile,
-                              int64_t panel_width)
+struct layer winograd_layer(const struct layer *layer, int tile)
 {
-    struct sliding conv = sliding_sizes(root);
-    int64_t panels = ceil_div(conv.outputs, panel_width), size = conv.channels * panel_width;
-    int64_t positions = winograd_positions(tile);
+    struct layer products = *layer;
+    products.parts = winograd_positions(tile);
+    products.size[0] = products.size[1] = 1;
+    products.half = layer->half && tile == 2;
+    return products;
+}
+
+// [batch, taps, size] -> [batch, positions, size]
+static struct node *transformed(struct graph *graph, struct node *taps, int tile)
+{
+    if (!taps)
+        return NULL;
+    int64_t batch = taps->shape.dims[0], positions = winograd_positions(tile);
     struct node *matrix = transform_matrix(graph, tile);
-    struct node *taps = pack_panels(graph, sliding_right_side(graph, root), panel_width);
-    taps = ir_reshape(graph, ir_cast(graph, taps, DTYPE_F32), SHAPE(panels, TAPS, size));
-    if (root->inputs[1]->is_constant)
-        return ir_matmul(graph, ir_broadcast(graph, matrix, SHAPE(panels, positions, TAPS)), taps);
+    if (taps->is_constant)
+        return ir_matmul(graph, ir_broadcast(graph, matrix, SHAPE(batch, positions, TAPS)), taps);
     // On the device a product would be one more root to schedule.
     struct node *terms =
         ir_binary(graph, SCALAR_MUL, ir_reshape(graph, matrix, SHAPE(positions, TAPS, 1)),
-                  ir_reshape(graph, taps, SHAPE(panels, 1, TAPS, size)));
-    return ir_reshape(graph, ir_reduce(graph, SCALAR_ADD, terms, 1u << 2),
-                      SHAPE(panels, positions, size));
+                  ir_reshape(graph, taps, SHAPE(batch, 1, TAPS, taps->shape.dims[2])));
+    return ir_reduce(graph, SCALAR_ADD, terms, 1U << 2);
+}
+
+struct node *pack_winograd(struct graph *graph, const struct layer *layer, struct packing packing,
+                           int tile, bool by_panel)
+{
+    int64_t panels = ceil_div(layer->outputs, packing.panel_width), batch = by_panel ? panels : 1;
+    int64_t size = panels / batch * packing.tap_depth * packing.panel_width;
+    packing.by_column = false;
+    struct node *taps = pack_window(graph, layer, packing);
+    if (!by_panel)
+        taps = ir_transpose(graph, taps, (int[]){0, 2, 3, 1, 4, 5});
+    taps = ir_reshape(graph, ir_cast(graph, taps, DTYPE_F32), SHAPE(batch, TAPS, size));
+    return ir_reshape(
+        graph, transformed(graph, taps, tile),
+        SHAPE(winograd_positions(tile) * panels, packing.tap_depth, packing.panel_width));
 }
 
 void winograd_write_transforms(struct writer *writer, const struct sliding *conv, int tile,

@@ -1,6 +1,7 @@
 // What the Winograd families share: F(2x2, 3x3) and F(4x4, 3x3), named by their tile's side.
 #pragma once
 
+#include "codegen/families/common/packing.h"
 #include "codegen/families/common/sliding.h"
 
 // A float 3x3 convolution with no stride or groups, whose transformed operands fit a tensor.
@@ -14,9 +15,14 @@ static inline int64_t winograd_positions(int tile)
 // The count of tiles that cover all the images.
 int64_t winograd_tiles(const struct sliding *conv, int tile);
 
-// The transformed weights, as float32 [panels, positions, channels * panel_width].
-struct node *winograd_weights(struct graph *graph, const struct node *root, int tile,
-                              int64_t panel_width);
+// The layer as the method multiplies it: a matrix for each position. The larger transform would
+// magnify the rounding of halves too much.
+struct layer winograd_layer(const struct layer *layer, int tile);
+
+// The transformed weights, as float32 [positions * panels, tap_depth, panel_width]. With `by_panel`
+// the panels are outermost.
+struct node *pack_winograd(struct graph *graph, const struct layer *layer, struct packing packing,
+                           int tile, bool by_panel);
 
 // Adds kernels/common/winograd_transforms.cl. The family defines TILE and the type `vec`.
 void winograd_write_transforms(struct writer *writer, const struct sliding *conv, int tile,

@@ -52,7 +52,7 @@ static double tile_cycles(const struct sizes *sizes, struct cpu_tile tile)
 static int usable_tiles(const struct problem *problem, struct cpu_tile tiles[CPU_MAX_TILES])
 {
     struct sizes sizes = sizes_of(problem);
-    int count = 0, all = cpu_tiles(problem->target, sizes.keys, sizes.value_depth, tiles);
+    int count = 0, all = cpu_tiles(problem->target, sizes.keys, sizes.value_depth, 0, tiles);
     for (int i = 0; i < all; i++) {
         struct cpu_tile tile = tiles[i];
         if (sizes.width % tile.m0 != 0)

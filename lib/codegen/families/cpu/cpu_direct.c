@@ -1,6 +1,6 @@
 // Convolutions on a CPU from a staged patch of the input: for first layers, whose few channels
 // would make the runs of cpu_gemm short.
-#include "codegen/families/cpu/cpu_tile.h"
+#include "codegen/families/cpu/cpu_packing.h"
 
 extern const char skeleton_cpu_direct[];
 extern const struct family cpu_direct_family;
@@ -46,6 +46,12 @@ static bool schedule_for(const struct problem *problem, struct cpu_tile tile,
            conv.groups * panels * panel_size < INT32_MAX;
 }
 
+static int tiles_for(const struct problem *problem, struct cpu_tile tiles[CPU_MAX_TILES])
+{
+    struct layer layer = layer_of(problem, problem->root);
+    return cpu_accepted_tiles(&layer, false, problem->root->shape.dims[2], tiles);
+}
+
 static bool pick(const struct problem *problem, struct schedule *schedule, bool *preferred)
 {
     struct sliding conv;
@@ -57,16 +63,15 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
     if (conv.channels > MOST_CHANNELS && problem->root->conv.method != METHOD_DIRECT)
         return false;
     *preferred = conv.channels < 8 && sliding_taps(&conv) > 1 && conv.groups == 1;
-    return schedule_for(problem, cpu_best_tile(problem->target, conv.out[1], conv.outputs),
-                        schedule);
+    struct cpu_tile tiles[CPU_MAX_TILES];
+    return tiles_for(problem, tiles) > 0 && schedule_for(problem, tiles[0], schedule);
 }
 
 static void list(const struct problem *problem, struct arena *arena, schedule_list *schedules)
 {
-    struct sliding conv = sliding_sizes(problem->root);
     struct cpu_tile tiles[CPU_MAX_TILES];
-    int count = cpu_tiles(problem->target, conv.out[1], conv.outputs, tiles);
-    for (int i = 1; i < min64(count, 3); i++) {
+    int count = tiles_for(problem, tiles);
+    for (int i = 1; i < min64(count, 4); i++) {
         struct schedule schedule;
         if (schedule_for(problem, tiles[i], &schedule))
             list_push(arena, schedules, schedule);
@@ -77,19 +82,13 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
                             const struct schedule *schedule)
 {
     const struct node *root = problem->root;
-    struct sliding conv = sliding_sizes(root);
-    const struct window *window = &conv.window;
-    int64_t lines = conv.channels * window->size[0];
-    struct node *weights = ir_reshape(graph, root->inputs[1],
-                                      SHAPE(conv.groups, conv.outputs, lines, window->size[1]));
-    weights = ir_reshape(graph, ir_transpose(graph, weights, (int[]){0, 3, 2, 1}),
-                         SHAPE(conv.groups, sliding_depth(&conv), conv.outputs));
-    int width = cpu_width_for(problem->target, conv.outputs);
-    struct node *operands[] = {root->inputs[0],
-                               pack_panels(graph, weights, (int64_t)schedule->values[N0] * width)};
+    const struct window *window = &root->conv.window;
+    struct layer layer = layer_of(problem, root);
+    struct node *operands[] = {
+        root->inputs[0], pack_panels(graph, &layer, cpu_packing(&layer, schedule->values[N0]))};
     struct stage stage = {.problem = problem, .schedule = schedule};
     stage.operands[INPUT].reads = (int)ceil_div(window->size[0], window->stride[0]);
-    stage.operands[WEIGHTS] = (struct operand_policy){OPERAND_DENSE, STORAGE_SINGLE, 0};
+    stage.operands[WEIGHTS] = packed_policy(&layer);
     return ir_stage(graph, &stage, root->shape, operands, 2);
 }
 

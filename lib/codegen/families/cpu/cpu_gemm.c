@@ -1,5 +1,5 @@
 // Convolutions and matrix products on a CPU, as products of rows by packed panels.
-#include "codegen/families/cpu/cpu_tile.h"
+#include "codegen/families/cpu/cpu_packing.h"
 
 extern const char skeleton_cpu_gemm[], skeleton_cpu_gemm_rows_plain[],
     skeleton_cpu_gemm_rows_staged[], skeleton_cpu_gemm_panel_packed[],
@@ -128,6 +128,12 @@ static bool is_legal(const struct gemm *gemm)
     return table_capacity(gemm) > 0 && packed < INT32_MAX;
 }
 
+static int tiles_for(const struct problem *problem, struct cpu_tile tiles[CPU_MAX_TILES])
+{
+    struct layer layer = layer_of(problem, problem->root);
+    return cpu_accepted_tiles(&layer, false, node_count(problem->root) / (layer.parts * layer.outputs), tiles);
+}
+
 static bool pick(const struct problem *problem, struct schedule *schedule, bool *preferred)
 {
     struct sliding sizes;
@@ -135,7 +141,7 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
         problem->root->primitive == PRIM_POOL || !sliding_of(problem->root, &sizes))
         return false;
     struct cpu_tile tiles[CPU_MAX_TILES];
-    int count = cpu_tiles(problem->target, sliding_rows(&sizes), sizes.outputs, tiles);
+    int count = tiles_for(problem, tiles);
     *preferred = true;
     for (int i = 0; i < count; i++) {
         struct gemm gemm = gemm_of(problem, tiles[i].m0, tiles[i].n0);
@@ -153,15 +159,14 @@ static void list(const struct problem *problem, struct arena *arena, schedule_li
     bool preferred;
     if (!pick(problem, &known, &preferred))
         return;
-    struct sliding sizes = sliding_sizes(problem->root);
     struct cpu_tile tiles[CPU_MAX_TILES];
-    int count = cpu_tiles(problem->target, sliding_rows(&sizes), sizes.outputs, tiles);
-    for (int i = 0; i < min64(count, 3); i++) {
+    int count = tiles_for(problem, tiles);
+    for (int i = 0; i < min64(count, 4); i++) {
         struct gemm gemm = gemm_of(problem, tiles[i].m0, tiles[i].n0);
         if (!is_legal(&gemm))
             continue;
         schedules_add(arena, schedules, &known, usual_blocks(problem, &gemm));
-        if (i > 0)
+        if (i > 1)
             continue;
         schedules_add(arena, schedules, &known, by_columns(problem, &gemm));
         schedules_add(arena, schedules, &known, by_panels(problem, &gemm, CPU_CACHE_BYTES / 2));
@@ -175,18 +180,20 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
     const struct node *root = problem->root;
     struct gemm gemm = gemm_of(problem, schedule->values[M0], schedule->values[N0]);
     struct stage stage = {.problem = problem, .schedule = schedule};
-    struct node *operands[] = {root->inputs[0], sliding_right_side(graph, root), NULL};
+    struct layer layer = layer_of(problem, root);
+    struct packing packing = cpu_packing(&layer, gemm.tile.n0);
+    if (gemm.stages_panels)
+        packing.panel_width = layer.outputs;
+    struct node *operands[] = {root->inputs[0], pack_panels(graph, &layer, packing), NULL};
 
     int64_t passes = ceil_div(gemm.panels * gemm.panel_width, 512);
     stage.operands[INPUT].reads = (int)(sliding_taps(&gemm.sizes) * min64(passes, 8));
     if (stage_capacity(&gemm) == 0)
         stage.operands[INPUT] = (struct operand_policy){OPERAND_PLAIN, STORAGE_SINGLE, 0};
-    if (gemm.stages_panels) {
+    if (gemm.stages_panels)
         stage.operands[RIGHT].reads = schedule->values[ROW_PARTS];
-    } else {
-        operands[RIGHT] = pack_panels(graph, operands[RIGHT], gemm.panel_width);
-        stage.operands[RIGHT].use = OPERAND_DENSE;
-    }
+    else
+        stage.operands[RIGHT] = packed_policy(&layer);
     if (!sliding_is_padded(&gemm.sizes))
         return ir_stage(graph, &stage, root->shape, operands, 2);
     operands[ZEROS] = ir_zeros(graph, DTYPE_F32, SHAPE(gemm.sizes.channels));

@@ -2,7 +2,7 @@
 // inverted bottleneck never leaves the core's cache.
 #include "codegen/families.h"
 #include "codegen/families/common/window_tile.h"
-#include "codegen/families/cpu/cpu_tile.h"
+#include "codegen/families/cpu/cpu_packing.h"
 
 extern const char skeleton_cpu_product_depthwise[];
 extern const struct family cpu_product_depthwise_family;
@@ -37,7 +37,8 @@ static bool schedule_for(const struct problem *problem, struct cpu_tile tile,
 static int tiles_for(const struct problem *problem, struct cpu_tile tiles[CPU_MAX_TILES])
 {
     const int64_t *dims = problem->inner->shape.dims;
-    return cpu_tiles(problem->target, dims[1] * dims[2], dims[3], tiles);
+    struct layer layer = layer_of(problem, problem->inner);
+    return cpu_accepted_tiles(&layer, false, dims[1] * dims[2], tiles);
 }
 
 static bool pick(const struct problem *problem, struct schedule *schedule, bool *preferred)
@@ -45,7 +46,7 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
     struct sliding depthwise;
     if (problem->target->kind != TARGET_CPU || !problem->inner ||
         !is_depthwise(problem->root, &depthwise) || depthwise.outputs != 1 ||
-        !problem->root->inputs[1]->is_constant || !cpu_is_packed_product(problem->inner))
+        !problem->root->inputs[1]->is_constant || !cpu_is_packed_product(problem, problem->inner))
         return false;
     struct cpu_tile tiles[CPU_MAX_TILES];
     int count = tiles_for(problem, tiles);
@@ -77,17 +78,17 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
                             const struct schedule *schedule)
 {
     const struct node *root = problem->root, *inner = problem->inner;
-    int width = cpu_width_for(problem->target, root->shape.dims[3]);
+    struct layer product = layer_of(problem, inner), depthwise = layer_of(problem, root);
     struct node *operands[] = {
         inner->inputs[0],
-        pack_panels(graph, sliding_right_side(graph, inner), (int64_t)schedule->values[N0] * width),
+        pack_panels(graph, &product, cpu_packing(&product, schedule->values[N0])),
         ir_between_roots(graph, problem),
-        depthwise_weights(graph, root, width),
+        pack_channelwise(graph, &depthwise),
     };
     struct stage stage = {.problem = problem, .schedule = schedule};
     stage.operands[INPUT] = (struct operand_policy){OPERAND_PLAIN, STORAGE_SINGLE, 0};
-    stage.operands[PANELS] = (struct operand_policy){OPERAND_DENSE, STORAGE_SINGLE, 0};
-    stage.operands[WEIGHTS] = stage.operands[PANELS];
+    stage.operands[PANELS] = packed_policy(&product);
+    stage.operands[WEIGHTS] = packed_policy(&depthwise);
     stage.operands[BETWEEN].use = OPERAND_INLINE;
     return ir_stage(graph, &stage, root->shape, operands, COUNT_OF(operands));
 }
@@ -104,15 +105,14 @@ static void write_pair(struct writer *writer, const struct node *node)
     window_tile_define(writer, problem->root);
     writer_define(writer, "DEPTH", depth);
     writer_define(writer, "PANELS", panels);
-    writer_define(
-        writer, "LOOKAHEAD",
-        (int64_t)values[N0] * width * 4 / ceil_div(pixels / values[BANDS] + 1, values[M0]) + 1);
+    int64_t row_bytes = (int64_t)values[N0] * width * cpu_packed_panels(writer, node, PANELS, panels);
+    writer_define(writer, "LOOKAHEAD",
+                  row_bytes / ceil_div(pixels / values[BANDS] + 1, values[M0]) + 1);
     writer_define(writer, "RING_ROWS", ring_rows(&depthwise, values[M0]));
     writer_define_text(writer, "READ_INPUT(n, y, x, c)",
                        "stage[((uint)(y) % RING_ROWS * IN_W + (long)(x)) * N0]");
     writer_define_text(writer, "WRITE_OUTPUT(n, y, x, c, value)", "store(ARGS, n, y, x, c, value)");
     cpu_define_store_unroll(writer, values[M0], depth);
-    cpu_packed_panels(writer, node, PANELS, panels);
     writer_plain(writer, "input_at", INPUT,
                  (struct access){SHAPE(depthwise.images, pixels, depth), 2, 1});
     writer_load(writer, "between", BETWEEN,

@@ -5,6 +5,8 @@
 
 extern const char skeleton_cpu_tile[];
 
+enum { MOST_TILE_ROWS = 8 };
+
 int cpu_width_for(const struct target *target, int64_t columns)
 {
     return vector_width_for(max64(columns, 4), cpu_width(target));
@@ -24,11 +26,14 @@ int cpu_even_shares(const struct target *target, int64_t parts, int64_t least, i
     return (int)shares;
 }
 
-bool cpu_is_packed_product(const struct node *node)
+bool cpu_is_packed_product(const struct problem *problem, const struct node *node)
 {
     struct sliding conv;
-    return node->primitive == PRIM_CONV && sliding_of(node, &conv) && sliding_is_pointwise(&conv) &&
-           conv.groups == 1 && node->inputs[1]->is_constant && node->conv.method == METHOD_ANY;
+    if (node->primitive != PRIM_CONV || !sliding_of(node, &conv))
+        return false;
+    struct layer layer = layer_of(problem, node);
+    return sliding_is_pointwise(&conv) && conv.groups == 1 && layer_packs_panels(&layer) &&
+           layer.method == METHOD_ANY;
 }
 
 // x86 has 16 vector registers before AVX-512; Arm and RISC-V have 32.
@@ -57,7 +62,7 @@ static void insert_by_speed(struct cpu_tile *tiles, int count, struct cpu_tile t
     tiles[count] = tile;
 }
 
-int cpu_tiles(const struct target *target, int64_t rows, int64_t columns,
+int cpu_tiles(const struct target *target, int64_t rows, int64_t columns, int n0,
               struct cpu_tile tiles[CPU_MAX_TILES])
 {
     static const int shapes[][2] = {
@@ -67,8 +72,8 @@ int cpu_tiles(const struct target *target, int64_t rows, int64_t columns,
     };
     _Static_assert(COUNT_OF(shapes) <= CPU_MAX_TILES, "tiles has room for every shape");
     int width = cpu_width_for(target, columns), count = 0;
-    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
-        struct cpu_tile tile = {shapes[i][0], shapes[i][1], width};
+    for (int i = 0; i < (n0 ? MOST_TILE_ROWS : (int)COUNT_OF(shapes)); i++) {
+        struct cpu_tile tile = {n0 ? i + 1 : shapes[i][0], n0 ? n0 : shapes[i][1], width};
         int registers = tile.m0 * tile.n0 + (tile.m0 > 1 ? tile.n0 : 1) + 1;
         if (registers <= vector_registers(target) && tile.m0 <= rows + 1 &&
             tile.n0 <= ceil_div(columns, width))
@@ -80,7 +85,7 @@ int cpu_tiles(const struct target *target, int64_t rows, int64_t columns,
 struct cpu_tile cpu_best_tile(const struct target *target, int64_t rows, int64_t columns)
 {
     struct cpu_tile tiles[CPU_MAX_TILES] = {0};
-    cpu_tiles(target, rows, columns, tiles);
+    cpu_tiles(target, rows, columns, 0, tiles);
     return tiles[0];
 }
 

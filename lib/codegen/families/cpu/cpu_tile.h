@@ -1,6 +1,7 @@
 // The register tile that the CPU families share: kernels/cpu/cpu_tile.cl.
 #pragma once
 
+#include "codegen/families/common/packing.h"
 #include "codegen/families/common/sliding.h"
 
 enum {
@@ -25,13 +26,14 @@ int cpu_cores(const struct target *target);
 // The fewest shares, from `least` to `most`, into which to cut each of `parts` so that the cores
 // finish together.
 int cpu_even_shares(const struct target *target, int64_t parts, int64_t least, int64_t most);
-// Whether the node is a 1x1 convolution with constant weights and no stride, groups or method.
-bool cpu_is_packed_product(const struct node *node);
+// Whether the node is a 1x1 convolution with weights in panels and no stride, groups or method.
+bool cpu_is_packed_product(const struct problem *problem, const struct node *node);
 
 // Cycles, roughly, that the tile takes to cover [rows, columns], for each step of the depth.
 double cpu_tile_cycles(struct cpu_tile tile, int64_t rows, int64_t columns);
-// Fills `tiles` with those that fit the registers, fastest first, and returns their count.
-int cpu_tiles(const struct target *target, int64_t rows, int64_t columns,
+// Fills `tiles` with those that fit the registers, fastest first, and returns their count. They are
+// `n0` vectors wide, or of any width where that is 0.
+int cpu_tiles(const struct target *target, int64_t rows, int64_t columns, int n0,
               struct cpu_tile tiles[CPU_MAX_TILES]);
 struct cpu_tile cpu_best_tile(const struct target *target, int64_t rows, int64_t columns);
 

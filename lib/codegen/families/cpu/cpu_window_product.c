@@ -1,6 +1,6 @@
 // A depthwise convolution or a pool and the 1x1 convolution after it, in one CPU kernel.
 #include "codegen/families/common/window_tile.h"
-#include "codegen/families/cpu/cpu_tile.h"
+#include "codegen/families/cpu/cpu_packing.h"
 
 extern const char skeleton_cpu_window_product[];
 extern const struct family cpu_window_product_family;
@@ -23,7 +23,8 @@ static bool schedule_for(const struct problem *problem, int64_t bands, int rank,
     const int64_t *dims = problem->root->shape.dims;
     int64_t pixels = ceil_div(dims[1], bands) * dims[2];
     struct cpu_tile tiles[CPU_MAX_TILES];
-    if (rank >= cpu_tiles(problem->target, pixels, dims[3], tiles))
+    struct layer layer = layer_of(problem, problem->root);
+    if (rank >= cpu_accepted_tiles(&layer, false, pixels, tiles))
         return false;
     struct cpu_tile tile = tiles[rank];
     *schedule = (struct schedule){&cpu_window_product_family, {tile.m0, tile.n0, (int)bands}};
@@ -43,7 +44,7 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
 {
     const struct node *root = problem->root;
     if (problem->target->kind != TARGET_CPU || !problem->inner || !is_window(problem->inner) ||
-        !cpu_is_packed_product(root))
+        !cpu_is_packed_product(problem, root))
         return false;
     int64_t bands = bands_of(problem, BAND_PIXELS);
     // A band is at least a row, which under a large window is too long for a work-group.
@@ -62,7 +63,7 @@ static void list(const struct problem *problem, struct arena *arena, schedule_li
     bool preferred;
     if (!pick(problem, &known, &preferred))
         return;
-    if (schedule_for(problem, known.values[BANDS], 1, &schedule))
+    for (int rank = 1; rank < 3 && schedule_for(problem, known.values[BANDS], rank, &schedule); rank++)
         schedules_add(arena, schedules, &known, schedule);
     if (schedule_for(problem, bands_of(problem, (int64_t)4 * BAND_PIXELS), 0, &schedule))
         schedules_add(arena, schedules, &known, schedule);
@@ -72,20 +73,22 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
                             const struct schedule *schedule)
 {
     const struct node *root = problem->root, *inner = problem->inner;
-    int width = cpu_width_for(problem->target, root->shape.dims[3]);
-    bool is_pool = inner->primitive == PRIM_POOL;
-    struct node *operands[] = {
+    struct layer product = layer_of(problem, root);
+    struct node *operands[WEIGHTS + 1] = {
         inner->inputs[0],
-        pack_panels(graph, sliding_right_side(graph, root), (int64_t)schedule->values[N0] * width),
+        pack_panels(graph, &product, cpu_packing(&product, schedule->values[N0])),
         ir_between_roots(graph, problem),
-        is_pool ? NULL : depthwise_weights(graph, inner, width),
     };
     struct stage stage = {.problem = problem, .schedule = schedule};
     stage.operands[INPUT].reads = window_tile_reads(inner);
-    stage.operands[PANELS] = (struct operand_policy){OPERAND_DENSE, STORAGE_SINGLE, 0};
-    stage.operands[WEIGHTS] = stage.operands[PANELS];
+    stage.operands[PANELS] = packed_policy(&product);
     stage.operands[BETWEEN].use = OPERAND_INLINE;
-    return ir_stage(graph, &stage, root->shape, operands, is_pool ? 3 : 4);
+    if (inner->primitive == PRIM_POOL)
+        return ir_stage(graph, &stage, root->shape, operands, BETWEEN + 1);
+    struct layer depthwise = layer_of(problem, inner);
+    operands[WEIGHTS] = pack_channelwise(graph, &depthwise);
+    stage.operands[WEIGHTS] = packed_policy(&depthwise);
+    return ir_stage(graph, &stage, root->shape, operands, WEIGHTS + 1);
 }
 
 static void write_window(struct writer *writer, const struct node *node, int width)

@@ -1,6 +1,6 @@
 // 3x3 convolutions on a CPU by Winograd's method, with both transforms inside the one kernel.
 #include "codegen/families/common/winograd.h"
-#include "codegen/families/cpu/cpu_tile.h"
+#include "codegen/families/cpu/cpu_packing.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -13,58 +13,65 @@ enum { INPUT, WEIGHTS };
 // For a group's transformed patches and products together.
 enum { MOST_STAGE_BYTES = 1 << 20, SMALL_STAGE_BYTES = 128 << 10 };
 
-struct layer {
+struct tiled {
     struct sliding conv;
-    int side, cores;
+    int side, cores, weight_size;
     struct cpu_tile tile;
     int64_t positions, row_tiles, panels, run_pitch;
 };
 
-static struct layer layer_of(const struct problem *problem, int side, int m0, int n0)
+static struct tiled tiled_of(const struct problem *problem, int side, int m0, int n0)
 {
-    struct layer layer = {.conv = sliding_sizes(problem->root), .side = side};
-    layer.cores = cpu_cores(problem->target);
-    layer.tile = (struct cpu_tile){m0, n0, cpu_width_for(problem->target, layer.conv.outputs)};
-    layer.positions = winograd_positions(side);
-    layer.row_tiles = ceil_div(winograd_tiles(&layer.conv, side), m0);
-    layer.panels = ceil_div(layer.conv.outputs, (int64_t)n0 * layer.tile.width);
-    layer.run_pitch = ceil_div(layer.conv.channels, layer.tile.width);
-    return layer;
+    struct tiled tiled = {.conv = sliding_sizes(problem->root), .side = side};
+    tiled.cores = cpu_cores(problem->target);
+    tiled.tile = (struct cpu_tile){m0, n0, cpu_width_for(problem->target, tiled.conv.outputs)};
+    struct layer layer = layer_of(problem, problem->root);
+    tiled.weight_size = winograd_layer(&layer, side).half ? 2 : 4;
+    tiled.positions = winograd_positions(side);
+    tiled.row_tiles = ceil_div(winograd_tiles(&tiled.conv, side), m0);
+    tiled.panels = ceil_div(tiled.conv.outputs, (int64_t)n0 * tiled.tile.width);
+    tiled.run_pitch = ceil_div(tiled.conv.channels, tiled.tile.width);
+    return tiled;
 }
 
-static int64_t row_tile_bytes(const struct layer *layer)
+static int64_t row_tile_bytes(const struct tiled *tiled)
 {
-    struct cpu_tile tile = layer->tile;
-    return layer->positions * tile.m0 * (layer->run_pitch + tile.n0) * tile.width * 4;
+    struct cpu_tile tile = tiled->tile;
+    return tiled->positions * tile.m0 * (tiled->run_pitch + tile.n0) * tile.width * 4;
 }
 
-static int64_t weight_bytes(const struct layer *layer)
+static int64_t weight_count(const struct tiled *tiled)
 {
-    return layer->positions * layer->conv.channels * layer->conv.outputs * 4;
+    return tiled->positions * tiled->conv.channels * tiled->conv.outputs;
+}
+
+static int64_t weight_bytes(const struct tiled *tiled)
+{
+    return weight_count(tiled) * tiled->weight_size;
 }
 
 // Each block of rows reads all the weights, and each block of columns transforms all the input;
 // the second is the cheaper, so cores divide the columns while the rows are few.
-static struct schedule blocks_within(const struct layer *layer, int64_t stage_bytes)
+static struct schedule blocks_within(const struct tiled *tiled, int64_t stage_bytes)
 {
-    int64_t rows = ceil_div(layer->row_tiles, max64(stage_bytes / row_tile_bytes(layer), 1));
-    int64_t columns = min64(ceil_div(layer->cores, rows), layer->panels);
-    rows = min64(round_up(rows, ceil_div(layer->cores, columns)), layer->row_tiles);
-    int64_t work = ceil_div(layer->row_tiles, rows) * layer->tile.m0 * (weight_bytes(layer) / 4);
-    columns = min64(round_up(ceil_div(work, CPU_MOST_GROUP_WORK), columns), layer->panels);
+    int64_t rows = ceil_div(tiled->row_tiles, max64(stage_bytes / row_tile_bytes(tiled), 1));
+    int64_t columns = min64(ceil_div(tiled->cores, rows), tiled->panels);
+    rows = min64(round_up(rows, ceil_div(tiled->cores, columns)), tiled->row_tiles);
+    int64_t work = ceil_div(tiled->row_tiles, rows) * tiled->tile.m0 * weight_count(tiled);
+    columns = min64(round_up(ceil_div(work, CPU_MOST_GROUP_WORK), columns), tiled->panels);
     return (struct schedule){
         &cpu_winograd_family,
-        {layer->side, layer->tile.m0, layer->tile.n0, (int)rows, (int)columns}};
+        {tiled->side, tiled->tile.m0, tiled->tile.n0, (int)rows, (int)columns}};
 }
 
-static bool weights_stay(const struct layer *layer)
+static bool weights_stay(const struct tiled *tiled)
 {
-    return weight_bytes(layer) <= (int64_t)3 * CPU_CACHE_BYTES;
+    return weight_count(tiled) * 4 <= (int64_t)3 * CPU_CACHE_BYTES;
 }
 
-static struct schedule usual_blocks(const struct layer *layer)
+static struct schedule usual_blocks(const struct tiled *tiled)
 {
-    return blocks_within(layer, weights_stay(layer) ? SMALL_STAGE_BYTES : MOST_STAGE_BYTES);
+    return blocks_within(tiled, weights_stay(tiled) ? SMALL_STAGE_BYTES : MOST_STAGE_BYTES);
 }
 
 // Arithmetic and the weights' way from memory overlap, but not wholly. Memory gives all the cores
@@ -76,21 +83,21 @@ static double overlapped(double arithmetic, int64_t weights, int width)
 }
 
 // The slowest core's time. With no more groups than cores, that is the largest group's.
-static double winograd_cycles(const struct layer *layer)
+static double winograd_cycles(const struct tiled *tiled)
 {
     enum { CYCLES_PER_TRANSFORMED_VECTOR = 4 };
-    struct schedule schedule = usual_blocks(layer);
+    struct schedule schedule = usual_blocks(tiled);
     int64_t row_blocks = schedule.values[ROW_BLOCKS], columns = schedule.values[COLUMN_BLOCKS];
-    int64_t passes = ceil_div(row_blocks * columns, layer->cores);
-    int64_t tiles = ceil_div(layer->row_tiles * passes, row_blocks) * layer->tile.m0;
-    int64_t vectors = ceil_div(layer->panels, columns) * layer->tile.n0;
-    double cycles = cpu_tile_cycles(layer->tile, tiles, vectors * layer->tile.width) *
-                        (double)layer->conv.channels +
-                    (double)(tiles * (layer->run_pitch + vectors)) * CYCLES_PER_TRANSFORMED_VECTOR;
-    return overlapped(cycles * (double)layer->positions,
-                      weight_bytes(layer) *
-                          (weights_stay(layer) ? 1 : ceil_div(row_blocks, layer->cores)),
-                      layer->tile.width);
+    int64_t passes = ceil_div(row_blocks * columns, tiled->cores);
+    int64_t tiles = ceil_div(tiled->row_tiles * passes, row_blocks) * tiled->tile.m0;
+    int64_t vectors = ceil_div(tiled->panels, columns) * tiled->tile.n0;
+    double cycles = cpu_tile_cycles(tiled->tile, tiles, vectors * tiled->tile.width) *
+                        (double)tiled->conv.channels +
+                    (double)(tiles * (tiled->run_pitch + vectors)) * CYCLES_PER_TRANSFORMED_VECTOR;
+    return overlapped(cycles * (double)tiled->positions,
+                      weight_bytes(tiled) *
+                          (weights_stay(tiled) ? 1 : ceil_div(row_blocks, tiled->cores)),
+                      tiled->tile.width);
 }
 
 // The share of a product's taps that do not fall in the padding, and so are not skipped.
@@ -105,19 +112,20 @@ static double share_inside(const struct sliding *conv, int axis, int64_t tile_pi
     return (double)inside / (double)(3 * extent);
 }
 
-static double product_cycles(const struct target *target, const struct sliding *conv)
+static double product_cycles(const struct problem *problem, const struct sliding *conv)
 {
+    const struct target *target = problem->target;
     int64_t rows = sliding_rows(conv), depth = sliding_depth(conv);
     struct cpu_tile tile = cpu_best_tile(target, rows, conv->outputs);
     double step = cpu_tile_cycles(tile, rows, conv->outputs) * share_inside(conv, 0, 1) *
                   share_inside(conv, 1, tile.m0);
-    return overlapped(step * (double)depth / cpu_cores(target), depth * conv->outputs * 4,
+    return overlapped(step * (double)depth / cpu_cores(target), depth * conv->outputs * (problem->half ? 2 : 4),
                       tile.width);
 }
 
 static int by_cycles(const void *a, const void *b)
 {
-    const struct layer *first = a, *second = b;
+    const struct tiled *first = a, *second = b;
     double gap = winograd_cycles(first) - winograd_cycles(second);
     if (gap != 0)
         return gap < 0 ? -1 : 1;
@@ -127,52 +135,53 @@ static int by_cycles(const void *a, const void *b)
 
 // The layer with the register tile of that rank among those whose stage fits; false if none is
 // left.
-static bool ranked_layer(const struct problem *problem, int side, int rank, struct layer *layer)
+static bool ranked(const struct problem *problem, int side, int rank, struct tiled *tiled)
 {
     struct sliding conv = sliding_sizes(problem->root);
     struct cpu_tile tiles[CPU_MAX_TILES];
-    struct layer layers[CPU_MAX_TILES];
-    int all = cpu_tiles(problem->target, winograd_tiles(&conv, side), conv.outputs, tiles);
+    struct tiled all_tiled[CPU_MAX_TILES];
+    struct layer layer = layer_of(problem, problem->root);
+    int all = cpu_accepted_tiles(&layer, true, winograd_tiles(&conv, side), tiles);
     int count = 0;
     for (int i = 0; i < all; i++) {
-        layers[count] = layer_of(problem, side, tiles[i].m0, tiles[i].n0);
-        count += row_tile_bytes(&layers[count]) <= MOST_STAGE_BYTES;
+        all_tiled[count] = tiled_of(problem, side, tiles[i].m0, tiles[i].n0);
+        count += row_tile_bytes(&all_tiled[count]) <= MOST_STAGE_BYTES;
     }
-    qsort(layers, (size_t)count, sizeof *layers, by_cycles);
+    qsort(all_tiled, (size_t)count, sizeof *all_tiled, by_cycles);
     if (rank < count)
-        *layer = layers[rank];
+        *tiled = all_tiled[rank];
     return rank < count;
 }
 
 static bool pick(const struct problem *problem, struct schedule *schedule, bool *preferred)
 {
     struct sliding conv;
-    struct layer best, large;
+    struct tiled best, large;
     if (problem->target->kind != TARGET_CPU || !winograd_applies(problem, &conv) ||
-        !ranked_layer(problem, 2, 0, &best))
+        !ranked(problem, 2, 0, &best))
         return false;
-    if (ranked_layer(problem, 4, 0, &large) && winograd_cycles(&large) < winograd_cycles(&best))
+    if (ranked(problem, 4, 0, &large) && winograd_cycles(&large) < winograd_cycles(&best))
         best = large;
     *schedule = usual_blocks(&best);
     *preferred = problem->root->inputs[1]->is_constant && conv.channels >= 8 &&
-                 winograd_cycles(&best) < 0.9 * product_cycles(problem->target, &conv);
+                 winograd_cycles(&best) < 0.9 * product_cycles(problem, &conv);
     return true;
 }
 
 static void list(const struct problem *problem, struct arena *arena, schedule_list *schedules)
 {
     struct schedule known;
-    struct layer layer;
+    struct tiled tiled;
     bool preferred;
     if (!pick(problem, &known, &preferred))
         return;
     int side = known.values[TILE];
-    if (ranked_layer(problem, side == 2 ? 4 : 2, 0, &layer))
-        schedules_add(arena, schedules, &known, usual_blocks(&layer));
-    for (int rank = 0; rank < 3 && ranked_layer(problem, side, rank, &layer); rank++) {
-        schedules_add(arena, schedules, &known, usual_blocks(&layer));
-        for (int bytes = SMALL_STAGE_BYTES; rank == 0 && bytes <= MOST_STAGE_BYTES; bytes *= 2)
-            schedules_add(arena, schedules, &known, blocks_within(&layer, bytes));
+    if (ranked(problem, side == 2 ? 4 : 2, 0, &tiled))
+        schedules_add(arena, schedules, &known, usual_blocks(&tiled));
+    for (int rank = 0; rank < 4 && ranked(problem, side, rank, &tiled); rank++) {
+        schedules_add(arena, schedules, &known, usual_blocks(&tiled));
+        for (int bytes = SMALL_STAGE_BYTES; rank < 2 && bytes <= MOST_STAGE_BYTES; bytes *= 2)
+            schedules_add(arena, schedules, &known, blocks_within(&tiled, bytes));
     }
 }
 
@@ -181,23 +190,23 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
 {
     const int *values = schedule->values;
     const struct node *root = problem->root;
-    int64_t panel_width = (int64_t)values[N0] * cpu_width_for(problem->target, root->shape.dims[3]);
-    struct node *operands[] = {root->inputs[0],
-                               winograd_weights(graph, root, values[TILE], panel_width)};
+    struct layer layer = layer_of(problem, root), products = winograd_layer(&layer, values[TILE]);
+    struct node *operands[] = {
+        root->inputs[0],
+        pack_winograd(graph, &layer, cpu_packing(&layer, values[N0]), values[TILE], true)};
     struct stage stage = {.problem = problem, .schedule = schedule};
     stage.operands[INPUT].reads = (values[TILE] == 2 ? 4 : 2) * values[COLUMN_BLOCKS];
-    // The larger transform would magnify the rounding of half weights too much.
-    stage.operands[WEIGHTS] = (struct operand_policy){OPERAND_DENSE, STORAGE_SINGLE, 0};
+    stage.operands[WEIGHTS] = packed_policy(&products);
     return ir_stage(graph, &stage, root->shape, operands, 2);
 }
 
 // Positions lie an odd count of vectors apart, so that they fall in different sets of the cache.
-static void define_stages(struct writer *writer, const struct layer *layer, int64_t block_tiles)
+static void define_stages(struct writer *writer, const struct tiled *tiled, int64_t block_tiles)
 {
-    int64_t rows = block_tiles * layer->tile.m0;
-    writer_define(writer, "RUN_PITCH", layer->run_pitch);
-    writer_define(writer, "PATCH_PITCH", rows * layer->run_pitch | 1);
-    writer_define(writer, "PRODUCT_PITCH", rows * layer->tile.n0 | 1);
+    int64_t rows = block_tiles * tiled->tile.m0;
+    writer_define(writer, "RUN_PITCH", tiled->run_pitch);
+    writer_define(writer, "PATCH_PITCH", rows * tiled->run_pitch | 1);
+    writer_define(writer, "PRODUCT_PITCH", rows * tiled->tile.n0 | 1);
     writer_define_text(writer, "WRITE_PATCH(position, value)",
                        "to[(position) * PATCH_PITCH] = value");
     writer_define_text(writer, "READ_PRODUCT(position)", "from[(position) * PRODUCT_PITCH]");
@@ -210,21 +219,21 @@ static void define_stages(struct writer *writer, const struct layer *layer, int6
 static void write_winograd(struct writer *writer, const struct node *node)
 {
     const int *values = node->stage->schedule->values;
-    struct layer layer = layer_of(node->stage->problem, values[TILE], values[M0], values[N0]);
-    int width = layer.tile.width;
-    int64_t fewest_tiles = layer.row_tiles / values[ROW_BLOCKS];
+    struct tiled tiled = tiled_of(node->stage->problem, values[TILE], values[M0], values[N0]);
+    int width = tiled.tile.width;
+    int64_t fewest_tiles = tiled.row_tiles / values[ROW_BLOCKS];
 
-    sliding_define(writer, &layer.conv);
-    writer_define(writer, "ROW_TILES", layer.row_tiles);
-    writer_define(writer, "PANELS", layer.panels);
+    sliding_define(writer, &tiled.conv);
+    writer_define(writer, "ROW_TILES", tiled.row_tiles);
+    writer_define(writer, "PANELS", tiled.panels);
     writer_define(writer, "LOOKAHEAD",
-                  weight_bytes(&layer) <= CPU_CACHE_BYTES
+                  weight_bytes(&tiled) <= CPU_CACHE_BYTES
                       ? 0
-                      : ceil_div((int64_t)values[N0] * width * 4, fewest_tiles));
-    define_stages(writer, &layer, ceil_div(layer.row_tiles, values[ROW_BLOCKS]));
-    cpu_packed_panels(writer, node, WEIGHTS, layer.panels * layer.positions);
-    cpu_write_tile(writer, width, layer.conv.channels, true);
-    winograd_write_transforms(writer, &layer.conv, layer.side, false);
+                      : ceil_div((int64_t)values[N0] * width * tiled.weight_size, fewest_tiles));
+    define_stages(writer, &tiled, ceil_div(tiled.row_tiles, values[ROW_BLOCKS]));
+    cpu_packed_panels(writer, node, WEIGHTS, tiled.panels * tiled.positions);
+    cpu_write_tile(writer, width, tiled.conv.channels, true);
+    winograd_write_transforms(writer, &tiled.conv, tiled.side, false);
     writer_load(writer, "load_input", INPUT, (struct access){node->inputs[INPUT]->shape, 3, width});
     writer_store(writer, "store", (struct access){node->shape, 3, width});
     writer_skeleton(writer, skeleton_winograd_input);

@@ -46,8 +46,8 @@ static struct patches patches_for(const struct sliding *conv, int pixels)
 static struct gpu_product first_product(const struct problem *problem)
 {
     struct sliding sizes = sliding_sizes(problem->inner);
-    return gpu_product_of(problem->target, &sizes, gpu_may_use_tensor_cores(problem),
-                          problem->inner->inputs[1]->is_constant);
+    struct layer layer = layer_of(problem, problem->inner);
+    return gpu_product_of(&layer, &sizes, gpu_may_use_tensor_cores(problem));
 }
 
 static struct gpu_product product_of(const struct problem *problem, int pixels)
@@ -91,6 +91,8 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
     if (least == 0)
         return false;
     struct gpu_product alone = first_product(problem);
+    if (layer_packs_channelwise(&alone.layer))
+        return false;
     *preferred = least < gpu_best_tiling(&alone, &(struct schedule){0}) +
                              gpu_window_cost(problem, problem->root);
     return true;
@@ -115,14 +117,17 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
 {
     struct gpu_product product = product_of(problem, schedule->values[TILE_M]);
     struct stage stage = {.problem = problem, .schedule = schedule};
+    struct layer depthwise = layer_of(problem, problem->root);
     struct node *operands[] = {
         [LEFT] = problem->inner->inputs[0],
-        [RIGHT] = gpu_product_operands(graph, &product, &stage,
-                                       sliding_right_side(graph, problem->inner)),
+        [RIGHT] = pack_panels(graph, &product.layer, product.packing),
         [BETWEEN] = ir_between_roots(graph, problem),
-        [DEPTHWISE_WEIGHTS] = depthwise_weights(graph, problem->root, 4),
+        [DEPTHWISE_WEIGHTS] = pack_channelwise(graph, &depthwise),
     };
+    gpu_product_policies(&product, &stage);
     stage.operands[BETWEEN].use = OPERAND_INLINE;
+    if (depthwise.weights->is_constant)
+        stage.operands[DEPTHWISE_WEIGHTS] = packed_policy(&depthwise);
     stage.operands[DEPTHWISE_WEIGHTS].reads = schedule->values[TILE_M];
     return ir_stage(graph, &stage, problem->root->shape, operands, COUNT_OF(operands));
 }

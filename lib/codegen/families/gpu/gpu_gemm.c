@@ -10,8 +10,8 @@ enum { MAX_INNER_TAPS = 25 };
 static struct gpu_product root_product(const struct problem *problem, bool tensor_cores)
 {
     struct sliding sizes = sliding_flattened(problem->root);
-    return gpu_product_of(problem->target, &sizes, tensor_cores,
-                          problem->root->inputs[1]->is_constant);
+    struct layer layer = layer_of(problem, problem->root);
+    return gpu_product_of(&layer, &sizes, tensor_cores);
 }
 
 static struct gpu_product product_of(const struct problem *problem, const struct family *family)
@@ -53,6 +53,8 @@ static bool pick_for(const struct family *family, const struct problem *problem,
         !sliding_of(problem->root, &sizes) || (problem->inner && !takes_inner(problem, &sizes)))
         return false;
     struct gpu_product product = product_of(problem, family);
+    if (layer_packs_channelwise(&product.layer))
+        return false;
     *schedule = (struct schedule){.family = family};
     double cost = gpu_best_tiling(&product, schedule);
     *preferred = !problem->inner || inner_pays(problem, &product, cost);
@@ -98,15 +100,18 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
     struct gpu_product product = product_of(problem, schedule->family);
     struct stage stage = {.problem = problem, .schedule = schedule};
     struct node *operands[DEPTHWISE_WEIGHTS + 1] = {(inner ? inner : root)->inputs[0]};
-    operands[RIGHT] =
-        gpu_product_operands(graph, &product, &stage, sliding_right_side(graph, root));
+    operands[RIGHT] = pack_panels(graph, &product.layer, product.packing);
+    gpu_product_policies(&product, &stage);
     if (!inner)
         return ir_stage(graph, &stage, root->shape, operands, RIGHT + 1);
     operands[BETWEEN] = ir_between_roots(graph, problem);
     stage.operands[BETWEEN].use = OPERAND_INLINE;
     if (product.reader == READ_POOL)
         return ir_stage(graph, &stage, root->shape, operands, BETWEEN + 1);
-    operands[DEPTHWISE_WEIGHTS] = depthwise_weights(graph, inner, gpu_chunk(product.tensor_cores));
+    struct layer depthwise = layer_of(problem, inner);
+    operands[DEPTHWISE_WEIGHTS] = pack_channelwise(graph, &depthwise);
+    if (depthwise.weights->is_constant)
+        stage.operands[DEPTHWISE_WEIGHTS] = packed_policy(&depthwise);
     stage.operands[DEPTHWISE_WEIGHTS].reads = (int)product.rows;
     return ir_stage(graph, &stage, root->shape, operands, DEPTHWISE_WEIGHTS + 1);
 }

@@ -8,23 +8,21 @@ extern const char skeleton_gpu_window[], skeleton_gpu_fetch[], skeleton_gpu_gemm
 // Results may take this much local memory on their way out, even if the steps need less.
 enum { SPILL_BYTES = 18 << 10 };
 
-struct gpu_product gpu_product_of(const struct target *target, const struct sliding *sizes,
-                                  bool tensor_cores, bool is_packed)
+struct gpu_product gpu_product_of(const struct layer *layer, const struct sliding *sizes,
+                                  bool tensor_cores)
 {
-    int64_t padded = round_up(sizes->channels, gpu_chunk(tensor_cores));
-    bool spans_taps = sliding_taps(sizes) > 1 && 4 * sizes->channels <= 3 * padded;
-    int64_t tap_depth = spans_taps || sliding_taps(sizes) == 1 ? sizes->channels : padded;
+    struct packing packing = gpu_packing(layer, tensor_cores);
     return (struct gpu_product){
-        .target = target,
+        .target = layer->target,
         .windows = *sizes,
         .parts = sliding_parts(sizes),
         .rows = sliding_rows(sizes),
         .columns = sizes->outputs,
-        .depth = sliding_taps(sizes) * tap_depth,
-        .tap_depth = tap_depth,
-        .reader = spans_taps ? READ_SCALARS : READ_VECTORS,
+        .depth = sliding_taps(sizes) * packing.tap_depth,
+        .layer = *layer,
+        .packing = packing,
+        .reader = gpu_spans_taps(layer, tensor_cores) ? READ_SCALARS : READ_VECTORS,
         .tensor_cores = tensor_cores,
-        .is_packed = is_packed,
     };
 }
 
@@ -68,20 +66,7 @@ int64_t gpu_product_local_bytes(const struct gpu_product *product, const int *ti
                  strips_in_a_pass(product, tiling) * strip_bytes(product, tiling));
 }
 
-static struct node *pad_taps(struct graph *graph, const struct gpu_product *product,
-                             struct node *right)
-{
-    int64_t taps = product->depth / product->tap_depth;
-    if (!right || right->shape.dims[1] == product->depth)
-        return right;
-    right = ir_reshape(graph, right,
-                       SHAPE(product->parts, taps, product->windows.channels, product->columns));
-    return ir_reshape(graph, ir_pad_to_multiple(graph, right, 2, product->tap_depth),
-                      SHAPE(product->parts, product->depth, product->columns));
-}
-
-struct node *gpu_product_operands(struct graph *graph, const struct gpu_product *product,
-                                  struct stage *stage, struct node *right)
+void gpu_product_policies(const struct gpu_product *product, struct stage *stage)
 {
     const int *tiling = stage->schedule->values;
     const struct window *window = &product->windows.window;
@@ -89,17 +74,10 @@ struct node *gpu_product_operands(struct graph *graph, const struct gpu_product 
         ceil_div(sliding_taps(&product->windows), window->stride[0] * window->stride[1]);
     int64_t left_reads = overlap * ceil_div(product->columns, tiling[TILE_N]);
     stage->operands[LEFT].reads = (int)min64(left_reads, INT16_MAX);
-    right = pad_taps(graph, product, right);
-    if (!product->is_packed) {
-        int64_t reads = ceil_div(product->rows, tiling[TILE_M]);
-        stage->operands[RIGHT].reads = (int)min64(reads, INT16_MAX);
-        return right;
-    }
-    // Halves halve the traffic for either core, but only tensor cores take them as they are.
-    enum operand_storage storage = product->tensor_cores ? STORAGE_HALF : STORAGE_SINGLE;
-    stage->operands[RIGHT] = (struct operand_policy){OPERAND_DENSE, storage, 0};
-    right = ir_pad_to_multiple(graph, right, 1, gpu_product_padded_depth(product, tiling));
-    return pack_panels(graph, right, tiling[TILE_N]);
+    if (product->layer.weights->is_constant)
+        stage->operands[RIGHT] = packed_policy(&product->layer);
+    else
+        stage->operands[RIGHT].reads = (int)min64(ceil_div(product->rows, tiling[TILE_M]), INT16_MAX);
 }
 
 static void write_pool(struct writer *writer, const struct node *pool)
@@ -153,12 +131,11 @@ static bool write_left(struct writer *writer, const struct node *node,
 static bool write_right(struct writer *writer, const struct node *node,
                         const struct gpu_product *product)
 {
-    struct shape view = node->inputs[RIGHT]->shape;
-    if (product->is_packed)
-        view = SHAPE(view.dims[0] * view.dims[1], view.dims[2], view.dims[3]);
-    writer_define(writer, "B_IS_PACKED", product->is_packed);
-    return gpu_write_operand(writer, 'b', RIGHT,
-                             (struct access){view, 2, gpu_chunk(product->tensor_cores)});
+    writer_define(writer, "B_IS_DENSE", node->stage->operands[RIGHT].use == OPERAND_DENSE);
+    writer_define(writer, "PANEL_N", product->packing.panel_width);
+    return gpu_write_operand(
+        writer, 'b', RIGHT,
+        (struct access){node->inputs[RIGHT]->shape, 2, gpu_chunk(product->tensor_cores)});
 }
 
 static void define_sizes(struct writer *writer, const struct gpu_product *product,
@@ -169,7 +146,7 @@ static void define_sizes(struct writer *writer, const struct gpu_product *produc
     writer_define(writer, "SIZE_N", product->columns);
     writer_define(writer, "SIZE_K", product->depth);
     writer_define(writer, "PADDED_K", gpu_product_padded_depth(product, tiling));
-    writer_define(writer, "TAP_DEPTH", product->tap_depth);
+    writer_define(writer, "TAP_DEPTH", product->packing.tap_depth);
 }
 
 void gpu_product_write_sums(struct writer *writer, const struct node *node,

@@ -3,6 +3,7 @@
 
 #include "codegen/families/common/sliding.h"
 #include "codegen/families/gpu/gpu_device.h"
+#include "codegen/families/gpu/gpu_packing.h"
 
 // A schedule's first values. A group computes TILE_M x TILE_N results, and an item (on tensor cores
 // a warp) PART_M x PART_N of them; kernels/gpu/gpu_gemm.cl explains the rest.
@@ -17,16 +18,16 @@ struct gpu_product {
     const struct target *target;
     struct sliding windows; // over the left side; the inner root's, where there is one
     int64_t parts, rows, columns, depth;
-    int64_t tap_depth; // channels, with the zeros that follow them within the depth
+    struct layer layer;
+    struct packing packing;
     enum left_reader reader;
-    bool tensor_cores, is_packed;
+    bool tensor_cores;
     // For gpu_expand, else 0: the tile's height, and the taps that it then takes of each column.
     int64_t region_rows, region_taps;
 };
 
-// `is_packed`: the right side is constant.
-struct gpu_product gpu_product_of(const struct target *target, const struct sliding *sizes,
-                                  bool tensor_cores, bool is_packed);
+struct gpu_product gpu_product_of(const struct layer *layer, const struct sliding *sizes,
+                                  bool tensor_cores);
 
 static inline int64_t gpu_product_padded_depth(const struct gpu_product *product, const int *tiling)
 {
@@ -51,9 +52,8 @@ int64_t gpu_product_local_bytes(const struct gpu_product *product, const int *ti
 // The operands of the launch. The last two are for two roots in one kernel.
 enum { LEFT, RIGHT, BETWEEN, DEPTHWISE_WEIGHTS };
 
-// Turns [parts, taps * channels, columns] into what the kernel reads, and sets both sides' policy.
-struct node *gpu_product_operands(struct graph *graph, const struct gpu_product *product,
-                                  struct stage *stage, struct node *right);
+// Sets the policy of both sides. The right one is what product->packing makes of the layer.
+void gpu_product_policies(const struct gpu_product *product, struct stage *stage);
 
 // All but the kernel's body, and the window's macros. `rows` is gpu_window.cl or its like.
 void gpu_product_write_sums(struct writer *writer, const struct node *node,

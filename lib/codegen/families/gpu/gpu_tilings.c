@@ -63,7 +63,7 @@ static bool may_split(const struct gpu_product *product, const int *tiling)
 
 static bool fits_an_index(const struct gpu_product *product, const int *tiling)
 {
-    int64_t columns = product->parts * round_up(product->columns, tiling[TILE_N]);
+    int64_t columns = product->parts * round_up(round_up(product->columns, product->packing.panel_width), tiling[TILE_N]);
     return columns < INT32_MAX / gpu_product_padded_depth(product, tiling);
 }
 

@@ -9,18 +9,10 @@ enum { SIDE = TILING_VALUES, LANES };
 static struct gpu_product product_of(const struct problem *problem, int side)
 {
     struct sliding conv = sliding_sizes(problem->root);
-    int64_t tiles = winograd_tiles(&conv, side);
-    struct sliding sizes = {
-        .batch = winograd_positions(side),
-        .images = 1,
-        .groups = 1,
-        .in = {1, tiles},
-        .out = {1, tiles},
-        .channels = conv.channels,
-        .outputs = conv.outputs,
-        .window = {.size = {1, 1}, .stride = {1, 1}, .dilation = {1, 1}},
-    };
-    return gpu_product_of(problem->target, &sizes, false, problem->root->inputs[1]->is_constant);
+    struct sliding sizes = sliding_product(winograd_positions(side), winograd_tiles(&conv, side),
+                                           conv.channels, conv.outputs);
+    struct layer layer = layer_of(problem, problem->root), products = winograd_layer(&layer, side);
+    return gpu_product_of(&products, &sizes, false);
 }
 
 // Returns the cycles beyond one launch, or 0 where the side does not apply.
@@ -42,7 +34,8 @@ static double schedule_for(const struct problem *problem, int side, struct sched
 static bool beats_plain_product(const struct problem *problem, double cost)
 {
     struct sliding sizes = sliding_sizes(problem->root);
-    struct gpu_product plain = gpu_product_of(problem->target, &sizes, false, true);
+    struct layer layer = layer_of(problem, problem->root);
+    struct gpu_product plain = gpu_product_of(&layer, &sizes, false);
     return problem->root->inputs[1]->is_constant &&
            cost < gpu_best_tiling(&plain, &(struct schedule){0});
 }
@@ -85,12 +78,11 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
     int side = schedule->values[SIDE];
     struct gpu_product product = product_of(problem, side);
     struct stage stage = {problem, schedule, WINOGRAD_PRODUCT, .is_partial = true};
-    struct node *weights = winograd_weights(graph, problem->root, side, product.columns);
-    weights = ir_reshape(graph, weights, SHAPE(product.parts, product.depth, product.columns));
+    struct layer layer = layer_of(problem, problem->root);
     struct node *operands[] = {winograd_input_stage(graph, problem, schedule, side),
-                               gpu_product_operands(graph, &product, &stage, weights)};
+                               pack_winograd(graph, &layer, product.packing, side, false)};
     stage.operands[LEFT] = (struct operand_policy){OPERAND_DENSE, STORAGE_SINGLE, 0};
-    stage.operands[RIGHT] = stage.operands[LEFT];
+    stage.operands[RIGHT] = packed_policy(&product.layer);
     struct shape shape = SHAPE(product.parts, product.rows, product.columns);
     return winograd_output_stage(graph, problem, schedule,
                                  ir_stage(graph, &stage, shape, operands, 2));
@@ -104,7 +96,7 @@ static void write_winograd(struct writer *writer, const struct node *node)
         gpu_product_write(writer, node, &product);
     else
         winograd_write_stage(writer, node, values[SIDE], values[LANES],
-                             product.is_packed ? values[TILE_N] : product.columns);
+                             product.packing.panel_width);
 }
 
 const struct family gpu_winograd_family = {

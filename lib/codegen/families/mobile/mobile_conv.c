@@ -13,7 +13,7 @@ static struct mobile_product product_of(const struct family *family, const struc
     bool is_gemm = family == &mobile_gemm_family;
     const struct node *root = problem->root;
     return (struct mobile_product){problem, is_gemm ? sliding_flattened(root) : sliding_sizes(root),
-                                   problem->half, is_gemm};
+                                   layer_of(problem, root), is_gemm};
 }
 
 static bool pick_for(const struct family *family, const struct problem *problem,
@@ -22,7 +22,7 @@ static bool pick_for(const struct family *family, const struct problem *problem,
     if (problem->inner || !sliding_of(problem->root, &(struct sliding){0}))
         return false;
     struct mobile_product product = product_of(family, problem);
-    return mobile_pick(family, &product, schedule);
+    return !layer_packs_channelwise(&product.layer) && mobile_pick(family, &product, schedule);
 }
 
 static bool pick_gemm(const struct problem *problem, struct schedule *schedule, bool *preferred)
@@ -32,11 +32,11 @@ static bool pick_gemm(const struct problem *problem, struct schedule *schedule, 
            pick_for(&mobile_gemm_family, problem, schedule);
 }
 
-// On NVIDIA it loses every layer, so it is not worth the tuner's time.
+// Other GPUs pack their weights for other families, unless a layer asks for this method.
 static bool pick_direct(const struct problem *problem, struct schedule *schedule, bool *preferred)
 {
     if (problem->target->kind == TARGET_CPU || problem->root->primitive != PRIM_CONV ||
-        (problem->target->kind == TARGET_NVIDIA && problem->root->conv.method != METHOD_DIRECT) ||
+        (!is_mobile_target(problem->target) && problem->root->conv.method != METHOD_DIRECT) ||
         !pick_for(&mobile_direct_family, problem, schedule))
         return false;
     *preferred = is_mobile_target(problem->target) && mobile_method(problem) == METHOD_DIRECT;
@@ -68,8 +68,9 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
 {
     const struct node *root = problem->root;
     struct mobile_product product = product_of(schedule->family, problem);
+    struct node *right = pack_panels(graph, &product.layer, mobile_packing(&product.layer));
     return mobile_stage(graph, (struct stage){.problem = problem, .schedule = schedule}, &product,
-                        root->inputs[0], sliding_right_side(graph, root), root->shape);
+                        root->inputs[0], right, root->shape);
 }
 
 static void write_gemm(struct writer *writer, const struct node *node)

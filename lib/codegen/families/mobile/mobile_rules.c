@@ -4,22 +4,12 @@
 #include "codegen/families/common/winograd_stages.h"
 #include "codegen/families/mobile/mobile_tile.h"
 
-enum { SUBGROUP_ITEMS = 16, BUSY_ITEMS_PER_UNIT = 128 };
-
-struct tile {
-    int m0, n0, k0;
-};
+enum { BUSY_ITEMS_PER_UNIT = 128 };
 
 bool is_mobile_target(const struct target *target)
 {
     return target->kind == TARGET_MALI || target->kind == TARGET_ADRENO ||
            target->kind == TARGET_INTEL;
-}
-
-static bool is_valhall_or_later(const struct target *target)
-{
-    return target->kind == TARGET_MALI && target->generation != MALI_MIDGARD &&
-           target->generation != MALI_BIFROST;
 }
 
 static bool suits_direct(const struct target *target, const struct sliding *conv)
@@ -45,41 +35,28 @@ enum conv_method mobile_method(const struct problem *problem)
     return suits_direct(problem->target, &conv) ? METHOD_DIRECT : METHOD_GEMM;
 }
 
-static struct tile generation_tile(const struct target *target, bool half)
-{
-    if (is_valhall_or_later(target) || target->kind == TARGET_ADRENO)
-        return half ? (struct tile){target->kind == TARGET_MALI ? 5 : 4, 8, 4}
-                    : (struct tile){4, 4, 4};
-    if (target->kind == TARGET_MALI && target->generation == MALI_BIFROST)
-        return (struct tile){half ? 4 : 2, 4, 8};
-    return (struct tile){target->kind == TARGET_MALI ? 2 : 4, 4, 4};
-}
-
-// Valhall's subgroups have 16 items, as Intel's can be asked to. Adreno's are far wider.
 static bool offers_subgroups(const struct mobile_product *product)
 {
-    const struct target *target = product->problem->target;
-    bool offered = target->kind == TARGET_INTEL
-                       ? target->has_intel_subgroups || target->has_subgroups
-                       : target->has_subgroups && is_valhall_or_later(target);
-    return offered && product->allows_subgroups && target->max_group_size >= SUBGROUP_ITEMS;
+    return product->allows_subgroups && mobile_has_subgroups(product->problem->target);
 }
 
-static int64_t padded_depth(const struct sliding *sizes, int k0)
+// A row of the image for each panel.
+bool mobile_packs_image(const struct mobile_product *product)
 {
-    return sliding_taps(sizes) * round_up(sizes->channels, k0);
+    const struct layer *layer = &product->layer;
+    struct packing packing = mobile_packing(layer);
+    return packing.panel_width >= 4 &&
+           weight_image_fits(product->problem,
+                             layer->parts * ceil_div(layer->outputs, packing.panel_width),
+                             layer_taps(layer) * packing.tap_depth * packing.panel_width / 4);
 }
 
 static bool fits_image(const struct mobile_product *product, const int *values)
 {
-    const struct sliding *sizes = &product->sizes;
-    int n0 = values[MOBILE_N0];
-    return n0 >= 4 && !values[MOBILE_SUBGROUP] &&
-           weight_image_fits(product->problem, sliding_parts(sizes) * ceil_div(sizes->outputs, n0),
-                             padded_depth(sizes, values[MOBILE_K0]) * n0 / 4);
+    return values[MOBILE_N0] >= 4 && !values[MOBILE_SUBGROUP] && mobile_packs_image(product);
 }
 
-static void set_tile(const struct mobile_product *product, struct tile tile, int *values)
+static void set_tile(const struct mobile_product *product, struct mobile_tile tile, int *values)
 {
     const struct sliding *sizes = &product->sizes;
     const struct target *target = product->problem->target;
@@ -107,11 +84,23 @@ static int64_t item_count(const struct sliding *sizes, const int *values)
            ceil_div(sizes->outputs, values[MOBILE_N0]);
 }
 
-static bool is_legal(const struct sliding *sizes, const int *values)
+// An item's columns lie in one panel, and its blocks of channels in one tap.
+static bool accepts_packing(const struct layer *layer, const int *values)
 {
-    int64_t panel = (int64_t)values[MOBILE_N0] * (values[MOBILE_SUBGROUP] ? SUBGROUP_ITEMS : 1);
-    int64_t columns = sliding_parts(sizes) * round_up(sizes->outputs, panel);
-    return columns * padded_depth(sizes, values[MOBILE_K0]) < INT32_MAX &&
+    struct packing packing = mobile_packing(layer);
+    return !layer->weights->is_constant || (packing.panel_width % values[MOBILE_N0] == 0 &&
+                                            packing.tap_depth % values[MOBILE_K0] == 0);
+}
+
+static bool is_legal(const struct mobile_product *product, const int *values)
+{
+    const struct sliding *sizes = &product->sizes;
+    int64_t span = (int64_t)values[MOBILE_N0] * (values[MOBILE_SUBGROUP] ? SUBGROUP_ITEMS : 1);
+    struct packing packing = mobile_packing(&product->layer);
+    int64_t columns =
+        sliding_parts(sizes) * round_up(round_up(sizes->outputs, packing.panel_width), span);
+    return accepts_packing(&product->layer, values) &&
+           columns * sliding_taps(sizes) * round_up(packing.tap_depth, values[MOBILE_K0]) < INT32_MAX &&
            columns * sliding_rows(sizes) < INT32_MAX;
 }
 
@@ -122,16 +111,15 @@ bool mobile_pick(const struct family *family, const struct mobile_product *produ
     const struct sliding *sizes = &product->sizes;
     *schedule = (struct schedule){.family = family};
     int *values = schedule->values;
-    values[MOBILE_HALF_MATH] = product->allows_half && target->has_fp16;
-    if (target->kind == TARGET_INTEL && offers_subgroups(product) && sizes->channels > 8 &&
-        sizes->outputs > 8)
-        set_subgroup_tile(product, 8, 2, values);
+    values[MOBILE_HALF_MATH] = product->layer.half && target->has_fp16;
+    if (product->allows_subgroups && mobile_prefers_subgroups(&product->layer))
+        set_subgroup_tile(product, 8, SUBGROUP_COLUMNS, values);
     else
-        set_tile(product, generation_tile(target, values[MOBILE_HALF_MATH]), values);
+        set_tile(product, mobile_generation_tile(target, values[MOBILE_HALF_MATH]), values);
     while (values[MOBILE_M0] > 1 &&
            item_count(sizes, values) < (int64_t)target->compute_units * BUSY_ITEMS_PER_UNIT)
         values[MOBILE_M0] /= 2;
-    return is_legal(sizes, values);
+    return is_legal(product, values);
 }
 
 struct variants {
@@ -143,7 +131,7 @@ struct variants {
 
 static void add(const struct variants *variants, struct schedule schedule)
 {
-    if (is_legal(&variants->product->sizes, schedule.values))
+    if (is_legal(variants->product, schedule.values))
         schedules_add(variants->arena, variants->schedules, variants->known, schedule);
 }
 
@@ -156,8 +144,8 @@ static void add_changed(const struct variants *variants, int parameter, int valu
 
 static void add_tiles(const struct variants *variants)
 {
-    static const struct tile tiles[] = {{4, 4, 4}, {2, 4, 8}, {2, 8, 4}, {5, 8, 4}, {1, 4, 4}};
-    static const struct tile shared[] = {{8, 2, 0}, {8, 4, 0}, {4, 1, 0}};
+    static const struct mobile_tile tiles[] = {{4, 4, 4}, {2, 4, 8}, {2, 8, 4}, {5, 8, 4}, {1, 4, 4}};
+    static const struct mobile_tile shared[] = {{8, 2, 0}, {8, 4, 0}, {4, 1, 0}};
     struct schedule schedule = *variants->known;
     for (size_t i = 0; i < COUNT_OF(shared) && offers_subgroups(variants->product); i++) {
         set_subgroup_tile(variants->product, shared[i].m0, shared[i].n0, schedule.values);

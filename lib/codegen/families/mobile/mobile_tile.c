@@ -8,37 +8,16 @@ extern const char skeleton_mobile_factors[], skeleton_mobile_right_buffer[],
 
 enum { INPUT, RIGHT };
 
-// The items whose columns lie side by side in a panel.
+// The items that share their rows.
 static int interleave(const int *values)
 {
     return values[MOBILE_SUBGROUP] ? values[MOBILE_ITEMS] : 1;
 }
 
-static int64_t panel_width(const int *values)
+// The columns that they cover.
+static int64_t span(const int *values)
 {
     return (int64_t)interleave(values) * values[MOBILE_N0];
-}
-
-static bool is_packed(const struct mobile_product *product)
-{
-    return product->problem->root->inputs[1]->is_constant;
-}
-
-int64_t mobile_right_width(const struct mobile_product *product, const int *values)
-{
-    return is_packed(product) ? panel_width(values) : product->sizes.outputs;
-}
-
-// [parts, panels, taps * channels, panel_width], with each tap's channels padded to whole blocks.
-static struct node *packed_right(struct graph *graph, struct node *right,
-                                 const struct sliding *sizes, const int *values)
-{
-    int64_t parts = sliding_parts(sizes), taps = sliding_taps(sizes);
-    int64_t channels = round_up(sizes->channels, values[MOBILE_K0]);
-    right = ir_reshape(graph, right, SHAPE(parts, taps, sizes->channels, sizes->outputs));
-    right = ir_pad_to_multiple(graph, right, 2, values[MOBILE_K0]);
-    right = ir_reshape(graph, right, SHAPE(parts, taps * channels, sizes->outputs));
-    return pack_panels(graph, right, panel_width(values));
 }
 
 struct node *mobile_stage(struct graph *graph, struct stage stage,
@@ -47,41 +26,41 @@ struct node *mobile_stage(struct graph *graph, struct stage stage,
 {
     const struct sliding *sizes = &product->sizes;
     const int *values = stage.schedule->values;
-    int64_t panels = ceil_div(sizes->outputs, panel_width(values));
+    int64_t passes = ceil_div(sizes->outputs, span(values));
     struct operand_policy *policies = stage.operands;
-    policies[INPUT].reads = (int)min64(sliding_taps(sizes) * panels, 1024);
+    policies[INPUT].reads = (int)min64(sliding_taps(sizes) * passes, 1024);
+    if (product->layer.weights->is_constant)
+        policies[RIGHT] = packed_policy(&product->layer);
     policies[RIGHT].reads = (int)min64(ceil_div(sliding_rows(sizes), values[MOBILE_M0]), 1024);
-    if (is_packed(product)) {
-        right = packed_right(graph, right, sizes, values);
-        policies[RIGHT].use = values[MOBILE_IMAGE] ? OPERAND_IMAGE : OPERAND_DENSE;
-        policies[RIGHT].storage = product->allows_half ? STORAGE_ANY : STORAGE_SINGLE;
-    }
+    if (right && mobile_packs_image(product))
+        right = weight_image(graph, right, right->shape.dims[0]);
     if (values[MOBILE_IMAGE])
-        right = weight_image(graph, right, sliding_parts(sizes) * panels);
+        policies[RIGHT].use = OPERAND_IMAGE;
     return ir_stage(graph, &stage, shape, (struct node *[]){input, right}, 2);
 }
 
 static void write_right(struct writer *writer, const struct mobile_product *product,
                         const int *values)
 {
-    const struct sliding *sizes = &product->sizes;
-    int64_t parts = sliding_parts(sizes), taps = sliding_taps(sizes);
-    int64_t channels = round_up(sizes->channels, values[MOBILE_K0]);
-    int64_t panels = ceil_div(sizes->outputs, panel_width(values));
-    writer_define(writer, "PADDED_CHANNELS", channels);
+    const struct layer *layer = &product->layer;
+    struct packing packing = mobile_packing(layer);
+    int64_t taps = layer_taps(layer), panels = ceil_div(layer->outputs, packing.panel_width);
+    bool is_packed = layer->weights->is_constant;
+    writer_define(writer, "PADDED_CHANNELS", round_up(packing.tap_depth, values[MOBILE_K0]));
     writer_define(writer, "PANELS", panels);
+    writer_define(writer, "PANEL_WIDTH", packing.panel_width);
     if (values[MOBILE_IMAGE]) {
         weight_image_write(writer, RIGHT);
         writer_skeleton(writer, skeleton_mobile_right_image);
         return;
     }
-    struct shape view = is_packed(product)
-                            ? SHAPE(parts, panels, taps, channels, panel_width(values))
-                            : SHAPE(parts, taps, sizes->channels, sizes->outputs);
+    struct shape view =
+        is_packed ? SHAPE(layer->parts, panels, taps, packing.tap_depth, packing.panel_width)
+                  : SHAPE(layer->parts, taps, layer->channels, layer->outputs);
     writer_load(writer, "load_right", RIGHT,
                 (struct access){view, view.rank - 1, values[MOBILE_N0]});
-    writer_skeleton(writer, is_packed(product) ? skeleton_mobile_right_buffer
-                                               : skeleton_mobile_right_unpacked);
+    writer_skeleton(writer,
+                    is_packed ? skeleton_mobile_right_buffer : skeleton_mobile_right_unpacked);
 }
 
 void mobile_write_tile(struct writer *writer, const struct node *node,
@@ -90,7 +69,7 @@ void mobile_write_tile(struct writer *writer, const struct node *node,
     const struct sliding *s = &product->sizes;
     const int *values = node->stage->schedule->values;
     int load_width = values[MOBILE_SUBGROUP] ? 1 : values[MOBILE_K0];
-    int64_t column_items = ceil_div(s->outputs, panel_width(values)) * interleave(values);
+    int64_t column_items = ceil_div(s->outputs, span(values)) * interleave(values);
     struct shape view = SHAPE(s->batch, s->images, s->in[0], s->in[1], s->groups, s->channels);
 
     sliding_define(writer, s);

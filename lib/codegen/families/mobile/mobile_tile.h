@@ -3,6 +3,7 @@
 #pragma once
 
 #include "codegen/families/common/sliding.h"
+#include "codegen/families/mobile/mobile_packing.h"
 
 // A schedule's first values. With MOBILE_SUBGROUP, a work-group of k0 items shares its inputs.
 enum {
@@ -21,12 +22,16 @@ enum {
 struct mobile_product {
     const struct problem *problem;
     struct sliding sizes;
-    bool allows_half, allows_subgroups;
+    struct layer layer;
+    bool allows_subgroups;
 };
 
 bool is_mobile_target(const struct target *target);
 // The method that the target's generation should use for a convolution or a product.
 enum conv_method mobile_method(const struct problem *problem);
+
+// Whether the packed weights can be an image.
+bool mobile_packs_image(const struct mobile_product *product);
 
 // False if the packed right side would be too large.
 bool mobile_pick(const struct family *family, const struct mobile_product *product,
@@ -34,13 +39,10 @@ bool mobile_pick(const struct family *family, const struct mobile_product *produ
 void mobile_list(const struct schedule *known, const struct mobile_product *product,
                  struct arena *arena, schedule_list *schedules);
 
-// One launch of `stage`, with operand 0 the input and `right` as [parts, depth, outputs].
+// One launch of `stage`, with operand 0 the input and `right` as mobile_packing has it.
 struct node *mobile_stage(struct graph *graph, struct stage stage,
                           const struct mobile_product *product, struct node *input,
                           struct node *right, struct shape shape);
-
-// The columns of one panel of that launch's right side; all of them where it is not packed.
-int64_t mobile_right_width(const struct mobile_product *product, const int *values);
 
 // Defines the sizes, and adds `read_left`, `read_right` and `multiply_add`. Sets the grid for
 // `row_items` tiles of rows in all.

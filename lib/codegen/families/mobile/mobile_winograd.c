@@ -6,13 +6,13 @@ extern const struct family mobile_winograd_family;
 
 enum { TILE = MOBILE_VALUES };
 
-// The larger transform would magnify the rounding of halves too much.
 static struct mobile_product product_of(const struct problem *problem, int tile)
 {
     struct sliding conv = sliding_sizes(problem->root);
     struct sliding sizes = sliding_product(winograd_positions(tile), winograd_tiles(&conv, tile),
                                            conv.channels, conv.outputs);
-    return (struct mobile_product){problem, sizes, problem->half && tile == 2, true};
+    struct layer layer = layer_of(problem, problem->root);
+    return (struct mobile_product){problem, sizes, winograd_layer(&layer, tile), true};
 }
 
 static bool schedule_for(const struct problem *problem, int tile, struct schedule *schedule)
@@ -53,12 +53,11 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
     int tile = schedule->values[TILE];
     struct mobile_product product = product_of(problem, tile);
     const struct sliding *sizes = &product.sizes;
-    struct node *right =
-        ir_reshape(graph, winograd_weights(graph, problem->root, tile, sizes->outputs),
-                   SHAPE(sizes->batch, sizes->channels, sizes->outputs));
+    struct layer layer = layer_of(problem, problem->root);
+    struct node *right = pack_winograd(graph, &layer, mobile_packing(&product.layer), tile, false);
     struct stage stage = {problem, schedule, WINOGRAD_PRODUCT, .is_partial = true};
     stage.operands[0] = (struct operand_policy){
-        OPERAND_DENSE, product.allows_half ? STORAGE_ANY : STORAGE_SINGLE, 0};
+        OPERAND_DENSE, product.layer.half ? STORAGE_ANY : STORAGE_SINGLE, 0};
     struct node *products =
         mobile_stage(graph, stage, &product, winograd_input_stage(graph, problem, schedule, tile),
                      right, SHAPE(sizes->batch, sliding_rows(sizes), sizes->outputs));
@@ -73,7 +72,7 @@ static void write_winograd(struct writer *writer, const struct node *node)
         mobile_write_gemm(writer, node, &product);
     else // a patch of 36 vectors would not fit an item's registers
         winograd_write_stage(writer, node, tile, tile == 2 ? 4 : 1,
-                             mobile_right_width(&product, node->stage->schedule->values));
+                             mobile_packing(&product.layer).panel_width);
 }
 
 const struct family mobile_winograd_family = {

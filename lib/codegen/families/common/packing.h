@@ -1,0 +1,53 @@
+// How a layer's weights lie in memory. A packing is made from a `struct layer`, which has no rows,
+// pixels or batch, so every shape of a model reads the same bytes. A schedule must accept it.
+#pragma once
+
+#include "codegen/family.h"
+
+// What a packing may know of a convolution or a matrix product.
+struct layer {
+    const struct target *target;
+    struct node *weights;      // the root's second input
+    int64_t parts;             // a convolution's groups, or a product's matrices
+    int64_t size[2];           // of the window; height, then width
+    int64_t channels, outputs; // of one part
+    enum conv_method method;
+    bool is_conv, half;
+};
+
+// For problem->root or problem->inner.
+struct layer layer_of(const struct problem *problem, const struct node *root);
+
+static inline int64_t layer_taps(const struct layer *layer)
+{
+    return layer->size[0] * layer->size[1];
+}
+
+// Panels: [parts * panels, taps * tap_depth, panel_width], padded with zeros.
+struct packing {
+    int64_t panel_width; // outputs
+    int64_t tap_depth;   // channels, and the zeros after them
+    bool by_column;      // taps run down the window first
+};
+
+// For a right side that a kernel reads where it lies, as [parts, taps * channels, outputs].
+struct packing packing_none(const struct layer *layer);
+
+// At most a pad and one transposing copy.
+struct node *pack_panels(struct graph *graph, const struct layer *layer, struct packing packing);
+// The same elements, as [parts, panels, window's axes..., tap_depth, panel_width].
+struct node *pack_window(struct graph *graph, const struct layer *layer, struct packing packing);
+
+// Whether a vector can take several groups at once: each has one input channel or, on a CPU, a few.
+bool layer_is_channelwise(const struct layer *layer);
+// Whether that beats a product, or the layer's method asks for it.
+bool layer_prefers_channelwise(const struct layer *layer);
+// Whether the weights are a constant that pack_channelwise packs, so that no product can read them.
+bool layer_packs_channelwise(const struct layer *layer);
+// Whether they are a constant that lies in panels.
+bool layer_packs_panels(const struct layer *layer);
+// [channels * taps, all the outputs], padded to whole vectors.
+struct node *pack_channelwise(struct graph *graph, const struct layer *layer);
+
+// For an operand that either function has packed.
+struct operand_policy packed_policy(const struct layer *layer);
