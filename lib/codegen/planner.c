@@ -9,6 +9,7 @@
 #include "passes/long_rows.h"
 #include "passes/siblings.h"
 #include "passes/simplify.h"
+#include "passes/tables.h"
 
 #include <string.h>
 
@@ -179,6 +180,7 @@ bool plan_graph(struct graph *graph, const struct plan_options *options, struct 
     if (!check_doubles(graph, options->target) || !rewrite(graph, options) ||
         !schedule_roots(planning) || !split_long_rows(graph, options->target))
         return false;
+    tie_tables(graph);
     plan->apart = planning->apart;
     planning->fusion = fuse_graph(graph, &planning->target, options->unfused);
     describe_tensors(planning);

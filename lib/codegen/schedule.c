@@ -139,7 +139,9 @@ static struct problem widest_problem(struct scheduler *scheduler, const struct n
         return alone;
     const struct node *attention = attention_ending_in(planning->graph, root);
     const struct node *inner = inner_root(root);
-    if (inner && has_inner(scheduler->launches.of[inner->id]))
+    // Joining must leave each root its precision, and so its packing.
+    if (inner && (has_inner(scheduler->launches.of[inner->id]) ||
+                  problem_of(planning, inner, NULL).half != alone.half))
         inner = NULL;
     if (!attention && !inner)
         return alone;

@@ -5,6 +5,7 @@
 #include "graph/replace.h"
 #include "graph/scalar.h"
 #include "passes/position.h"
+#include "passes/stage.h"
 
 #include <math.h>
 
@@ -92,6 +93,38 @@ void round_halves_before_steps(struct graph *graph)
         graph_sort(graph);
     }
     arena_free(&scratch);
+}
+
+static struct fate fate_of_operand(const struct node *node, int input, struct fate own)
+{
+    if (node->primitive != PRIM_SCHEDULED) {
+        bool magnifies = node->primitive == PRIM_POINTWISE &&
+                         (node->op == SCALAR_SIN || node->op == SCALAR_COS || node->op == SCALAR_EXP);
+        own.needs_all_places |= magnifies || is_step(node);
+        return own;
+    }
+    const struct problem *problem = node->stage->problem;
+    if (problem->root->primitive > PRIM_ATTENTION) {
+        own.needs_all_places |= is_step(problem->root);
+        return own;
+    }
+    bool is_score = problem->root->primitive == PRIM_ATTENTION &&
+                    node->stage->operands[input].use == OPERAND_INLINE;
+    return (struct fate){problem->half && !is_score, is_score};
+}
+
+struct fate *find_fates(struct arena *arena, const node_list *nodes)
+{
+    struct fate *fates = arena_new(arena, struct fate, (size_t)nodes->count);
+    for (int at = nodes->count - 1; at >= 0; at--) {
+        const struct node *node = nodes->items[at];
+        for (int i = 0; i < node->input_count; i++) {
+            struct fate passed = fate_of_operand(node, i, fates[node->id]);
+            fates[node->inputs[i]->id].meets_half_root |= passed.meets_half_root;
+            fates[node->inputs[i]->id].needs_all_places |= passed.needs_all_places;
+        }
+    }
+    return fates;
 }
 
 // A value's degree says how it grows with the activations that it comes from: 0 for what is

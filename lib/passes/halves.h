@@ -16,5 +16,15 @@ void round_halves_before_steps(struct graph *graph);
 // a logarithm, a quotient or a bounded function brings it back to the size of an activation.
 void mark_powers(struct graph *graph);
 
+// What becomes of a node's values, up to the next root that multiplies them.
+struct fate {
+    bool meets_half_root;
+    // They reach a step, an angle, an exponent or a softmax's scores, where rounding would show.
+    bool needs_all_places;
+};
+
+// By id, for scheduled nodes that are listed inputs first and numbered from 0.
+struct fate *find_fates(struct arena *arena, const node_list *nodes);
+
 // Whether each of the node's elements is one of its inputs'.
 bool node_only_picks(const struct node *node);

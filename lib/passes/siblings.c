@@ -31,7 +31,7 @@ struct merger {
     struct arena scratch;
     struct replacements replacements;
     struct note *notes; // by id
-    struct table formulas, families;
+    struct table formulas, families, joins;
     branch_list branches;
 };
 
@@ -312,6 +312,32 @@ static bool is_worth_joining(const branch_list *family)
     return family->count > 1 && results <= INT32_MAX && weights <= INT32_MAX;
 }
 
+// Counts the families that join the same weights, as the uses of a shared layer do.
+static int *joins_like(struct merger *merger, const branch_list *family)
+{
+    size_t count = (size_t)family->count;
+    int *ids = arena_new(&merger->scratch, int, count);
+    for (size_t i = 0; i < count; i++)
+        ids[i] = family->items[i]->product->inputs[1]->id;
+    return first_value(&merger->joins, ids, count * sizeof *ids,
+                       arena_new(&merger->scratch, int, 1));
+}
+
+// A weight that anything else reads would be held twice: alone, and joined.
+static bool owns_its_weights(struct merger *merger, const branch_list *family)
+{
+    int joins = *joins_like(merger, family);
+    list_each (branch, family) {
+        const struct node *weights = (*branch)->product->inputs[1];
+        if (weights->users > joins)
+            return false;
+        for (; is_one_to_one_view(weights); weights = weights->inputs[0])
+            if (weights->inputs[0]->users > 1)
+                return false;
+    }
+    return true;
+}
+
 static bool use_replacements(struct merger *merger)
 {
     struct graph *graph = merger->graph;
@@ -334,7 +360,9 @@ static bool join_families(struct merger *merger)
         list_push(&merger->scratch, family, *branch);
     }
     list_each (family, &families)
-        if (is_worth_joining(*family) && !join_family(merger, *family))
+        ++*joins_like(merger, *family);
+    list_each (family, &families)
+        if (is_worth_joining(*family) && owns_its_weights(merger, *family) && !join_family(merger, *family))
             return false;
     return true;
 }
@@ -343,7 +371,7 @@ bool merge_sibling_products(struct graph *graph)
 {
     struct merger merger = {.graph = graph};
     merger.replacements = replacements_for(&merger.scratch, graph);
-    merger.formulas.arena = merger.families.arena = &merger.scratch;
+    merger.formulas.arena = merger.families.arena = merger.joins.arena = &merger.scratch;
     merger.notes = arena_new(&merger.scratch, struct note, (size_t)graph->nodes.count);
     const struct origin *origin = graph->origin;
     find_branches(&merger);

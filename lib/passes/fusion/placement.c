@@ -4,6 +4,7 @@
 #include "passes/fusion/cost.h"
 #include "passes/fusion/fusion.h"
 #include "passes/layout.h"
+#include "passes/tables.h"
 
 enum { MAX_INLINED_VIEWS = 48 };
 // A result that goes into more concats, as in a dense block, is better read where it lies.
@@ -16,6 +17,8 @@ struct facts {
     bool feeds_reduce;  // directly
     int concats;        // that it is a part of
     int reads_by_roots; // how often roots load each element, through views
+    int row_pickers;    // among its users
+    enum operand_storage storage; // in which a root wants it
     LIST(int) outputs;
     struct node *copies[3]; // row-major, by enum operand_storage
 };
@@ -214,11 +217,20 @@ static void gather_facts(struct assigner *assigner, const struct node *node)
         facts->follows_root = !node->stage->is_partial && !node->stage->in_place;
 }
 
+// A table of which only rows are read is held whole, so that it is the same for every shape.
+static bool reads_table_in_place(const struct assigner *assigner, const struct node *node)
+{
+    return picks_rows(node) && node->inputs[0]->primitive == PRIM_WEIGHT &&
+           dtype_is_float(node->dtype) &&
+           facts_of(assigner, node->inputs[0])->row_pickers == node->inputs[0]->users;
+}
+
 // Broadcasts stay views, so that their elements are not stored many times over.
 static enum placement placement_of_constant(const struct assigner *assigner,
                                             const struct node *node)
 {
-    if (node->primitive == PRIM_LITERAL || node->primitive == PRIM_IOTA)
+    if (node->primitive == PRIM_LITERAL || node->primitive == PRIM_IOTA ||
+        shows_packed_weight(node) || reads_table_in_place(assigner, node))
         return PLACE_INLINE;
     if (!is_affine_view(node) || facts_of(assigner, node)->views > MAX_INLINED_VIEWS)
         return PLACE_FOLDED;
@@ -276,6 +288,9 @@ static void assign(struct assigner *assigner, struct node *node)
     if (node->primitive == PRIM_SCHEDULED)
         for (int i = 0; i < node->input_count; i++)
             satisfy_operand(assigner, node, i);
+    if (shows_packed_weight(node))
+        node->inputs[0] = operand_copy(assigner, node, node->inputs[0],
+                                       facts_of(assigner, node->inputs[0])->storage);
     gather_facts(assigner, node);
     enum placement placement = value_of(fusion, node)->placement = placement_of(assigner, node);
     if (placement == PLACE_ASSEMBLED)
@@ -294,8 +309,12 @@ static void note_uses(struct assigner *assigner, const struct node *node)
     for (int i = 0; i < node->input_count; i++) {
         struct facts *input = facts_of(assigner, node->inputs[i]);
         int reads = is_affine_view(node) ? facts_of(assigner, node)->reads_by_roots : 0;
-        if (node->primitive == PRIM_SCHEDULED)
-            reads = node->stage->operands[i].reads + 1;
+        if (node->primitive == PRIM_SCHEDULED) {
+            struct operand_policy policy = node->stage->operands[i];
+            reads = policy.reads + 1;
+            input->storage = policy.use == OPERAND_ANY ? STORAGE_ANY : policy.storage;
+        }
+        input->row_pickers += i == 0 && picks_rows(node);
         if (reads > input->reads_by_roots)
             input->reads_by_roots = reads;
         input->concats += node->primitive == PRIM_CONCAT;

@@ -4,10 +4,15 @@
 //
 // Request: graph, and optionally target, half, unfused, plain, schedules (problem key to schedule),
 // source, guards, separate, split. With `inputs` (name to bytes) it runs; without, it only plans.
-// With `offline` and a target it needs no device, and also packs the weights.
+// With `offline` and a target it needs no device, and also packs the weights, unless `recipes`
+// asks how each is made.
+#include "base/digest.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "codegen/planner.h"
+#include "codegen/planning.h"
 #include "compile/direct.h"
+#include "graph/query.h"
 #include "ops/lower.h"
 #include "passes/hash.h"
 #include "proto/decode.h"
@@ -148,6 +153,43 @@ static void describe_plan(struct job *job)
     describe_problems(job, "apart", &plan->apart);
 }
 
+// A digest of the nodes and the weights that make a constant. `known` is by id.
+static const char *recipe_of(struct arena *arena, const struct node *node, const char **known)
+{
+    if (known[node->id])
+        return known[node->id];
+    struct text text = {.arena = arena};
+    struct signature signature = node_signature(node);
+    text_append(&text, digest_of(signature.words, (size_t)signature.count * sizeof(int64_t)).hex);
+    if (node->primitive == PRIM_WEIGHT)
+        text_append(&text,
+                    digest_of(node->data, (size_t)node_count(node) * dtype_size(node->dtype)).hex);
+    for (int i = 0; i < node->input_count; i++)
+        text_append(&text, recipe_of(arena, node->inputs[i], known));
+    known[node->id] = arena_printf(arena, "%s", digest_of(text_string(&text), text.length).hex);
+    return known[node->id];
+}
+
+static void describe_weights(struct job *job)
+{
+    const struct planning *planning = job->plan.planning;
+    const char **known =
+        arena_new(&job->arena, const char *, (size_t)planning->fusion->values.count);
+    open_array(job->reply, "weights");
+    list_each (tensor, &planning->weights) {
+        const struct node *node = (*tensor)->node;
+        bool is_copy = node->id >= planning->graph->nodes.count;
+        open_map(job->reply, NULL);
+        put_string(job->reply, "recipe",
+                   recipe_of(&job->arena, is_copy ? node->inputs[0] : node, known));
+        put_string(job->reply, "dtype", dtype_name((*tensor)->dtype));
+        put_string(job->reply, "shape", shape_text(&node->shape).string);
+        put_int(job->reply, "bytes", tensor_bytes(*tensor));
+        close_nested(job->reply);
+    }
+    close_nested(job->reply);
+}
+
 static const void **find_inputs(struct job *job)
 {
     const void **inputs = arena_new(&job->arena, const void *, job->plan.inputs.count + 1);
@@ -214,7 +256,9 @@ static bool serve(struct job *job)
     if (!choose_target(job) || !make_plan(job))
         return false;
     describe_plan(job);
-    if (flag(job, "offline"))
+    if (flag(job, "recipes"))
+        describe_weights(job);
+    else if (flag(job, "offline"))
         return plan_pack_weights(&job->plan,
                                  arena_alloc(&job->arena, (size_t)job->plan.weight_bytes + 1, 1));
     return !map_get(job->request, "inputs") || run_plan(job);
