@@ -47,7 +47,8 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
         return false;
     struct schedule large;
     double cost = schedule_for(problem, 2, schedule), large_cost = schedule_for(problem, 4, &large);
-    if (large_cost > 0 && (cost == 0 || large_cost < cost)) {
+    // Only the small tile keeps its weights as halves.
+    if (large_cost > 0 && (cost == 0 || (large_cost < cost && !problem->half))) {
         cost = large_cost;
         *schedule = large;
     }
