@@ -133,6 +133,13 @@ double gpu_tiling_cost(const struct gpu_product *product, const int *tiling)
            cycles_of(finish_work(product, tiling, warps), groups, waves);
 }
 
+double gpu_panel_penalty(const struct gpu_product *product, const int *tiling)
+{
+    bool is_sliver = product->layer.weights->is_constant &&
+                     product->packing.panel_width >= (int64_t)4 * tiling[TILE_N];
+    return is_sliver ? 1.2 : 1;
+}
+
 double gpu_pass_cost(const struct target *target, double bytes)
 {
     return LAUNCH_CYCLES + bytes / rate.streamed_bytes / target->compute_units;

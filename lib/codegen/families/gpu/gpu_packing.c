@@ -2,10 +2,9 @@
 
 #include "codegen/families/common/sliding.h"
 #include "codegen/families/gpu/gpu_device.h"
-#include <stdlib.h>
 
-// A panel's row is a cache line.
-#define PANEL_SLOTS (getenv("XSLOTS") ? atoi(getenv("XSLOTS")) : 8)
+// A panel's row is a cache line. At half that, wide tiles are 3 to 9% slower on a Hopper GPU.
+enum { PANEL_SLOTS = 8 };
 
 bool gpu_spans_taps(const struct layer *layer, bool tensor_cores)
 {

@@ -29,10 +29,12 @@ static void consider(struct search *search)
 {
     struct candidate candidate = {.cost = gpu_tiling_cost(search->product, search->tiling)};
     memcpy(candidate.tiling, search->tiling, sizeof candidate.tiling);
-    if (search->best.cost == 0 || candidate.cost < search->best.cost)
-        search->best = candidate;
     if (search->arena)
         list_push(search->arena, &search->all, candidate);
+    // The list keeps its order without this, since a stored schedule counts only while it is listed.
+    candidate.cost *= gpu_panel_penalty(search->product, search->tiling);
+    if (search->best.cost == 0 || candidate.cost < search->best.cost)
+        search->best = candidate;
 }
 
 // More than two stages pay only while copies run in the background.

@@ -9,6 +9,9 @@ enum { LAUNCH_CYCLES = 9000, USUAL_LIST = 40 };
 // The launch's estimated cycles, LAUNCH_CYCLES aside.
 double gpu_tiling_cost(const struct gpu_product *product, const int *tiling);
 
+// The factor by which that grows where a tile takes little of each line of a panel.
+double gpu_panel_penalty(const struct gpu_product *product, const int *tiling);
+
 // What a launch costs that only reads and writes so many bytes, LAUNCH_CYCLES included.
 double gpu_pass_cost(const struct target *target, double bytes);
 // What a depthwise convolution or a pool costs as such a launch.
