@@ -29,10 +29,13 @@ static void consider(struct search *search)
 {
     struct candidate candidate = {.cost = gpu_tiling_cost(search->product, search->tiling)};
     memcpy(candidate.tiling, search->tiling, sizeof candidate.tiling);
-    if (search->best.cost == 0 || candidate.cost < search->best.cost)
-        search->best = candidate;
     if (search->arena)
         list_push(search->arena, &search->all, candidate);
+    // The list keeps its order without this, since a stored schedule counts only while it is
+    // listed.
+    candidate.cost *= gpu_panel_penalty(search->product, search->tiling);
+    if (search->best.cost == 0 || candidate.cost < search->best.cost)
+        search->best = candidate;
 }
 
 // More than two stages pay only while copies run in the background.
@@ -63,7 +66,9 @@ static bool may_split(const struct gpu_product *product, const int *tiling)
 
 static bool fits_an_index(const struct gpu_product *product, const int *tiling)
 {
-    int64_t columns = product->parts * round_up(product->columns, tiling[TILE_N]);
+    int64_t columns =
+        product->parts *
+        round_up(round_up(product->columns, product->packing.panel_width), tiling[TILE_N]);
     return columns < INT32_MAX / gpu_product_padded_depth(product, tiling);
 }
 
