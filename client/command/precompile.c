@@ -108,6 +108,11 @@ static bool send_load(struct batch *batch, struct job *job, bool pin, struct err
     if ((!link_check(link, true, error) && !link_open(link, &batch->address, error)) ||
         !job_send(job, "load", keys, error))
         return false;
+    bool is_kept = true;
+    as_bool(map_get(job->reply.result, "kept"), &is_kept);
+    if (!is_kept)
+        note("its weights could not be kept, so each load will pack them; the daemon's log says "
+             "why");
     link_release(link, "unload", "graph", map_int(job->reply.result, "graph", -1));
     return true;
 }

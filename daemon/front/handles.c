@@ -19,15 +19,21 @@ const struct registry *handles_all_graphs(void)
     return &slots;
 }
 
+// A model may have a file for each of its tensors, more than a connection has handles.
+static struct account *payer_for(struct connection *connection, bool is_file)
+{
+    return is_file ? &connection->user->account : &connection->account;
+}
+
 struct client_buffer *handles_add_buffer(struct connection *connection, struct descriptor *file,
                                          bool is_file, struct error *error)
 {
     size_t size = 0;
     if ((!is_file && !memfd_check(file->fd, &size, error)) ||
-        !account_fits(&connection->account, RESOURCE_HANDLES, 1, error) ||
+        !account_fits(payer_for(connection, is_file), RESOURCE_HANDLES, 1, error) ||
         !account_take(&connection->account, RESOURCE_BUFFER_BYTES, (int64_t)size, error))
         return NULL;
-    account_add(&connection->account, RESOURCE_HANDLES, 1);
+    account_add(payer_for(connection, is_file), RESOURCE_HANDLES, 1);
     struct client_buffer *buffer = allocate_one(struct client_buffer);
     *buffer = (struct client_buffer){.handle = ++connection->last_handle,
                                      .file = descriptor_hold(file),
@@ -39,7 +45,7 @@ struct client_buffer *handles_add_buffer(struct connection *connection, struct d
 
 void handles_remove_buffer(struct connection *connection, struct client_buffer *buffer)
 {
-    account_add(&connection->account, RESOURCE_HANDLES, -1);
+    account_add(payer_for(connection, buffer->is_file), RESOURCE_HANDLES, -1);
     account_add(&connection->account, RESOURCE_BUFFER_BYTES, -buffer->size);
     descriptor_release(buffer->file);
     free(registry_remove(&connection->buffers, buffer->handle));

@@ -130,7 +130,7 @@ static bool take_elements(struct graph *graph, struct constant *constant,
     const msgpack_object *data = map_get(map, "data");
     if (map_get(map, "file"))
         return fail(graph->error, ERROR_INVALID_GRAPH,
-                    "the daemon opens no 'file'; the client must read it, and send 'data'");
+                    "the daemon opens no 'file'; send 'data', or load the document as a file");
     if (data ? map_get(map, "buffer") || map_get(map, "offset") : !map_get(map, "buffer"))
         return fail(graph->error, ERROR_INVALID_GRAPH,
                     "it must have either 'data', or 'buffer' and 'offset'");

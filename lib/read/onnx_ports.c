@@ -68,7 +68,8 @@ msgpack_object onnx_metadata(struct model *model, const Onnx__Model *file)
     tree_add(&map, "domain", tree_string(file->domain));
     tree_add(&map, "description", tree_string(file->description));
     tree_add(&map, "graph_description", tree_string(file->graph->description));
-    tree_add(&map, "version", tree_int(file->version));
+    if (file->has_version)
+        tree_add(&map, "version", tree_int(file->version));
     tree_add(&map, "custom", properties(model, file));
     return map;
 }

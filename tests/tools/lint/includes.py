@@ -34,9 +34,9 @@ BELOW = {
     "daemon/main.c": ["daemon/front"],
     "daemon/executor": ["daemon", "lib/run"],
     "daemon/helper": ["daemon", "lib/compile", "lib/read", "lib/codegen/explain"],
-    "client": ["lib/read"],
+    "client": ["proto"],
     # `opfuse devices` asks the drivers itself.
-    "client/command": ["client", "lib/device"],
+    "client/command": ["client", "lib/read", "lib/device"],
     "client/manual": ["client/command"],
 }
 # Libraries that only one part may call.
@@ -104,8 +104,7 @@ def modules_in(folder):
 
 
 def functions_in(path):
-    """But for a process's entry, which daemon/role.h declares for main.c."""
-    return {name for name in FUNCTION.findall(path.read_text()) if not name.endswith("_main")}
+    return set(FUNCTION.findall(path.read_text()))
 
 
 def stray_declarations(modules):

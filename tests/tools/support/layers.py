@@ -6,12 +6,12 @@ from pathlib import Path
 import msgpack
 import numpy as np
 
-WIDTH = 512
+WIDTH = 384  # whole panels on any CPU
 LAYER_BYTES = 4 * WIDTH * WIDTH
 
 
 def matrix(seed):
-    return np.random.default_rng(seed).standard_normal((WIDTH, WIDTH), np.float32) / 16
+    return np.random.default_rng(seed).standard_normal((WIDTH, WIDTH), np.float32) / 20
 
 
 def chain(*seeds):

@@ -6,18 +6,16 @@
 // source, guards, separate, split. With `inputs` (name to bytes) it runs; without, it only plans.
 // With `offline` and a target it needs no device, and also packs the weights, unless `recipes`
 // asks how each is made.
-#include "base/digest.h"
-#include "base/text.h"
 #include "base/util.h"
 #include "codegen/planner.h"
 #include "codegen/planning.h"
 #include "compile/direct.h"
-#include "graph/query.h"
 #include "ops/lower.h"
 #include "passes/hash.h"
 #include "proto/decode.h"
 #include "proto/frame.h"
 #include "weights/pack.h"
+#include "weights/recipe.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -154,38 +152,21 @@ static void describe_plan(struct job *job)
     describe_problems(job, "apart", &plan->apart);
 }
 
-// A digest of the nodes and the weights that make a constant. `known` is by id.
-static const char *recipe_of(struct arena *arena, const struct node *node, const char **known)
-{
-    if (known[node->id])
-        return known[node->id];
-    struct text text = {.arena = arena};
-    struct signature signature = node_signature(node);
-    text_append(&text, digest_of(signature.words, (size_t)signature.count * sizeof(int64_t)).hex);
-    if (node->primitive == PRIM_WEIGHT)
-        text_append(&text,
-                    digest_of(node->data, (size_t)node_count(node) * dtype_size(node->dtype)).hex);
-    for (int i = 0; i < node->input_count; i++)
-        text_append(&text, recipe_of(arena, node->inputs[i], known));
-    known[node->id] = arena_printf(arena, "%s", digest_of(text_string(&text), text.length).hex);
-    return known[node->id];
-}
-
 static void describe_weights(struct job *job)
 {
-    const struct planning *planning = job->plan.planning;
-    const char **known =
-        arena_new(&job->arena, const char *, (size_t)planning->fusion->values.count);
+    struct originals originals = {{.arena = &job->arena}};
+    constant_list constants = plan_constants(&job->plan);
     open_array(job->reply, "weights");
-    list_each (tensor, &planning->weights) {
-        const struct node *node = (*tensor)->node;
-        bool is_copy = node->id >= planning->graph->nodes.count;
+    list_each (constant, &constants) {
+        const struct node *node = constant->node;
+        struct recipe recipe = recipe_of(&originals, constant->node, constant->dtype);
+        struct digest key;
+        recipe_read(&recipe, NULL, &key, &job->error);
         open_map(job->reply, NULL);
-        put_string(job->reply, "recipe",
-                   recipe_of(&job->arena, is_copy ? node->inputs[0] : node, known));
-        put_string(job->reply, "dtype", dtype_name((*tensor)->dtype));
+        put_string(job->reply, "recipe", key.hex);
+        put_string(job->reply, "dtype", dtype_name(constant->dtype));
         put_string(job->reply, "shape", shape_text(&node->shape).string);
-        put_int(job->reply, "bytes", tensor_bytes(*tensor));
+        put_int(job->reply, "bytes", node_count(node) * (int64_t)dtype_size(constant->dtype));
         close_nested(job->reply);
     }
     close_nested(job->reply);
