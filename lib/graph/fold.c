@@ -5,6 +5,7 @@
 #include "base/source.h"
 #include "base/table.h"
 #include "base/util.h"
+#include "graph/host/blocks.h"
 #include "graph/host/primitives.h"
 #include "graph/query.h"
 
@@ -276,6 +277,7 @@ const void *fold_value(struct graph *graph, struct node *node)
         if (!has_aligned_data(node))
             keep(graph, node, &value);
         array_release(&value);
+        blocks_trim();
     }
     arena_free(&folder.scratch);
     return ok && !folder.has_failed ? node->data : NULL;

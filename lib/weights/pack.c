@@ -5,6 +5,7 @@
 #include "base/util.h"
 #include "codegen/planner.h"
 #include "graph/fold.h"
+#include "graph/host/blocks.h"
 #include "weights/recipe.h"
 #include "weights/segment.h"
 
@@ -161,6 +162,7 @@ bool pack_weights(struct arena *arena, const struct plan *plan, weight_finder *f
     packer.tasks = list_tasks(&scratch, &constants, &packing->weights);
     parallel_for(plan->weights.count, thread_count(plan, &constants), pack_one, &packer);
     arena_free(&scratch);
+    blocks_trim();
     segment_finish(&packer.segment);
     if (packer.has_failed)
         close(packer.segment.fd);

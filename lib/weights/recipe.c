@@ -2,11 +2,8 @@
 
 #include "base/source.h"
 #include "graph/fold.h"
-#include "graph/host/array.h"
+#include "graph/host/blocks.h"
 #include "graph/query.h"
-
-#include <stdlib.h>
-#include <string.h>
 
 static struct original *original_of(struct originals *originals, struct node *node)
 {
@@ -63,13 +60,18 @@ struct recipe recipe_of(struct originals *originals, struct node *node, enum dty
     return recipe;
 }
 
+static size_t size_of(const struct node *node)
+{
+    return (size_t)node_count(node) * dtype_size(node->dtype);
+}
+
 static bool read_original(struct original *original, void *place, struct error *error)
 {
     struct node *node = original->node;
-    size_t size = (size_t)node_count(node) * dtype_size(node->dtype);
+    size_t size = size_of(node);
     if (original->is_stored) {
         if (!place && !original->own_bytes)
-            original->own_bytes = array_memory(size);
+            original->own_bytes = block_new(size);
         void *bytes = place ? place : original->own_bytes;
         if (!source_read(node->stored.source, node->stored.offset, bytes, size, error))
             return false;
@@ -113,7 +115,7 @@ void recipe_let_go(struct recipe *recipe)
         pthread_mutex_lock(&original->lock);
         if (--original->recipes == 0 && original->is_stored) {
             original->node->data = NULL;
-            free(original->own_bytes);
+            block_free(original->own_bytes, size_of(original->node));
         }
         pthread_mutex_unlock(&original->lock);
     }

@@ -1,13 +1,12 @@
 #include "graph/host/array.h"
 
-#include "base/pages.h"
+#include "graph/host/blocks.h"
 
 #include <stdalign.h>
-#include <stdlib.h>
-#include <sys/mman.h>
 
-struct buffer {
+struct storage {
     int references;
+    size_t size;
     alignas(max_align_t) char bytes[];
 };
 
@@ -22,28 +21,17 @@ struct array array_borrow(enum dtype dtype, struct shape shape, const void *data
     return array;
 }
 
-// Faults on small pages would take longer than the work that fills them.
-void *array_memory(size_t size)
-{
-    bool is_huge = size >= HUGE_PAGE_BYTES;
-    void *bytes;
-    if (posix_memalign(&bytes, is_huge ? HUGE_PAGE_BYTES : alignof(max_align_t), size + 1) != 0)
-        out_of_memory();
-    if (is_huge)
-        madvise(bytes, size, MADV_HUGEPAGE);
-    return bytes;
-}
-
 struct array array_new(enum dtype dtype, struct shape shape)
 {
     size_t size;
     if (__builtin_mul_overflow(shape_count(&shape), dtype_size(dtype), &size) ||
         size > SIZE_MAX / 2)
         out_of_memory();
-    struct buffer *buffer = array_memory(sizeof *buffer + size);
-    buffer->references = 1;
-    struct array array = array_borrow(dtype, shape, buffer->bytes);
-    array.owner = buffer;
+    struct storage *storage = block_new(sizeof *storage + size);
+    storage->size = sizeof *storage + size;
+    storage->references = 1;
+    struct array array = array_borrow(dtype, shape, storage->bytes);
+    array.owner = storage;
     return array;
 }
 
@@ -57,7 +45,7 @@ struct array array_share(const struct array *array)
 void array_release(struct array *array)
 {
     if (array->owner && --array->owner->references == 0)
-        free(array->owner);
+        block_free(array->owner, array->owner->size);
     array->owner = NULL;
     array->data = NULL;
 }

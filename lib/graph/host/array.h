@@ -8,11 +8,8 @@ struct array {
     struct shape shape;
     int64_t strides[MAX_RANK]; // in elements; 0 for a broadcast
     char *data;                // the first element, which need not be aligned
-    struct buffer *owner;      // NULL where the memory is borrowed
+    struct storage *owner;     // NULL where the memory is borrowed
 };
-
-// Uninitialised, and to be freed. It never fails.
-void *array_memory(size_t size);
 
 // Each of these returns an array to release. New elements are not initialised.
 struct array array_new(enum dtype dtype, struct shape shape);
