@@ -4,7 +4,8 @@ session = opfuse.Session("model.onnx")
 outputs = session.run(None, {"x": array})
 """
 
-from ._async import AsyncBinding, AsyncSession
+from typing import TYPE_CHECKING, Any
+
 from ._errors import (
     BadRequest,
     Busy,
@@ -24,6 +25,9 @@ from ._errors import (
 from ._memory import shared_array
 from ._model import ModelMetadata, NodeArg
 from ._session import Binding, Session
+
+if TYPE_CHECKING:
+    from ._async import AsyncBinding, AsyncSession
 
 __version__ = "0.1.0"
 
@@ -50,3 +54,12 @@ __all__ = [
     "Unsupported",
     "shared_array",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports asyncio only for a program that uses it, since that takes megabytes."""
+    if name not in ("AsyncBinding", "AsyncSession"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import _async
+
+    return getattr(_async, name)

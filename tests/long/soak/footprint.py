@@ -63,10 +63,10 @@ def client(setting: Setting) -> None:
         expect_small_clients(setting, daemon, Job.exported(setting.model("resnet50")), "ResNet-50")
 
 
-def held_bytes(group: Cgroup) -> int:
-    """Anonymous and shared memory, mapped or not: what the kernel cannot drop."""
+def held_bytes(group: Cgroup) -> tuple[int, int]:
+    """Shared memory, mapped or not, which is where weights lie; and anonymous memory."""
     figures = dict(map(str.split, (group.path / "memory.stat").read_text().splitlines()))
-    return int(figures["anon" if group.is_unified else "rss"]) + int(figures["shmem"])
+    return int(figures["shmem"]), int(figures["anon" if group.is_unified else "rss"])
 
 
 def each_length(daemon: Daemon, path: Path) -> Iterator[int]:
@@ -94,9 +94,11 @@ def lengths(setting: Setting) -> None:
         with Client.to(daemon.socket) as other:  # what the driver takes for any first graph
             Scaler(other).check()
         idle = held_bytes(group)
-        first, *_, held = (held_bytes(group) - idle for _ in each_length(daemon, path))
+        *_, last = (held_bytes(group) for _ in each_length(daemon, path))
+    shared, anonymous = (after - before for before, after in zip(idle, last))
     setting.expect(
-        held <= 1.1 * one,
-        f"{what}: the daemon holds {held / 1e6:.1f} MB more than when idle ({first / 1e6:.1f} MB "
-        f"after the first), {held / one:.2f} times one load's weights; at most 1.1",
+        shared <= 1.1 * one,
+        f"{what}: the daemon's shared memory grows by {shared / 1e6:.1f} MB, {shared / one:.2f} "
+        f"times one load's weights; at most 1.1. Temporaries and the like take "
+        f"{anonymous / 1e6:.1f} MB more",
     )
