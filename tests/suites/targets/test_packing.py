@@ -220,7 +220,9 @@ def test_products_of_any_rows_share_a_weight(probe, target):
     inputs = [g.input(rows, WIDTH) for rows in (1, 7, 300)]
     outputs = [g("MatMul", x, shared) for x in inputs]
     graph = g.document(*outputs, g("MatMul", inputs[-1], g.weight(WIDTH, 200)))
-    assert [w["bytes"] < 1.2 * WIDTH * 200 * 4 for w in tables(plan(probe, graph, target))] == [1, 1]
+    result = plan(probe, graph, target)
+    assert len(tables(result)) == 2
+    assert weight_bytes(result) < 1.2 * source_bytes(graph)
 
 
 def test_a_shared_layers_siblings_are_still_joined(probe):
@@ -238,9 +240,8 @@ def test_a_shared_layers_siblings_are_still_joined(probe):
 def test_halves_take_half_the_memory(probe, network, size, target):
     single = plan(probe, network(*size), target)
     assert weight_bytes(single) < 1.3 * source_bytes(network(*size))
-    assert {dtype for _, dtype in recipes(plan(probe, network(*size), target, half=True))} == {
-        "float16"
-    }
+    halves = plan(probe, network(*size), target, half=True)
+    assert {dtype for _, dtype in recipes(halves)} == {"float16"}
     declared = plan(probe, network(*size, dtype="float16"), target)
     assert weight_bytes(declared) < 0.6 * weight_bytes(single)
 

@@ -64,12 +64,12 @@ static void list(const struct problem *problem, struct arena *arena, schedule_li
     struct cpu_tile tiles[CPU_MAX_TILES];
     bool preferred;
     int count = pick(problem, &known, &preferred) ? tiles_for(problem, tiles) : 0;
-    for (int i = 0; i < min64(count, 4); i++) {
+    for (int i = 0; i < count; i++) {
         if (!schedule_for(problem, tiles[i], &schedule))
             continue;
         schedules_add(arena, schedules, &known, schedule);
         schedule.values[BANDS] *= 2;
-        if (i == 0 && schedule.values[BANDS] <= problem->root->shape.dims[1])
+        if (i < 3 && schedule.values[BANDS] <= problem->root->shape.dims[1])
             schedules_add(arena, schedules, &known, schedule);
     }
 }

@@ -104,8 +104,7 @@ static void list(const struct problem *problem, struct arena *arena, schedule_li
     bool preferred;
     if (!pick(problem, &known, &preferred))
         return;
-    for (int pixels = max64(known.values[TILE_M] / 2, LEAST_REGION);
-         pixels <= min64(2 * (int64_t)known.values[TILE_M], MOST_REGION); pixels *= 2) {
+    for (int pixels = LEAST_REGION; pixels <= MOST_REGION; pixels *= 2) {
         struct gpu_product product = product_of(problem, pixels);
         if (has_regions(&product))
             gpu_list_tilings(&product, &known, LISTED_OF_A_REGION, arena, schedules);
