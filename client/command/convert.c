@@ -1,9 +1,12 @@
 // opfuse convert
 #include "client/command/commands.h"
 #include "client/command/job.h"
+#include "read/edit.h"
 #include "read/json.h"
+#include "read/references.h"
 
 #include <string.h>
+#include <sys/resource.h>
 
 static bool write_msgpack(const struct model *model, FILE *file, struct error *error)
 {
@@ -17,7 +20,7 @@ static bool write_msgpack(const struct model *model, FILE *file, struct error *e
     return ok || fail(error, ERROR_LIMIT_EXCEEDED, "the graph is too large for one document");
 }
 
-static bool spell_out_data(struct model *model, msgpack_object *tensor, void *error)
+static bool spell_out_data(struct model *model, msgpack_object *tensor, struct error *error)
 {
     struct tree *tree = &model->tree;
     msgpack_object *data = tree_get(tensor, "data");
@@ -63,7 +66,7 @@ static void write_json(const struct model *model, FILE *file)
 static bool write_document(struct model *model, const char *path, struct error *error)
 {
     bool as_json = model_format_of_path(path) == FORMAT_JSON;
-    if (as_json && !model_each_tensor(model, spell_out_data, error))
+    if (as_json && !model_each_tensor(model, NULL, spell_out_data, error))
         return false;
     FILE *file = file_create(path, error);
     if (!file)
@@ -74,14 +77,42 @@ static bool write_document(struct model *model, const char *path, struct error *
     return file_finish(file, error) && written;
 }
 
+// An ONNX initializer that cannot be read matters only if it is used.
+static bool read_weights(struct model *model, struct error *error)
+{
+    msgpack_object *constants = tree_get(&model->document, "constants");
+    if (model->format == FORMAT_ONNX && constants) {
+        msgpack_object all = *constants;
+        *constants = tree_array(&model->tree, tree_count(&all));
+        for (size_t i = 0; i < tree_count(&all); i++) {
+            msgpack_object *constant = tree_at(&all, i);
+            if (tensor_read_in(model, constant, error))
+                tree_push(constants, *constant);
+            else if (model_uses(model, tree_text(&model->tree, constant, "name")))
+                return false;
+        }
+    }
+    return model_each_tensor(model, NULL, tensor_read_in, error) && tree_check(&model->tree, error);
+}
+
+// A model may keep each tensor in a file of its own, and they all stay open.
+static void allow_many_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 bool command_convert(const struct arguments *arguments, struct error *error)
 {
     const char *path = arguments->operands.items[1];
     enum model_format format = model_format_of_path(path);
     if (format != FORMAT_JSON && format != FORMAT_MSGPACK && strcmp(path, "-") != 0)
         return fail(error, ERROR_BAD_REQUEST, "%s: end the name with .json or .msgpack", path);
+    allow_many_files();
     struct job job = {.arguments = arguments, .path = arguments->operands.items[0]};
     bool ok = job_read_graph(&job, error) &&
+              (read_weights(&job.model, error) || fail_in(error, "%s", job.path)) &&
               (write_document(&job.model, path, error) || fail_in(error, "%s", path));
     job_free(&job);
     return ok;

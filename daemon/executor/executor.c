@@ -12,6 +12,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -35,7 +36,7 @@ void answer_send(struct executor *executor, const struct requester *requester)
         out_of_memory();
 }
 
-static struct requester origin_of_call(int64_t call)
+static struct requester requester_of_call(int64_t call)
 {
     return (struct requester){.id = {MSGPACK_OBJECT_POSITIVE_INTEGER, {.i64 = call}}};
 }
@@ -44,7 +45,7 @@ void answer_call(struct executor *executor, int64_t call, const struct error *er
 {
     if (!call)
         return;
-    struct requester requester = origin_of_call(call);
+    struct requester requester = requester_of_call(call);
     answer_start(executor, &requester, error);
     answer_send(executor, &requester);
 }
@@ -113,7 +114,7 @@ static void take_descriptor(struct session *session, const msgpack_object *order
 static void obey_for_session(struct session *session, const msgpack_object *order, int64_t call)
 {
     const msgpack_object *op = map_get(order, "op");
-    struct requester requester = origin_of_call(call);
+    struct requester requester = requester_of_call(call);
     // The runs that were sent before these may still lie in a channel.
     if (string_is(op, "detach") || string_is(op, "unload"))
         channel_catch_up(session);
@@ -144,6 +145,9 @@ static void obey(struct executor *executor, const msgpack_object *order)
         obey_for_session(session_get(executor, connection, map_int(order, "uid", 0)), order, call);
     else if (string_is(op, "ping"))
         answer_ping(executor);
+    else if (string_is(op, "segment"))
+        segment_files_add(&executor->segments, map_int(order, "serial", 0),
+                          &executor->front.reader.passed);
     else if (string_is(op, "install"))
         graph_install(executor, order, &executor->front.reader.passed);
     else if (string_is(op, "stop"))
@@ -266,10 +270,19 @@ static bool set_up(struct executor *executor, struct error *error)
            fail(error, ERROR_INTERNAL, "the executor is out of threads or descriptors");
 }
 
+// Once a large block has been freed, malloc raises its threshold, and each thread's heap keeps up
+// to twice as much at its end, out of malloc_trim's reach. Setting the threshold holds it still.
+static void keep_heaps_short(void)
+{
+    enum { MALLOC_DEFAULT = 128 << 10 };
+    mallopt(M_TRIM_THRESHOLD, MALLOC_DEFAULT);
+}
+
 int executor_main(void)
 {
     static struct executor executor;
     struct error error;
+    keep_heaps_short();
     role_start(ROLE_EXECUTOR, &executor.front, &executor.config);
     if (!set_up(&executor, &error))
         executor_give_up(&executor, &error, 0);

@@ -115,7 +115,8 @@ static enum dtype dtype_in_memory(const struct planning *planning, const struct 
         return DTYPE_F32;
     bool passes_between = value->placement == PLACE_COMPUTED && has_half_root(value->kernel) &&
                           !readers.some_are_single && !readers.score;
-    return value->feeds_half_root || passes_between || is_embedding(value, readers) ? DTYPE_F16 : DTYPE_F32;
+    return value->feeds_half_root || passes_between || is_embedding(value, readers) ? DTYPE_F16
+                                                                                    : DTYPE_F32;
 }
 
 const enum dtype *dtypes_in_memory(const struct planning *planning)

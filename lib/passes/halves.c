@@ -98,8 +98,9 @@ void round_halves_before_steps(struct graph *graph)
 static struct fate fate_of_operand(const struct node *node, int input, struct fate own)
 {
     if (node->primitive != PRIM_SCHEDULED) {
-        bool magnifies = node->primitive == PRIM_POINTWISE &&
-                         (node->op == SCALAR_SIN || node->op == SCALAR_COS || node->op == SCALAR_EXP);
+        bool magnifies =
+            node->primitive == PRIM_POINTWISE &&
+            (node->op == SCALAR_SIN || node->op == SCALAR_COS || node->op == SCALAR_EXP);
         own.needs_all_places |= magnifies || is_step(node);
         return own;
     }

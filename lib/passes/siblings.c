@@ -362,7 +362,8 @@ static bool join_families(struct merger *merger)
     list_each (family, &families)
         ++*joins_like(merger, *family);
     list_each (family, &families)
-        if (is_worth_joining(*family) && owns_its_weights(merger, *family) && !join_family(merger, *family))
+        if (is_worth_joining(*family) && owns_its_weights(merger, *family) &&
+            !join_family(merger, *family))
             return false;
     return true;
 }

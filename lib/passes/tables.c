@@ -91,10 +91,12 @@ struct packed_table {
 // By the table's id.
 static struct packed_table *find_packed(struct arena *scratch, const struct graph *graph)
 {
-    struct packed_table *tables = arena_new(scratch, struct packed_table, (size_t)graph->nodes.count);
+    struct packed_table *tables =
+        arena_new(scratch, struct packed_table, (size_t)graph->nodes.count);
     list_each (item, &graph->nodes) {
         const struct node *node = *item;
-        if (node->primitive != PRIM_SCHEDULED || node->stage->problem->root->primitive > PRIM_MATMUL)
+        if (node->primitive != PRIM_SCHEDULED ||
+            node->stage->problem->root->primitive > PRIM_MATMUL)
             continue;
         for (int i = 0; i < node->input_count; i++) {
             struct node *operand = node->inputs[i];

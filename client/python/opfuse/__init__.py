@@ -16,12 +16,13 @@ from ._errors import (
     InvalidGraph,
     LimitExceeded,
     NeedsConstant,
+    NeedsFiles,
     NotCached,
     PermissionDenied,
     Unsupported,
 )
 from ._memory import shared_array
-from ._model import NodeArg
+from ._model import ModelMetadata, NodeArg
 from ._session import Binding, Session
 
 __version__ = "0.1.0"
@@ -39,7 +40,9 @@ __all__ = [
     "Internal",
     "InvalidGraph",
     "LimitExceeded",
+    "ModelMetadata",
     "NeedsConstant",
+    "NeedsFiles",
     "NodeArg",
     "NotCached",
     "PermissionDenied",

@@ -1,7 +1,10 @@
 #include "graph/host/array.h"
 
+#include "base/pages.h"
+
 #include <stdalign.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 struct buffer {
     int references;
@@ -19,15 +22,25 @@ struct array array_borrow(enum dtype dtype, struct shape shape, const void *data
     return array;
 }
 
+// Faults on small pages would take longer than the work that fills them.
+void *array_memory(size_t size)
+{
+    bool is_huge = size >= HUGE_PAGE_BYTES;
+    void *bytes;
+    if (posix_memalign(&bytes, is_huge ? HUGE_PAGE_BYTES : alignof(max_align_t), size + 1) != 0)
+        out_of_memory();
+    if (is_huge)
+        madvise(bytes, size, MADV_HUGEPAGE);
+    return bytes;
+}
+
 struct array array_new(enum dtype dtype, struct shape shape)
 {
     size_t size;
     if (__builtin_mul_overflow(shape_count(&shape), dtype_size(dtype), &size) ||
         size > SIZE_MAX / 2)
         out_of_memory();
-    struct buffer *buffer = malloc(sizeof *buffer + size);
-    if (!buffer)
-        out_of_memory();
+    struct buffer *buffer = array_memory(sizeof *buffer + size);
     buffer->references = 1;
     struct array array = array_borrow(dtype, shape, buffer->bytes);
     array.owner = buffer;

@@ -11,13 +11,13 @@ enum { MAX_INLINED_VIEWS = 48 };
 enum { MAX_CONCATS_OF_A_PART = 2 };
 
 struct facts {
-    int leaves, views;  // of the tree that inlining it would evaluate
-    bool has_hole;      // lies between two roots of one kernel
-    bool follows_root;  // could be computed in a root's kernel
-    bool feeds_reduce;  // directly
-    int concats;        // that it is a part of
-    int reads_by_roots; // how often roots load each element, through views
-    int row_pickers;    // among its users
+    int leaves, views;            // of the tree that inlining it would evaluate
+    bool has_hole;                // lies between two roots of one kernel
+    bool follows_root;            // could be computed in a root's kernel
+    bool feeds_reduce;            // directly
+    int concats;                  // that it is a part of
+    int reads_by_roots;           // how often roots load each element, through views
+    int row_pickers;              // among its users
     enum operand_storage storage; // in which a root wants it
     LIST(int) outputs;
     struct node *copies[3]; // row-major, by enum operand_storage

@@ -31,6 +31,7 @@ BELOW = {
     # `opfused cache` opens the cache itself.
     "daemon": ["lib/executable", "lib/cache"],
     "daemon/front": ["daemon"],
+    "daemon/main.c": ["daemon/front"],
     "daemon/executor": ["daemon", "lib/run"],
     "daemon/helper": ["daemon", "lib/compile", "lib/read", "lib/codegen/explain"],
     "client": ["lib/read"],
@@ -43,6 +44,7 @@ SOLE_USER = {"CL/": "lib/device", "sqlite3.h": "lib/cache", "uv.h": "daemon/fron
 # Folders whose modules (NAME.c with NAME.h) form no circle, but for these recursive jobs.
 LAYERED = {
     "lib/codegen/emit": [{"values", "branches"}],
+    "daemon/front": [],
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 # The head of a function that other files can call, as clang-format lays it out.
@@ -102,7 +104,8 @@ def modules_in(folder):
 
 
 def functions_in(path):
-    return set(FUNCTION.findall(path.read_text())) - {"main"}
+    """But for a process's entry, which daemon/role.h declares for main.c."""
+    return {name for name in FUNCTION.findall(path.read_text()) if not name.endswith("_main")}
 
 
 def stray_declarations(modules):

@@ -131,7 +131,8 @@ static bool is_legal(const struct gemm *gemm)
 static int tiles_for(const struct problem *problem, struct cpu_tile tiles[CPU_MAX_TILES])
 {
     struct layer layer = layer_of(problem, problem->root);
-    return cpu_accepted_tiles(&layer, false, node_count(problem->root) / (layer.parts * layer.outputs), tiles);
+    return cpu_accepted_tiles(&layer, false,
+                              node_count(problem->root) / (layer.parts * layer.outputs), tiles);
 }
 
 static bool pick(const struct problem *problem, struct schedule *schedule, bool *preferred)

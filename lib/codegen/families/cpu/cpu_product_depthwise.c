@@ -105,7 +105,8 @@ static void write_pair(struct writer *writer, const struct node *node)
     window_tile_define(writer, problem->root);
     writer_define(writer, "DEPTH", depth);
     writer_define(writer, "PANELS", panels);
-    int64_t row_bytes = (int64_t)values[N0] * width * cpu_packed_panels(writer, node, PANELS, panels);
+    int64_t row_bytes =
+        (int64_t)values[N0] * width * cpu_packed_panels(writer, node, PANELS, panels);
     writer_define(writer, "LOOKAHEAD",
                   row_bytes / ceil_div(pixels / values[BANDS] + 1, values[M0]) + 1);
     writer_define(writer, "RING_ROWS", ring_rows(&depthwise, values[M0]));

@@ -63,7 +63,8 @@ static void list(const struct problem *problem, struct arena *arena, schedule_li
     bool preferred;
     if (!pick(problem, &known, &preferred))
         return;
-    for (int rank = 1; rank < 3 && schedule_for(problem, known.values[BANDS], rank, &schedule); rank++)
+    for (int rank = 1; rank < 3 && schedule_for(problem, known.values[BANDS], rank, &schedule);
+         rank++)
         schedules_add(arena, schedules, &known, schedule);
     if (schedule_for(problem, bands_of(problem, (int64_t)4 * BAND_PIXELS), 0, &schedule))
         schedules_add(arena, schedules, &known, schedule);

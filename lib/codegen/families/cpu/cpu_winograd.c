@@ -119,8 +119,8 @@ static double product_cycles(const struct problem *problem, const struct sliding
     struct cpu_tile tile = cpu_best_tile(target, rows, conv->outputs);
     double step = cpu_tile_cycles(tile, rows, conv->outputs) * share_inside(conv, 0, 1) *
                   share_inside(conv, 1, tile.m0);
-    return overlapped(step * (double)depth / cpu_cores(target), depth * conv->outputs * (problem->half ? 2 : 4),
-                      tile.width);
+    return overlapped(step * (double)depth / cpu_cores(target),
+                      depth * conv->outputs * (problem->half ? 2 : 4), tile.width);
 }
 
 static int by_cycles(const void *a, const void *b)

@@ -77,7 +77,8 @@ void gpu_product_policies(const struct gpu_product *product, struct stage *stage
     if (product->layer.weights->is_constant)
         stage->operands[RIGHT] = packed_policy(&product->layer);
     else
-        stage->operands[RIGHT].reads = (int)min64(ceil_div(product->rows, tiling[TILE_M]), INT16_MAX);
+        stage->operands[RIGHT].reads =
+            (int)min64(ceil_div(product->rows, tiling[TILE_M]), INT16_MAX);
 }
 
 static void write_pool(struct writer *writer, const struct node *pool)

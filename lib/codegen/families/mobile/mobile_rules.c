@@ -100,7 +100,8 @@ static bool is_legal(const struct mobile_product *product, const int *values)
     int64_t columns =
         sliding_parts(sizes) * round_up(round_up(sizes->outputs, packing.panel_width), span);
     return accepts_packing(&product->layer, values) &&
-           columns * sliding_taps(sizes) * round_up(packing.tap_depth, values[MOBILE_K0]) < INT32_MAX &&
+           columns * sliding_taps(sizes) * round_up(packing.tap_depth, values[MOBILE_K0]) <
+               INT32_MAX &&
            columns * sliding_rows(sizes) < INT32_MAX;
 }
 
@@ -144,7 +145,8 @@ static void add_changed(const struct variants *variants, int parameter, int valu
 
 static void add_tiles(const struct variants *variants)
 {
-    static const struct mobile_tile tiles[] = {{4, 4, 4}, {2, 4, 8}, {2, 8, 4}, {5, 8, 4}, {1, 4, 4}};
+    static const struct mobile_tile tiles[] = {
+        {4, 4, 4}, {2, 4, 8}, {2, 8, 4}, {5, 8, 4}, {1, 4, 4}};
     static const struct mobile_tile shared[] = {{8, 2, 0}, {8, 4, 0}, {4, 1, 0}};
     struct schedule schedule = *variants->known;
     for (size_t i = 0; i < COUNT_OF(shared) && offers_subgroups(variants->product); i++) {
