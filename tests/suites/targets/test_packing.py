@@ -54,7 +54,7 @@ class Network:
         return document(self.feeds, self.constants, self.steps, outputs)
 
 
-def transformer(batch, length, past=0, dtype="float32"):
+def transformer(batch, length, past=0, rotary=False, dtype="float32"):
     """One layer of a decoder whose head is its table of words."""
     g = Network(dtype)
     words, kept = g.weight(WORDS, WIDTH), []
@@ -62,16 +62,24 @@ def transformer(batch, length, past=0, dtype="float32"):
     x = g("Add", x, g("Gather", g.weight(PLACES, WIDTH), np.arange(past, past + length)[None]))
     x = g("LayerNormalization", x, g.weight(WIDTH))
 
-    def heads(is_kept):
+    def rotated(y):
+        size, places = WIDTH // HEADS, g.input(length, dtype="int64")
+        low, high = (g("Slice", y, [at], [at + size // 2], [3]) for at in (0, size // 2))
+        parts = y, g("Concat", g("Neg", high), low, axis=3)
+        return g("Add", *(g("Mul", z, g("Gather", g.weight(16, size), places)) for z in parts))
+
+    def heads(is_kept, rotates):
         y = g("Reshape", g.linear(x, WIDTH, WIDTH), [batch, length, HEADS, -1])
         y = g("Transpose", y, perm=[0, 2, 1, 3])
+        y = rotated(y) if rotates else y
         if is_kept and past:
             y = g("Concat", g.input(batch, HEADS, past, WIDTH // HEADS), y, axis=2)
         kept.extend([y] * is_kept)
         return y
 
-    scores = g("MatMul", heads(False), g("Transpose", heads(True), perm=[0, 1, 3, 2]))
-    y = g("Transpose", g("MatMul", g("Softmax", scores), heads(True)), perm=[0, 2, 1, 3])
+    queries, keys, values = heads(False, rotary), heads(True, rotary), heads(True, False)
+    scores = g("MatMul", queries, g("Transpose", keys, perm=[0, 1, 3, 2]))
+    y = g("Transpose", g("MatMul", g("Softmax", scores), values), perm=[0, 2, 1, 3])
     x = g("Add", x, g.linear(g("Reshape", y, [batch, length, WIDTH]), WIDTH, WIDTH))
     x = g("Add", x, g.linear(g("Gelu", g.linear(x, WIDTH, 4 * WIDTH)), 4 * WIDTH, WIDTH))
     return g.document(g("MatMul", x, g("Transpose", words)), *kept)
@@ -116,6 +124,7 @@ def source_bytes(graph):
     ("network", "sizes"),
     [
         (transformer, [(1, 16), (1, 1), (1, 17), (8, 200), (1, 512), (8, 1), (1, 1, 40)]),
+        (transformer, [(1, 16, 0, True), (1, 1, 0, True), (1, 1, 40, True), (2, 3, 40, True)]),
         (classifier, [(1, 224), (8, 224), (1, 32), (2, 97)]),
     ],
 )
@@ -223,6 +232,19 @@ def test_products_of_any_rows_share_a_weight(probe, target):
     result = plan(probe, graph, target)
     assert len(tables(result)) == 2
     assert weight_bytes(result) < 1.2 * source_bytes(graph)
+
+
+@pytest.mark.parametrize("target", KINDS)
+def test_a_stack_of_matrices_is_not_repeated_for_a_batch(probe, target):
+    def stacked(batch):
+        g = Builder()
+        stack = g.weight((3, 20, 30), terms=20)
+        return g.case(g.MatMul(g.input((batch, 3, 5, 20)), stack))
+
+    one, many = (recipes(plan(probe, stacked(batch).document(), target)) for batch in (1, 4))
+    assert one == many != []
+    if target == KINDS[0]:
+        stacked(4).check(probe)
 
 
 def test_a_shared_layers_siblings_are_still_joined(probe):
