@@ -36,14 +36,14 @@ static void set_up(void)
         registry_add(&session.buffers, 2 + i, &buffers[i]);
 }
 
-static bool overlap(const struct tensor *a, const struct tensor *b)
+static bool overlap(const struct placed_port *a, const struct placed_port *b)
 {
     return a != b && b->buffer && a->buffer->inode == b->buffer->inode &&
            a->offset < b->offset + b->port->port->bytes &&
            b->offset < a->offset + a->port->port->bytes;
 }
 
-static void check_tensor(const struct run *run, const struct tensor *tensor)
+static void check_tensor(const struct run *run, const struct placed_port *tensor)
 {
     const struct plan_port *port = tensor->port->port;
     assert((tensor->buffer != NULL) == (port->bytes > 0));

@@ -233,16 +233,16 @@ START_TEST(the_limit_covers_an_operators_inner_constants)
 }
 END_TEST
 
-static const struct source *find_buffer(void *context, int64_t handle, struct error *error)
+static const struct source *find_buffer(void *context, int64_t handle, struct error *fault)
 {
     static struct source source;
     (void)context;
     if (handle != 1) {
-        (fail)(error, ERROR_BAD_REQUEST, "buffer %d is not attached", (int)handle);
+        (fail)(fault, ERROR_BAD_REQUEST, "buffer %d is not attached", (int)handle);
         return NULL;
     }
-    int fd = memfd_from_bytes("buffer", (int8_t[]){1, 2, 3, 4}, 4, error);
-    ck_assert(source_open(&source, fd, "buffer 1", error));
+    int fd = memfd_from_bytes("buffer", (int8_t[]){1, 2, 3, 4}, 4, fault);
+    ck_assert(source_open(&source, fd, "buffer 1", fault));
     return &source;
 }
 
