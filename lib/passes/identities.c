@@ -212,13 +212,15 @@ static struct node *product_of_one_stack(struct graph *graph, struct node *node)
     for (int axis = 0; stack && axis < stack->shape.rank - 2 && !(varying >> axis & 1); axis++)
         stack = ir_slice(graph, stack, axis, 0, 1, 1);
     const int64_t *dims = node->shape.dims;
-    int64_t repeats = stack ? node_count(right) / node_count(stack) : 1, depth = right->shape.dims[1];
+    int64_t repeats = stack ? node_count(right) / node_count(stack) : 1,
+            depth = right->shape.dims[1];
     if (repeats == 1 || dims[0] % repeats != 0)
         return node;
     const int swap[] = {1, 0, 2, 3};
     int64_t count = dims[0] / repeats;
     struct node *left = ir_reshape(graph, node->inputs[0], SHAPE(repeats, count, dims[1], depth));
-    left = ir_reshape(graph, ir_transpose(graph, left, swap), SHAPE(count, repeats * dims[1], depth));
+    left =
+        ir_reshape(graph, ir_transpose(graph, left, swap), SHAPE(count, repeats * dims[1], depth));
     struct node *y = ir_matmul(graph, left, ir_reshape(graph, stack, SHAPE(count, depth, dims[2])));
     y = ir_reshape(graph, y, SHAPE(count, repeats, dims[1], dims[2]));
     return ir_reshape(graph, ir_transpose(graph, y, swap), node->shape);
