@@ -39,7 +39,7 @@ class Board:
         return bytes_read(front) / LAYER_BYTES
 
     def load(self, path, seeds=SEEDS, **options):
-        """Checks its results. Returns the layers read for it, and whether it runs from the files."""
+        """Checks it. Returns the layers read for it, and whether it runs from the files."""
         with Connection(self.daemon.socket) as connection:
             executor = connection.call("hello") and connection.call("status")["executor_pid"]
             wait_until(lambda: weights_in_memory(self.daemon.process.pid) == 0)
