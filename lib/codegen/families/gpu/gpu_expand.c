@@ -6,7 +6,7 @@
 extern const char skeleton_gpu_patches[], skeleton_gpu_expand[];
 extern const struct family gpu_expand_family;
 
-enum { MAX_TAPS = 25, LEAST_REGION = 32, MOST_REGION = 256, LISTED_OF_A_REGION = 8 };
+enum { MAX_TAPS = 25, LEAST_REGION = 32, MOST_REGION = 256, LISTED_OF_A_REGION = 9 };
 
 // A group's results, and the pixels that they need; height first.
 struct patches {

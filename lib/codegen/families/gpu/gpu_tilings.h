@@ -4,7 +4,7 @@
 #include "codegen/families/gpu/gpu_product.h"
 
 // What every launch costs, in cycles.
-enum { LAUNCH_CYCLES = 9000, USUAL_LIST = 40 };
+enum { LAUNCH_CYCLES = 9000, USUAL_LIST = 41 };
 
 // The launch's estimated cycles, LAUNCH_CYCLES aside.
 double gpu_tiling_cost(const struct gpu_product *product, const int *tiling);
