@@ -110,7 +110,8 @@ bool command_convert(const struct arguments *arguments, struct error *error)
     if (format != FORMAT_JSON && format != FORMAT_MSGPACK && strcmp(path, "-") != 0)
         return fail(error, ERROR_BAD_REQUEST, "%s: end the name with .json or .msgpack", path);
     allow_many_files();
-    struct job job = {.arguments = arguments, .path = arguments->operands.items[0]};
+    struct job job = {
+        .arguments = arguments, .path = arguments->operands.items[0], .needs_weights = true};
     bool ok = job_read_graph(&job, error) &&
               (read_weights(&job.model, error) || fail_in(error, "%s", job.path)) &&
               (write_document(&job.model, path, error) || fail_in(error, "%s", path));

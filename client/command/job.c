@@ -22,6 +22,7 @@ bool job_read_graph(struct job *job, struct error *error)
 {
     struct model *model = &job->model;
     model->note = note;
+    model->skips_lists = !job->needs_weights;
     opened_serve(&job->opened, model);
     if (!opened_open(&job->opened, job->path, error) ||
         !model_read(model, &job->opened.file, model_format_of_path(job->path), error))
@@ -85,21 +86,12 @@ msgpack_object job_keys(struct job *job)
     return keys;
 }
 
-// A program names no shape that the file fixes, and the daemon should see the same load.
-static bool needs_shape(const struct job_input *input)
-{
-    struct shape declared;
-    return input->has_shape && !input->is_constant &&
-           (input->is_optional || !tree_to_shape(input->declared, &declared) ||
-            !shape_equal(&declared, &input->shape));
-}
-
 static msgpack_object shapes_map(struct job *job)
 {
     struct tree *tree = &job->model.tree;
     msgpack_object shapes = tree_map(tree, (size_t)job->inputs.count);
     list_each (input, &job->inputs)
-        if (needs_shape(input) && !tree_get(&shapes, input->name))
+        if (input->has_shape && !input->is_constant && !tree_get(&shapes, input->name))
             tree_add(&shapes, input->name,
                      tree_ints(tree, input->shape.dims, (size_t)input->shape.rank));
     return shapes;

@@ -18,6 +18,7 @@ struct job_input {
 struct job {
     const struct arguments *arguments;
     const char *path;
+    bool needs_weights; // itself, rather than only the daemon
     opfuse_client *client;
     struct opened opened;
     struct model model;            // only its structure; the daemon reads the file for itself

@@ -49,6 +49,9 @@ void session_close(struct session *session)
     registry_free(&session->buffers);
     if (--session->tenant->sessions == 0)
         free(registry_remove(&executor->tenants, session->tenant->uid));
+    op_start(&executor->message, "parted");
+    put_int(&executor->message, "serial", session->number);
+    role_send(&executor->message, NULL, 0);
     free(registry_remove(&executor->sessions, session->number));
 }
 

@@ -153,6 +153,8 @@ static void open_for(int fd, struct ucred peer)
         (struct intake){.config = &service.config, .account = &connection->account};
     connection->link = link_open(&service.loop, fd, &handlers, connection);
     link_distrust(connection->link, peer.uid);
+    // Linux limits a user's descriptors in flight, and a private daemon's user is its client's.
+    connection->link->parks_files = !service.is_private;
     connection->link->account = &connection->account;
     connection->link->reader.max_bytes = (size_t)service.config.frame_bytes;
     connection->link->reader.spill_bytes = SMALL_FRAME_BYTES;

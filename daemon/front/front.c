@@ -162,11 +162,12 @@ static void on_connection_close(struct connection *connection)
 {
     loads_cancel(connection);
     calls_drop(connection);
-    handles_remove_all(connection);
-    if (connection->has_a_session) {
+    if (connection->has_a_session && executor_is_open()) {
+        handles_keep_weights(connection);
         order_start(&service.message, "disconnect", connection);
         supervisor_send(&service.message, NO_CARGO);
     }
+    handles_remove_all(connection);
 }
 
 static void on_hang_up(void)
@@ -194,6 +195,10 @@ static void on_executor_news(const msgpack_object *news)
         strikes_pardon(&innocent);
         return;
     }
+    if (string_is(map_get(news, "op"), "parted")) {
+        handles_on_parted(map_int(news, "serial", 0));
+        return;
+    }
     bool is_wanted = false;
     struct loaded_graph *stale = install_on_news(news, &is_wanted);
     if (stale)
@@ -202,6 +207,7 @@ static void on_executor_news(const msgpack_object *news)
 
 static void on_executor_death(struct death death, const struct error *verdict)
 {
+    handles_on_executor_gone();
     calls_recall(inquest_hold(death, verdict), verdict);
 }
 

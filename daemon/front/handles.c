@@ -7,6 +7,7 @@
 #include <string.h>
 
 static struct registry slots;
+static struct registry parting; // holdings, by the serial of a connection that has closed
 static void (*on_remove_graph)(const struct loaded_graph *graph);
 
 void handles_init(void (*on_remove)(const struct loaded_graph *graph))
@@ -132,6 +133,29 @@ struct cargo handles_describe_buffer(const struct client_buffer *buffer, struct 
     if (!buffer->is_file)
         put_int(order, "size", buffer->size);
     return (struct cargo){buffer->file, NULL};
+}
+
+void handles_keep_weights(const struct connection *connection)
+{
+    struct holding *weights = allocate_one(struct holding);
+    for (int i = 0; i < connection->graphs.count; i++)
+        store_hold_all(weights,
+                       &((struct loaded_graph *)registry_at(&connection->graphs, i))->weights);
+    registry_add(&parting, connection->serial, weights);
+}
+
+void handles_on_parted(int64_t serial)
+{
+    struct holding *weights = registry_remove(&parting, serial);
+    if (weights)
+        store_let_go(weights);
+    free(weights);
+}
+
+void handles_on_executor_gone(void)
+{
+    while (parting.count)
+        handles_on_parted(parting.entries[0].number);
 }
 
 void handles_remove_all(struct connection *connection)

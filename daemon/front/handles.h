@@ -61,3 +61,9 @@ void handles_remove_graph(struct connection *connection, struct loaded_graph *gr
 // Fills in an order that gives the buffer to the executor, and returns its cargo.
 struct cargo handles_describe_buffer(const struct client_buffer *buffer, struct message *order);
 void handles_remove_all(struct connection *connection);
+
+// The executor may be in the middle of a run when its connection closes. So the weights stay until
+// the executor has heard of that, or has gone.
+void handles_keep_weights(const struct connection *connection);
+void handles_on_parted(int64_t serial);
+void handles_on_executor_gone(void);

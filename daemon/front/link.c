@@ -159,40 +159,41 @@ static bool is_regular_file(int fd)
 }
 
 // Any kind but a memfd or a channel could block a new child, which closes all that it inherits.
-static int safe_form_of(int fd, bool *fits)
+static int safe_form_of(const struct link *link, int fd, bool *fits)
 {
     if (fcntl(fd, F_GET_SEALS) >= 0 || is_channel_end(fd))
         return fd;
     if (!is_regular_file(fd))
         return -1;
-    int parked = park_file(fd);
+    int parked = link->parks_files ? park_file(fd) : fd;
     *fits = parked >= 0;
     return parked;
 }
 
 // No request takes two, and one that stalls must not hold the daemon's last.
-static void keep_one(struct passed_fds *passed, const struct arrivals *arrivals, int64_t uid)
+static void keep_one(struct link *link, const struct arrivals *arrivals)
 {
+    struct passed_fds *passed = &link->reader.passed;
     struct error ignored;
     int first = arrivals->fds[0];
     bool is_alone = passed->count == 0 && arrivals->count == 1;
     bool fits = !is_alone || descriptor_fits(first, &ignored);
-    int kept = is_alone && fits ? safe_form_of(first, &fits) : -1;
+    int kept = is_alone && fits ? safe_form_of(link, first, &fits) : -1;
     if (passed->count)
         close_later(passed->fds[0]);
     *passed = (struct passed_fds){{kept, -1}, is_alone ? 1 : 2, !fits};
     if (kept != first)
-        arrivals_close(arrivals, uid);
+        arrivals_close(arrivals, link->uid);
 }
 
 static ssize_t receive_from_client(struct frame_reader *reader, int socket, void *bytes,
                                    size_t capacity)
 {
-    int64_t uid = ((struct link *)((char *)reader - offsetof(struct link, reader)))->uid;
+    struct link *link = (struct link *)((char *)reader - offsetof(struct link, reader));
     struct arrivals arrivals;
-    ssize_t size = receive_stream(socket, bytes, capacity, uid, &arrivals);
+    ssize_t size = receive_stream(socket, bytes, capacity, link->uid, &arrivals);
     if (arrivals.count)
-        keep_one(&reader->passed, &arrivals, uid);
+        keep_one(link, &arrivals);
     return size;
 }
 

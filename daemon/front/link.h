@@ -33,6 +33,7 @@ struct link {
     void *owner;
     struct frame_reader reader;
     int64_t uid; // of a peer that is not trusted
+    bool parks_files;
     // May be NULL. Pays for unsent bytes; past its limit, the link reads nothing until they go.
     struct account *account;
     STAILQ_HEAD(, parcel) backlog;
@@ -45,7 +46,7 @@ struct link {
 // Takes the socket.
 struct link *link_open(uv_loop_t *loop, int fd, const struct link_handlers *handlers, void *owner);
 // For a client. A frame then keeps a descriptor only if that came alone, and is a memfd, one end of
-// a channel, or a regular file, which it parks. Others show as -1.
+// a channel, or a regular file, which it may park. Others show as -1.
 void link_distrust(struct link *link, int64_t uid);
 // Drops what is unsent. No handler is called afterwards. Accepts NULL.
 void link_close(struct link *link);

@@ -16,10 +16,28 @@ static int compare_keys(const void *a, const void *b)
     return strncmp(a, b, sizeof(struct digest) - 1);
 }
 
+static bool is_as_it_was(const struct segment *segment)
+{
+    struct stat now;
+    return segment->is_memory ||
+           (fstat(segment->file->fd, &now) == 0 && now.st_size == segment->status.st_size &&
+            memcmp(&now.st_mtim, &segment->status.st_mtim, sizeof now.st_mtim) == 0);
+}
+
+static void withdraw(struct stored_weight *weight)
+{
+    if (!weight->is_withdrawn)
+        tdelete(weight, &weights_by_key, compare_keys);
+    weight->is_withdrawn = true;
+}
+
 struct stored_weight *store_find(const struct digest *key)
 {
-    void *found = tfind(key, &weights_by_key, compare_keys);
-    return found ? *(struct stored_weight **)found : NULL;
+    struct stored_weight **found = tfind(key, &weights_by_key, compare_keys);
+    if (!found || is_as_it_was((*found)->segment))
+        return found ? *found : NULL;
+    withdraw(*found);
+    return NULL;
 }
 
 static void add_to(struct holding *holding, struct stored_weight *weight)
@@ -41,6 +59,12 @@ bool store_hold(struct holding *holding, const struct digest *key)
     if (weight)
         add_to(holding, weight);
     return weight;
+}
+
+void store_hold_all(struct holding *holding, const struct holding *other)
+{
+    for (int i = 0; i < other->count; i++)
+        add_to(holding, other->weights[i]);
 }
 
 static void add_weight(struct holding *holding, struct segment *segment,
@@ -73,6 +97,7 @@ void store_add_segment(struct holding *holding, struct descriptor *file,
     int seals = fcntl(file->fd, F_GET_SEALS);
     *segment = (struct segment){++segments_made, descriptor_hold(file),
                                 .is_memory = seals >= 0 && (seals & F_SEAL_SHRINK)};
+    fstat(file->fd, &segment->status);
     struct hole *holes = allocate((size_t)count + 1, sizeof *holes);
     int hole_count = 0;
     for (int i = 0; i < count; i++) {
@@ -96,7 +121,7 @@ static int by_segment(const void *a, const void *b)
 static struct hole remove_weight(struct stored_weight *weight)
 {
     struct hole hole = {weight->offset, whole_pages(weight->bytes)};
-    tdelete(weight, &weights_by_key, compare_keys);
+    withdraw(weight);
     weight->segment->weights--;
     registry_free(&weight->payers);
     free(weight);

@@ -6,11 +6,14 @@
 #include "daemon/quota.h"
 #include "daemon/registry.h"
 
+#include <sys/stat.h>
+
 // A memfd that a helper has filled, or a file of the cache.
 struct segment {
     int64_t serial;
     struct descriptor *file;
     bool is_memory;
+    struct stat status; // at first
     int weights;
 };
 
@@ -19,6 +22,7 @@ struct stored_weight {
     struct segment *segment;
     int64_t offset, bytes;
     int holders;
+    bool is_withdrawn;
     struct registry payers; // by the address of an account: how many of its graphs read it
 };
 
@@ -28,13 +32,14 @@ struct holding {
     int count;
 };
 
-// NULL where there is none.
+// NULL where there is none, or its file has been written since; it is then never found again.
 struct stored_weight *store_find(const struct digest *key);
 // Adds it to the holding. False where there is none.
 bool store_hold(struct holding *holding, const struct digest *key);
 // Holds the weights of a new segment, or those with the same keys that came sooner.
 void store_add_segment(struct holding *holding, struct descriptor *file,
                        const struct packed_weight *weights, int count);
+void store_hold_all(struct holding *holding, const struct holding *other);
 void store_let_go(struct holding *holding);
 
 // An account, and each above it, pays once for a weight that any of its graphs reads. This takes

@@ -1,6 +1,10 @@
 #include "daemon/helper/canonical.h"
 
 #include "ops/input_shapes.h"
+#include "proto/message.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 // `among` is NULL for all of them, or else a map whose keys name those wanted.
 static void list_inputs(struct model *model, const char *key, const msgpack_object *among,
@@ -25,7 +29,7 @@ static void add_shapes(struct model *model, const msgpack_object *given, msgpack
     if (given)
         list_inputs(model, "optional_inputs", given, &inputs);
     struct error ignored;
-    if (!fix_input_shapes(&model->arena, &inputs, given, &ignored)) {
+    if (!fix_input_shapes(&model->arena, &inputs, given, &(name_list){0}, &ignored)) {
         if (given)
             tree_add(request, "shapes", *given);
         return;
@@ -35,6 +39,15 @@ static void add_shapes(struct model *model, const msgpack_object *given, msgpack
         tree_add(&shapes, (*input)->name,
                  tree_ints(&model->tree, (*input)->shape.dims, (size_t)(*input)->shape.rank));
     tree_add(request, "shapes", shapes);
+}
+
+static int by_key(const void *a, const void *b)
+{
+    const msgpack_object_str *first = &((const msgpack_object_kv *)a)->key.via.str;
+    const msgpack_object_str *second = &((const msgpack_object_kv *)b)->key.via.str;
+    if (first->size != second->size)
+        return first->size < second->size ? -1 : 1;
+    return memcmp(first->ptr, second->ptr, first->size);
 }
 
 // A value's dtype can only be its input's.
@@ -49,6 +62,7 @@ static msgpack_object plain_values(struct tree *tree, const msgpack_object *give
                 tree_add(&plain, *key, *map_get(value, *key));
         *value = plain;
     }
+    qsort(values.via.map.ptr, values.via.map.size, sizeof *values.via.map.ptr, by_key);
     return values;
 }
 
@@ -59,7 +73,22 @@ msgpack_object canonical_request(struct model *model, const msgpack_object *requ
     add_shapes(model, map_get(request, "shapes"), &canonical);
     if (tree_get(&model->document, "outputs"))
         tree_add(&canonical, "outputs", *tree_get(&model->document, "outputs"));
-    if (map_get(request, "values"))
+    if (map_get(request, "values") && map_get(request, "values")->via.map.size)
         tree_add(&canonical, "values", plain_values(&model->tree, map_get(request, "values")));
     return canonical;
+}
+
+struct digest canonical_digest(const msgpack_object *canonical)
+{
+    const msgpack_object *values = map_get(canonical, "values");
+    for (uint32_t i = 0; values && i < values->via.map.size; i++)
+        if (map_get(&values->via.map.ptr[i].val, "buffer"))
+            return (struct digest){{0}};
+    struct message message = {0};
+    message_start(&message);
+    put_entries(&message, canonical);
+    struct digest digest =
+        message_finish(&message) ? digest_of(message.bytes, message.size) : (struct digest){{0}};
+    message_free(&message);
+    return digest;
 }

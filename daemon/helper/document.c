@@ -9,7 +9,6 @@
 #include <jansson.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 
 static const struct source *find_buffer(void *context, int64_t handle, struct error *error)
 {
@@ -95,7 +94,9 @@ static bool edit(struct request_document *document, const msgpack_object *reques
     for (uint32_t i = 0; values && i < values->via.map.size; i++)
         if (!bind_value(document, &values->via.map.ptr[i], error))
             return false;
-    return !tree_count(outputs) || model_cut(&document->model, outputs, error);
+    if (outputs && !tree_count(outputs))
+        return fail(error, ERROR_INVALID_GRAPH, "the graph has no outputs");
+    return !outputs || model_cut(&document->model, outputs, error);
 }
 
 // So that the front names the limit on memory.
@@ -155,11 +156,12 @@ bool document_from_request(struct request_document *document, const msgpack_obje
     return ok;
 }
 
-// Lowering gives this advice for an open dimension, and for nothing else.
-static bool asks_for_shapes(const struct error *error)
+struct digest document_stamp(const struct request_document *document)
 {
-    return error->code == ERROR_INVALID_GRAPH &&
-           strstr(error->message, "; give the input's shape in 'shapes'");
+    struct digest files, request = canonical_digest(&document->canonical);
+    return *request.hex && sources_stamp(document->sources, &files)
+               ? digest_of_both(&files, &request)
+               : (struct digest){{0}};
 }
 
 bool document_describe(const struct request_document *document, const struct error *error,
@@ -176,6 +178,5 @@ bool document_describe(const struct request_document *document, const struct err
             put_string(reply, NULL, *name);
         close_nested(reply);
     }
-    return error->code == ERROR_NEEDS_FILES || error->code == ERROR_NEEDS_CONSTANT ||
-           (is_from_file && (document->lacks_value || asks_for_shapes(error)));
+    return error->code == ERROR_NEEDS_FILES || (is_from_file && document->lacks_value);
 }

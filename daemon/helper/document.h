@@ -20,6 +20,10 @@ struct request_document {
 bool document_from_request(struct request_document *document, const msgpack_object *request,
                            struct lower_request *lower, struct error *error);
 
+// Stands for the graph that the request asks for, and costs no reading. Empty for a `graph`, and
+// for files with no stamp.
+struct digest document_stamp(const struct request_document *document);
+
 // Adds what is known of the file to a result or to an error: `model`, or the `files` that it needs.
 // True if the error only asks the client for something, and so is no failed load.
 bool document_describe(const struct request_document *document, const struct error *error,

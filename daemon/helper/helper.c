@@ -8,7 +8,6 @@
 #include "codegen/explain/explain.h"
 #include "compile/rebuild.h"
 #include "daemon/helper/document.h"
-#include "daemon/helper/stamp.h"
 #include "daemon/helper/store.h"
 #include "daemon/ledger.h"
 #include "daemon/request.h"
@@ -137,7 +136,7 @@ static bool read_document(struct helper *helper, struct compile_request *request
     if (!frame || !decode_map(&helper->request, frame, size, 0, error) ||
         !document_from_request(&helper->document, &helper->request.root, &request->lower, error))
         return false;
-    request->stamp = stamp_of_request(&helper->sources, &helper->document.canonical);
+    request->stamp = document_stamp(&helper->document);
     if (helper->sources.files.count)
         request->origin = source_path(helper->sources.files.items[0]);
     return true;
@@ -205,13 +204,15 @@ static void send_failed(struct helper *helper, const struct error *error)
     open_error(message, error);
     close_nested(message);
     open_map(message, "details");
-    if (error->code == ERROR_NEEDS_CONSTANT) {
+    bool needs_inputs = helper->result.needed.count > 0 &&
+                        (error->code == ERROR_NEEDS_CONSTANT || error->code == ERROR_INVALID_GRAPH);
+    if (needs_inputs) {
         open_array(message, "inputs");
         list_each (name, &helper->result.needed)
             put_string(message, NULL, *name);
         close_nested(message);
     }
-    bool is_question = document_describe(&helper->document, error, message);
+    bool is_question = document_describe(&helper->document, error, message) || needs_inputs;
     close_nested(message);
     put_int(message, "question", is_question);
     role_send(message, NULL, 0);

@@ -67,5 +67,5 @@ bool sources_stamp(const struct sources *sources, struct digest *stamp)
         text_append(&stamps, stamp->hex);
     }
     *stamp = digest_of(text_string(&stamps), stamps.length);
-    return sources->files.count > 0 && sources->buffers.count == 0;
+    return sources->files.count > 0;
 }

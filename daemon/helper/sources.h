@@ -25,5 +25,5 @@ const struct source *sources_file(struct sources *sources, int64_t handle, const
 
 // Fails if any of the files has been written since it was fetched.
 bool sources_are_unchanged(const struct sources *sources, struct error *error);
-// Stands for the contents of all that has been fetched. False where only reading can tell them.
+// Stands for the contents of the files. False where only reading can tell them.
 bool sources_stamp(const struct sources *sources, struct digest *stamp);

@@ -34,13 +34,15 @@ static int64_t age_ns(const struct stat *status)
     return nanoseconds(now) - nanoseconds(status->st_ctim);
 }
 
-// A write in the same tick as the last one would leave no trace, so that tick is waited out.
+// A write in the same tick as the last one would leave no trace, so that tick is waited out. Nor
+// would the rest of one that is under way, which holds a lock that a search for data waits for.
 static void let_settle(const struct source *source)
 {
     struct timespec tick;
     clock_getres(CLOCK_REALTIME_COARSE, &tick);
     if (source->status.st_nlink > 0 && llabs(age_ns(&source->status)) <= nanoseconds(tick))
         nanosleep(&tick, NULL);
+    lseek(source->fd, INT64_MAX, SEEK_DATA);
 }
 
 // Such a mount checks the caller's user at each use of a descriptor, not only when it is opened.

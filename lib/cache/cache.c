@@ -333,9 +333,10 @@ void cache_use_plan(struct cache *cache, const struct cached_plan *plan)
 
 bool cache_touch_plan(struct cache *cache, const struct digest *key)
 {
+    struct database *own = &cache->files[OWN].database;
     if (!find_string(cache, "SELECT key FROM plans WHERE key = ? AND " IS_COMPLETE, "t", key->hex,
                      NULL))
-        return false;
+        return !database_ok(own) || sqlite3_db_readonly(own->handle, "main");
     note_use(cache, &(struct cached_plan){.key = *key});
     return !cache->was_repaired;
 }

@@ -46,7 +46,8 @@ bool cache_has_progress(struct cache *cache, const struct digest *key);
 // For a plan that was found as it is: notes the use, and the pin.
 void cache_use_plan(struct cache *cache, const struct cached_plan *plan);
 
-// Notes the use of a plan whose binaries are not needed. False unless it is there, and whole.
+// Notes the use of a plan whose binaries are not needed. False if the cache lacks any of it,
+// and could store that.
 bool cache_touch_plan(struct cache *cache, const struct digest *key);
 
 // A pin is a number: 0 for none, and otherwise 1, or what pin_for makes of a model's contents.

@@ -4,6 +4,7 @@
 #include "cache/visit.h"
 
 #include <string.h>
+#include <unistd.h>
 
 static void list_plans(struct arena *arena, struct database *database,
                        struct cache_listing *listing)
@@ -36,10 +37,10 @@ static int check_shelf(struct shelf *shelf)
     int damaged = 0;
     list_each (item, &shelf->files) {
         struct shelf_file *file = *item;
-        if ((file->kind == FILE_PACK || file->kind == FILE_RECORD) &&
+        if ((file->kind == FILE_PACK || file->kind == FILE_RECORD) && !file->is_foreign &&
             !(shelf_read(shelf, file) && checked_file_is_sound(file->fd))) {
             file->state = DAMAGED;
-            damaged++;
+            damaged += faccessat(shelf->folder, file->name, F_OK, 0) == 0;
         }
     }
     return damaged;
@@ -54,6 +55,7 @@ static void trim_shelf(struct shelf *shelf, struct database *database, int64_t m
     list_each (file, &shelf->files)
         if ((*file)->kind == FILE_RECORD && (*file)->state == DAMAGED)
             shelf_remove(shelf, *file);
+    drop_foreign(shelf, FILE_PACK);
     drop_unpinned(shelf, &pinned, &none);
     while (max_bytes > 0 && shelf_bytes(shelf) > max_bytes && drop_oldest(shelf, NULL, &none))
         continue;
@@ -66,9 +68,8 @@ static int visit_shelf(struct visit *visit, const char *folder, struct shelf_car
     struct arena arena = {0};
     struct shelf shelf;
     shelf_open(&shelf, &arena, folder, false);
-    bool is_locked = (care.checks || care.changes) && shelf_lock(&shelf, true);
-    int damaged = is_locked && care.checks ? check_shelf(&shelf) : 0;
-    if (is_locked && care.changes)
+    int damaged = care.checks ? check_shelf(&shelf) : 0;
+    if (care.changes && shelf_lock(&shelf, true))
         trim_shelf(&shelf, &visit->database, care.max_bytes);
     summary->model_bytes = shelf_bytes(&shelf);
     shelf_close(&shelf);

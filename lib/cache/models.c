@@ -58,22 +58,13 @@ static bool is_sound(struct kept_models *models, struct shelf_file *file)
     return file->state == SOUND;
 }
 
-static const struct packed_weight *find_among(const packed_weights *weights,
-                                              const struct digest *key)
-{
-    list_each (weight, weights)
-        if (strcmp(weight->key.hex, key->hex) == 0)
-            return weight;
-    return NULL;
-}
-
 bool models_find_weight(struct kept_models *models, struct packed_weight *weight)
 {
     list_each (item, &models->shelf.files) {
         struct shelf_file *file = *item;
         const struct packed_weight *found =
             file->kind == FILE_PACK && shelf_read(&models->shelf, file)
-                ? find_among(&file->weights, &weight->key)
+                ? table_get(&file->places, &weight->key, sizeof weight->key)
                 : NULL;
         if (found && is_sound(models, file)) {
             *weight = *found;
@@ -100,12 +91,18 @@ static struct record_name name_of(const struct kept_model *model)
                                 tag_of(&model->origin), tag_of(&boot), tag_of(&model->request)};
 }
 
-static int count_names(const struct shelf *shelf, const struct record_name *name, bool of_this_boot)
+static bool is_name_of(const struct shelf_file *file, const struct record_name *model)
+{
+    return file->kind == FILE_RECORD && same_model(&file->record, model);
+}
+
+static int count_names(const struct shelf *shelf, const struct record_name *name, bool are_current)
 {
     int count = 0;
     list_each (file, &shelf->files)
-        count += (*file)->kind == FILE_RECORD && same_model(&(*file)->record, name) &&
-                 (!of_this_boot || tags_equal((*file)->record.boot, name->boot));
+        count += is_name_of(*file, name) &&
+                 (!are_current ||
+                  (!(*file)->is_foreign && tags_equal((*file)->record.boot, name->boot)));
     return count;
 }
 
@@ -121,10 +118,11 @@ bool models_are_meant_for(struct kept_models *models, struct cache *cache,
 static void drop_older_versions(struct shelf *shelf, const struct kept_model *model)
 {
     struct record_name name = name_of(model);
-    list_each (item, &shelf->files) {
-        const struct record_name *other = &(*item)->record;
-        if ((*item)->kind == FILE_RECORD && *model->origin.hex && !same_model(other, &name) &&
-            tags_equal(other->plan, name.plan) && tags_equal(other->origin, name.origin))
+    for (int i = 0; i < shelf->files.count; i++) {
+        const struct record_name *other = &shelf->files.items[i]->record;
+        if (shelf->files.items[i]->kind == FILE_RECORD && *model->origin.hex &&
+            !same_model(other, &name) && tags_equal(other->plan, name.plan) &&
+            tags_equal(other->origin, name.origin))
             drop_model(shelf, *other, model->weights);
     }
 }
@@ -152,12 +150,14 @@ static int64_t bytes_of(const packed_weights *weights)
 }
 
 static bool make_room(struct kept_models *models, const struct kept_model *model, int64_t bytes,
-                      bool may_evict, struct error *error)
+                      int64_t missing_bytes, bool may_evict, struct error *error)
 {
     struct shelf *shelf = &models->shelf;
     struct record_name name = name_of(model);
     int64_t limit = models->options.max_bytes;
-    may_evict &= bytes_of(model->weights) + (int64_t)model->executable.size <= limit;
+    // Only if that can help: the packs that it shares stay, with what is not needed of them.
+    int64_t shared = bytes_of(model->weights) - missing_bytes;
+    may_evict &= missing_bytes + shared + shared / 7 + (int64_t)model->executable.size <= limit;
     while (limit && shelf_bytes(shelf) + bytes > limit)
         if (!may_evict || !drop_oldest(shelf, &name, model->weights))
             return fail(error, ERROR_LIMIT_EXCEEDED,
@@ -171,8 +171,21 @@ static bool make_room(struct kept_models *models, const struct kept_model *model
                 bytes);
 }
 
-// A request holds for one boot, so the names of earlier boots have no more use.
-static bool add_record(struct kept_models *models, const struct kept_model *model)
+// A request holds for one boot, so the names of earlier boots have no more use. Among too many, a
+// name takes the place of its own file's; only precompiling takes that of another's.
+static bool is_superseded(const struct shelf *shelf, const struct shelf_file *file,
+                          const struct record_name *name, bool is_new)
+{
+    const struct record_name *other = &file->record;
+    if (file->is_foreign)
+        return is_new;
+    return !tags_equal(other->boot, name->boot) || file->state == DAMAGED ||
+           tags_equal(other->request, name->request) ||
+           (count_names(shelf, name, true) > MOST_NAMES &&
+            (is_new || tags_equal(other->origin, name->origin)));
+}
+
+static bool add_record(struct kept_models *models, const struct kept_model *model, bool is_new)
 {
     struct shelf *shelf = &models->shelf;
     struct record_name name = name_of(model);
@@ -180,15 +193,21 @@ static bool add_record(struct kept_models *models, const struct kept_model *mode
         return false;
     list_each (item, &shelf->files) {
         struct shelf_file *file = *item;
-        if (file->kind != FILE_RECORD || !same_model(&file->record, &name))
-            continue;
-        bool is_own = memcmp(&file->record, &name, sizeof name) == 0;
-        if (!is_own && (!tags_equal(file->record.boot, name.boot) || file->state == DAMAGED ||
-                        tags_equal(file->record.request, name.request) ||
-                        count_names(shelf, &name, true) > MOST_NAMES))
+        bool is_own = !file->is_foreign && memcmp(&file->record, &name, sizeof name) == 0;
+        if (is_name_of(file, &name) && !is_own && is_superseded(shelf, file, &name, is_new))
             shelf_remove(shelf, file);
     }
     return true;
+}
+
+// For a model that has a record. Bytes in memory will never be met again.
+static bool deserves_a_name(const struct shelf *shelf, const struct kept_model *model)
+{
+    struct record_name name = name_of(model);
+    bool has_room = count_names(shelf, &name, true) < MOST_NAMES;
+    list_each (file, &shelf->files)
+        has_room |= is_name_of(*file, &name) && tags_equal((*file)->record.origin, name.origin);
+    return *model->origin.hex && *model->request.hex && has_room;
 }
 
 // Whether it has a sound record, which a new name can probably share.
@@ -196,7 +215,7 @@ static bool check_records(struct kept_models *models, const struct record_name *
 {
     bool has_one = false;
     list_each (file, &models->shelf.files)
-        if ((*file)->kind == FILE_RECORD && same_model(&(*file)->record, name))
+        if (is_name_of(*file, name))
             has_one |= is_sound(models, *file);
     return has_one;
 }
@@ -206,13 +225,14 @@ static bool write_missing(struct kept_models *models, const struct kept_model *m
 {
     struct record_name name = name_of(model);
     packed_weights missing = find_missing(models, model->weights);
-    int64_t bytes =
-        bytes_of(&missing) + (check_records(models, &name) ? 0 : (int64_t)model->executable.size);
+    bool has_record = check_records(models, &name);
+    int64_t bytes = bytes_of(&missing) + (has_record ? 0 : (int64_t)model->executable.size);
     shelf_sweep(&models->shelf, model->weights);
-    if (bytes && !make_room(models, model, bytes, is_new, error))
+    if (bytes && !make_room(models, model, bytes, bytes_of(&missing), is_new, error))
         return false;
     struct shelf_file *pack = missing.count ? shelf_add_pack(&models->shelf, &missing) : NULL;
-    if ((missing.count && !pack) || !add_record(models, model))
+    bool needs_name = is_new || !has_record || deserves_a_name(&models->shelf, model);
+    if ((missing.count && !pack) || (needs_name && !add_record(models, model, is_new)))
         return fail(error, ERROR_INTERNAL, "%s", strerror(errno));
     if (pack)
         was_checked(models, pack, true);
@@ -233,8 +253,10 @@ bool models_keep(struct kept_models *models, struct cache *cache, const struct k
         key_list pinned;
         if (cache_list_pins(cache, &pinned))
             drop_unpinned(shelf, &pinned, model->weights);
-        if (is_new)
+        if (is_new) {
+            drop_foreign(shelf, FILE_PACK);
             drop_older_versions(shelf, model);
+        }
         is_kept = write_missing(models, model, is_new, &error);
         shelf_unlock(shelf);
     } else {

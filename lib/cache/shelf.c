@@ -3,7 +3,6 @@
 #include "base/build_id.h"
 #include "base/folder.h"
 #include "base/pages.h"
-#include "base/table.h"
 #include "base/util.h"
 #include "cache/checked_file.h"
 
@@ -55,8 +54,8 @@ static void classify(const struct shelf *shelf, struct shelf_file *file)
     int tags =
         sscanf(file->name, TAG "-" TAG "-" TAG "-" TAG "-" TAG "-" TAG, build.hex, record->plan.hex,
                record->contents.hex, record->origin.hex, record->boot.hex, record->request.hex);
-    bool is_ours = tags > 0 && tags_equal(build, shelf->build);
-    file->kind = is_ours && tags == 2 ? FILE_PACK : is_ours && tags == 6 ? FILE_RECORD : FILE_STRAY;
+    file->kind = tags == 2 ? FILE_PACK : tags == 6 ? FILE_RECORD : FILE_STRAY;
+    file->is_foreign = tags > 0 && !tags_equal(build, shelf->build);
 }
 
 static struct shelf_file *find_or_add(struct shelf *shelf, const char *name)
@@ -65,7 +64,8 @@ static struct shelf_file *find_or_add(struct shelf *shelf, const char *name)
         if ((*file)->kind != FILE_REMOVED && strcmp((*file)->name, name) == 0)
             return *file;
     struct shelf_file *file = arena_new(shelf->arena, struct shelf_file, 1);
-    *file = (struct shelf_file){.name = arena_printf(shelf->arena, "%s", name), .fd = -1};
+    *file = (struct shelf_file){
+        .name = arena_printf(shelf->arena, "%s", name), .fd = -1, .places.arena = shelf->arena};
     classify(shelf, file);
     list_push(shelf->arena, &shelf->files, file);
     return file;
@@ -118,8 +118,12 @@ void shelf_close(struct shelf *shelf)
 
 bool shelf_lock(struct shelf *shelf, bool wait)
 {
-    if (shelf->folder < 0 || flock(shelf->folder, wait ? LOCK_EX : LOCK_EX | LOCK_NB) != 0)
-        return false;
+    enum { POLL_US = 10000, POLLS = 3000 };
+    for (int left = wait ? POLLS : 0; flock(shelf->folder, LOCK_EX | LOCK_NB) != 0; left--) {
+        if (errno != EWOULDBLOCK || left == 0)
+            return false;
+        usleep(POLL_US);
+    }
     list(shelf);
     return true;
 }
@@ -146,15 +150,20 @@ static bool read_list(struct shelf *shelf, struct shelf_file *file)
         memcpy(weight.key.hex, entries[i].key, sizeof weight.key.hex - 1);
         list_push(shelf->arena, &file->weights, weight);
     }
+    list_each (weight, &file->weights)
+        table_put(&file->places, &weight->key, sizeof weight->key, weight);
     return true;
 }
 
 bool shelf_read(struct shelf *shelf, struct shelf_file *file)
 {
+    if (file->is_foreign)
+        return false;
     if (file->fd >= 0 || file->state == DAMAGED)
         return file->state != DAMAGED;
     struct stat info;
     file->fd = openat(shelf->folder, file->name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    shelf->is_unsure |= file->fd < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM);
     if (file->fd >= 0 && fstat(file->fd, &info) == 0) {
         file->size = info.st_size;
         file->time_ns = (int64_t)info.st_mtim.tv_sec * 1000000000 + info.st_mtim.tv_nsec;
@@ -203,11 +212,11 @@ static bool write_list(int fd, const struct entry *entries, int count)
            draft_write(fd, end_of_list(0), entries, (size_t)count * sizeof *entries);
 }
 
-// Reads the part of each weight that lies in a piece of the pack.
+// Reads the part of each weight that lies in a piece of the pack, and moves `first` on.
 static bool fill_piece(char *piece, int64_t start, int64_t end, const struct entry *entries,
-                       const packed_weights *weights)
+                       const packed_weights *weights, int *first)
 {
-    for (int i = 0; i < weights->count; i++) {
+    for (int i = *first; i < weights->count && entries[i].offset < end; *first = i++) {
         const struct packed_weight *weight = &weights->items[i];
         int64_t from = max64(start, entries[i].offset),
                 to = min64(end, entries[i].offset + weight->bytes);
@@ -226,10 +235,11 @@ static bool write_weights(int fd, const struct entry *entries, const packed_weig
     struct arena scratch = {0};
     char *piece = arena_alloc(&scratch, HUGE_PAGE_BYTES, 1);
     bool ok = true;
+    int first = 0;
     for (int64_t start = 0; ok && start < size; start += HUGE_PAGE_BYTES) {
         int64_t end = min64(start + HUGE_PAGE_BYTES, size);
         memset(piece, 0, HUGE_PAGE_BYTES);
-        ok = fill_piece(piece, start, end, entries, weights) &&
+        ok = fill_piece(piece, start, end, entries, weights, &first) &&
              draft_write(fd, start, piece, (size_t)(end - start));
     }
     arena_free(&scratch);
@@ -306,12 +316,20 @@ static void note_keys(struct table *keys, const packed_weights *weights)
         table_put(keys, &weight->key, sizeof weight->key, keys);
 }
 
-static bool has_any(const struct table *keys, const packed_weights *weights)
+static void trim_pack(struct shelf *shelf, struct shelf_file *pack, const struct table *needed)
 {
-    list_each (weight, weights)
-        if (table_get(keys, &weight->key, sizeof weight->key))
-            return true;
-    return false;
+    packed_weights live = {0};
+    int64_t dead_bytes = 0;
+    list_each (weight, &pack->weights) {
+        if (table_get(needed, &weight->key, sizeof weight->key))
+            list_push(shelf->arena, &live, *weight);
+        else
+            dead_bytes += weight->bytes;
+    }
+    if (live.count && dead_bytes <= pack->size / 8)
+        return;
+    if (!live.count || !checked_file_is_sound(pack->fd) || shelf_add_pack(shelf, &live))
+        shelf_remove(shelf, pack);
 }
 
 // A damaged record stays, since its name is what has the model kept again.
@@ -320,13 +338,14 @@ void shelf_sweep(struct shelf *shelf, const packed_weights *also)
     struct table needed = {.arena = shelf->arena};
     note_keys(&needed, also);
     list_each (file, &shelf->files)
-        if ((*file)->kind == FILE_RECORD && shelf_read(shelf, *file))
+        if ((*file)->kind != FILE_REMOVED && (*file)->kind != FILE_STRAY &&
+            shelf_read(shelf, *file) && (*file)->kind == FILE_RECORD)
             note_keys(&needed, &(*file)->weights);
-    list_each (item, &shelf->files) {
-        struct shelf_file *file = *item;
-        if (file->kind == FILE_STRAY ||
-            (file->kind == FILE_PACK &&
-             !(shelf_read(shelf, file) && has_any(&needed, &file->weights))))
+    for (int i = 0, count = shelf->files.count; i < count && !shelf->is_unsure; i++) {
+        struct shelf_file *file = shelf->files.items[i];
+        if (file->kind == FILE_STRAY || (file->kind == FILE_PACK && file->state == DAMAGED))
             shelf_remove(shelf, file);
+        else if (file->kind == FILE_PACK && !file->is_foreign)
+            trim_pack(shelf, file, &needed);
     }
 }

@@ -8,6 +8,7 @@
 
 #include "base/binary.h"
 #include "base/packed.h"
+#include "base/table.h"
 
 // As much of a digest as a name has room for.
 struct tag {
@@ -26,9 +27,11 @@ struct record_name {
 struct shelf_file {
     const char *name;
     enum { FILE_PACK, FILE_RECORD, FILE_STRAY, FILE_REMOVED } kind;
+    bool is_foreign; // another build's, of which only the name is read
     struct record_name record;
     int fd; // -1 until it is read
     packed_weights weights;
+    struct table places; // its weights, by key
     int64_t size, time_ns;
     enum { UNCHECKED, SOUND, DAMAGED } state;
 };
@@ -37,13 +40,14 @@ struct shelf {
     struct arena *arena;
     int folder; // -1 where there is none
     struct tag build;
+    bool is_unsure; // a file could not be opened, so nothing tells which packs are needed
     LIST(struct shelf_file *) files;
 };
 
 // Lists the folder, which need not exist unless it is to `make` it.
 void shelf_open(struct shelf *shelf, struct arena *arena, const char *cache_folder, bool make);
 void shelf_close(struct shelf *shelf);
-// For changing it. Lists it again once others have finished, or without `wait`, fails.
+// For changing it. Lists it again once others have finished; or fails, at once or after a `wait`.
 bool shelf_lock(struct shelf *shelf, bool wait);
 void shelf_unlock(struct shelf *shelf);
 
@@ -62,6 +66,6 @@ struct shelf_file *shelf_add_pack(struct shelf *shelf, const packed_weights *wei
 bool shelf_add_record(struct shelf *shelf, const struct record_name *name,
                       const packed_weights *weights, const struct binary *executable);
 void shelf_remove(struct shelf *shelf, struct shelf_file *file);
-// Removes what another build wrote, and packs that are damaged or that neither a record nor `also`
-// needs.
+// Removes the packs that are damaged, or that neither a record nor `also` needs, and writes again
+// those of which over an eighth is not needed. It may add to the list of files.
 void shelf_sweep(struct shelf *shelf, const packed_weights *also);

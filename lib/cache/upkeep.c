@@ -45,3 +45,10 @@ bool drop_oldest(struct shelf *shelf, const struct record_name *exempt,
         drop_model(shelf, oldest->record, spared);
     return oldest;
 }
+
+void drop_foreign(struct shelf *shelf, int kind)
+{
+    list_each (file, &shelf->files)
+        if ((*file)->is_foreign && (int)(*file)->kind == kind)
+            shelf_remove(shelf, *file);
+}

@@ -15,3 +15,5 @@ void drop_model(struct shelf *shelf, struct record_name model, const packed_weig
 // Removes the model that was written first, but never `exempt`, which may be NULL. False for none.
 bool drop_oldest(struct shelf *shelf, const struct record_name *exempt,
                  const packed_weights *spared);
+// Removes another build's files of one kind. Its records say which models to keep again.
+void drop_foreign(struct shelf *shelf, int kind);

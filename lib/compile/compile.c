@@ -25,11 +25,15 @@ static const char *recorded_schedule(const struct loading *load, const char *pro
 static const char *find_schedule(void *context, const char *problem)
 {
     struct loading *load = context;
-    if (load->request->cache_only && load->recorded)
-        return recorded_schedule(load, problem);
+    const char *schedule = cache_find_tuned(load->cache, &load->hardware, problem);
+    text_printf(&load->tuning, "%s\t%s\n", problem, schedule ? schedule : "");
+    if (load->request->cache_only && load->recorded) {
+        const char *recorded = recorded_schedule(load, problem);
+        load->is_outdated |= schedule && (!recorded || strcmp(recorded, schedule) != 0);
+        return recorded;
+    }
     if (load->ignores_tuning)
         return NULL;
-    const char *schedule = cache_find_tuned(load->cache, &load->hardware, problem);
     load->has_tuned_schedule |= schedule != NULL;
     return schedule;
 }
@@ -77,6 +81,7 @@ static bool make_plan(struct loading *load)
     load->recorded = cache_find_plan(load->cache, &load->key);
     struct plan_options options = plan_options_of(load);
     result->plan = (struct plan){0};
+    load->tuning = (struct text){.arena = load->arena};
     return plan_graph(graph, &options, &result->plan);
 }
 
@@ -202,6 +207,17 @@ static struct loading begin_load(struct arena *arena, const struct compile_reque
                             .hardware = target_hardware(request->target)};
 }
 
+static int64_t distinct_bytes(struct arena *arena, const packed_weights *weights)
+{
+    struct table seen = {.arena = arena};
+    int64_t bytes = 0;
+    list_each (weight, weights) {
+        bytes += table_get(&seen, &weight->key, sizeof weight->key) ? 0 : weight->bytes;
+        table_put(&seen, &weight->key, sizeof weight->key, &seen);
+    }
+    return bytes;
+}
+
 bool compile_graph(struct arena *arena, const struct compile_request *request,
                    struct compile_result *result, struct error *error)
 {
@@ -213,6 +229,8 @@ bool compile_graph(struct arena *arena, const struct compile_request *request,
     bool ok =
         recall(&load) || (plan_and_build(&load) && tune_and_build(&load) && finish_load(&load));
     cache_close(load.cache);
+    if (ok)
+        result->weight_bytes = distinct_bytes(arena, &result->weights);
     return ok;
 }
 

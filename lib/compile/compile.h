@@ -53,7 +53,7 @@ struct compile_result {
     packed_weights weights;    // for each of the plan's; those with no descriptor are held already
     int64_t weight_bytes;      // on the device, shared with other loads
     int64_t private_bytes;     // on the device, for this load alone
-    name_list needed;          // set with ERROR_NEEDS_CONSTANT
+    name_list needed;          // as lower_document sets it
 };
 
 // ERROR_DEVICE_LOST means that the installed driver is no longer the one that `target` describes:

@@ -1,6 +1,5 @@
 #include "compile/finish.h"
 
-#include "compile/recall.h"
 #include "weights/pack.h"
 
 static bool find_weight(void *context, struct packed_weight *weight)
@@ -33,7 +32,8 @@ static struct executable executable_of(const struct loading *load)
         .codes = load->codes,
         .weights = arena_new(load->arena, struct digest, (size_t)result->weights.count),
         .hash = result->hash,
-        .basis = basis_of(load, load->request->cache_only),
+        .tuning = text_string(&load->tuning),
+        .is_outdated = load->is_outdated,
         .identity = load->set.identity,
         .device_name = load->request->target->name};
     for (int i = 0; i < result->weights.count; i++)

@@ -1,6 +1,7 @@
 // What the steps of one load share. Private to this folder.
 #pragma once
 
+#include "base/text.h"
 #include "cache/models.h"
 #include "compile/code_set.h"
 #include "compile/compile.h"
@@ -16,7 +17,8 @@ struct loading {
     struct digest hardware, key;
 
     const char *recorded; // the schedules of the cached plan, or NULL
-    bool has_tuned_schedule, ignores_tuning, has_waited;
+    struct text tuning;   // as in an executable
+    bool is_outdated, has_tuned_schedule, ignores_tuning, has_waited;
     struct code_set set;
     struct code **codes; // for each of the plan's programs
 };

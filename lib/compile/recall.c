@@ -1,6 +1,5 @@
 #include "compile/recall.h"
 
-#include "base/text.h"
 #include "proto/memfd.h"
 
 #include <inttypes.h>
@@ -12,7 +11,7 @@ struct digest request_key(const struct loading *load)
     const struct compile_request *request = load->request;
     if (!*request->stamp.hex)
         return (struct digest){{0}};
-    // A device's limits are no part of its identity, and shape its plans.
+    // All of the target, but for memory sizes, which vary and are checked apart.
     struct target target = *request->target;
     target.global_bytes = target.max_buffer_bytes = 0;
     return digest_of_text(arena_printf(load->arena, "%s %s %d%d%d %" PRId64 " %" PRId64,
@@ -21,29 +20,20 @@ struct digest request_key(const struct loading *load)
                                        request->lower.max_nodes, request->lower.max_tensor_bytes));
 }
 
-struct digest basis_of(const struct loading *load, bool cache_only)
-{
-    const char *schedules = cache_find_plan(load->cache, &load->key);
-    if (!schedules)
-        return (struct digest){{0}};
-    struct text text = {.arena = load->arena};
-    text_printf(&text, "%d%s", cache_only, schedules);
-    for (const char *line = schedules; (line = strchr(line, '\n'));) {
-        line++;
-        const char *problem = arena_string(load->arena, line, strcspn(line, "\t\n"));
-        const char *tuned = cache_find_tuned(load->cache, &load->hardware, problem);
-        text_printf(&text, "\n%s", tuned ? tuned : "");
-    }
-    return digest_of_text(text_string(&text));
-}
-
-// A load that may not compile keeps to schedules that tuning has outdated, which suit only its
-// like.
+// A load that may not compile keeps to schedules that tuning has outdated.
 static bool is_current(const struct loading *load, const struct executable *executable)
 {
-    const char *basis = executable->basis.hex;
-    return *basis && (strcmp(basis, basis_of(load, false).hex) == 0 ||
-                      (load->request->cache_only && strcmp(basis, basis_of(load, true).hex) == 0));
+    for (const char *line = executable->tuning; *line;) {
+        size_t problem = strcspn(line, "\t"), length = strcspn(line, "\n");
+        const char *tuned = cache_find_tuned(load->cache, &load->hardware,
+                                             arena_string(load->arena, line, problem));
+        if (problem >= length ||
+            strcmp(tuned ? tuned : "",
+                   arena_string(load->arena, line + problem + 1, length - problem - 1)) != 0)
+            return false;
+        line += length + 1;
+    }
+    return !executable->is_outdated || load->request->cache_only;
 }
 
 static bool gather_weights(struct loading *load, const struct executable *executable)

@@ -151,7 +151,8 @@ static char *encode(const struct executable *executable, size_t *size)
         out_of_memory();
     wire_put_string(stream, format);
     wire_put_bytes(stream, &executable->hash, sizeof executable->hash);
-    wire_put_bytes(stream, &executable->basis, sizeof executable->basis);
+    wire_put_string(stream, executable->tuning);
+    wire_put_int(stream, executable->is_outdated);
     wire_put_bytes(stream, &executable->identity, sizeof executable->identity);
     wire_put_string(stream, executable->device_name);
     put_plan(stream, executable);
@@ -185,7 +186,8 @@ static bool decode(struct arena *arena, struct wire wire, struct executable *exe
     if (strcmp(wire_string(&wire), format) != 0)
         return fail(error, ERROR_INTERNAL, "another release of opfuse compiled this graph");
     wire_copy(&wire, &executable->hash, sizeof executable->hash);
-    wire_copy(&wire, &executable->basis, sizeof executable->basis);
+    executable->tuning = wire_string(&wire);
+    executable->is_outdated = wire_int(&wire);
     wire_copy(&wire, &executable->identity, sizeof executable->identity);
     executable->device_name = wire_string(&wire);
     read_plan(arena, &wire, executable);

@@ -8,7 +8,9 @@ struct executable {
     struct code **codes;    // for each of the plan's programs
     struct digest *weights; // the key of each of the plan's
     struct digest hash;     // of the graph
-    struct digest basis;    // of what the cache held for it when it was planned
+    // A line for each problem that planning asked about: its key, a tab, and any tuned schedule.
+    const char *tuning;
+    bool is_outdated; // it kept to an earlier plan's schedules, rather than to those
     // Of the target that it was built for.
     struct digest identity;
     const char *device_name;

@@ -132,7 +132,7 @@ static bool close_dimensions(struct fixer *fixer, struct value *input)
 }
 
 bool fix_input_shapes(struct arena *arena, const value_list *inputs, const msgpack_object *shapes,
-                      struct error *error)
+                      name_list *open, struct error *error)
 {
     struct fixer fixer = {arena, error, {.arena = arena}, {.arena = arena}};
     list_each (input, inputs) {
@@ -143,7 +143,9 @@ bool fix_input_shapes(struct arena *arena, const value_list *inputs, const msgpa
     if (shapes && !apply_all_given(&fixer, shapes))
         return false;
     list_each (input, inputs)
-        if (!close_dimensions(&fixer, *input))
+        if (!close_dimensions(&fixer, *input)) {
+            list_push(arena, open, (*input)->name);
             return fail_in(error, "input '%.200s'", (*input)->name);
+        }
     return true;
 }

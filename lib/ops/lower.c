@@ -9,6 +9,7 @@
 #include "ops/formula.h"
 #include "ops/input_shapes.h"
 #include "ops/survey.h"
+#include "ops/ties.h"
 
 // Lowering goes on past what is unsupported, to find the rest; what depends on it is skipped.
 struct lowering {
@@ -210,14 +211,17 @@ struct graph *lower_document(struct arena *arena, const struct lower_request *re
     if (!document_read(document, arena, request, error) ||
         !survey_operations(document, &lowering.unsupported, error))
         return NULL;
-    if (!fix_input_shapes(arena, &document->inputs, request->shapes, error)) {
+    if (!fix_input_shapes(arena, &document->inputs, request->shapes, &names, error)) {
+        if (needed)
+            *needed = names;
         prefer_unsupported(&lowering);
         return NULL;
     }
     survey_reads(document, &lowering.unsupported, &names);
     if (!lower_leaves(&lowering, &document->inputs, "input", lower_input) ||
         !lower_leaves(&lowering, &document->constants, "constant", lower_constant) ||
-        !lower_operations(&lowering) || !unsupported_report(&lowering.unsupported, error))
+        !tie_copies_of_tables(lowering.graph, document) || !lower_operations(&lowering) ||
+        !unsupported_report(&lowering.unsupported, error))
         return NULL;
     if (needed)
         *needed = names;

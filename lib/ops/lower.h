@@ -21,5 +21,6 @@ typedef LIST(const char *) name_list;
 
 // Returns the sorted graph, which may point into the document, or NULL with the error set.
 // For ERROR_NEEDS_CONSTANT, `needed` lists the inputs whose values lowering must read.
+// For an ERROR_INVALID_GRAPH that only more shapes would mend, it lists an input that needs one.
 struct graph *lower_document(struct arena *arena, const struct lower_request *request,
                              name_list *needed, struct error *error);

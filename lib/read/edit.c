@@ -11,7 +11,7 @@ static msgpack_object *find_named(const msgpack_object *list, const char *name)
     return NULL;
 }
 
-msgpack_object *model_find_input(const struct model *model, const char *name)
+static msgpack_object *model_find_input(const struct model *model, const char *name)
 {
     msgpack_object *input = find_named(tree_get(&model->document, "inputs"), name);
     return input ? input : find_named(tree_get(&model->document, "optional_inputs"), name);

@@ -3,8 +3,6 @@
 
 #include "read/model.h"
 
-// An entry of the document's inputs or optional inputs, or NULL.
-msgpack_object *model_find_input(const struct model *model, const char *name);
 // Whether a node has an output of this name.
 bool model_defines(const struct model *model, const char *name);
 // Whether it is an input of a node, or an output of the graph.

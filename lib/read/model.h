@@ -18,7 +18,8 @@ struct model {
     const struct source *(*find_file)(void *context, const char *name, struct error *error);
     void *context;
     void (*note)(const char *format, ...) PRINTF_LIKE(1); // of conversions; may be NULL
-    int64_t max_tensor_bytes;                             // 0 for no limit
+    bool skips_lists; // leaves out large lists of integers, for a reader that wants no weights
+    int64_t max_tensor_bytes; // 0 for no limit
 
     enum model_format format;
     msgpack_object document;

@@ -78,6 +78,12 @@ static bool holds_elements(const ProtobufCMessageDescriptor *type, const struct 
             field->number == FIELD_DOUBLE_DATA);
 }
 
+static bool is_list(const ProtobufCMessageDescriptor *type, const struct field *field)
+{
+    return type == &onnx__tensor__descriptor &&
+           (field->number == FIELD_INT32_DATA || field->number == FIELD_INT64_DATA);
+}
+
 static bool walk_message(struct outline *outline, const ProtobufCMessageDescriptor *type,
                          int64_t start, int64_t end, int depth);
 
@@ -105,9 +111,11 @@ static bool walk_field(struct outline *outline, const ProtobufCMessageDescriptor
     if (!known)
         return true;
     if (field->end - field->payload >= LARGE_PAYLOAD) {
-        if (holds_elements(type, field))
+        if (holds_elements(type, field) || (outline->skips_lists && is_list(type, field)))
             return append_extent(outline, field);
-        if (known->type == PROTOBUF_C_TYPE_MESSAGE)
+        // A sparse tensor is made dense as it is read.
+        if (known->type == PROTOBUF_C_TYPE_MESSAGE &&
+            known->descriptor != &onnx__sparse_tensor__descriptor)
             return walk_nested(outline, known->descriptor, field, depth);
         if (type == &onnx__attribute__descriptor && field->number == FIELD_SUBGRAPH)
             return walk_nested(outline, &onnx__graph__descriptor, field, depth);
@@ -158,7 +166,8 @@ static void keep(void *context, void *bytes)
 
 void *onnx_unpack(struct model *model, const ProtobufCMessageDescriptor *type, struct error *error)
 {
-    struct outline outline = {.file = model->files.items[0], .error = error};
+    struct outline outline = {
+        .file = model->files.items[0], .error = error, .skips_lists = model->skips_lists};
     void *message = NULL;
     if (walk_message(&outline, type, 0, outline.file->size, 0)) {
         struct budget budget = {&model->tree, (uint64_t)outline.size * 4 + (256 << 20)};

@@ -93,6 +93,13 @@ static size_t find_values(struct model *model, const Onnx__Tensor *tensor, struc
 {
     enum dtype dtype = found->array.dtype;
     void **bytes = &found->array.bytes;
+    if (tensor->left_out &&
+        (tensor->left_out->field == FIELD_INT32_DATA ||
+         tensor->left_out->field == FIELD_INT64_DATA) &&
+        model->skips_lists) {
+        found->is_in_file = true;
+        return array_size(&found->array);
+    }
     if (holds_values(tensor->left_out, dtype)) {
         found->is_in_file = true;
         found->offset = tensor->left_out->offset;

@@ -13,6 +13,7 @@ enum { LARGE_PAYLOAD = 1024, MAX_STRUCTURE_BYTES = 1 << 30, OUTLINE_PEEK = 32 };
 struct outline {
     const struct source *file;
     struct error *error;
+    bool skips_lists; // as in a model
     uint8_t *bytes;
     size_t size, capacity;
 

@@ -10,6 +10,7 @@
 #include "weights/segment.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 // More would only wait for memory, and each holds a tensor in the making.
@@ -63,15 +64,20 @@ static bool exists(struct packer *packer, struct packed_weight *weight)
     return is_found;
 }
 
-static bool read_parts(struct task *task, void *place, struct error *error)
+static bool read_part(struct task *task, struct part *part, void *place, struct error *error)
 {
-    list_each (part, &task->parts) {
-        struct digest key;
-        if (!recipe_read(&part->recipe, place, &key, error))
-            return false;
-        task->weight->key = digest_of_both(&task->weight->key, &key);
-    }
+    struct digest key;
+    if (!recipe_read(&part->recipe, place, &key, error))
+        return false;
+    task->weight->key = digest_of_both(&task->weight->key, &key);
     return true;
+}
+
+static char *place_in_segment(struct packer *packer, struct packed_weight *weight)
+{
+    weight->fd = packer->segment.fd;
+    weight->offset = segment_take(&packer->segment, weight->bytes);
+    return packer->segment.bytes + weight->offset;
 }
 
 // A table that needs no packing is read straight to where it will live.
@@ -79,7 +85,7 @@ static bool copy_weight(struct packer *packer, struct task *task, struct error *
 {
     struct packed_weight *weight = task->weight;
     int64_t offset = segment_take(&packer->segment, weight->bytes);
-    if (!read_parts(task, packer->segment.bytes + offset, error))
+    if (!read_part(task, task->parts.items, packer->segment.bytes + offset, error))
         return false;
     if (exists(packer, weight)) {
         segment_give_back(&packer->segment, offset, weight->bytes);
@@ -92,31 +98,43 @@ static bool copy_weight(struct packer *packer, struct task *task, struct error *
 
 static bool fold_weight(struct packer *packer, struct task *task, struct error *error)
 {
-    struct packed_weight *weight = task->weight;
-    if (!read_parts(task, NULL, error))
-        return false;
-    if (exists(packer, weight))
-        return true;
-    weight->fd = packer->segment.fd;
-    weight->offset = segment_take(&packer->segment, weight->bytes);
-    list_each (part, &task->parts)
-        if (!fold_into(part->recipe.node, part->recipe.dtype,
-                       packer->segment.bytes + weight->offset + part->offset, error))
-            return false;
-    return true;
+    struct part *part = task->parts.items;
+    return read_part(task, part, NULL, error) &&
+           (exists(packer, task->weight) ||
+            fold_into(part->recipe.node, part->recipe.dtype, place_in_segment(packer, task->weight),
+                      error));
 }
 
-static void pack_one(void *context, int64_t index)
+static void pack_alone(void *context, int64_t index)
 {
     struct packer *packer = context;
     struct task *task = &packer->tasks[index];
-    bool is_copy = task->parts.count == 1 && recipe_needs_no_folding(&task->parts.items->recipe);
+    if (task->parts.count != 1)
+        return;
+    struct recipe *recipe = &task->parts.items->recipe;
     struct error error;
-    if (!packer->has_failed && !(is_copy ? copy_weight : fold_weight)(packer, task, &error) &&
+    if (!packer->has_failed &&
+        !(recipe_needs_no_folding(recipe) ? copy_weight : fold_weight)(packer, task, &error) &&
         !atomic_exchange(&packer->has_failed, true))
         *packer->error = error;
-    list_each (part, &task->parts)
+    recipe_let_go(recipe);
+}
+
+// A small constant may come from a large tensor, so each is made before the next is read.
+static bool pack_together(struct packer *packer, struct task *task, struct arena *scratch)
+{
+    if (task->parts.count == 0)
+        return place_in_segment(packer, task->weight);
+    char *bytes = arena_alloc(scratch, (size_t)task->weight->bytes + 1, 1);
+    bool ok = !packer->has_failed;
+    list_each (part, &task->parts) {
+        ok = ok && read_part(task, part, NULL, packer->error) &&
+             fold_into(part->recipe.node, part->recipe.dtype, bytes + part->offset, packer->error);
         recipe_let_go(&part->recipe);
+    }
+    if (ok && !exists(packer, task->weight))
+        memcpy(place_in_segment(packer, task->weight), bytes, (size_t)task->weight->bytes);
+    return ok;
 }
 
 // So that the threads finish together, and hold the least when the segment holds the most.
@@ -132,13 +150,18 @@ static int larger_first(const void *a, const void *b)
 static struct task *list_tasks(struct arena *arena, const constant_list *constants,
                                const packed_weights *weights)
 {
-    struct originals originals = {{.arena = arena}};
+    // Those of the small constants are read apart, or they would be held until the end.
+    struct originals alone = {{.arena = arena}}, together = alone;
+    int *counts = arena_new(arena, int, (size_t)weights->count);
+    list_each (constant, constants)
+        counts[constant->weight]++;
     struct task *tasks = arena_new(arena, struct task, (size_t)weights->count);
     for (int i = 0; i < weights->count; i++)
         tasks[i].weight = &weights->items[i];
     list_each (constant, constants)
         list_push(arena, &tasks[constant->weight].parts,
-                  (struct part){recipe_of(&originals, constant->node, constant->dtype),
+                  (struct part){recipe_of(counts[constant->weight] == 1 ? &alone : &together,
+                                          constant->node, constant->dtype),
                                 constant->offset});
     qsort(tasks, (size_t)weights->count, sizeof *tasks, larger_first);
     return tasks;
@@ -160,7 +183,10 @@ bool pack_weights(struct arena *arena, const struct plan *plan, weight_finder *f
     struct arena scratch = {0};
     constant_list constants = plan_constants(plan);
     packer.tasks = list_tasks(&scratch, &constants, &packing->weights);
-    parallel_for(plan->weights.count, thread_count(plan, &constants), pack_one, &packer);
+    parallel_for(plan->weights.count, thread_count(plan, &constants), pack_alone, &packer);
+    for (int i = 0; i < plan->weights.count; i++)
+        if (packer.tasks[i].parts.count != 1 && !pack_together(&packer, &packer.tasks[i], &scratch))
+            packer.has_failed = true;
     arena_free(&scratch);
     blocks_trim();
     segment_finish(&packer.segment);

@@ -98,9 +98,6 @@ class Model(abc.ABC):
                 hint = "; the model wants channels first: use transpose(0, 3, 1, 2)"
             raise BadRequest(f"input '{name}' must have shape {declared}, not {list(shape)}{hint}")
 
-    def _goes_without_saying(self, name: str, shape: Sequence[int]) -> bool:
-        return name in self.required and self.required[name].get("shape") == list(shape)
-
     def load(
         self,
         connection: Connection,
@@ -108,17 +105,10 @@ class Model(abc.ABC):
         values: Mapping[str, bytes],
         options: Mapping[str, Any],
     ) -> dict[str, Any]:
-        """Loads it at these shapes, with the inputs of `values` as constants.
-
-        The daemon knows a load again by its request, so each is put in one way.
-        """
+        """Loads it at these shapes, with the inputs of `values` as constants."""
         parts = {
-            "shapes": {
-                name: shape
-                for name, shape in sorted(shapes.items())
-                if name not in values and not self._goes_without_saying(name, shape)
-            },
-            "values": {n: {"shape": shapes[n], "data": values[n]} for n in sorted(values)},
+            "shapes": {name: shape for name, shape in shapes.items() if name not in values},
+            "values": {n: {"shape": shapes[n], "data": data} for n, data in values.items()},
         }
         return self._send(connection, {**options, **{k: v for k, v in parts.items() if v}})
 

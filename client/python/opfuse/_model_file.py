@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,9 @@ from ._connection import Connection
 from ._errors import Error, InvalidGraph, NeedsFiles, about
 from ._memory import sealed_file
 from ._model import Model
-from ._open_file import OpenFile, open_beside, open_file
+from ._open_file import ClosedFile, OpenFile, open_beside, open_file
+
+_MOST_OPEN_FILES = 64  # a model may have one for each tensor, and a process often only 1,024
 
 
 class ModelFile(Model):
@@ -22,7 +24,7 @@ class ModelFile(Model):
     ) -> None:
         super().__init__()
         self._cut = {} if outputs is None else {"outputs": list(outputs)}
-        self._named_files: dict[str, OpenFile] = {}
+        self._named_files: dict[str, OpenFile | ClosedFile] = {}
         self._path: Path | None = None
         if isinstance(source, bytes):
             self._file = OpenFile(sealed_file(source), "")
@@ -52,12 +54,19 @@ class ModelFile(Model):
                 missing = [name for name in error.details["files"] if name not in self._named_files]
                 if not missing:
                     raise
-            self._named_files.update((name, self._open_named(name)) for name in missing)
+            for name in missing:
+                file = self._open_named(name)
+                has_room = len(self._named_files) < _MOST_OPEN_FILES
+                self._named_files[name] = file if has_room else ClosedFile(file)
+
+    def _descriptors(self) -> Iterator[int]:
+        for file in self._named_files.values():
+            with file.descriptor() as fd:
+                yield fd
 
     def _send_once(self, connection: Connection, parameters: Mapping[str, Any]) -> dict[str, Any]:
         name = os.fsencode(self._file.name).decode(errors="replace")
-        fds = [file.fd for file in self._named_files.values()]
-        with connection.attached(fds, file=True) as handles:
+        with connection.attached(self._descriptors(), file=True) as handles:
             files = {"files": dict(zip(self._named_files, handles))} if handles else {}
             return connection.call(
                 "load", self._file.fd, file=name, **files, **self._cut, **parameters

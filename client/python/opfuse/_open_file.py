@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import os
 import stat
 import weakref
+from collections.abc import Iterator
 from pathlib import Path
 
 from ._errors import InvalidGraph
+
+
+def has_changed(name: str) -> InvalidGraph:
+    return InvalidGraph(
+        f"{name}: the file has changed since this session opened it, or was touched; make a new "
+        "session, and replace a model by renaming, not by writing over it"
+    )
 
 
 class OpenFile:
@@ -39,10 +48,40 @@ class OpenFile:
             self._has_changed |= entry == self._entry
             self.status, self._entry = new, entry
         if self._has_changed:
-            raise InvalidGraph(
-                f"{self.name}: the file has changed since this session opened it; make a new "
-                "session, and replace a model by renaming, not by writing over it"
-            )
+            raise has_changed(self.name)
+
+    def descriptor(self) -> contextlib.AbstractContextManager[int]:
+        return contextlib.nullcontext(self.fd)
+
+
+class ClosedFile:
+    """One of too many to keep open. It is opened again for each load, and must be as it was."""
+
+    def __init__(self, file: OpenFile) -> None:
+        self.name, self._facts = file.name, self._facts_of(file.status)
+        file.close()
+
+    @staticmethod
+    def _facts_of(status: os.stat_result) -> tuple[int, ...]:
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    def check(self) -> None:
+        with self.descriptor():
+            pass
+
+    @contextlib.contextmanager
+    def descriptor(self) -> Iterator[int]:
+        try:
+            file = open_file(Path(self.name))
+        except FileNotFoundError:
+            raise has_changed(self.name) from None
+        with contextlib.closing(file):
+            if self._facts_of(file.status) != self._facts:
+                raise has_changed(self.name)
+            yield file.fd
+
+    def close(self) -> None:
+        """It holds nothing."""
 
 
 def open_file(path: Path) -> OpenFile:

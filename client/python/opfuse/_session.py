@@ -24,8 +24,6 @@ from ._runner import Graph, Runner, Tensors, Variant
 
 Priority = Literal["low", "normal", "high"]
 
-_ASKS_FOR_SHAPES = "give the input's shape in 'shapes'"  # ends the error for an open dimension
-
 
 def _run_options(priority: Priority | None, deadline_ms: float | None) -> dict[str, Any]:
     options: dict[str, Any] = {}
@@ -190,7 +188,7 @@ class Session:
         except Error as error:
             # Where the caller's shapes are at fault, our own check has the better message.
             is_open_ended = "model" in error.details and self._is_open_ended()
-            if not (is_open_ended and _ASKS_FOR_SHAPES in str(error)):
+            if not (is_open_ended and "inputs" in error.details):
                 raise
             self._model.check_ports()
 

@@ -4,8 +4,9 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
-from tools.support.connection import Connection, Refused
+from tools.support.connection import Connection, LoadedGraph, Refused
 from tools.support.layers import LAYER_BYTES, Chain, bytes_read, save, weights_in_memory
 
 from .wire import children_of, frozen, wait_until
@@ -62,7 +63,7 @@ def test_equal_tensors_of_one_graph_are_one(own):
     daemon = own()
     with Connection(daemon.socket) as connection:
         chain = Chain(connection, (1, 1, 1))
-        assert held(connection) == 1
+        assert held(connection) == 1 and chain.info["weight_bytes"] == LAYER_BYTES
         settles_at(daemon, 1)
         chain.check(1, 1, 1)
 
@@ -141,3 +142,55 @@ def test_a_load_that_stalls_does_not_hold_up_its_equal(own, tmp_path):
                 Chain(second, path)
             stalled.result()
         settles_at(daemon, len(seeds))
+
+
+def test_weights_outlast_a_connection_until_the_executor_has_heard(own):
+    daemon = own()
+    with Connection(daemon.socket) as staying:
+        Chain(staying, (4, 2, 5)).unload()
+        leaving = Connection(daemon.socket)
+        Chain(leaving, (1, 2, 3))
+        chain = Chain(staying, (4, 2, 5))
+        with frozen(staying.call("status")["executor_pid"]):
+            leaving.close()
+            wait_until(lambda: held(staying) == 3)
+            assert weights_in_memory(daemon.process.pid) == 5 * LAYER_BYTES
+        settles_at(daemon, 3)
+        chain.check(4, 2, 5)
+
+
+def test_a_second_client_is_quick_where_the_cache_cannot_be_used(start_daemon, tmp_path):
+    daemon, path = start_daemon(cache_dir="/dev/null/cache"), save(tmp_path / "a.msgpack", *MANY)
+    with Connection(daemon.socket) as first, Connection(daemon.socket) as second:
+        Chain(first, path)
+        assert Chain(second, path).info["compiled"] == 0
+
+
+@pytest.mark.parametrize("form", ["transposed", "repeated", "one element differs"])
+def test_an_exporters_copy_of_a_tied_table_is_held_once(daemon, form):
+    table = np.random.default_rng(0).standard_normal((1056, 1100), np.float32)
+    head = table.copy()
+    head[1050, 1090] += form == "one element differs"
+    stored = head if form == "repeated" else head.T
+    document = {
+        "inputs": [{"name": "ids", "dtype": "int64", "shape": [3]}],
+        "constants": [
+            {"name": name, "dtype": "float32", "shape": array.shape, "data": array.tobytes()}
+            for name, array in (("table", table), ("head", stored))
+        ],
+        "nodes": [
+            {"op": "Gather", "inputs": ["table", "ids"], "outputs": ["x"]},
+            {
+                "op": "Gemm",
+                "inputs": ["x", "head"],
+                "outputs": ["y"],
+                "attrs": {"transB": int(form == "repeated")},
+            },
+        ],
+        "outputs": ["y"],
+    }
+    with Connection(daemon.socket) as connection:
+        graph = LoadedGraph(connection, document)
+        y = graph.run({"ids": [0, 1050, 7]})["y"]
+    np.testing.assert_allclose(y, table[[0, 1050, 7]] @ head.T, atol=2e-3)
+    assert graph.info["weight_bytes"] // table.nbytes == 1 + (form == "one element differs")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 
 import msgpack
 import numpy as np
@@ -231,3 +232,30 @@ def test_a_large_array_of_a_document_may_be_any_view():
     with opfuse.Session(document) as session:
         weights[:] = 0
         assert_array_equal(session.run(["y"], {"x": X})[0], X @ CLASSES)
+
+
+def test_a_model_may_have_more_files_than_a_process_may_open(tmp_path):
+    count = 1100
+    names = ["x", *(f"h{place}" for place in range(count))]
+    for place in range(count):
+        np.save(tmp_path / f"{place}.npy", np.ones(2, np.float32))
+    document = {
+        "inputs": [{"name": "x", "dtype": "float32", "shape": ["n", 2]}],
+        "constants": [{"name": f"w{place}", "file": f"{place}.npy"} for place in range(count)],
+        "nodes": [
+            {"op": "Add", "inputs": [names[place], f"w{place}"], "outputs": [names[place + 1]]}
+            for place in range(count)
+        ],
+        "outputs": [names[-1]],
+    }
+    (tmp_path / "many.json").write_text(json.dumps(document))
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, limits[1]))
+    try:
+        with opfuse.Session(tmp_path / "many.json") as session:
+            assert_array_equal(session.run(None, {"x": np.zeros((1, 2), np.float32)})[0], count)
+            np.save(tmp_path / "1000.npy", np.zeros(2, np.float32))
+            with pytest.raises(opfuse.InvalidGraph, match="1000.npy: the file has changed"):
+                session.run(None, {"x": np.zeros((2, 2), np.float32)})
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)

@@ -1,15 +1,17 @@
 """A precompiled model's plan and weights are kept in the cache folder, and mapped by its loads."""
 
 import contextlib
+import fcntl
+import os
 import shutil
 import sqlite3
 import subprocess
 from pathlib import Path
 
 import pytest
-from tools.support.connection import Connection
+from tools.support.connection import Connection, sealed_memfd
 from tools.support.daemon import BUILD
-from tools.support.layers import LAYER_BYTES, Chain, bytes_read, save, weights_in_memory
+from tools.support.layers import LAYER_BYTES, WIDTH, Chain, bytes_read, save, weights_in_memory
 
 from suites.daemon.wire import children_of, wait_until
 
@@ -127,6 +129,7 @@ def test_copies_cannot_fill_the_folder(board, model, tmp_path):
     for number in range(10):
         board.load(Path(shutil.copy(model, tmp_path / f"{number}.msgpack")))
     assert len(board.files("*.plan")) == 8
+    assert board.starts_at_once(model)
 
 
 def test_a_document_with_the_same_weights_maps_them(board):
@@ -146,10 +149,10 @@ def test_it_is_checked_once_after_each_start(board, model):
     assert board.starts_at_once(model)
 
 
-def flip_a_bit(path):
+def flip_a_bit(path, bit=1):
     path.chmod(0o600)
     data = bytearray(path.read_bytes())
-    data[len(data) // 2] ^= 1
+    data[len(data) // 2 | 3] ^= bit
     path.write_bytes(data)
 
 
@@ -224,3 +227,56 @@ def test_tuning_outdates_its_plan_but_not_its_weights(board, model):
     read, is_mapped = board.load(model)
     assert is_mapped and read >= len(SEEDS)
     assert board.starts_at_once(model)
+
+
+def test_damage_under_a_loaded_graph_is_not_copied_into_a_new_file(board, model):
+    with Connection(board.daemon.socket) as connection:
+        Chain(connection, model)
+        flip_a_bit(*board.files("*.weights"), bit=0x40)
+        board.precompile(model)
+        Chain(connection, model).check(*SEEDS)
+    board.restart()
+    assert board.load(model)[1]
+
+
+def test_a_file_cut_short_under_a_loaded_graph_fails_no_other_load(board, model):
+    with Connection(board.daemon.socket) as connection:
+        Chain(connection, model)
+        cut_short(*board.files("*.weights"))
+        Chain(connection, model).check(*SEEDS)
+
+
+def test_a_new_version_that_shares_a_weight_frees_the_rest(new_board, model, tmp_path):
+    board = new_board(f"[cache]\nmodel_bytes = {12 * LAYER_BYTES}\n")
+    small = save(tmp_path / "small.msgpack", 30, 31)
+    board.precompile(small)
+    board.precompile(model)
+    seeds = (SEEDS[0], *OTHERS[1:])
+    assert board.precompile(save(model, *seeds))["kept"]
+    assert board.layers_kept() == 2 + len(seeds)
+    assert board.starts_at_once(model, seeds) and board.load(small, (30, 31))[1]
+
+
+def test_bytes_in_memory_map_the_weights_and_write_nothing(board, model):
+    kept = board.files()
+    fd = sealed_memfd(model.stat().st_size)
+    os.write(fd, model.read_bytes())
+    fcntl.fcntl(fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_WRITE)
+    with Connection(board.daemon.socket) as connection:
+        connection.call("load", fd, file="", shapes={"x": [16, WIDTH]})
+        assert weights_in_memory(board.daemon.process.pid) == 0
+    os.close(fd)
+    assert board.files() == kept
+
+
+def test_another_builds_files_are_never_read_and_go_at_the_next_precompile(board, model, tmp_path):
+    other = save(tmp_path / "other.msgpack", *OTHERS)
+    board.precompile(other)
+    for path in board.files():
+        path.rename(path.with_name("f" * 32 + path.name[32:]))
+    board.load(model)
+    assert board.starts_at_once(model) and board.layers_kept() == 3 * len(SEEDS)
+    board.precompile(model)
+    assert board.layers_kept() == len(SEEDS)
+    board.load(other, OTHERS)
+    assert board.starts_at_once(other, OTHERS)
