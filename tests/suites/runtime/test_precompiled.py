@@ -218,7 +218,7 @@ def test_one_that_can_never_fit_costs_the_others_nothing(new_board, model, tmp_p
 def test_tuning_outdates_its_plan_but_not_its_weights(board, model):
     with contextlib.closing(sqlite3.connect(board.daemon.cache_dir / "cache.db")) as cache, cache:
         hardware, schedules = cache.execute(
-            "SELECT hardware, schedules FROM plans JOIN uses ON plan = key WHERE pinned"
+            "SELECT hardware, schedules FROM plans JOIN uses ON plan = key ORDER BY turn DESC"
         ).fetchone()
         cache.execute(
             "REPLACE INTO tuning VALUES (?, ?, ?)",
