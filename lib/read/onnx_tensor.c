@@ -83,9 +83,14 @@ static size_t narrow_values(struct model *model, const Onnx__Tensor *tensor, enu
 
 static bool holds_values(const Onnx__Extent *extent, enum dtype dtype)
 {
-    return extent && (extent->field == FIELD_RAW_DATA ||
-                      (extent->field == FIELD_FLOAT_DATA && dtype == DTYPE_F32) ||
-                      (extent->field == FIELD_DOUBLE_DATA && dtype == DTYPE_F64));
+    return extent->field == FIELD_RAW_DATA ||
+           (extent->field == FIELD_FLOAT_DATA && dtype == DTYPE_F32) ||
+           (extent->field == FIELD_DOUBLE_DATA && dtype == DTYPE_F64);
+}
+
+static bool is_list(const Onnx__Extent *extent)
+{
+    return extent->field == FIELD_INT32_DATA || extent->field == FIELD_INT64_DATA;
 }
 
 // Returns how many bytes the tensor holds in the model itself.
@@ -93,17 +98,12 @@ static size_t find_values(struct model *model, const Onnx__Tensor *tensor, struc
 {
     enum dtype dtype = found->array.dtype;
     void **bytes = &found->array.bytes;
-    if (tensor->left_out &&
-        (tensor->left_out->field == FIELD_INT32_DATA ||
-         tensor->left_out->field == FIELD_INT64_DATA) &&
-        model->skips_lists) {
+    const Onnx__Extent *extent = tensor->left_out;
+    bool is_skipped = extent && model->skips_lists && is_list(extent);
+    if (extent && (is_skipped || holds_values(extent, dtype))) {
         found->is_in_file = true;
-        return array_size(&found->array);
-    }
-    if (holds_values(tensor->left_out, dtype)) {
-        found->is_in_file = true;
-        found->offset = tensor->left_out->offset;
-        return (size_t)tensor->left_out->size;
+        found->offset = extent->offset;
+        return is_skipped ? array_size(&found->array) : (size_t)extent->size;
     }
     if (tensor->raw_data.len) {
         *bytes = tensor->raw_data.data;
