@@ -28,8 +28,9 @@ struct argument {
 typedef LIST(struct argument) argument_list;
 
 // The first argument whose buffer this one can use. A launch costs the host time for each buffer,
-// so the small constants are passed once, and the arena once for reading and once for writing.
-int buffer_owner(const argument_list *arguments, int number);
+// so the small constants are passed once, and the arena once for reading and once for writing. On
+// NVIDIA, where that time bounds a network, the arena is passed once in all.
+int buffer_owner(const struct target *target, const argument_list *arguments, int number);
 
 // A launch's number is its kernel's place in fusion->kernels.
 struct planning {

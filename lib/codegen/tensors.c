@@ -107,7 +107,7 @@ static void place_temporaries(struct planning *planning, int64_t start, struct p
     plan->live_bytes = start + use.live_bytes;
 }
 
-int buffer_owner(const argument_list *arguments, int number)
+int buffer_owner(const struct target *target, const argument_list *arguments, int number)
 {
     const struct argument *own = &arguments->items[number];
     enum space space = own->tensor->space;
@@ -116,12 +116,13 @@ int buffer_owner(const argument_list *arguments, int number)
         return number;
     const struct argument *other = arguments->items;
     while (other->is_image || lies_alone(other->tensor) || other->tensor->space != space ||
-           other->is_written != own->is_written)
+           (other->is_written != own->is_written && target->kind != TARGET_NVIDIA))
         other++;
     return (int)(other - arguments->items);
 }
 
-static struct plan_argument plan_argument_of(const argument_list *arguments, int number)
+static struct plan_argument plan_argument_of(const struct target *target,
+                                             const argument_list *arguments, int number)
 {
     const struct argument *argument = &arguments->items[number];
     const struct tensor *tensor = argument->tensor;
@@ -131,7 +132,8 @@ static struct plan_argument plan_argument_of(const argument_list *arguments, int
                                    .bytes = tensor_bytes(tensor),
                                    .skip = argument->skip * (int64_t)dtype_size(tensor->dtype),
                                    .dtype = tensor->dtype,
-                                   .shares_buffer = buffer_owner(arguments, number) != number};
+                                   .shares_buffer =
+                                       buffer_owner(target, arguments, number) != number};
     if (argument->is_image) {
         result.space = SPACE_IMAGE;
         result.image_height = (int)tensor->node->shape.dims[0];
@@ -153,7 +155,7 @@ void place_tensors(struct planning *planning, struct plan *plan)
     for (int launch = 0; launch < plan->launches.count; launch++)
         for (int number = 0; number < arguments[launch].count; number++)
             list_push(planning->graph->arena, &plan->launches.items[launch].arguments,
-                      plan_argument_of(&arguments[launch], number));
+                      plan_argument_of(&planning->target, &arguments[launch], number));
 }
 
 // Fusion's copies are not among the graph's nodes, which folding goes by.

@@ -30,17 +30,28 @@ const char *argument_start(struct writer *writer, struct argument argument)
     return arena_printf(writer->arena, "(%s - %" PRId64 ")", pointer.name, pointer.skip);
 }
 
-static void spell_buffer(struct text *text, const argument_list *arguments, int n,
+static bool buffer_is_written(const struct writer *writer, int owner)
+{
+    for (int n = owner; n < writer->arguments.count; n++)
+        if (writer->arguments.items[n].is_written &&
+            buffer_owner(&writer->planning->target, &writer->arguments, n) == owner)
+            return true;
+    return false;
+}
+
+static void spell_buffer(struct text *text, const struct writer *writer, int n,
                          enum spelling spelling)
 {
+    const argument_list *arguments = &writer->arguments;
     const struct argument *argument = &arguments->items[n];
-    int owner = buffer_owner(arguments, n);
+    int owner = buffer_owner(&writer->planning->target, arguments, n);
     const char *qualifiers = argument->is_written ? "global" : "global const";
     const char *type = memory_type(argument->tensor->dtype);
     if (spelling == AS_PARAMETER)
         text_printf(text, "%s %s *restrict t%d", qualifiers, type, n);
     if (spelling == AS_KERNEL_PARAMETER && owner == n)
-        text_printf(text, "%s uchar *restrict buffer%d, ", qualifiers, n);
+        text_printf(text, "%s uchar *restrict buffer%d, ",
+                    buffer_is_written(writer, n) ? "global" : "global const", n);
     if (spelling == AS_KERNEL_PARAMETER)
         text_printf(text, "ulong offset%d", n);
     if (spelling == AS_BINDING)
@@ -65,7 +76,7 @@ const char *spell_arguments(const struct writer *writer, enum spelling spelling)
         else if (argument->is_image)
             text_printf(&text, "read_only image2d_t t%d", n);
         else
-            spell_buffer(&text, &writer->arguments, n, spelling);
+            spell_buffer(&text, writer, n, spelling);
     }
     return text_string(&text);
 }

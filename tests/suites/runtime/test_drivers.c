@@ -124,7 +124,7 @@ START_TEST(failures_are_errors)
     struct device *device = open_test_device();
     a_load_survives(device, "build", "action=fail", ERROR_COMPILE_FAILED);
     a_load_survives(device, "allocate", "action=fail;match=device", ERROR_LIMIT_EXCEEDED);
-    a_load_survives(device, "allocate", "action=fail;match=device;after=2", ERROR_LIMIT_EXCEEDED);
+    a_load_survives(device, "allocate", "action=fail;match=device;after=1", ERROR_LIMIT_EXCEEDED);
 
     // The device has kept the program, and would not ask the driver to load it again.
     device_close(device);

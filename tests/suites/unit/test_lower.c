@@ -11,6 +11,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 #define INPUT(name, dtype, shape) "{'name':'" name "','dtype':'" dtype "','shape':[" shape "]}"
 #define CONSTANT(name, dtype, shape, data)                                                         \
@@ -236,20 +237,18 @@ END_TEST
 static const struct source *find_buffer(void *context, int64_t handle, struct error *fault)
 {
     static struct source source;
-    (void)context;
     if (handle != 1) {
         (fail)(fault, ERROR_BAD_REQUEST, "buffer %d is not attached", (int)handle);
         return NULL;
     }
-    int fd = memfd_from_bytes("buffer", (int8_t[]){1, 2, 3, 4}, 4, fault);
-    ck_assert(source_open(&source, fd, "buffer 1", fault));
+    ck_assert(source_open(&source, *(int *)context, "buffer 1", fault));
     return &source;
 }
 
-static struct graph *lower_from_buffer(int handle, int offset)
+static struct graph *lower_from_buffer(int fd, int handle, int offset)
 {
     return lower_with(
-        (struct lower_request){.find_buffer = find_buffer},
+        (struct lower_request){.find_buffer = find_buffer, .context = &fd},
         arena_printf(test_arena(),
                      ONLY("{'name':'y','dtype':'int8','shape':[2],'buffer':%d,'offset':%d}"),
                      handle, offset));
@@ -257,10 +256,12 @@ static struct graph *lower_from_buffer(int handle, int offset)
 
 START_TEST(buffers_are_bounded)
 {
-    struct graph *graph = lower_from_buffer(1, 2);
+    int fd = memfd_from_bytes("buffer", (int8_t[]){1, 2, 3, 4}, 4, &(struct error){0});
+    struct graph *graph = lower_from_buffer(fd, 1, 2);
     ck_assert_mem_eq(fold_value(graph, graph->outputs.items[0].node), "\3\4", 2);
-    expect_error(lower_from_buffer(1, 3), ERROR_BAD_REQUEST, "pass the end of buffer 1");
-    expect_error(lower_from_buffer(7, 0), ERROR_BAD_REQUEST, "buffer 7 is not attached");
+    expect_error(lower_from_buffer(fd, 1, 3), ERROR_BAD_REQUEST, "pass the end of buffer 1");
+    expect_error(lower_from_buffer(fd, 7, 0), ERROR_BAD_REQUEST, "buffer 7 is not attached");
+    close(fd);
 }
 END_TEST
 
