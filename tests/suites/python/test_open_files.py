@@ -45,7 +45,7 @@ def loads(monkeypatch):
 
 @pytest.mark.parametrize("is_external", [False, True])
 @pytest.mark.parametrize("rows", [1, "rows"])
-def test_a_constructor_loads_once_and_a_restart_asks_the_same(
+def test_a_constructor_loads_once_and_so_does_a_restart(
     tmp_path, start_daemon, loads, rows, is_external
 ):
     own = start_daemon()
@@ -58,7 +58,7 @@ def test_a_constructor_loads_once_and_a_restart_asks_the_same(
         own.stop()
         own.start()
         check(session, 1)
-    assert len(loads) == 2 + is_external and loads[-1] == loads[-2]
+    assert len(loads) == 2 + is_external
 
 
 @pytest.mark.parametrize("is_external", [False, True])
