@@ -8,10 +8,19 @@ import sqlite3
 import subprocess
 from pathlib import Path
 
+import msgpack
 import pytest
 from tools.support.connection import Connection, sealed_memfd
 from tools.support.daemon import BUILD
-from tools.support.layers import LAYER_BYTES, WIDTH, Chain, bytes_read, save, weights_in_memory
+from tools.support.layers import (
+    LAYER_BYTES,
+    WIDTH,
+    Chain,
+    bytes_read,
+    chain,
+    save,
+    weights_in_memory,
+)
 
 from suites.daemon.wire import children_of, wait_until
 
@@ -31,9 +40,9 @@ class Board:
 
     def precompile(self, path, **options):
         with Connection(self.daemon.socket) as connection:
-            chain = Chain(connection, path, pin=True, **options)
-            chain.unload()
-            return chain.info
+            loaded = Chain(connection, path, pin=True, **options)
+            loaded.unload()
+            return loaded.info
 
     def layers_read(self):
         front = self.daemon.process.pid
@@ -46,10 +55,10 @@ class Board:
             executor = connection.call("hello") and connection.call("status")["executor_pid"]
             wait_until(lambda: weights_in_memory(self.daemon.process.pid) == 0)
             before = self.layers_read()
-            chain = Chain(connection, path, **options).check(*seeds)
+            loaded = Chain(connection, path, **options).check(*seeds)
             is_mapped = str(self.folder) in Path(f"/proc/{executor}/maps").read_text()
             assert is_mapped == (weights_in_memory(self.daemon.process.pid) == 0)
-            chain.unload()
+            loaded.unload()
             return self.layers_read() - before, is_mapped
 
     def starts_at_once(self, path, seeds=SEEDS):
@@ -102,6 +111,14 @@ def board(new_board, model):
 def test_it_is_mapped_and_not_read(board, model):
     assert board.starts_at_once(model)
     assert board.folder.stat().st_mode & 0o077 == 0
+
+
+def test_a_shape_that_goes_without_saying_makes_no_other_request(new_board, tmp_path):
+    document, path, board = chain(*SEEDS), tmp_path / "fixed.msgpack", new_board()
+    document["inputs"][0]["shape"] = [16, WIDTH]
+    path.write_bytes(msgpack.packb(document))
+    assert board.precompile(path, shapes={})["kept"]
+    assert board.starts_at_once(path)
 
 
 def test_an_ordinary_load_writes_no_weights(new_board, model):

@@ -43,7 +43,7 @@ class Chain:
 
     def __init__(self, connection, source, rows=16, **options):
         self.connection, self.rows = connection, rows
-        options["shapes"] = {"x": [rows, WIDTH]}
+        options.setdefault("shapes", {"x": [rows, WIDTH]})
         if isinstance(source, Path):
             with open(source, "rb") as file:
                 self.info = connection.call("load", file.fileno(), file=source.name, **options)
