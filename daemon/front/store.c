@@ -1,6 +1,7 @@
 #include "daemon/front/store.h"
 
 #include "base/pages.h"
+#include "base/source.h"
 #include "base/util.h"
 
 #include <fcntl.h>
@@ -18,10 +19,7 @@ static int compare_keys(const void *a, const void *b)
 
 static bool is_as_it_was(const struct segment *segment)
 {
-    struct stat now;
-    return segment->is_memory ||
-           (fstat(segment->file->fd, &now) == 0 && now.st_size == segment->status.st_size &&
-            memcmp(&now.st_mtim, &segment->status.st_mtim, sizeof now.st_mtim) == 0);
+    return segment->is_memory || file_is_unchanged(segment->file->fd, &segment->status);
 }
 
 static void withdraw(struct stored_weight *weight)

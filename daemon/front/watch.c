@@ -10,7 +10,7 @@ static int64_t time_asleep_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_BOOTTIME, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec - monotonic_ns();
+    return timespec_ns(now) - monotonic_ns();
 }
 
 void watch_start(struct watch *watch, struct ledger *ledger)

@@ -15,11 +15,6 @@
 // A file system with no fractions may count in twos of seconds, as FAT does.
 #define COARSEST_STEP_NS INT64_C(2000000000)
 
-static int64_t nanoseconds(struct timespec time)
-{
-    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
 static bool is_frozen(int fd)
 {
     int seals = fcntl(fd, F_GET_SEALS);
@@ -31,7 +26,7 @@ static int64_t age_ns(const struct stat *status)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    return nanoseconds(now) - nanoseconds(status->st_ctim);
+    return timespec_ns(now) - timespec_ns(status->st_ctim);
 }
 
 // A write in the same tick as the last one would leave no trace, so that tick is waited out. Nor
@@ -40,7 +35,7 @@ static void let_settle(const struct source *source)
 {
     struct timespec tick;
     clock_getres(CLOCK_REALTIME_COARSE, &tick);
-    if (source->status.st_nlink > 0 && llabs(age_ns(&source->status)) <= nanoseconds(tick))
+    if (source->status.st_nlink > 0 && llabs(age_ns(&source->status)) <= timespec_ns(tick))
         nanosleep(&tick, NULL);
     lseek(source->fd, INT64_MAX, SEEK_DATA);
 }
@@ -91,12 +86,16 @@ bool source_read(const struct source *source, int64_t offset, void *bytes, size_
 }
 
 // Not by its ctime, which renaming a new file over it changes too.
-bool source_is_unchanged(const struct source *source, struct error *error)
+bool file_is_unchanged(int fd, const struct stat *before)
 {
     struct stat now;
-    return (fstat(source->fd, &now) == 0 && now.st_size == source->status.st_size &&
-            nanoseconds(now.st_mtim) == nanoseconds(source->status.st_mtim)) ||
-           has_changed(source, error);
+    return fstat(fd, &now) == 0 && now.st_size == before->st_size &&
+           timespec_ns(now.st_mtim) == timespec_ns(before->st_mtim);
+}
+
+bool source_is_unchanged(const struct source *source, struct error *error)
+{
+    return file_is_unchanged(source->fd, &source->status) || has_changed(source, error);
 }
 
 struct digest boot_id(void)
@@ -127,7 +126,7 @@ bool source_stamp(const struct source *source, struct digest *stamp)
 {
     const struct stat *status = &source->status;
     const int64_t facts[] = {(int64_t)status->st_dev, (int64_t)status->st_ino, status->st_size,
-                             nanoseconds(status->st_ctim), nanoseconds(status->st_mtim)};
+                             timespec_ns(status->st_ctim), timespec_ns(status->st_mtim)};
     struct digest boot = boot_id(), file = digest_of(facts, sizeof facts);
     *stamp = digest_of_both(&boot, &file);
     return *boot.hex && times_can_be_believed(source);

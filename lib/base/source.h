@@ -29,5 +29,7 @@ bool source_stamp(const struct source *source, struct digest *stamp);
 // A digest of where it lies, or an empty one.
 struct digest source_path(const struct source *source);
 
+// Whether a file still has the size and the time of writing that `before` gives.
+bool file_is_unchanged(int fd, const struct stat *before);
 // Changes when the machine restarts. Empty where Linux does not say.
 struct digest boot_id(void);

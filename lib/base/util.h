@@ -38,9 +38,14 @@ static inline int64_t gcd(int64_t a, int64_t b)
     return a < 0 ? -a : a;
 }
 
+static inline int64_t timespec_ns(struct timespec time)
+{
+    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
 static inline int64_t monotonic_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+    return timespec_ns(now);
 }

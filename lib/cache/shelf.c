@@ -166,7 +166,7 @@ bool shelf_read(struct shelf *shelf, struct shelf_file *file)
     shelf->is_unsure |= file->fd < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM);
     if (file->fd >= 0 && fstat(file->fd, &info) == 0) {
         file->size = info.st_size;
-        file->time_ns = (int64_t)info.st_mtim.tv_sec * 1000000000 + info.st_mtim.tv_nsec;
+        file->time_ns = timespec_ns(info.st_mtim);
     }
     if (file->fd < 0 || !read_list(shelf, file))
         file->state = DAMAGED;
