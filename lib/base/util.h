@@ -23,6 +23,12 @@ static inline int64_t ceil_div(int64_t a, int64_t b)
     return (a + b - 1) / b;
 }
 
+// For b > 0.
+static inline int64_t floor_div(int64_t a, int64_t b)
+{
+    return a / b - (a % b < 0);
+}
+
 static inline int64_t round_up(int64_t a, int64_t multiple)
 {
     return ceil_div(a, multiple) * multiple;

@@ -105,6 +105,8 @@ static bool add_launch(struct launcher *launcher, const struct kernel *kernel,
             .flops = flops_of(kernel),
             .bytes = bytes_of(launcher->planning, kernel, arguments),
         };
+        for (int i = 0; i < kernel->launch; i++)
+            list_push(launcher->arena, &launch.needs, i);
         list_push(launcher->arena, &launcher->plan->launches, launch);
         launcher->plan->kernels += !kernel_is_auxiliary(kernel);
     }
@@ -128,8 +130,38 @@ static bool add_launches(struct planning *planning, struct plan *plan)
 static struct plan_port port_of(const struct port *port)
 {
     const struct node *node = port->node;
-    return (struct plan_port){port->name, node->dtype, node->shape,
-                              node_count(node) * (int64_t)dtype_size(node->dtype)};
+    const struct port_traits *traits = &port->traits;
+    struct plan_port result = {port->name,
+                               node->dtype,
+                               node->shape,
+                               node_count(node) * (int64_t)dtype_size(node->dtype),
+                               traits->open_axes,
+                               .is_state = traits->is_state,
+                               .partner = traits->partner,
+                               .append_axis = traits->append_axis};
+    memcpy(result.axis_names, traits->axis_names, sizeof result.axis_names);
+    for (int axis = 0; traits->is_state && axis <= traits->append_axis; axis++)
+        result.shape.dims[axis] = node->shape.dims[axis < traits->append_axis ? axis + 1 : 0];
+    return result;
+}
+
+static void add_conditions(struct arena *arena, struct plan *plan)
+{
+    struct plan_sizes *sizes = &plan->sizes;
+    for (int i = 0; i < plan->inputs.count; i++)
+        for (int axis = 0; axis < MAX_RANK; axis++) {
+            if (!(plan->inputs.items[i].open_axes >> axis & 1))
+                continue;
+            int at = sizes->steps.count;
+            list_push(arena, &sizes->steps, (struct size_step){SIZE_EXTENT, i, axis});
+            list_push(arena, &sizes->steps,
+                      (struct size_step){SIZE_NUMBER, -plan->inputs.items[i].shape.dims[axis], 0});
+            list_push(arena, &sizes->steps, (struct size_step){SIZE_SUM, at, at + 1});
+            list_push(arena, &sizes->conditions, (struct plan_condition){at + 2, IS_ZERO});
+        }
+    sizes->results = arena_new(arena, int64_t, (size_t)sizes->steps.count);
+    list_each (output, &plan->outputs)
+        output->open_axes = sizes->steps.count ? (1U << output->shape.rank) - 1 : 0;
 }
 
 // The host computes constants in any dtype. Messages name the first value that the device cannot.
@@ -177,6 +209,7 @@ bool plan_graph(struct graph *graph, const struct plan_options *options, struct 
     list_each (output, &graph->outputs)
         list_push(graph->arena, &plan->outputs, port_of(output));
 
+    add_conditions(graph->arena, plan);
     if (!check_doubles(graph, options->target) || !rewrite(graph, options) ||
         !schedule_roots(planning) || !split_long_rows(graph, options->target))
         return false;

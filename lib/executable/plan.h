@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/dtype.h"
 #include "base/shape.h"
+#include "executable/sizes.h"
 
 // Kernels assume that every tensor starts at a multiple of this many bytes.
 enum { TENSOR_ALIGNMENT = 128 };
@@ -19,7 +20,8 @@ enum space {
 };
 
 // An image is one kernel parameter. Any other argument is a buffer, unless it shares an earlier
-// argument's, and then a ulong offset into it in bytes. A kernel's last parameter is a uint, the
+// argument's, and then a ulong offset into it in bytes. Then come the launch's sizes, if it has
+// any, as one struct of ints. A kernel's last parameter is a uint, the
 // number of its launch's first work-group, so that any launch can be cut into consecutive ranges of
 // groups.
 struct plan_argument {
@@ -32,6 +34,9 @@ struct plan_argument {
     bool shares_buffer;
 };
 
+// In place of an output's offset, where the run does not want it but needs the launch.
+#define OFFSET_UNWANTED UINT64_MAX
+
 // One kernel, built with no options. Its source fixes its work-group size.
 struct plan_program {
     const char *name, *source;
@@ -43,6 +48,8 @@ struct plan_launch {
     int program;
     int64_t groups;
     LIST(struct plan_argument) arguments;
+    LIST(int64_t) sizes;
+    LIST(int) needs;      // the earlier launches whose results it reads
     const char *label;    // the document's nodes that it computes; client text
     int problem;          // the root that it serves, or -1
     int64_t flops, bytes; // useful arithmetic, and the least traffic with memory
@@ -53,6 +60,14 @@ struct plan_port {
     enum dtype dtype;
     struct shape shape;
     int64_t bytes;
+    // The dimensions that the model leaves open, as bits: the same in all its plans. Of an output,
+    // every one, unless all the model's shapes are fixed.
+    unsigned open_axes;
+    const char *axis_names[MAX_RANK]; // of an input's open ones; may be NULL
+    bool is_state;
+    // Of a state: its other port, and the axis along which it grows, or -1. That axis is outermost
+    // in memory, though not in `shape`, and the output is only what a run adds after the input.
+    int partner, append_axis;
 };
 
 // A root for which a schedule was chosen. Equal roots share one entry.
@@ -72,6 +87,7 @@ struct plan {
     LIST(struct plan_program) programs;
     LIST(struct plan_launch) launches;
     LIST(int64_t) weights; // the bytes of each: a large constant, or all the small ones
+    struct plan_sizes sizes;
     problem_list problems, apart;
     int kernels; // fused groups
     int64_t arena_bytes, weight_bytes;

@@ -15,7 +15,7 @@ struct graph *graph_new(struct arena *arena, struct error *error)
 
 void graph_add_output(struct graph *graph, const char *name, struct node *node)
 {
-    list_push(graph->arena, &graph->outputs, (struct port){name, node});
+    list_push(graph->arena, &graph->outputs, (struct port){.name = name, .node = node});
 }
 
 static bool all_present(struct node *const *nodes, int count)
@@ -74,7 +74,7 @@ struct node *ir_input(struct graph *graph, const char *name, enum dtype dtype, s
     if (!node)
         return NULL;
     node->input_index = graph->inputs.count;
-    list_push(graph->arena, &graph->inputs, (struct port){name, node});
+    list_push(graph->arena, &graph->inputs, (struct port){.name = name, .node = node});
     return node;
 }
 

@@ -172,9 +172,18 @@ struct node {
     };
 };
 
+// As in a plan's port.
+struct port_traits {
+    unsigned open_axes;
+    const char *axis_names[MAX_RANK];
+    bool is_state;
+    int partner, append_axis;
+};
+
 struct port {
     const char *name;
     struct node *node;
+    struct port_traits traits;
 };
 
 typedef LIST(struct node *) node_list;

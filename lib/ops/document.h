@@ -11,7 +11,8 @@ struct value {
     const msgpack_object *input, *constant;
     struct operation *producer;
     struct shape shape; // of an input; see input_shapes.h
-    bool is_live;       // an output depends on it
+    struct port_traits port;
+    bool is_live; // an output depends on it
     bool is_output;
     bool allows_constant; // a later constant may have the same name
 

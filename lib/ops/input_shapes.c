@@ -109,30 +109,36 @@ static bool apply_all_given(struct fixer *fixer, const msgpack_object *shapes)
     return true;
 }
 
-static bool close_dimensions(struct fixer *fixer, struct value *input)
+static bool close_dimensions(struct fixer *fixer, struct value *input,
+                             const msgpack_object *example)
 {
     static const char advice[] = "give the input's shape in 'shapes', or with --shape";
     if (input->shape.rank == OPEN)
         return fail(fixer->error, ERROR_INVALID_GRAPH, "it declares no shape; %s", advice);
+    const msgpack_object *given = map_get(example, input->name);
     for (int axis = 0; axis < input->shape.rank; axis++) {
         if (input->shape.dims[axis] != OPEN)
             continue;
         const msgpack_object *name = dimension_name(input, axis);
-        if (!name)
-            return fail(fixer->error, ERROR_INVALID_GRAPH, "dimension %d is open; %s", axis,
-                        advice);
-        const int64_t *extent = table_get(&fixer->extents, name->via.str.ptr, name->via.str.size);
-        if (!extent || *extent == OPEN)
-            return fail(fixer->error, ERROR_INVALID_GRAPH, "dimension %d ('%.*s') is open%s; %s",
-                        axis, STRING_ARGS(name), extent ? ", as other inputs differ in it" : "",
-                        advice);
-        input->shape.dims[axis] = *extent;
+        const int64_t *extent =
+            name ? table_get(&fixer->extents, name->via.str.ptr, name->via.str.size) : NULL;
+        if (extent && *extent != OPEN) {
+            input->shape.dims[axis] = *extent;
+            continue;
+        }
+        input->port.open_axes |= 1U << axis;
+        input->port.axis_names[axis] =
+            name ? arena_string(fixer->arena, name->via.str.ptr, name->via.str.size) : NULL;
+        input->shape.dims[axis] = axis ? 32 : 1;
+        if (given && given->type == MSGPACK_OBJECT_ARRAY &&
+            (int)given->via.array.size == input->shape.rank)
+            as_int(&given->via.array.ptr[axis], &input->shape.dims[axis]);
     }
     return true;
 }
 
-bool fix_input_shapes(struct arena *arena, const value_list *inputs, const msgpack_object *shapes,
-                      name_list *open, struct error *error)
+bool fix_input_shapes(struct arena *arena, const value_list *inputs,
+                      const struct lower_request *request, name_list *open, struct error *error)
 {
     struct fixer fixer = {arena, error, {.arena = arena}, {.arena = arena}};
     list_each (input, inputs) {
@@ -140,10 +146,10 @@ bool fix_input_shapes(struct arena *arena, const value_list *inputs, const msgpa
             return fail_in(error, "input '%.200s'", (*input)->name);
         table_put(&fixer.inputs, (*input)->name, strlen((*input)->name), *input);
     }
-    if (shapes && !apply_all_given(&fixer, shapes))
+    if (request->shapes && !apply_all_given(&fixer, request->shapes))
         return false;
     list_each (input, inputs)
-        if (!close_dimensions(&fixer, *input)) {
+        if (!close_dimensions(&fixer, *input, request->example)) {
             list_push(arena, open, (*input)->name);
             return fail_in(error, "input '%.200s'", (*input)->name);
         }

@@ -8,6 +8,7 @@
 #include "ops/fields.h"
 #include "ops/formula.h"
 #include "ops/input_shapes.h"
+#include "ops/state.h"
 #include "ops/survey.h"
 #include "ops/ties.h"
 
@@ -46,7 +47,7 @@ static bool lower_input(struct lowering *lowering, struct value *input)
     enum dtype dtype;
     if (!read_dtype(input->input, &dtype, graph->error))
         return false;
-    struct node *node = ir_input(graph, input->name, dtype, input->shape);
+    struct node *node = state_input(graph, input, dtype);
     input->has_weights = true;
     if (!node || !check_tensor_limits(lowering->request, dtype, &node->shape, graph->error))
         return false;
@@ -211,12 +212,14 @@ struct graph *lower_document(struct arena *arena, const struct lower_request *re
     if (!document_read(document, arena, request, error) ||
         !survey_operations(document, &lowering.unsupported, error))
         return NULL;
-    if (!fix_input_shapes(arena, &document->inputs, request->shapes, &names, error)) {
+    if (!fix_input_shapes(arena, &document->inputs, request, &names, error)) {
         if (needed)
             *needed = names;
         prefer_unsupported(&lowering);
         return NULL;
     }
+    if (!pair_state(document, request->state, error))
+        return NULL;
     survey_reads(document, &lowering.unsupported, &names);
     if (!lower_leaves(&lowering, &document->inputs, "input", lower_input) ||
         !lower_leaves(&lowering, &document->constants, "constant", lower_constant) ||
@@ -225,10 +228,8 @@ struct graph *lower_document(struct arena *arena, const struct lower_request *re
         return NULL;
     if (needed)
         *needed = names;
-    if (!report_needs(arena, &names, error))
+    if (!report_needs(arena, &names, error) || !add_outputs(lowering.graph, document))
         return NULL;
-    list_each (output, &document->outputs)
-        graph_add_output(lowering.graph, (*output)->name, (*output)->node);
     graph_sort(lowering.graph);
     return lowering.graph;
 }

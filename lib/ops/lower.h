@@ -9,8 +9,11 @@
 struct lower_request {
     const msgpack_object *document;
     const msgpack_object *shapes; // input name to dimensions; may be NULL
-    int64_t max_nodes;            // of the document; 0 for no limit
-    int64_t max_tensor_bytes;     // of any one tensor; 0 for no limit
+    // The same for sizes that the graph must accept, and that stay open. NULL for ordinary ones.
+    const msgpack_object *example;
+    const msgpack_object *state; // output name to the input that it becomes; may be NULL
+    int64_t max_nodes;           // of the document; 0 for no limit
+    int64_t max_tensor_bytes;    // of any one tensor; 0 for no limit
     // For constants given by "buffer". NULL, with the error set, for an unknown handle. What it
     // returns must last as long as the graph. May be NULL.
     const struct source *(*find_buffer)(void *context, int64_t handle, struct error *error);

@@ -5,11 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int64_t floor_div(int64_t a, int64_t b)
-{
-    return a / b - (a % b < 0);
-}
-
 struct index_context index_context(struct arena *arena)
 {
     return (struct index_context){arena, {.arena = arena}, {.arena = arena}, 0};

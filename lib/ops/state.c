@@ -1,0 +1,126 @@
+#include "ops/state.h"
+
+#include "graph/checks.h"
+#include "ops/axes.h"
+#include "proto/decode.h"
+
+#include <string.h>
+
+static const struct value *before_identities(const struct value *value)
+{
+    while (value && value->producer && strcmp(value->producer->origin.op, "Identity") == 0 &&
+           value->producer->inputs.count == 1)
+        value = value->producer->inputs.items[0];
+    return value;
+}
+
+static const struct operation *concat_before(const struct value *output)
+{
+    output = before_identities(output);
+    const struct operation *producer = output ? output->producer : NULL;
+    return producer && strcmp(producer->origin.op, "Concat") == 0 && producer->inputs.count > 1
+               ? producer
+               : NULL;
+}
+
+int growing_axis(const struct value *input, const struct value *output)
+{
+    const struct operation *concat = concat_before(output);
+    int64_t axis, rank = input->shape.rank;
+    if (!concat || before_identities(concat->inputs.items[0]) != input ||
+        !as_int(map_get(concat->attributes, "axis"), &axis) || axis < -rank || axis >= rank)
+        return -1;
+    return (int)(axis < 0 ? axis + rank : axis);
+}
+
+static int place_of(const value_list *values, const msgpack_object *name)
+{
+    for (int i = 0; i < values->count; i++)
+        if (string_is(name, values->items[i]->name))
+            return i;
+    return -1;
+}
+
+static bool pair(struct document *document, const msgpack_object_kv *names, struct error *error)
+{
+    if (names->val.type != MSGPACK_OBJECT_STR)
+        return fail(error, ERROR_BAD_REQUEST, "'state' must map output names to input names");
+    int output = place_of(&document->outputs, &names->key);
+    int place = place_of(&document->inputs, &names->val);
+    if (output < 0 || place < 0)
+        return fail(error, ERROR_BAD_REQUEST, "'state' names '%.*s', which is not an %s",
+                    STRING_ARGS(output < 0 ? &names->key : &names->val),
+                    output < 0 ? "output" : "input");
+    struct value *input = document->inputs.items[place];
+    if (input->port.is_state)
+        return fail(error, ERROR_BAD_REQUEST, "'state' names input '%.200s' twice", input->name);
+    input->port.is_state = true;
+    input->port.partner = output;
+    input->port.append_axis = growing_axis(input, document->outputs.items[output]);
+    int axis = input->port.append_axis;
+    return axis < 0 || input->port.open_axes >> axis & 1 ||
+           fail(error, ERROR_INVALID_GRAPH,
+                "state '%.200s' grows along dimension %d, which is fixed", input->name, axis);
+}
+
+bool pair_state(struct document *document, const msgpack_object *pairs, struct error *error)
+{
+    if (pairs && pairs->type != MSGPACK_OBJECT_MAP)
+        return fail(error, ERROR_BAD_REQUEST, "'state' must map output names to input names");
+    for (uint32_t i = 0; pairs && i < pairs->via.map.size; i++)
+        if (!pair(document, &pairs->via.map.ptr[i], error))
+            return false;
+    return true;
+}
+
+struct node *state_input(struct graph *graph, const struct value *input, enum dtype dtype)
+{
+    int outermost =
+        input->port.is_state && input->port.append_axis > 0 ? input->port.append_axis : 0;
+    struct shape stored = input->shape;
+    for (int axis = 0; outermost && axis <= outermost; axis++)
+        stored.dims[axis] = input->shape.dims[axis ? axis - 1 : outermost];
+    struct node *node = ir_input(graph, input->name, dtype, stored);
+    if (node)
+        graph->inputs.items[node->input_index].traits = input->port;
+    return outermost ? move_axis(graph, node, 0, outermost) : node;
+}
+
+static struct node *appended_part(struct graph *graph, const struct value *output, int axis)
+{
+    const value_list *parts = &concat_before(output)->inputs;
+    node_list nodes = {0};
+    for (int i = 1; i < parts->count; i++)
+        list_push(graph->arena, &nodes, parts->items[i]->node);
+    return move_axis(graph, ir_concat(graph, nodes.items, nodes.count, axis), axis, 0);
+}
+
+static bool fits_input(struct graph *graph, const struct value *input, const struct value *output)
+{
+    const struct node *before = input->node, *after = output->node;
+    bool fits = before->dtype == after->dtype && before->shape.rank == after->shape.rank;
+    for (int axis = 0; fits && axis < before->shape.rank; axis++)
+        fits = input->port.open_axes >> axis & 1 ||
+               before->shape.dims[axis] == after->shape.dims[axis];
+    return fits || refuse(graph, "output '%.200s' is %s %s, which state '%.200s' cannot hold",
+                          output->name, dtype_name(after->dtype), SHAPE_OF(after), input->name);
+}
+
+bool add_outputs(struct graph *graph, const struct document *document)
+{
+    list_each (output, &document->outputs)
+        graph_add_output(graph, (*output)->name, (*output)->node);
+    for (int i = 0; i < document->inputs.count; i++) {
+        const struct value *input = document->inputs.items[i];
+        if (!input->port.is_state)
+            continue;
+        const struct value *output = document->outputs.items[input->port.partner];
+        struct port *port = &graph->outputs.items[input->port.partner];
+        int axis = input->port.append_axis;
+        port->traits = (struct port_traits){.is_state = true, .partner = i, .append_axis = axis};
+        if (!fits_input(graph, input, output) ||
+            (axis >= 0 && !(port->node = appended_part(graph, output, axis))))
+            return false;
+    }
+    return true;
+}
