@@ -29,7 +29,8 @@ static void add_shapes(struct model *model, const msgpack_object *given, msgpack
     if (given)
         list_inputs(model, "optional_inputs", given, &inputs);
     struct error ignored;
-    if (!fix_input_shapes(&model->arena, &inputs, given, &(name_list){0}, &ignored)) {
+    if (!fix_input_shapes(&model->arena, &inputs, given, &(name_list){0}, &ignored) ||
+        has_open_inputs(&inputs)) {
         if (given)
             tree_add(request, "shapes", *given);
         return;

@@ -109,13 +109,11 @@ static bool apply_all_given(struct fixer *fixer, const msgpack_object *shapes)
     return true;
 }
 
-static bool close_dimensions(struct fixer *fixer, struct value *input,
-                             const msgpack_object *example)
+static bool close_dimensions(struct fixer *fixer, struct value *input)
 {
     static const char advice[] = "give the input's shape in 'shapes', or with --shape";
     if (input->shape.rank == OPEN)
         return fail(fixer->error, ERROR_INVALID_GRAPH, "it declares no shape; %s", advice);
-    const msgpack_object *given = map_get(example, input->name);
     for (int axis = 0; axis < input->shape.rank; axis++) {
         if (input->shape.dims[axis] != OPEN)
             continue;
@@ -129,16 +127,12 @@ static bool close_dimensions(struct fixer *fixer, struct value *input,
         input->port.open_axes |= 1U << axis;
         input->port.axis_names[axis] =
             name ? arena_string(fixer->arena, name->via.str.ptr, name->via.str.size) : NULL;
-        input->shape.dims[axis] = axis ? 32 : 1;
-        if (given && given->type == MSGPACK_OBJECT_ARRAY &&
-            (int)given->via.array.size == input->shape.rank)
-            as_int(&given->via.array.ptr[axis], &input->shape.dims[axis]);
     }
     return true;
 }
 
-bool fix_input_shapes(struct arena *arena, const value_list *inputs,
-                      const struct lower_request *request, name_list *open, struct error *error)
+bool fix_input_shapes(struct arena *arena, const value_list *inputs, const msgpack_object *shapes,
+                      name_list *open, struct error *error)
 {
     struct fixer fixer = {arena, error, {.arena = arena}, {.arena = arena}};
     list_each (input, inputs) {
@@ -146,12 +140,20 @@ bool fix_input_shapes(struct arena *arena, const value_list *inputs,
             return fail_in(error, "input '%.200s'", (*input)->name);
         table_put(&fixer.inputs, (*input)->name, strlen((*input)->name), *input);
     }
-    if (request->shapes && !apply_all_given(&fixer, request->shapes))
+    if (shapes && !apply_all_given(&fixer, shapes))
         return false;
     list_each (input, inputs)
-        if (!close_dimensions(&fixer, *input, request->example)) {
+        if (!close_dimensions(&fixer, *input)) {
             list_push(arena, open, (*input)->name);
             return fail_in(error, "input '%.200s'", (*input)->name);
         }
     return true;
+}
+
+bool has_open_inputs(const value_list *inputs)
+{
+    list_each (input, inputs)
+        if ((*input)->port.open_axes)
+            return true;
+    return false;
 }

@@ -6,5 +6,6 @@
 // Sets each input's shape. `shapes` maps names to dimensions, and may be NULL. An input that it
 // leaves out takes each named dimension from the others, if they agree. One that is left open
 // is added to `open`.
-bool fix_input_shapes(struct arena *arena, const value_list *inputs,
-                      const struct lower_request *request, name_list *open, struct error *error);
+bool fix_input_shapes(struct arena *arena, const value_list *inputs, const msgpack_object *shapes,
+                      name_list *open, struct error *error);
+bool has_open_inputs(const value_list *inputs);

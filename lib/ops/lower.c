@@ -11,6 +11,7 @@
 #include "ops/state.h"
 #include "ops/survey.h"
 #include "ops/ties.h"
+#include "proto/decode.h"
 
 // Lowering goes on past what is unsupported, to find the rest; what depends on it is skipped.
 struct lowering {
@@ -212,11 +213,23 @@ struct graph *lower_document(struct arena *arena, const struct lower_request *re
     if (!document_read(document, arena, request, error) ||
         !survey_operations(document, &lowering.unsupported, error))
         return NULL;
-    if (!fix_input_shapes(arena, &document->inputs, request, &names, error)) {
+    if (!fix_input_shapes(arena, &document->inputs, request->shapes, &names, error)) {
         if (needed)
             *needed = names;
         prefer_unsupported(&lowering);
         return NULL;
+    }
+    list_each (item, &document->inputs) {
+        struct value *input = *item;
+        const msgpack_object *given = map_get(request->example, input->name);
+        for (int axis = 0; axis < input->shape.rank; axis++) {
+            if (!(input->port.open_axes >> axis & 1))
+                continue;
+            input->shape.dims[axis] = axis ? 32 : 1;
+            if (given && given->type == MSGPACK_OBJECT_ARRAY &&
+                (int)given->via.array.size == input->shape.rank)
+                as_int(&given->via.array.ptr[axis], &input->shape.dims[axis]);
+        }
     }
     if (!pair_state(document, request->state, error))
         return NULL;
