@@ -51,11 +51,19 @@ static int by_key(const void *a, const void *b)
     return memcmp(first->ptr, second->ptr, first->size);
 }
 
+static msgpack_object sorted(struct tree *tree, const msgpack_object *map)
+{
+    msgpack_object copy = tree_copy_map(tree, map, 0);
+    if (copy.via.map.size)
+        qsort(copy.via.map.ptr, copy.via.map.size, sizeof *copy.via.map.ptr, by_key);
+    return copy;
+}
+
 // A value's dtype can only be its input's.
 static msgpack_object plain_values(struct tree *tree, const msgpack_object *given)
 {
     static const char *const keys[] = {"shape", "data", "buffer", "offset", NULL};
-    msgpack_object values = tree_copy_map(tree, given, 0);
+    msgpack_object values = sorted(tree, given);
     for (uint32_t i = 0; i < values.via.map.size; i++) {
         msgpack_object *value = &values.via.map.ptr[i].val, plain = tree_map(tree, 4);
         for (const char *const *key = keys; *key; key++)
@@ -63,19 +71,22 @@ static msgpack_object plain_values(struct tree *tree, const msgpack_object *give
                 tree_add(&plain, *key, *map_get(value, *key));
         *value = plain;
     }
-    qsort(values.via.map.ptr, values.via.map.size, sizeof *values.via.map.ptr, by_key);
     return values;
 }
 
 msgpack_object canonical_request(struct model *model, const msgpack_object *request)
 {
-    msgpack_object canonical = tree_map(&model->tree, 4);
+    msgpack_object canonical = tree_map(&model->tree, 6);
     tree_add(&canonical, "file", tree_int(model->format));
     add_shapes(model, map_get(request, "shapes"), &canonical);
     if (tree_get(&model->document, "outputs"))
         tree_add(&canonical, "outputs", *tree_get(&model->document, "outputs"));
     if (map_get(request, "values") && map_get(request, "values")->via.map.size)
         tree_add(&canonical, "values", plain_values(&model->tree, map_get(request, "values")));
+    if (map_get(request, "state") && map_get(request, "state")->via.map.size)
+        tree_add(&canonical, "state", sorted(&model->tree, map_get(request, "state")));
+    if (map_get(request, "example"))
+        tree_add(&canonical, "example", *map_get(request, "example"));
     return canonical;
 }
 

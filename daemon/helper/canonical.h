@@ -4,8 +4,8 @@
 
 #include "read/model.h"
 
-// The request's `file`, `shapes`, `outputs` and `values`. Its `shapes` names every input, if the
-// given ones settle them all.
+// The request's `file`, `shapes`, `outputs`, `values` and `state`. Its `shapes` names every input,
+// if the given ones settle them all.
 msgpack_object canonical_request(struct model *model, const msgpack_object *request);
 // Empty where a value lies in a buffer, which no digest of the request covers.
 struct digest canonical_digest(const msgpack_object *canonical);

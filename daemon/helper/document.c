@@ -38,6 +38,11 @@ static bool is_map(const msgpack_object *value)
     return value->type == MSGPACK_OBJECT_MAP;
 }
 
+static bool is_list(const msgpack_object *value)
+{
+    return value->type == MSGPACK_OBJECT_ARRAY;
+}
+
 static bool is_string(const msgpack_object *value)
 {
     return value->type == MSGPACK_OBJECT_STR;
@@ -64,6 +69,10 @@ static bool check_parameters(const msgpack_object *request, struct error *error)
         return fail(error, ERROR_BAD_REQUEST, "\"files\" must map names to handles");
     if (!holds_only(map_get(request, "outputs"), MSGPACK_OBJECT_ARRAY, is_string))
         return fail(error, ERROR_BAD_REQUEST, "\"outputs\" must be a list of names");
+    if (!holds_only(map_get(request, "state"), MSGPACK_OBJECT_MAP, is_string))
+        return fail(error, ERROR_BAD_REQUEST, "\"state\" must map output names to input names");
+    if (!holds_only(map_get(request, "example"), MSGPACK_OBJECT_MAP, is_list))
+        return fail(error, ERROR_BAD_REQUEST, "\"example\" must map input names to dimensions");
     return holds_only(map_get(request, "values"), MSGPACK_OBJECT_MAP, is_map) ||
            fail(error, ERROR_BAD_REQUEST, "\"values\" must map input names to tensors");
 }
@@ -149,6 +158,8 @@ bool document_from_request(struct request_document *document, const msgpack_obje
     if (ok && !graph)
         document->canonical = canonical_request(model, request);
     lower->shapes = map_get(graph ? request : &document->canonical, "shapes");
+    lower->state = map_get(graph ? request : &document->canonical, "state");
+    lower->example = map_get(request, "example");
     if (model->tree.failed)
         out_of_memory();
     if (ok) // the readers note faults that turn out not to matter

@@ -8,10 +8,12 @@
 #include "codegen/explain/explain.h"
 #include "compile/rebuild.h"
 #include "daemon/helper/document.h"
+#include "daemon/helper/ports.h"
 #include "daemon/helper/store.h"
 #include "daemon/ledger.h"
 #include "daemon/request.h"
 #include "daemon/role.h"
+#include "executable/executable.h"
 #include "proto/memfd.h"
 
 #include <stdio.h>
@@ -142,24 +144,6 @@ static bool read_document(struct helper *helper, struct compile_request *request
     return true;
 }
 
-static void put_ports(struct message *message, const char *key, const struct plan_port *ports,
-                      int count)
-{
-    open_array(message, key);
-    for (const struct plan_port *port = ports; count-- > 0; port++) {
-        open_map(message, NULL);
-        put_string(message, "name", port->name);
-        put_string(message, "dtype", dtype_name(port->dtype));
-        open_array(message, "shape");
-        for (int axis = 0; axis < port->shape.rank; axis++)
-            put_int(message, NULL, port->shape.dims[axis]);
-        close_nested(message);
-        put_int(message, "bytes", port->bytes);
-        close_nested(message);
-    }
-    close_nested(message);
-}
-
 static void send_compiled(struct helper *helper)
 {
     struct message *message = &helper->message;
@@ -173,6 +157,7 @@ static void send_compiled(struct helper *helper)
                (size_t)result->weights.count * sizeof(struct packed_weight));
     put_int(message, "weight_bytes", result->weight_bytes);
     put_int(message, "private_bytes", result->private_bytes);
+    put_int(message, "open", plan_is_open(plan));
     open_map(message, "result");
     put_string(message, "hash", result->hash.hex);
     put_string(message, "cache", result->hit ? "hit" : "miss");
@@ -183,8 +168,7 @@ static void send_compiled(struct helper *helper)
     put_int(message, "compiled", result->compiled);
     put_int(message, "arena_bytes", plan->arena_bytes);
     put_int(message, "weight_bytes", result->weight_bytes);
-    put_ports(message, "inputs", plan->inputs.items, plan->inputs.count);
-    put_ports(message, "outputs", plan->outputs.items, plan->outputs.count);
+    describe_ports(message, plan);
     document_describe(&helper->document, NULL, message);
     role_send(message, &result->executable_fd, 1);
 }

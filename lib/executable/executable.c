@@ -10,23 +10,44 @@
 // Helper and executor are one program, unless an upgrade replaced it while the daemon ran.
 static const char format[] = "opfuse executable " OPFUSE_VERSION;
 
+static void put_port(FILE *stream, const struct plan_port *port)
+{
+    wire_put_string(stream, port->name);
+    wire_put_int(stream, port->dtype);
+    wire_put_int(stream, port->bytes);
+    wire_put_int(stream, port->open_axes);
+    wire_put_int(stream, port->is_state);
+    wire_put_int(stream, port->partner);
+    wire_put_int(stream, port->append_axis);
+    wire_put_int(stream, port->shape.rank);
+    for (int axis = 0; axis < port->shape.rank; axis++) {
+        wire_put_int(stream, port->shape.dims[axis]);
+        wire_put_string(stream, port->axis_names[axis]);
+    }
+}
+
 static void put_ports(FILE *stream, const struct plan_port *ports, int count)
 {
     wire_put_int(stream, count);
-    for (int i = 0; i < count; i++) {
-        wire_put_string(stream, ports[i].name);
-        wire_put_int(stream, ports[i].dtype);
-        wire_put_bytes(stream, &ports[i].shape, sizeof ports[i].shape);
-        wire_put_int(stream, ports[i].bytes);
-    }
+    for (int i = 0; i < count; i++)
+        put_port(stream, &ports[i]);
 }
 
 static struct plan_port read_port(struct wire *wire)
 {
     struct plan_port port = {.name = wire_string(wire)};
     port.dtype = (enum dtype)wire_int(wire);
-    wire_copy(wire, &port.shape, sizeof port.shape);
     port.bytes = wire_int(wire);
+    port.open_axes = (unsigned)wire_int(wire);
+    port.is_state = wire_int(wire);
+    port.partner = (int)wire_int(wire);
+    port.append_axis = (int)wire_int(wire);
+    port.shape.rank = (int)min64(wire_int(wire), MAX_RANK);
+    for (int axis = 0; axis < port.shape.rank; axis++) {
+        port.shape.dims[axis] = wire_int(wire);
+        const char *name = wire_string(wire);
+        port.axis_names[axis] = *name ? name : NULL;
+    }
     return port;
 }
 
@@ -75,9 +96,9 @@ static void put_launch(FILE *stream, const struct plan_launch *launch)
     wire_put_string(stream, launch->label);
     wire_put_int(stream, launch->flops);
     wire_put_int(stream, launch->bytes);
-    wire_put_int(stream, launch->arguments.count);
-    list_each (argument, &launch->arguments)
-        wire_put_bytes(stream, argument, sizeof *argument);
+    wire_put_list(stream, &launch->arguments);
+    wire_put_list(stream, &launch->sizes);
+    wire_put_list(stream, &launch->needs);
 }
 
 static struct plan_launch read_launch(struct arena *arena, struct wire *wire)
@@ -87,12 +108,25 @@ static struct plan_launch read_launch(struct arena *arena, struct wire *wire)
     launch.label = wire_string(wire);
     launch.flops = wire_int(wire);
     launch.bytes = wire_int(wire);
-    for (int64_t left = wire_int(wire); left > 0; left--) {
-        struct plan_argument argument;
-        wire_copy(wire, &argument, sizeof argument);
-        list_push(arena, &launch.arguments, argument);
-    }
+    wire_list(wire, arena, &launch.arguments);
+    wire_list(wire, arena, &launch.sizes);
+    wire_list(wire, arena, &launch.needs);
     return launch;
+}
+
+static void put_sizes(FILE *stream, const struct plan_sizes *sizes)
+{
+    wire_put_list(stream, &sizes->steps);
+    wire_put_list(stream, &sizes->conditions);
+    wire_put_list(stream, &sizes->fields);
+}
+
+static void read_sizes(struct arena *arena, struct wire *wire, struct plan_sizes *sizes)
+{
+    wire_list(wire, arena, &sizes->steps);
+    wire_list(wire, arena, &sizes->conditions);
+    wire_list(wire, arena, &sizes->fields);
+    sizes->results = arena_new(arena, int64_t, (size_t)sizes->steps.count);
 }
 
 static void put_plan(FILE *stream, const struct executable *executable)
@@ -114,6 +148,7 @@ static void put_plan(FILE *stream, const struct executable *executable)
     wire_put_int(stream, plan->launches.count);
     list_each (launch, &plan->launches)
         put_launch(stream, launch);
+    put_sizes(stream, &plan->sizes);
 }
 
 static void read_plan(struct arena *arena, struct wire *wire, struct executable *executable)
@@ -140,6 +175,7 @@ static void read_plan(struct arena *arena, struct wire *wire, struct executable 
     }
     for (int64_t left = wire_int(wire); left > 0; left--)
         list_push(arena, &plan->launches, read_launch(arena, wire));
+    read_sizes(arena, wire, &plan->sizes);
 }
 
 // Returns bytes to free.
@@ -215,4 +251,12 @@ int64_t staging_bytes(const struct plan *plan)
     list_each (port, &plan->outputs)
         bytes += round_up(port->bytes, TENSOR_ALIGNMENT);
     return bytes;
+}
+
+bool plan_is_open(const struct plan *plan)
+{
+    list_each (port, &plan->inputs)
+        if (port->open_axes)
+            return true;
+    return false;
 }

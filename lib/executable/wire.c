@@ -13,7 +13,8 @@ void wire_put_int(FILE *stream, int64_t value)
 void wire_put_bytes(FILE *stream, const void *bytes, size_t size)
 {
     wire_put_int(stream, (int64_t)size);
-    fwrite(bytes, 1, size, stream);
+    if (size)
+        fwrite(bytes, 1, size, stream);
     fputc('\0', stream);
 }
 
@@ -74,4 +75,12 @@ void wire_copy(struct wire *wire, void *record, size_t size)
         memset(record, 0, size);
     else
         memcpy(record, bytes, size);
+}
+
+void *wire_records(struct wire *wire, struct arena *arena, size_t size, int *count)
+{
+    size_t found;
+    const void *bytes = wire_bytes(wire, &found);
+    *count = (int)(found / size);
+    return found ? arena_copy(arena, bytes, found) : NULL;
 }

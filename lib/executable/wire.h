@@ -26,3 +26,11 @@ const void *wire_bytes(struct wire *wire, size_t *size);
 const char *wire_string(struct wire *wire);
 // For a record written with wire_put_bytes.
 void wire_copy(struct wire *wire, void *record, size_t size);
+
+// For a LIST of records that hold no pointer. Reading copies them into the arena.
+#define wire_put_list(stream, list)                                                                \
+    wire_put_bytes(stream, (list)->items, (size_t)(list)->count * sizeof *(list)->items)
+#define wire_list(wire, arena, list)                                                               \
+    ((list)->items = wire_records(wire, arena, sizeof *(list)->items, &(list)->count),             \
+     (list)->capacity = (list)->count)
+void *wire_records(struct wire *wire, struct arena *arena, size_t size, int *count);
