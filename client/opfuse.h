@@ -44,6 +44,9 @@ typedef enum opfuse_status {
     OPFUSE_DEADLINE_EXCEEDED = 10,
     OPFUSE_DEVICE_LOST = 11, /* the run was lost; graphs and tensors still work */
     OPFUSE_INTERNAL = 12,
+    OPFUSE_NEEDS_FILES = 13,   /* from opfuse_collect: call opfuse_prepare, and submit again */
+    OPFUSE_TOO_SMALL = 14,     /* nothing ran; each output's tensor has the shape that it needs */
+    OPFUSE_STATE_LOST = 15,    /* reset the state, or write the device tensor again */
     OPFUSE_DISCONNECTED = 100, /* no daemon answers; see opfuse_reconnect */
     OPFUSE_NOT_READY = 101     /* from opfuse_collect: no run has finished */
 } opfuse_status;
@@ -78,8 +81,9 @@ typedef struct opfuse_connect_options {
 OPFUSE_API opfuse_status opfuse_connect(const opfuse_connect_options *options,
                                         opfuse_client **client);
 /* Connects again, as after a restart of the daemon, and restores every graph and tensor. Tensors
- * keep their addresses and contents. Runs in flight finish as OPFUSE_DISCONNECTED. If it fails it
- * may be called again; whatever could be restored works meanwhile. */
+ * keep their addresses and contents, but what lay on the device gives OPFUSE_STATE_LOST. Runs in
+ * flight finish as OPFUSE_DISCONNECTED. If it fails it may be called again; whatever could be
+ * restored works meanwhile. */
 OPFUSE_API opfuse_status opfuse_reconnect(opfuse_client *client);
 /* Frees the client, its graphs and its tensors. Accepts NULL. */
 OPFUSE_API void opfuse_disconnect(opfuse_client *client);
@@ -105,15 +109,22 @@ typedef enum opfuse_dtype {
 
 typedef enum opfuse_precision { OPFUSE_F32 = 0, OPFUSE_F16 = 1 } opfuse_precision;
 
-/* Fixes the open dimensions of one input. With `data`, in the input's dtype, it also turns that
- * input into a constant, as OPFUSE_NEEDS_CONSTANT asks. An input that has a default (in
- * ONNX, an initializer) keeps that, and is no port, unless it is named here. */
+/* The dimensions of one input. In a load's `shapes` it fixes those that are open. With `data`, in
+ * the input's dtype, it there also turns that input into a constant, as OPFUSE_NEEDS_CONSTANT asks.
+ * An input that has a default (in ONNX, an initializer) keeps that, and is no port, unless it is
+ * named there. */
 typedef struct opfuse_shape {
     const char *name;
     size_t rank;
     int64_t dims[OPFUSE_MAX_RANK];
     const void *data;
 } opfuse_shape;
+
+/* An output that stays on the device, as the next run's input. Neither is then a port. With a `*`
+ * in both names it stands for every such pair: {"present.*", "past_key_values.*"}. */
+typedef struct opfuse_state_pair {
+    const char *output, *input;
+} opfuse_state_pair;
 
 typedef struct opfuse_load_options {
     size_t size;
@@ -125,6 +136,11 @@ typedef struct opfuse_load_options {
     int no_fuse;       /* runs each operator by itself */
     int cache_only;    /* fails with OPFUSE_NOT_CACHED rather than compile */
     const char *label; /* the graph's name in status and logs; the file's name */
+    /* Sizes to plan for first, which stay open. For a model that takes no ordinary ones. */
+    const opfuse_shape *example;
+    size_t example_count;
+    const opfuse_state_pair *state;
+    size_t state_count;
 } opfuse_load_options;
 
 /* Opens an .onnx, .json or .msgpack file, for the daemon to read. To restore the graph,
@@ -145,9 +161,10 @@ typedef struct opfuse_port {
     const char *name;
     opfuse_dtype dtype;
     size_t rank;
-    int64_t dims[OPFUSE_MAX_RANK];
-    size_t bytes;
+    int64_t dims[OPFUSE_MAX_RANK];          /* -1 where each run gives its own */
+    size_t bytes;                           /* 0 for an open port */
     const char *dim_names[OPFUSE_MAX_RANK]; /* of open dimensions, as in the file; else NULL */
+    int is_open;                            /* whether any of `dims` is -1 */
 } opfuse_port;
 
 typedef struct opfuse_property {
@@ -171,6 +188,8 @@ typedef struct opfuse_graph_info {
     int launches; /* in one run */
     int compiled; /* programs that the load built from source */
     const opfuse_metadata *metadata;
+    size_t state_count; /* pairs */
+    int state_length;   /* positions, after the latest run that succeeded */
 } opfuse_graph_info;
 
 OPFUSE_API const opfuse_graph_info *opfuse_info(const opfuse_graph *graph);
@@ -184,6 +203,27 @@ OPFUSE_API const opfuse_port *opfuse_output(const opfuse_graph *graph, size_t in
  * any of the client's graphs. Elements are dense and row-major. */
 OPFUSE_API opfuse_status opfuse_tensor_new(opfuse_client *client, size_t bytes,
                                            opfuse_tensor **tensor);
+
+typedef struct opfuse_tensor_options {
+    size_t size;
+    size_t bytes;
+    /* It takes the size of each shape that it is given, by opfuse_tensor_reshape or as a run's
+     * output. That may move it and lose its contents. Its memory never shrinks. */
+    int grows;
+    /* It lies in the device's memory, where only runs write and read it. */
+    int on_device;
+} opfuse_tensor_options;
+
+OPFUSE_API opfuse_status opfuse_tensor_create(opfuse_client *client,
+                                              const opfuse_tensor_options *options,
+                                              opfuse_tensor **tensor);
+/* Gives it the shape that an open input takes from it. */
+OPFUSE_API opfuse_status opfuse_tensor_reshape(opfuse_tensor *tensor, opfuse_dtype dtype,
+                                               size_t rank, const int64_t *dims);
+/* Its shape, as last given or written, and sets `rank`. NULL if it has none, as an open output's
+ * after a failed run. */
+OPFUSE_API const int64_t *opfuse_tensor_dims(const opfuse_tensor *tensor, size_t *rank);
+/* NULL for one on the device. */
 OPFUSE_API void *opfuse_tensor_data(const opfuse_tensor *tensor);
 OPFUSE_API size_t opfuse_tensor_size(const opfuse_tensor *tensor);
 /* Waits as opfuse_unload does. Accepts NULL. */
@@ -197,19 +237,40 @@ typedef enum opfuse_priority {
     OPFUSE_HIGH = 1
 } opfuse_priority;
 
+/* What happens to a graph's state before a run. */
+typedef enum opfuse_state_action {
+    OPFUSE_STATE_CONTINUE = 0,
+    OPFUSE_STATE_RESET = 1,  /* to empty, or to zeros where it does not grow */
+    OPFUSE_STATE_SHORTEN = 2 /* to its first `state_length` positions */
+} opfuse_state_action;
+
 typedef struct opfuse_run_options {
     size_t size;
     opfuse_priority priority;
     double deadline_ms; /* drops a run that has not started by then; 0 for never */
+    opfuse_state_action state;
+    int state_length;
+    /* By the inputs' names, for state with open dimensions that no other input settles. */
+    const opfuse_shape *state_shapes;
+    size_t state_shape_count;
 } opfuse_run_options;
 
-/* Runs the graph and waits. There is a tensor for each input and output, in the graph's order. */
+/* Runs the graph and waits. There is a tensor for each input and output, in the graph's order, or
+ * NULL for an output that is not wanted. Each output's tensor gets its shape. */
 OPFUSE_API opfuse_status opfuse_run(opfuse_graph *graph, opfuse_tensor *const *inputs,
                                     opfuse_tensor *const *outputs,
                                     const opfuse_run_options *options);
 
+/* Does all of opfuse_run but the run: it gets the plan for the inputs' shapes, which may compile,
+ * and gives the outputs' tensors their shapes, even those that are too small. */
+OPFUSE_API opfuse_status opfuse_prepare(opfuse_graph *graph, opfuse_tensor *const *inputs,
+                                        opfuse_tensor *const *outputs,
+                                        const opfuse_run_options *options);
+
 /* Starts a run without waiting for it. A client's runs of one priority execute in order, and each
- * sees the outputs of those before it. If this succeeds, opfuse_collect gives `tag` back once. */
+ * sees the outputs of those before it. If this succeeds, opfuse_collect gives `tag` back once.
+ * It does wait for opfuse_prepare where an open output's tensor grows, and for earlier runs where
+ * only their result tells an input's shape, or whether what was lost has been written again. */
 OPFUSE_API opfuse_status opfuse_submit(opfuse_graph *graph, opfuse_tensor *const *inputs,
                                        opfuse_tensor *const *outputs,
                                        const opfuse_run_options *options, void *tag);

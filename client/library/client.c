@@ -5,7 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-_Static_assert((int)OPFUSE_INTERNAL == (int)ERROR_INTERNAL, "statuses start with the error codes");
+_Static_assert((int)OPFUSE_INTERNAL == (int)ERROR_INTERNAL &&
+                   (int)OPFUSE_NEEDS_FILES == (int)ERROR_NEEDS_FILES,
+               "statuses start with the error codes");
 
 struct error *last_error(void)
 {
@@ -45,7 +47,7 @@ const char *opfuse_version(void)
 
 const char *opfuse_status_name(opfuse_status status)
 {
-    if (status > OPFUSE_OK && status <= OPFUSE_INTERNAL)
+    if (status > OPFUSE_OK && status <= OPFUSE_NEEDS_FILES)
         return error_code_name((enum error_code)status);
     if (status == OPFUSE_DISCONNECTED || status == OPFUSE_NOT_READY)
         return status == OPFUSE_NOT_READY ? "not_ready" : "disconnected";
@@ -106,10 +108,14 @@ static void forget_handles(opfuse_client *client)
 {
     opfuse_tensor *tensor;
     opfuse_graph *graph;
-    TAILQ_FOREACH (tensor, &client->tensors, entry)
+    TAILQ_FOREACH (tensor, &client->tensors, entry) {
         tensor->handle = -1;
-    TAILQ_FOREACH (graph, &client->graphs, entry)
+        tensor->is_blank = tensor->on_device;
+    }
+    TAILQ_FOREACH (graph, &client->graphs, entry) {
         graph->handle = -1;
+        graph->has_lost_state = graph->info.state_count > 0;
+    }
 }
 
 // Goes on past a failure, and reports the first.
@@ -119,10 +125,8 @@ static bool restore(opfuse_client *client, struct error *error)
     bool ok = true;
     opfuse_tensor *tensor;
     opfuse_graph *graph;
-    TAILQ_FOREACH (tensor, &client->tensors, entry) {
-        tensor->handle = link_attach(&client->link, tensor->fd, ok ? error : &later);
-        ok &= tensor->handle >= 0;
-    }
+    TAILQ_FOREACH (tensor, &client->tensors, entry)
+        ok &= tensor_restore(tensor, ok ? error : &later);
     TAILQ_FOREACH (graph, &client->graphs, entry)
         ok &= graph_restore(graph, ok ? error : &later);
     return ok;

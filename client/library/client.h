@@ -25,13 +25,19 @@ struct opfuse_client {
     TAILQ_HEAD(, opfuse_tensor) tensors;
 };
 
+enum { NO_SHAPE = -1 };
+
 // A handle is -1 while the daemon lacks the object, as after a failed reconnect.
 struct opfuse_tensor {
     opfuse_client *client;
     int64_t handle;
     int fd;
     void *bytes;
-    size_t size, mapped_size;
+    size_t size, room;
+    bool grows, on_device;
+    bool is_blank;      // on the device, and no run has written this memory
+    struct shape shape; // of rank NO_SHAPE where it has none
+    int64_t shaper;     // the id of the run whose reply will tell its shape, or 0
     TAILQ_ENTRY(opfuse_tensor) entry;
 };
 
@@ -40,10 +46,19 @@ struct opfuse_graph {
     int64_t handle;
     opfuse_graph_info info;
     opfuse_metadata metadata;
-    opfuse_port *ports; // the inputs, then the outputs
+    opfuse_port *ports;  // the inputs, then the outputs
+    bool has_lost_state; // in a way that the daemon may not know of
     struct tree tree;
     struct recipe *recipe; // how to load it again; NULL for the command's graphs
     TAILQ_ENTRY(opfuse_graph) entry;
+};
+
+// The arguments of a run, or of its preparation.
+struct run_call {
+    opfuse_graph *graph;
+    opfuse_tensor *const *inputs, *const *outputs;
+    opfuse_run_options options;
+    bool prepares;
 };
 
 // This thread's, as opfuse_last_error shows it.
@@ -63,8 +78,18 @@ opfuse_graph *graph_adopt(opfuse_client *client, const msgpack_object *result, s
 void graph_note_load(opfuse_graph *graph, const msgpack_object *result);
 void graph_free(opfuse_graph *graph);
 bool graph_restore(opfuse_graph *graph, struct error *error);
+// Loads it once more, for these sizes. Returns the handle, or -1.
+int64_t graph_load_example(opfuse_graph *graph, const msgpack_object *example, struct error *error);
 void recipe_free(struct recipe *recipe);
+struct shape port_shape(const opfuse_port *port);
+bool shape_from_dims(struct shape *shape, size_t rank, const int64_t *dims, struct error *error);
 
+// -1 for a dtype or a shape that no tensor can have.
+int64_t tensor_bytes(opfuse_dtype dtype, const struct shape *shape);
+// Gives it the shape, and the memory for that if it grows.
+bool tensor_set_shape(opfuse_tensor *tensor, opfuse_dtype dtype, const struct shape *shape,
+                      struct error *error);
+bool tensor_restore(opfuse_tensor *tensor, struct error *error);
 void tensor_free(opfuse_tensor *tensor);
 
 bool runs_open(struct runs *runs, struct error *error);
@@ -73,8 +98,16 @@ void runs_close(struct runs *runs);
 void runs_settle(opfuse_client *client);
 // Closes the channel. The runs in flight finish with the status and the message.
 void runs_abandon(struct runs *runs, opfuse_status status, const char *message);
+opfuse_status runs_execute(const struct run_call *call);
+opfuse_status runs_submit(const struct run_call *call, void *tag);
+
 // Starts a `run` request on the client's link, to which the caller may add. Or NULL.
+struct message *call_request(const struct run_call *call, struct error *error);
+// The same with the default options, for the command.
 struct message *run_request(opfuse_graph *graph, opfuse_tensor *const *inputs,
                             opfuse_tensor *const *outputs, struct error *error);
-bool run_request_finish(struct message *request, const opfuse_run_options *given,
-                        struct error *error);
+// Notes on the outputs' tensors that the run with this id has been sent.
+void run_note_start(const struct run_call *call, int64_t id);
+// Notes on them and on the graph how it ended. `answer` is its result or error, or NULL.
+void run_note_end(const struct run_call *call, int64_t id, opfuse_status status,
+                  const msgpack_object *answer);

@@ -18,7 +18,16 @@ static bool read_port(struct tree *tree, const msgpack_object *map, opfuse_port 
     memcpy(port->dims, shape.dims, sizeof port->dims);
     while (!dtype_from_onnx(port->dtype, &dtype) || dtype != wanted)
         port->dtype++;
+    for (size_t axis = 0; axis < port->rank; axis++)
+        port->is_open |= port->dims[axis] < 0;
     return true;
+}
+
+struct shape port_shape(const opfuse_port *port)
+{
+    struct shape shape = {.rank = (int)port->rank};
+    memcpy(shape.dims, port->dims, sizeof port->dims);
+    return shape;
 }
 
 // An input that is declared as a scalar takes any shape, so the ranks may differ.
@@ -60,6 +69,7 @@ static bool read_ports(opfuse_graph *graph, const msgpack_object *result, struct
     size_t first_output = tree_count(inputs), count = first_output + tree_count(outputs);
     graph->info.input_count = first_output;
     graph->info.output_count = tree_count(outputs);
+    graph->info.state_count = tree_count(map_get(result, "state"));
     graph->ports = tree_alloc(&graph->tree, count, sizeof *graph->ports);
     for (size_t i = 0; graph->ports && i < count; i++) {
         const msgpack_object *map =
@@ -67,6 +77,7 @@ static bool read_ports(opfuse_graph *graph, const msgpack_object *result, struct
         if (!read_port(&graph->tree, map, &graph->ports[i]))
             return fail(error, ERROR_UNSUPPORTED, "a port of the graph needs a newer libopfuse");
         const char *name = graph->ports[i].name;
+        name_dimensions(&graph->tree, map, &graph->ports[i]);
         name_dimensions(&graph->tree,
                         i < first_output ? declared_input(model, name)
                                          : declared_port(model, "outputs", name),

@@ -172,13 +172,24 @@ bool link_call(struct link *link, int fd, struct reply *reply, struct error *err
     return ok;
 }
 
-int64_t link_attach(struct link *link, int fd, struct error *error)
+static int64_t call_for_buffer(struct link *link, int fd, struct error *error)
 {
     struct reply reply = {0};
-    link_request(link, "attach");
     int64_t handle = link_call(link, fd, &reply, error) ? map_int(reply.result, "buffer", 0) : -1;
     reply_free(&reply);
     return handle;
+}
+
+int64_t link_attach(struct link *link, int fd, struct error *error)
+{
+    link_request(link, "attach");
+    return call_for_buffer(link, fd, error);
+}
+
+int64_t link_allocate(struct link *link, size_t bytes, struct error *error)
+{
+    put_int(link_request(link, "allocate"), "bytes", (int64_t)bytes);
+    return call_for_buffer(link, -1, error);
 }
 
 void link_release(struct link *link, const char *method, const char *key, int64_t handle)

@@ -61,5 +61,7 @@ bool link_check(struct link *link, bool probe, struct error *error);
 
 // Shares a memfd with the daemon. Returns its handle, or -1.
 int64_t link_attach(struct link *link, int fd, struct error *error);
+// The same for new memory on the device.
+int64_t link_allocate(struct link *link, size_t bytes, struct error *error);
 // Sends `detach` or `unload`, whose failure leaves nothing to do.
 void link_release(struct link *link, const char *method, const char *key, int64_t handle);

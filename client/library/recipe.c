@@ -39,11 +39,9 @@ static bool keep_shapes(struct recipe *recipe, const opfuse_load_options *option
     recipe->given = tree_alloc(tree, options->shape_count, sizeof *recipe->given);
     for (size_t i = 0; !tree->failed && i < options->shape_count; i++) {
         const opfuse_shape *given = &options->shapes[i];
-        struct input_value value = {keep(recipe, given->name), .shape.rank = (int)given->rank};
-        if (given->rank > OPFUSE_MAX_RANK)
-            return fail(error, ERROR_BAD_REQUEST, "the shape of '%s' has over %d dimensions",
-                        value.name, OPFUSE_MAX_RANK);
-        memcpy(value.shape.dims, given->dims, sizeof given->dims);
+        struct input_value value = {.name = keep(recipe, given->name)};
+        if (!shape_from_dims(&value.shape, given->rank, given->dims, error))
+            return fail_in(error, "'%s'", value.name);
         if (given->data) {
             recipe->given[request->value_count] = given->data;
             request->values[request->value_count++] = value;
@@ -56,6 +54,35 @@ static bool keep_shapes(struct recipe *recipe, const opfuse_load_options *option
     return true;
 }
 
+static bool keep_example(struct recipe *recipe, const opfuse_load_options *options,
+                         struct error *error)
+{
+    msgpack_object example = tree_map(&recipe->tree, options->example_count);
+    for (size_t i = 0; i < options->example_count; i++) {
+        const opfuse_shape *given = &options->example[i];
+        const char *name = keep(recipe, given->name);
+        struct shape shape;
+        if (!shape_from_dims(&shape, given->rank, given->dims, error))
+            return fail_in(error, "'%s'", name);
+        if (given->data)
+            return fail(error, ERROR_BAD_REQUEST, "the data of '%s' belongs in `shapes`", name);
+        tree_add(&example, name, tree_ints(&recipe->tree, shape.dims, given->rank));
+    }
+    if (options->example_count)
+        tree_add(&recipe->request.keys, "example", example);
+    return true;
+}
+
+static void keep_state(struct recipe *recipe, const opfuse_load_options *options)
+{
+    msgpack_object state = tree_map(&recipe->tree, options->state_count);
+    for (size_t i = 0; i < options->state_count; i++)
+        tree_add(&state, keep(recipe, options->state[i].output),
+                 tree_string(keep(recipe, options->state[i].input)));
+    if (options->state_count)
+        tree_add(&recipe->request.keys, "state", state);
+}
+
 static bool keep_options(struct recipe *recipe, const opfuse_load_options *given,
                          struct error *error)
 {
@@ -66,7 +93,7 @@ static bool keep_options(struct recipe *recipe, const opfuse_load_options *given
         return fail(error, ERROR_BAD_REQUEST, "%d is not an opfuse_precision", options.precision);
     const char *path = recipe->request.path;
     msgpack_object *keys = &recipe->request.keys;
-    *keys = tree_map(&recipe->tree, 6);
+    *keys = tree_map(&recipe->tree, 8);
     tree_add(keys, "precision", tree_string(options.precision ? "f16" : "f32"));
     tree_add(keys, "fuse", tree_bool(!options.no_fuse));
     tree_add(keys, "cache_only", tree_bool(options.cache_only));
@@ -78,7 +105,9 @@ static bool keep_options(struct recipe *recipe, const opfuse_load_options *given
         tree_push(&outputs, tree_string(keep(recipe, options.outputs[i])));
     if (options.output_count)
         tree_add(keys, "outputs", outputs);
-    return keep_shapes(recipe, &options, error) && tree_check(&recipe->tree, error);
+    keep_state(recipe, &options);
+    return keep_shapes(recipe, &options, error) && keep_example(recipe, &options, error) &&
+           tree_check(&recipe->tree, error);
 }
 
 static bool keep_value(struct recipe *recipe, const msgpack_object *model, size_t index,
@@ -120,6 +149,21 @@ bool graph_restore(opfuse_graph *graph, struct error *error)
         graph_note_load(graph, reply.result);
     reply_free(&reply);
     return ok;
+}
+
+int64_t graph_load_example(opfuse_graph *graph, const msgpack_object *example, struct error *error)
+{
+    struct tree tree = {0};
+    struct reply reply = {0};
+    struct model_request request = graph->recipe->request;
+    request.keys = tree_copy_map(&tree, &request.keys, 1);
+    tree_set(&tree, &request.keys, "example", *example);
+    bool ok = tree_check(&tree, error) &&
+              send_model(&graph->client->link, "load", &request, &reply, error);
+    int64_t handle = ok ? map_int(reply.result, "graph", -1) : -1;
+    reply_free(&reply);
+    tree_free(&tree);
+    return handle;
 }
 
 static bool keep_source(struct recipe *recipe, const char *path, const void *bytes, size_t size,

@@ -18,6 +18,9 @@ struct run {
     bool finished;
     opfuse_status status;
     char *message;
+    struct run_call call; // without its inputs, and with `outputs` in place of the caller's
+    opfuse_tensor **outputs;
+    size_t output_capacity;
     TAILQ_ENTRY(run) entry;
 };
 
@@ -47,6 +50,7 @@ void runs_close(struct runs *runs)
     for (struct run *next, *run = TAILQ_FIRST(&runs->spare); run; run = next) {
         next = TAILQ_NEXT(run, entry);
         free(run->message);
+        free(run->outputs);
         free(run);
     }
     const int fds[] = {runs->channel, runs->poller, runs->wakeup};
@@ -68,9 +72,14 @@ static void update_wakeup(struct runs *runs)
     runs->awake = wanted;
 }
 
-static void finish(struct runs *runs, struct run *run, opfuse_status status, const char *message)
+static void finish(struct runs *runs, struct run *run, opfuse_status status, const char *message,
+                   const struct reply *reply)
 {
     TAILQ_REMOVE(&runs->in_flight, run, entry);
+    run_note_end(&run->call, run->id, status,
+                 !reply   ? NULL
+                 : status ? reply->error
+                          : reply->result);
     run->finished = true;
     run->status = status;
     run->message = status == OPFUSE_OK ? NULL : strdup(message);
@@ -100,7 +109,7 @@ void runs_abandon(struct runs *runs, opfuse_status status, const char *message)
     }
     runs->channel = -1;
     while (!TAILQ_EMPTY(&runs->in_flight))
-        finish(runs, TAILQ_FIRST(&runs->in_flight), status, message);
+        finish(runs, TAILQ_FIRST(&runs->in_flight), status, message, NULL);
     update_wakeup(runs);
 }
 
@@ -125,7 +134,7 @@ static void take_reply(struct runs *runs)
     if (runs->reply.error)
         error_from_map(runs->reply.error, &error);
     if (run)
-        finish(runs, run, (opfuse_status)error.code, error.message);
+        finish(runs, run, (opfuse_status)error.code, error.message, &runs->reply);
 }
 
 // Takes one reply, or notices that the channel has closed. False if there was nothing yet.
@@ -192,75 +201,90 @@ static bool send_packet(opfuse_client *client, const struct message *request)
 }
 
 // The run stays among the spare ones until it has been sent.
-static struct run *spare_run(struct runs *runs, struct error *error)
+static struct run *spare_run(struct runs *runs, size_t output_count, struct error *error)
 {
     struct run *run = TAILQ_FIRST(&runs->spare);
     if (!run && (run = calloc(1, sizeof *run)))
         TAILQ_INSERT_HEAD(&runs->spare, run, entry);
-    if (!run)
-        fail(error, ERROR_INTERNAL, "out of memory");
-    return run;
+    if (run && run->output_capacity < output_count) {
+        free(run->outputs);
+        run->outputs = calloc(output_count, sizeof(opfuse_tensor *));
+        run->output_capacity = run->outputs ? output_count : 0;
+    }
+    if (run && run->output_capacity >= output_count)
+        return run;
+    fail(error, ERROR_INTERNAL, "out of memory");
+    return NULL;
 }
 
-static struct run *launch(opfuse_client *client, struct run *run, void *tag, bool awaited)
+static struct run *launch(const struct run_call *call, struct run *run, void *tag, bool awaited)
 {
+    opfuse_client *client = call->graph->client;
     TAILQ_REMOVE(&client->runs.spare, run, entry);
-    *run = (struct run){.id = client->link.last_id, .tag = tag, .awaited = awaited};
+    run->id = client->link.last_id;
+    run->tag = tag;
+    run->awaited = awaited;
+    run->finished = false;
+    run->call =
+        (struct run_call){.graph = call->graph, .outputs = run->outputs, .options = call->options};
+    for (size_t i = 0; i < call->graph->info.output_count; i++)
+        run->outputs[i] = call->outputs ? call->outputs[i] : NULL;
+    run_note_start(&run->call, run->id);
     TAILQ_INSERT_TAIL(&client->runs.in_flight, run, entry);
     return run;
 }
 
 // For a graph with so many ports that its request fits no packet.
-static struct run *run_on_socket(opfuse_client *client, struct run *run, void *tag, bool awaited)
+static struct run *run_on_socket(const struct run_call *call, struct run *run, void *tag,
+                                 bool awaited)
 {
+    opfuse_client *client = call->graph->client;
+    struct reply reply = {0};
     runs_settle(client);
-    opfuse_status status = status_of(link_call(&client->link, -1, NULL, last_error()), client);
-    finish(&client->runs, launch(client, run, tag, awaited), status, opfuse_last_error());
+    opfuse_status status = status_of(link_call(&client->link, -1, &reply, last_error()), client);
+    finish(&client->runs, launch(call, run, tag, awaited), status, opfuse_last_error(), &reply);
+    reply_free(&reply);
     return run;
 }
 
-static struct run *start(opfuse_graph *graph, opfuse_tensor *const *inputs,
-                         opfuse_tensor *const *outputs, const opfuse_run_options *options,
-                         void *tag, bool awaited)
+// Only a request that the daemon never saw is sent again.
+static struct run *start(const struct run_call *call, void *tag, bool awaited)
 {
     enum { ATTEMPTS = 3 };
-    opfuse_client *client = graph->client;
+    opfuse_client *client = call->graph->client;
     struct error *error = last_error();
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        struct run *run = spare_run(&client->runs, error);
+        struct run *run = spare_run(&client->runs, call->graph->info.output_count, error);
         if (!run || !link_check(&client->link, false, error) ||
             (client->runs.channel < 0 && !open_channel(client, error)))
             return NULL;
-        struct message *request = run_request(graph, inputs, outputs, error);
-        if (!request || !run_request_finish(request, options, error))
+        struct message *request = call_request(call, error);
+        if (!request || !(message_finish(request) || fail(error, ERROR_INTERNAL, "out of memory")))
             return NULL;
         if (message_body_size(request) > MAX_PACKET_BYTES)
-            return run_on_socket(client, run, tag, awaited);
+            return run_on_socket(call, run, tag, awaited);
         if (send_packet(client, request))
-            return launch(client, run, tag, awaited);
+            return launch(call, run, tag, awaited);
     }
     fail(error, ERROR_DEVICE_LOST, "the device keeps failing; see the daemon's log");
     return NULL;
 }
 
-opfuse_status opfuse_run(opfuse_graph *graph, opfuse_tensor *const *inputs,
-                         opfuse_tensor *const *outputs, const opfuse_run_options *options)
+opfuse_status runs_execute(const struct run_call *call)
 {
-    opfuse_client *client = graph->client;
-    struct run *run = start(graph, inputs, outputs, options, NULL, true);
+    opfuse_client *client = call->graph->client;
+    struct run *run = start(call, NULL, true);
     while (run && !run->finished)
         receive(client, 0);
     update_wakeup(&client->runs);
     return run ? retire(&client->runs, run) : status_of(false, client);
 }
 
-opfuse_status opfuse_submit(opfuse_graph *graph, opfuse_tensor *const *inputs,
-                            opfuse_tensor *const *outputs, const opfuse_run_options *options,
-                            void *tag)
+opfuse_status runs_submit(const struct run_call *call, void *tag)
 {
-    bool ok = start(graph, inputs, outputs, options, tag, false);
-    update_wakeup(&graph->client->runs);
-    return status_of(ok, graph->client);
+    bool ok = start(call, tag, false);
+    update_wakeup(&call->graph->client->runs);
+    return status_of(ok, call->graph->client);
 }
 
 static void await_any(opfuse_client *client, int timeout_ms)

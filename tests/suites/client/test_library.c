@@ -158,11 +158,12 @@ START_TEST(refuses_and_goes_on)
     struct {
         opfuse_run_options known;
         int64_t later;
-    } newer = {{sizeof newer, OPFUSE_HIGH, 60000}, 0};
+    } newer = {{sizeof newer, OPFUSE_HIGH, .deadline_ms = 60000}, 0};
     assert_ok(opfuse_run(graph, &tensors[0], &tensors[1], &newer.known));
     newer.later = 1;
     assert_status(opfuse_run(graph, &tensors[0], &tensors[1], &newer.known), OPFUSE_UNSUPPORTED);
-    newer.known = (opfuse_run_options){offsetof(opfuse_run_options, deadline_ms), OPFUSE_LOW, -1};
+    newer.known = (opfuse_run_options){offsetof(opfuse_run_options, deadline_ms), OPFUSE_LOW,
+                                       .deadline_ms = -1};
     assert_ok(opfuse_run(graph, &tensors[0], &tensors[1], &newer.known));
     newer.known.size = 0;
     assert_status(opfuse_run(graph, &tensors[0], &tensors[1], &newer.known), OPFUSE_BAD_REQUEST);
