@@ -149,13 +149,13 @@ void reply_start(struct message *reply, const msgpack_object *id, const struct e
 
 #define LOAD_KEYS                                                                                  \
     "id", "method", "graph", "file", "files", "outputs", "values", "shapes", "precision", "fuse",  \
-        "label", "cache_only", "plain", "pin", "tune_s"
+        "label", "cache_only", "plain", "pin", "tune_s", "example", "state"
 
 bool load_options_read(struct load_options *options, const struct request *request,
                        struct error *error)
 {
     static const char *const load_keys[] = {LOAD_KEYS, NULL};
-    static const char *const explain_keys[] = {LOAD_KEYS, "format", "target", NULL};
+    static const char *const explain_keys[] = {LOAD_KEYS, "format", "target", "ranges", NULL};
     static const char *const precisions[] = {"f32", "f16", NULL};
     static const char *const formats[] = {[EXPLAIN_TEXT] = "text",
                                           [EXPLAIN_JSON] = "json",

@@ -20,6 +20,8 @@ static const char *const names[] = {
     [ERROR_DEVICE_LOST] = "device_lost",
     [ERROR_INTERNAL] = "internal",
     [ERROR_NEEDS_FILES] = "needs_files",
+    [ERROR_TOO_SMALL] = "too_small",
+    [ERROR_STATE_LOST] = "state_lost",
 };
 
 // A message cut inside a UTF-8 sequence would be refused by strict msgpack readers.

@@ -19,6 +19,8 @@ enum error_code {
     ERROR_DEVICE_LOST,
     ERROR_INTERNAL,
     ERROR_NEEDS_FILES,
+    ERROR_TOO_SMALL,
+    ERROR_STATE_LOST,
 };
 
 enum { ERROR_MESSAGE_SIZE = 2048 };
