@@ -30,8 +30,10 @@ test-sanitized:
 	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZE)' SWEEP='--seeds 0:100' \
 		test-c sweep-plans
 
+# A worker more than there are cores, since many tests wait. A file's tests share their fixtures.
 test-python: test-programs
-	OPFUSE_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests $(PYTEST_FLAGS)
+	OPFUSE_BUILD=$(abspath $(BUILD)) OPENBLAS_NUM_THREADS=1 $(PYTHON) -m pytest tests --dist loadfile \
+		--numprocesses $$(($$(nproc) + 1)) --maxprocesses 8 $(PYTEST_FLAGS)
 
 test:
 	$(MAKE) test-c

@@ -1,5 +1,6 @@
 """Release 0.1's own programs, built from this repository's history."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -32,7 +33,6 @@ def why_absent(root):
 
 def unpack(root, tree):
     """The tree appears only when it is whole."""
-    tree.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=tree.parent) as scratch:
         archive = subprocess.check_output(["git", "-C", root, "archive", "--prefix=tree/", COMMIT])
         subprocess.run(["tar", "-x", "-C", scratch], input=archive, check=True)
@@ -42,10 +42,13 @@ def unpack(root, tree):
 def built(root, build):
     """The release's tree, with its programs in its own `build`."""
     tree = build / "releases" / COMMIT[:7]
-    if not tree.exists():
-        unpack(root, tree)
+    tree.parent.mkdir(parents=True, exist_ok=True)
     jobs = f"--jobs={len(os.sched_getaffinity(0))}"
     settings = ["BUILD=build", "CFLAGS=-O0", "LDFLAGS="]
     command = ["make", "--silent", "-C", tree, jobs, *settings, *PROGRAMS]
-    subprocess.run(command, env=os.environ | {"MAKEFLAGS": ""}, check=True)
+    with open(tree.with_suffix(".lock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # test files run side by side
+        if not tree.exists():
+            unpack(root, tree)
+        subprocess.run(command, env=os.environ | {"MAKEFLAGS": ""}, check=True)
     return tree
