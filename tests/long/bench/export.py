@@ -13,7 +13,7 @@ from long.bench import models
 OPSET = 17
 
 
-def export_module(model, feeds, path):
+def export_module(model, feeds, path, open_axes=None):
     import torch
 
     module, inputs = model.module(), tuple(map(torch.from_numpy, feeds.values()))
@@ -25,6 +25,7 @@ def export_module(model, feeds, path):
             str(path),
             input_names=list(feeds),
             output_names=["y"],
+            dynamic_axes=open_axes,
             dynamo=model.dynamo,
             opset_version=None if model.dynamo else OPSET,
             verbose=False,
