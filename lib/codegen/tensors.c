@@ -103,6 +103,7 @@ static void place_temporaries(struct planning *planning, int64_t start, struct p
     struct arena_use use = place_blocks(blocks, count, plan->launches.count);
     for (int i = 0; i < count; i++)
         blocks[i]->offset += start;
+    plan->counter_bytes = start;
     plan->arena_bytes = start + use.bytes;
     plan->live_bytes = start + use.live_bytes;
 }
@@ -132,6 +133,7 @@ static struct plan_argument plan_argument_of(const struct target *target,
                                    .bytes = tensor_bytes(tensor),
                                    .skip = argument->skip * (int64_t)dtype_size(tensor->dtype),
                                    .dtype = tensor->dtype,
+                                   .is_written = argument->is_written,
                                    .shares_buffer =
                                        buffer_owner(target, arguments, number) != number};
     if (argument->is_image) {

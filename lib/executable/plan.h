@@ -31,7 +31,8 @@ struct plan_argument {
     int64_t skip;          // bytes of the tensor that lie before what the kernel is given
     enum dtype dtype;
     int image_width, image_height;
-    bool shares_buffer;
+    bool shares_buffer, is_written;
+    bool may_be_unwanted; // an output that the kernel stores unless its offset is OFFSET_UNWANTED
 };
 
 // In place of an output's offset, where the run does not want it but needs the launch.
@@ -91,6 +92,7 @@ struct plan {
     problem_list problems, apart;
     int kernels; // fused groups
     int64_t arena_bytes, weight_bytes;
+    int64_t counter_bytes;     // at the start of the arena: all of it that must be zero
     int64_t live_bytes;        // the largest sum of temporaries that are live at once
     struct planning *planning; // for packing weights and for explanations
 };

@@ -73,6 +73,8 @@ static int64_t *field_of(struct plan *plan, const struct open_field *field)
     switch (field->kind) {
     case FIELD_ARENA_BYTES:
         return &plan->arena_bytes;
+    case FIELD_COUNTER_BYTES:
+        return &plan->counter_bytes;
     case FIELD_INPUT_BYTES:
         return &plan->inputs.items[field->owner].bytes;
     case FIELD_OUTPUT_BYTES:

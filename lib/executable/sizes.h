@@ -29,6 +29,7 @@ struct plan_condition {
 struct open_field {
     enum {
         FIELD_ARENA_BYTES,
+        FIELD_COUNTER_BYTES,
         FIELD_INPUT_BYTES, // `owner` is the port
         FIELD_OUTPUT_BYTES,
         FIELD_INPUT_EXTENT, // and `index` the axis

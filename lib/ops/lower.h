@@ -17,6 +17,8 @@ struct lower_request {
     // For constants given by "buffer". NULL, with the error set, for an unknown handle. What it
     // returns must last as long as the graph. May be NULL.
     const struct source *(*find_buffer)(void *context, int64_t handle, struct error *error);
+    // May be NULL. Told of each tensor that is read, and may move its elements.
+    void (*on_tensor)(void *context, const msgpack_object *tensor, struct node *weight);
     void *context;
 };
 
