@@ -9,10 +9,11 @@ from pathlib import Path
 
 from tools.support.daemon import BUILD
 from tools.sweep import problems, trials
+from tools.sweep.sizes import trials as open_trials
 
 from long.sweep import scaling
 
-PROGRESS_EVERY = 100
+PROGRESS_EVERY = 50
 
 
 def seeds(text):
@@ -23,8 +24,8 @@ def seeds(text):
 def parse():
     parser = argparse.ArgumentParser(prog="tests/long/sweep", description=__doc__)
     add = parser.add_argument
-    add("what", choices=["kernels", "graphs", "plans", "planning"])
-    add("--seeds", type=seeds, help="such as 3,10:20 (0:10 for kernels, 0:5000 for graphs)")
+    add("what", choices=["kernels", "graphs", "sizes", "plans", "planning"])
+    add("--seeds", type=seeds, help="such as 3,10:20 (0:10 for kernels, or else 0:5000)")
     add("--target", help="plan as for this device, as in `opfuse explain --target`")
     add("--oclgrind", action="store_true", help="run under Oclgrind, for races and stray accesses")
     add("--jobs", type=int, help="processes; one a core by default")
@@ -35,7 +36,9 @@ def parse():
     add("--family", help="kernels: only this family's schedules")
     add("--schedules", type=int, default=2, help="kernels: for each family and case; 0 for all")
     add("--poison", action="store_true", help="kernels: a NaN or the like in one input element")
-    add("--size", choices=problems.SIZES, help="kernels: medium, or small under Oclgrind")
+    add("--size", choices=problems.SIZES, help="kernels, sizes: medium, or small under Oclgrind")
+    add("--through", choices=open_trials.ENGINES, default="probe", help="sizes: what runs them")
+    add("--keep", action="store_true", help="sizes: save the graphs that pass, too")
     arguments = parser.parse_args()
     arguments.size = arguments.size or ("small" if arguments.oclgrind else "medium")
     return arguments
@@ -46,6 +49,9 @@ def list_jobs(arguments):
     settings = trials.Settings(**{name: getattr(arguments, name) for name in names})
     if trial := {"graphs": trials.try_graph, "plans": trials.try_plans}.get(arguments.what):
         return [(trial, seed, settings) for seed in arguments.seeds or range(5000)]
+    if arguments.what == "sizes":
+        chosen = arguments.seeds or range(5000)
+        return open_trials.list_jobs(chosen, settings, arguments.through, arguments.keep)
     pairs = itertools.product(arguments.seeds or range(10), arguments.kinds or problems.KINDS)
     return [(trials.try_problem, (kind, seed), settings) for seed, kind in pairs]
 
@@ -63,6 +69,9 @@ def main():
             print(f"FAILED {failure}\n", flush=True)
         if arguments.seconds and time.monotonic() - start > arguments.seconds:
             break
+    if arguments.what == "sizes":
+        arguments.save.mkdir(parents=True, exist_ok=True)
+        print(open_trials.take_plan_counts(total, arguments.save / "plans.txt"))
     counts = ", ".join(f"{count} {name}" for name, count in sorted(total.runs.items()))
     print(f"ran {counts or 'nothing'} in {time.monotonic() - start:.0f} s", end="; ")
     print(f"{len(total.failures)} failed")

@@ -62,17 +62,20 @@ def space_to_depth(x, blocksize):
     return blocks.reshape(n, c * b * b, h // b, w // b)
 
 
-def source_coordinates(old, new, transformation):
+def source_coordinates(old, new, scale, transformation):
     at = np.arange(new)
     if transformation == "align_corners":
         return at * (old - 1) / max(new - 1, 1)
-    return at * old / new if transformation == "asymmetric" else (at + 0.5) * old / new - 0.5
+    shift = 0 if transformation == "asymmetric" else 0.5
+    return ((at + shift) / scale if scale else (at + shift) * old / new) - shift
 
 
-def resize(x, _roi, _scales, sizes, mode, coordinate_transformation_mode, nearest_mode="floor"):
-    """By sizes alone."""
+def resize(x, _roi, scales, sizes=None, *, mode, nearest_mode="floor", **attrs):
+    how = attrs["coordinate_transformation_mode"]
+    sizes = (x.shape * scales).astype(int) if sizes is None else sizes
     for axis, (old, new) in enumerate(zip(x.shape, sizes)):
-        at = np.clip(source_coordinates(old, new, coordinate_transformation_mode), 0, old - 1)
+        scale = None if scales is None else scales[axis]
+        at = np.clip(source_coordinates(old, new, scale, how), 0, old - 1)
         low, high = (np.take(x, side(at).astype(int), axis) for side in (np.floor, np.ceil))
         if mode == "nearest":
             x = {"floor": low, "ceil": high}[nearest_mode]
@@ -81,7 +84,15 @@ def resize(x, _roi, _scales, sizes, mode, coordinate_transformation_mode, neares
     return x
 
 
+def constant_of_shape(shape, value):
+    return np.full(shape, value["data"][0], value["dtype"])
+
+
 OPERATORS = {
+    "Shape": lambda x, start=0, end=None: np.array(x.shape[start:end], np.int64),
+    "Size": lambda x: np.int64(x.size),
+    "Range": lambda start, limit, delta: np.arange(start, limit, delta, dtype=start.dtype),
+    "ConstantOfShape": constant_of_shape,
     "Reshape": reshape,
     "Flatten": lambda x, axis=1: x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:])),
     "Squeeze": lambda x, axes: x.squeeze(tuple(axes)),

@@ -5,15 +5,14 @@
 // Request: graph, and optionally target, half, unfused, plain, schedules (problem key to schedule),
 // source, guards, separate, split. With `inputs` (name to bytes) it runs; without, it only plans.
 // With `offline` and a target it needs no device, and also packs the weights, unless `recipes`
-// asks how each is made.
+// asks how each is made. probe_sizes.c serves the requests that have `sizes`.
+#include "tests/tools/sweep/probe.h"
+
 #include "base/util.h"
 #include "codegen/planner.h"
 #include "codegen/planning.h"
-#include "compile/direct.h"
 #include "ops/lower.h"
 #include "passes/hash.h"
-#include "proto/decode.h"
-#include "proto/frame.h"
 #include "weights/pack.h"
 #include "weights/recipe.h"
 
@@ -22,18 +21,9 @@
 #include <time.h>
 #include <unistd.h>
 
-struct job {
-    struct arena arena;
-    const msgpack_object *request;
-    struct message *reply;
-    struct error error;
-    struct target target;
-    struct plan plan;
-};
-
 static struct device *device;
 
-static bool flag(const struct job *job, const char *key)
+bool flag(const struct job *job, const char *key)
 {
     bool value = false;
     as_bool(map_get(job->request, key), &value);
@@ -45,6 +35,7 @@ static bool need_device(struct job *job)
     if (!device)
         device =
             device_open(&(struct device_options){.selector = getenv("OPFUSE_DEVICE")}, &job->error);
+    job->device = device;
     return device;
 }
 
@@ -93,10 +84,11 @@ static int64_t cpu_time_ns(void)
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-static bool make_plan(struct job *job)
+bool make_plan(struct job *job, const msgpack_object *example)
 {
-    int64_t start = cpu_time_ns();
-    struct lower_request lower = {.document = map_get(job->request, "graph")};
+    struct lower_request lower = {.document = map_get(job->request, "graph"),
+                                  .example = example,
+                                  .state = map_get(job->request, "state")};
     struct graph *graph = lower_document(&job->arena, &lower, &(name_list){0}, &job->error);
     if (!graph)
         return false;
@@ -108,12 +100,9 @@ static bool make_plan(struct job *job)
         .find_schedule = forced_schedule,
         .context = job,
     };
-    put_string(job->reply, "hash", graph_hash(graph, options.half, options.unfused).hex);
-    if (!plan_graph(graph, &options, &job->plan))
-        return false;
-    put_int(job->reply, "plan_ns", cpu_time_ns() - start);
-    put_int(job->reply, "plan_bytes", (int64_t)job->arena.total_bytes);
-    return true;
+    job->hash = graph_hash(graph, options.half, options.unfused);
+    job->plan = (struct plan){0};
+    return plan_graph(graph, &options, &job->plan);
 }
 
 static void describe_problems(struct job *job, const char *key, const problem_list *problems)
@@ -136,6 +125,8 @@ static void describe_problems(struct job *job, const char *key, const problem_li
 static void describe_plan(struct job *job)
 {
     const struct plan *plan = &job->plan;
+    put_string(job->reply, "hash", job->hash.hex);
+    put_int(job->reply, "plan_bytes", (int64_t)job->arena.total_bytes);
     put_int(job->reply, "kernels", plan->kernels);
     put_int(job->reply, "launches", plan->launches.count);
     int64_t flops = 0;
@@ -172,12 +163,13 @@ static void describe_weights(struct job *job)
     close_nested(job->reply);
 }
 
-static const void **find_inputs(struct job *job)
+static const void **find_inputs(struct job *job, const struct plan *plan,
+                                const msgpack_object *feeds)
 {
-    const void **inputs = arena_new(&job->arena, const void *, job->plan.inputs.count + 1);
-    for (int i = 0; i < job->plan.inputs.count; i++) {
-        const struct plan_port *port = &job->plan.inputs.items[i];
-        const msgpack_object *bytes = map_get(map_get(job->request, "inputs"), port->name);
+    const void **inputs = arena_new(&job->arena, const void *, plan->inputs.count + 1);
+    for (int i = 0; i < plan->inputs.count; i++) {
+        const struct plan_port *port = &plan->inputs.items[i];
+        const msgpack_object *bytes = map_get(feeds, port->name);
         if (!bytes || bytes->type != MSGPACK_OBJECT_BIN || bytes->via.bin.size != port->bytes) {
             fail(&job->error, ERROR_BAD_REQUEST, "input %s is missing or misfits", port->name);
             return NULL;
@@ -191,7 +183,9 @@ static void put_tensor(struct message *reply, const struct plan_port *port, cons
 {
     open_map(reply, port->name);
     put_string(reply, "dtype", dtype_name(port->dtype));
-    put_binary(reply, "data", bytes, (size_t)port->bytes);
+    put_int(reply, "append_axis", port->is_state ? port->append_axis : -1);
+    if (bytes)
+        put_binary(reply, "data", bytes, (size_t)port->bytes);
     open_array(reply, "shape");
     for (int d = 0; d < port->shape.rank; d++)
         put_int(reply, NULL, port->shape.dims[d]);
@@ -200,14 +194,19 @@ static void put_tensor(struct message *reply, const struct plan_port *port, cons
 }
 
 // Twice, since a second run meets whatever the first left in the arena.
-static bool run_twice(struct job *job, const void *const *inputs, void *const *outputs)
+static bool run_twice(struct job *job, const struct plan *plan, struct code **codes,
+                      const void *const *inputs, void *const *outputs)
 {
     struct direct_options options = {
         .guards = flag(job, "guards"),
         .separate = flag(job, "separate"),
         .split = flag(job, "split"),
+        .codes = codes,
     };
-    struct direct *direct = direct_open(device, &job->plan, &options, &job->error);
+    // Guards move the arena's offsets, which nothing may then work out anew.
+    struct plan sized = *plan;
+    sized.sizes = (struct plan_sizes){0};
+    struct direct *direct = direct_open(device, &sized, &options, &job->error);
     if (!direct)
         return false;
     bool ok = true;
@@ -217,15 +216,17 @@ static bool run_twice(struct job *job, const void *const *inputs, void *const *o
     return ok;
 }
 
-static bool run_plan(struct job *job)
+bool run_plan(struct job *job, const struct plan *plan, const msgpack_object *feeds,
+              struct code **codes)
 {
-    const struct plan *plan = &job->plan;
-    const void **inputs = find_inputs(job);
     void **outputs = arena_new(&job->arena, void *, plan->outputs.count + 1);
-    for (int i = 0; i < plan->outputs.count; i++)
-        outputs[i] = arena_alloc(&job->arena, (size_t)plan->outputs.items[i].bytes + 1, 1);
-    if (!inputs || !run_twice(job, inputs, outputs))
-        return false;
+    if (feeds) {
+        const void **inputs = find_inputs(job, plan, feeds);
+        for (int i = 0; i < plan->outputs.count; i++)
+            outputs[i] = arena_alloc(&job->arena, (size_t)plan->outputs.items[i].bytes + 1, 1);
+        if (!inputs || !run_twice(job, plan, codes, inputs, outputs))
+            return false;
+    }
     open_map(job->reply, "outputs");
     for (int i = 0; i < plan->outputs.count; i++)
         put_tensor(job->reply, &plan->outputs.items[i], outputs[i]);
@@ -235,8 +236,14 @@ static bool run_plan(struct job *job)
 
 static bool serve(struct job *job)
 {
-    if (!choose_target(job) || !make_plan(job))
+    if (!choose_target(job))
         return false;
+    if (map_get(job->request, "sizes"))
+        return serve_sizes(job);
+    int64_t start = cpu_time_ns();
+    if (!make_plan(job, NULL))
+        return false;
+    put_int(job->reply, "plan_ns", cpu_time_ns() - start);
     describe_plan(job);
     struct packing packing;
     if (flag(job, "recipes"))
@@ -244,7 +251,8 @@ static bool serve(struct job *job)
     else if (flag(job, "offline"))
         return pack_weights(&job->arena, &job->plan, NULL, NULL, &packing, &job->error) &&
                close(packing.fd) == 0;
-    return !map_get(job->request, "inputs") || run_plan(job);
+    const msgpack_object *feeds = map_get(job->request, "inputs");
+    return !feeds || run_plan(job, &job->plan, feeds, NULL);
 }
 
 static bool answer(const struct frame_reader *frame)

@@ -100,11 +100,15 @@ class Probe:
             raise self._fault("Oclgrind objected")
         return result
 
-    def run(self, document, feeds, **options):
-        """What `plan` gives, and `outputs`."""
+    def suit(self, options):
+        """Starts anew if these options need another of PoCL's methods."""
         if not self.oclgrind and self.method != work_group_method(options):
             self.close()
             self.method = work_group_method(options)
+
+    def run(self, document, feeds, **options):
+        """What `plan` gives, and `outputs`."""
+        self.suit(options)
         inputs = {name: array.tobytes() for name, array in feeds.items()}
         # Oclgrind sees a stray read only where no guard zone lies beyond the tensor.
         result = self.plan(document, inputs=inputs, guards=not self.oclgrind, **options)

@@ -1,0 +1,26 @@
+// What the probe's two kinds of request share.
+#pragma once
+
+#include "compile/direct.h"
+#include "proto/decode.h"
+#include "proto/frame.h"
+
+struct job {
+    struct arena arena;
+    const msgpack_object *request;
+    struct message *reply;
+    struct error error;
+    struct target target;
+    struct device *device; // NULL where the request needs none
+    struct plan plan;      // the last that was made
+    struct digest hash;    // of its graph
+};
+
+bool flag(const struct job *job, const char *key);
+// `example` may be NULL.
+bool make_plan(struct job *job, const msgpack_object *example);
+// Replies with the outputs' shapes, and with their bytes if there are `feeds`. `codes` may be NULL.
+bool run_plan(struct job *job, const struct plan *plan, const msgpack_object *feeds,
+              struct code **codes);
+
+bool serve_sizes(struct job *job);

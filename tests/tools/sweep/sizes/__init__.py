@@ -1,0 +1,1 @@
+"""Random graphs with open dimensions, each run at several sizes."""
