@@ -21,25 +21,20 @@ static void list_inputs(struct model *model, const char *key, const msgpack_obje
     }
 }
 
-// Lowering reports any fault in them.
-static void add_shapes(struct model *model, const msgpack_object *given, msgpack_object *request)
+// False too for a fault in them, which lowering reports.
+static bool settle_inputs(struct model *model, const msgpack_object *shapes, value_list *inputs)
 {
-    value_list inputs = {0};
-    list_inputs(model, "inputs", NULL, &inputs);
-    if (given)
-        list_inputs(model, "optional_inputs", given, &inputs);
+    list_inputs(model, "inputs", NULL, inputs);
+    if (shapes)
+        list_inputs(model, "optional_inputs", shapes, inputs);
     struct error ignored;
-    if (!fix_input_shapes(&model->arena, &inputs, given, &(name_list){0}, &ignored) ||
-        has_open_inputs(&inputs)) {
-        if (given)
-            tree_add(request, "shapes", *given);
-        return;
-    }
-    msgpack_object shapes = tree_map(&model->tree, (size_t)inputs.count);
-    list_each (input, &inputs)
-        tree_add(&shapes, (*input)->name,
-                 tree_ints(&model->tree, (*input)->shape.dims, (size_t)(*input)->shape.rank));
-    tree_add(request, "shapes", shapes);
+    return fix_input_shapes(&model->arena, inputs, shapes, &(name_list){0}, &ignored) &&
+           !has_open_inputs(inputs);
+}
+
+bool shapes_settle_inputs(struct model *model, const msgpack_object *shapes)
+{
+    return settle_inputs(model, shapes, &(value_list){0});
 }
 
 static int by_key(const void *a, const void *b)
@@ -59,6 +54,23 @@ static msgpack_object sorted(struct tree *tree, const msgpack_object *map)
     return copy;
 }
 
+static void add_shapes(struct model *model, const msgpack_object *given, msgpack_object *request)
+{
+    value_list inputs = {0};
+    if (!settle_inputs(model, given, &inputs)) {
+        if (given && given->type != MSGPACK_OBJECT_MAP)
+            tree_add(request, "shapes", *given);
+        else if (given && given->via.map.size)
+            tree_add(request, "shapes", sorted(&model->tree, given));
+        return;
+    }
+    msgpack_object shapes = tree_map(&model->tree, (size_t)inputs.count);
+    list_each (input, &inputs)
+        tree_add(&shapes, (*input)->name,
+                 tree_ints(&model->tree, (*input)->shape.dims, (size_t)(*input)->shape.rank));
+    tree_add(request, "shapes", shapes);
+}
+
 // A value's dtype can only be its input's.
 static msgpack_object plain_values(struct tree *tree, const msgpack_object *given)
 {
@@ -74,19 +86,18 @@ static msgpack_object plain_values(struct tree *tree, const msgpack_object *give
     return values;
 }
 
-msgpack_object canonical_request(struct model *model, const msgpack_object *request)
+msgpack_object canonical_request(struct model *model, const msgpack_object *request,
+                                 const msgpack_object *state)
 {
-    msgpack_object canonical = tree_map(&model->tree, 6);
+    msgpack_object canonical = tree_map(&model->tree, 5);
     tree_add(&canonical, "file", tree_int(model->format));
     add_shapes(model, map_get(request, "shapes"), &canonical);
     if (tree_get(&model->document, "outputs"))
         tree_add(&canonical, "outputs", *tree_get(&model->document, "outputs"));
     if (map_get(request, "values") && map_get(request, "values")->via.map.size)
         tree_add(&canonical, "values", plain_values(&model->tree, map_get(request, "values")));
-    if (map_get(request, "state") && map_get(request, "state")->via.map.size)
-        tree_add(&canonical, "state", sorted(&model->tree, map_get(request, "state")));
-    if (map_get(request, "example"))
-        tree_add(&canonical, "example", *map_get(request, "example"));
+    if (state)
+        tree_add(&canonical, "state", sorted(&model->tree, state));
     return canonical;
 }
 

@@ -4,8 +4,11 @@
 
 #include "read/model.h"
 
-// The request's `file`, `shapes`, `outputs`, `values` and `state`. Its `shapes` names every input,
-// if the given ones settle them all.
-msgpack_object canonical_request(struct model *model, const msgpack_object *request);
+// The request's `file`, `shapes`, `outputs`, `values`, and the pairs of its state, which may be
+// NULL. Its `shapes` names every input, if the given ones settle them all.
+msgpack_object canonical_request(struct model *model, const msgpack_object *request,
+                                 const msgpack_object *state);
+// Whether `shapes`, which may be NULL, leaves no dimension open.
+bool shapes_settle_inputs(struct model *model, const msgpack_object *shapes);
 // Empty where a value lies in a buffer, which no digest of the request covers.
 struct digest canonical_digest(const msgpack_object *canonical);

@@ -1,6 +1,7 @@
 #include "daemon/helper/document.h"
 
 #include "daemon/helper/canonical.h"
+#include "daemon/helper/state.h"
 #include "daemon/request.h"
 #include "read/describe.h"
 #include "read/edit.h"
@@ -155,10 +156,11 @@ bool document_from_request(struct request_document *document, const msgpack_obje
     lower->context = document;
     bool ok =
         check_parameters(request, error) && (graph ? edit : read_file)(document, request, error);
+    ok = ok && expand_state(model, map_get(request, "state"), &document->state, error);
+    lower->state = document->state.via.map.size ? &document->state : NULL;
     if (ok && !graph)
-        document->canonical = canonical_request(model, request);
+        document->canonical = canonical_request(model, request, lower->state);
     lower->shapes = map_get(graph ? request : &document->canonical, "shapes");
-    lower->state = map_get(graph ? request : &document->canonical, "state");
     lower->example = map_get(request, "example");
     if (model->tree.failed)
         out_of_memory();

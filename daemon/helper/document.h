@@ -11,12 +11,13 @@ struct request_document {
     struct model model;
     msgpack_object declared;     // the file's document before any change; nil until it is read
     msgpack_object canonical;    // what the request makes of its file; nil for a `graph`
+    msgpack_object state;        // its pairs, each by name
     const msgpack_object *files; // the request's
     bool lacks_value;            // one of `values` has no elements, which asks for its dtype
 };
 
-// Sets the document, the shapes and the finding of buffers in `lower`. Every file that the document
-// needs has been fetched by then, and no weight has been read.
+// Sets the document, its sizes, its state and the finding of buffers in `lower`. Every file that
+// the document needs has been fetched by then, and no weight has been read.
 bool document_from_request(struct request_document *document, const msgpack_object *request,
                            struct lower_request *lower, struct error *error);
 

@@ -1,15 +1,18 @@
-// A compile helper: does one `load`, `explain` or rebuild, answers "done", and exits.
+// A compile helper: does one `load`, `explain`, late plan or rebuild, answers "done", and exits.
 //
-// "start" brings the client's request as a memfd, or the executable to rebuild. The helper asks the
-// front for the client's files and buffers (sources.h), and for the weights and plans that it holds
-// (store.h). Before it builds it says "miss", and waits to be told to.
+// "start" brings the client's request as a memfd; or an open model's first executable, with an
+// `example` to plan for; or the executable to rebuild. The helper asks the front for the client's
+// files and buffers (sources.h), and for the weights and plans that it holds (store.h). Before it
+// builds it says "miss", and waits to be told to.
 #include "base/host_memory.h"
 #include "base/util.h"
-#include "codegen/explain/explain.h"
 #include "compile/rebuild.h"
+#include "daemon/helper/canonical.h"
 #include "daemon/helper/document.h"
+#include "daemon/helper/explain.h"
 #include "daemon/helper/ports.h"
 #include "daemon/helper/store.h"
+#include "daemon/helper/tensors.h"
 #include "daemon/ledger.h"
 #include "daemon/request.h"
 #include "daemon/role.h"
@@ -138,6 +141,9 @@ static bool read_document(struct helper *helper, struct compile_request *request
     if (!frame || !decode_map(&helper->request, frame, size, 0, error) ||
         !document_from_request(&helper->document, &helper->request.root, &request->lower, error))
         return false;
+    struct model *model = &helper->document.model;
+    if (request->lower.example || !shapes_settle_inputs(model, request->lower.shapes))
+        give_tensors_sources(&helper->arena, model, request);
     request->stamp = document_stamp(&helper->document);
     if (helper->sources.files.count)
         request->origin = source_path(helper->sources.files.items[0]);
@@ -171,14 +177,6 @@ static void send_compiled(struct helper *helper)
     describe_ports(message, plan);
     document_describe(&helper->document, NULL, message);
     role_send(message, &result->executable_fd, 1);
-}
-
-static void send_explained(struct message *message, const struct plan *plan, int format)
-{
-    op_start(message, "done");
-    open_map(message, "result");
-    put_string(message, "text", plan_explain(plan, (enum explain_format)format));
-    role_send(message, NULL, 0);
 }
 
 static void send_failed(struct helper *helper, const struct error *error)
@@ -217,20 +215,63 @@ static bool rebuild(struct helper *helper, const struct compile_request *request
     return true;
 }
 
+// The front's next message takes the place of "start", so the example is decoded anew.
+static bool plan_late(struct helper *helper, struct compile_request *request,
+                      const msgpack_object *example, struct error *error)
+{
+    struct passed_fds *passed = &helper->front.reader.passed;
+    if (passed->count == 0)
+        return out_of_descriptors(error);
+    struct message *message = &helper->message;
+    message_start(message);
+    put_entries(message, example);
+    if (!message_finish(message))
+        out_of_memory();
+    size_t size = message_body_size(message);
+    request->lower.example = &helper->request.root;
+    if (!decode_map(&helper->request, arena_copy(&helper->arena, message_body(message), size), size,
+                    0, error) ||
+        !compile_late_plan(&helper->arena, request, passed->fds[0], &helper->result, error))
+        return false;
+    send_compiled(helper);
+    return true;
+}
+
+static bool explain(struct helper *helper, const struct compile_request *request,
+                    struct error *error)
+{
+    op_start(&helper->message, "done");
+    open_map(&helper->message, "result");
+    return explain_plans(&helper->arena, request, map_get(&helper->request.root, "ranges"),
+                         (enum explain_format)helper->options.format, &helper->result,
+                         &helper->message, error);
+}
+
 static bool load(struct helper *helper, struct compile_request *request, struct error *error)
 {
-    bool explain = helper->options.explain;
     bool ok =
         read_document(helper, request, error) &&
-        (explain ? compile_plan : compile_graph)(&helper->arena, request, &helper->result, error);
+        (helper->options.explain ? explain(helper, request, error)
+                                 : compile_graph(&helper->arena, request, &helper->result, error));
     // That is the cause of whatever else went wrong.
     if (!sources_are_unchanged(&helper->sources, error) || !ok)
         return false;
-    if (explain)
-        send_explained(&helper->message, &helper->result.plan, helper->options.format);
+    if (helper->options.explain)
+        role_send(&helper->message, NULL, 0);
     else
         send_compiled(helper);
     return true;
+}
+
+static bool do_job(struct helper *helper, const msgpack_object *start, struct error *error)
+{
+    struct compile_request request = request_from(helper, start);
+    struct digest *hash = &helper->result.hash;
+    if (map_get(start, "example"))
+        return plan_late(helper, &request, map_get(start, "example"), error);
+    if (as_string(map_get(start, "rebuild"), hash->hex, sizeof hash->hex))
+        return rebuild(helper, &request, error);
+    return load(helper, &request, error);
 }
 
 int helper_main(void)
@@ -253,10 +294,7 @@ int helper_main(void)
         step_back(&helper);
     }
 
-    struct compile_request request = request_from(&helper, start);
-    struct digest *hash = &helper.result.hash;
-    bool is_rebuild = as_string(map_get(start, "rebuild"), hash->hex, sizeof hash->hex);
-    if (!(is_rebuild ? rebuild(&helper, &request, &error) : load(&helper, &request, &error)))
+    if (!do_job(&helper, start, &error))
         send_failed(&helper, &error);
     _exit(EXIT_SUCCESS);
 }

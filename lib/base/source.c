@@ -72,6 +72,8 @@ static bool has_changed(const struct source *source, struct error *error)
 bool source_read(const struct source *source, int64_t offset, void *bytes, size_t size,
                  struct error *error)
 {
+    if (source->read)
+        return source->read(source, offset, bytes, size, error);
     for (size_t done = 0; done < size;) {
         ssize_t got = TEMP_FAILURE_RETRY(
             pread(source->fd, (char *)bytes + done, size - done, (off_t)offset + (off_t)done));

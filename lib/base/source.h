@@ -8,11 +8,26 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
+// What is known of a large tensor of an open model, whose later plans cannot read the file.
+struct tensor_facts {
+    int64_t offset, bytes; // in its source
+    struct digest digest;  // once it has been read for a weight
+    int64_t packed_bytes;  // how much of it the plan's weights can hold between them
+    // A table whose elements it repeats, which is read in its place.
+    const struct source *table;
+    bool is_transposed;
+    bool is_absent; // these facts are from an earlier plan, and reading it may fail
+};
+
 struct source {
     int fd;
     const char *name; // for messages; client text
     int64_t size;
     struct stat status; // when it was opened
+    // Where it stands for one tensor, this reads in place of `fd`.
+    bool (*read)(const struct source *source, int64_t offset, void *bytes, size_t size,
+                 struct error *error);
+    struct tensor_facts *facts; // may be NULL
 };
 
 // Takes a descriptor, which stays the caller's. Fails unless it is a regular file, open for

@@ -10,6 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+// Of a row of `plans`: the first line of its schedules.
+#define EXAMPLE "ifnull(substr(schedules, 1, instr(schedules || char(10), char(10)) - 1), '')"
+
 enum { OWN, SEED, FILE_COUNT };
 enum { LOCK_WAIT_MS = 1500, USE_LOCK_WAIT_MS = 100 };
 
@@ -181,6 +184,34 @@ const char *cache_find_plan(struct cache *cache, const struct digest *key)
                        "t", key->hex, NULL);
 }
 
+static void add_example(struct arena *arena, cached_examples *examples, sqlite3_stmt *row)
+{
+    list_each (known, examples)
+        if (strcmp(known->text, column_text(row, 0)) == 0)
+            return;
+    list_push(arena, examples,
+              (struct cached_example){column_copy(arena, row, 0), sqlite3_column_int(row, 1)});
+}
+
+cached_examples cache_list_examples(struct cache *cache, const struct digest *hash,
+                                    const struct digest *hardware)
+{
+    cached_examples examples = {0};
+    for (struct file *file = cache->files; file < cache->files + FILE_COUNT; file++) {
+        do {
+            sqlite3_stmt *query =
+                database_query(&file->database,
+                               "SELECT " EXAMPLE ", ifnull(pinned, 0) <> 0 AS pin FROM plans"
+                               " LEFT JOIN uses ON plan = key WHERE hash = ? AND hardware = ?"
+                               " AND schedules NOT NULL ORDER BY pin DESC",
+                               "tt", hash->hex, hardware->hex);
+            while (database_next(&file->database, query))
+                add_example(cache->arena, &examples, query);
+        } while (recovers(cache, file, "cannot be read"));
+    }
+    return examples;
+}
+
 // Not the plan's own key, under which an earlier plan may still serve loads that cannot compile.
 static struct digest progress_key(const struct digest *key)
 {
@@ -239,14 +270,16 @@ static bool apply(struct cache *cache, change_function *write, const void *chang
     return false;
 }
 
-// A pin moves to the graph's newest plan for this hardware, or each driver update would leave one.
+// A pin moves to the graph's newest plan for this hardware and example, or each driver update would
+// leave one.
 static void write_use(struct cache *cache, struct database *database, const void *change)
 {
     const struct cached_plan *plan = change;
     if (plan->pin)
         database_run(database,
                      "UPDATE uses SET pinned = 0 WHERE plan IN"
-                     " (SELECT key FROM plans WHERE hash = ? AND hardware = ? AND key <> ?)",
+                     " (SELECT key FROM plans WHERE hash = ?1 AND hardware = ?2 AND key <> ?3"
+                     "  AND " EXAMPLE " = (SELECT " EXAMPLE " FROM plans WHERE key = ?3))",
                      "ttt", plan->hash.hex, plan->hardware.hex, plan->key.hex);
     mark_used(database, plan->key.hex, plan->pin);
     if (cache->options.max_bytes > 0)

@@ -30,13 +30,26 @@ struct cached_plan {
     struct digest key, hash, hardware;
     const char *device, *driver, *label;
     int kernels, launches;
-    const char *schedules; // a line for each problem: its key, a tab, its schedule
+    // The example that it was made for, if any. Then a line for each problem: its key, a tab, its
+    // schedule.
+    const char *schedules;
     LIST(struct cached_kernel) code;
     bool pin;
 };
 
 // The schedules with which a plan was stored, or NULL if there is none.
 const char *cache_find_plan(struct cache *cache, const struct digest *key);
+
+struct cached_example {
+    const char *text; // empty for the plan that needs none
+    bool is_pinned;
+};
+
+typedef LIST(struct cached_example) cached_examples;
+
+// Those of a graph's plans for this hardware, each once.
+cached_examples cache_list_examples(struct cache *cache, const struct digest *hash,
+                                    const struct digest *hardware);
 // Replaces any plan of the same key, then evicts others down to the size limit.
 void cache_store_plan(struct cache *cache, const struct cached_plan *plan);
 // Keeps the binaries so far of a plan that is being built, as an incomplete plan of their own. It

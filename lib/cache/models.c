@@ -74,13 +74,15 @@ bool models_find_weight(struct kept_models *models, struct packed_weight *weight
     return false;
 }
 
-bool models_find_executable(struct kept_models *models, const struct digest *request,
+bool models_next_executable(struct kept_models *models, const struct digest *request, int *place,
                             struct binary *executable)
 {
-    list_each (file, &models->shelf.files)
-        if ((*file)->kind == FILE_RECORD && tags_equal((*file)->record.request, tag_of(request)) &&
-            is_sound(models, *file) && shelf_read_executable(&models->shelf, *file, executable))
+    while (*place < models->shelf.files.count) {
+        struct shelf_file *file = models->shelf.files.items[(*place)++];
+        if (file->kind == FILE_RECORD && tags_equal(file->record.request, tag_of(request)) &&
+            is_sound(models, file) && shelf_read_executable(&models->shelf, file, executable))
             return true;
+    }
     return false;
 }
 

@@ -20,8 +20,8 @@ struct kept_models *models_open(struct arena *arena, const struct model_options 
 
 // Sets the place of a weight that a sound file holds.
 bool models_find_weight(struct kept_models *models, struct packed_weight *weight);
-// The executable that was kept for a request.
-bool models_find_executable(struct kept_models *models, const struct digest *request,
+// The next executable that was kept for a request. `place` starts at 0.
+bool models_next_executable(struct kept_models *models, const struct digest *request, int *place,
                             struct binary *executable);
 
 struct kept_model {

@@ -1,88 +1,24 @@
 #include "compile/compile.h"
 
 #include "base/text.h"
-#include "codegen/planner.h"
+#include "compile/blueprint.h"
 #include "compile/build.h"
+#include "compile/examples.h"
 #include "compile/finish.h"
+#include "compile/planning.h"
 #include "compile/recall.h"
 #include "compile/tuner/tune.h"
-#include "passes/hash.h"
 #include "weights/pack.h"
 
 #include <string.h>
 
-static const char *recorded_schedule(const struct loading *load, const char *problem)
-{
-    const char *lines = arena_printf(load->arena, "\n%s\t", problem);
-    const char *found = strstr(load->recorded, lines);
-    if (!found)
-        return NULL;
-    found += strlen(lines);
-    return arena_string(load->arena, found, strcspn(found, "\n"));
-}
-
-// Tuning outdates the plans that it touches, but not for a load that may not compile.
-static const char *find_schedule(void *context, const char *problem)
-{
-    struct loading *load = context;
-    const char *schedule = cache_find_tuned(load->cache, &load->hardware, problem);
-    text_printf(&load->tuning, "%s\t%s\n", problem, schedule ? schedule : "");
-    if (load->request->cache_only && load->recorded) {
-        const char *recorded = recorded_schedule(load, problem);
-        load->is_outdated |= schedule && (!recorded || strcmp(recorded, schedule) != 0);
-        return recorded;
-    }
-    if (load->ignores_tuning)
-        return NULL;
-    load->has_tuned_schedule |= schedule != NULL;
-    return schedule;
-}
-
-static const char *schedules_text(struct arena *arena, const struct plan *plan)
-{
-    struct text text = {.arena = arena};
-    list_each (problem, &plan->problems)
-        text_printf(&text, "\n%s\t%s", problem->key, problem->schedule);
-    list_each (problem, &plan->apart)
-        text_printf(&text, "\n%s\t%s", problem->key, problem->schedule);
-    return text_string(&text);
-}
-
 struct digest compile_key(struct arena *arena, const struct compile_request *request,
-                          const struct digest *hash)
+                          const struct digest *variant)
 {
     const char *text =
         arena_printf(arena, "%d %s %s %d", GENERATOR_VERSION, target_identity(request->target).hex,
-                     hash->hex, request->plain);
+                     variant->hex, request->plain);
     return digest_of(text, strlen(text));
-}
-
-static struct plan_options plan_options_of(struct loading *load)
-{
-    const struct compile_request *request = load->request;
-    return (struct plan_options){.target = request->target,
-                                 .half = request->half,
-                                 .unfused = request->unfused,
-                                 .plain = request->plain,
-                                 .find_schedule = request->plain ? NULL : find_schedule,
-                                 .context = load};
-}
-
-static bool make_plan(struct loading *load)
-{
-    const struct compile_request *request = load->request;
-    struct compile_result *result = load->result;
-    struct graph *graph =
-        lower_document(load->arena, &request->lower, &result->needed, load->error);
-    if (!graph)
-        return false;
-    result->hash = graph_hash(graph, request->half, request->unfused);
-    load->key = compile_key(load->arena, request, &result->hash);
-    load->recorded = cache_find_plan(load->cache, &load->key);
-    struct plan_options options = plan_options_of(load);
-    result->plan = (struct plan){0};
-    load->tuning = (struct text){.arena = load->arena};
-    return plan_graph(graph, &options, &result->plan);
 }
 
 static struct builders builders_of(const struct compile_request *request)
@@ -114,7 +50,7 @@ static void record_plan(const struct loading *load)
 {
     const struct compile_result *result = load->result;
     struct cached_plan record = record_of(load);
-    record.schedules = schedules_text(load->arena, &result->plan);
+    record.schedules = schedules_text(load);
     record.pin = load->request->pin;
     if (result->hit && strcmp(load->recorded, record.schedules) == 0)
         cache_use_plan(load->cache, &record);
@@ -144,10 +80,12 @@ static bool obtain_binaries(struct loading *load)
     look_up_or_wait(load, &load->set);
     result->compiled += code_set_missing(&load->set).count;
     result->hit = load->recorded && result->compiled == 0;
-    if (load->request->cache_only && !result->hit)
+    if (load->request->cache_only && (load->first ? result->compiled > 0 : !result->hit))
         return fail(load->error, ERROR_NOT_CACHED,
-                    "graph %.12s is not in the cache for %s: run `opfuse precompile` on it",
-                    result->hash.hex, load->request->target->name);
+                    "graph %.12s is not in the cache for %s%s: run `opfuse precompile` on it%s",
+                    result->hash.hex, load->request->target->name,
+                    load->lower.example ? " at these sizes" : "",
+                    load->lower.example ? ", with a range that holds them" : "");
     struct builders builders = builders_of(load->request);
     // An earlier attempt was cut short, perhaps before it finished even one program.
     builders.starts_small = !result->hit && cache_has_progress(load->cache, &load->key);
@@ -181,7 +119,7 @@ static bool tune_and_build(struct loading *load)
     if (request->before_build && !load->has_waited)
         request->before_build(request->context, &load->result->hash, 0);
     load->has_waited = true;
-    struct tune_request tuning = {.lower = &request->lower,
+    struct tune_request tuning = {.lower = &load->lower,
                                   .options = plan_options_of(load),
                                   .plan = &load->result->plan,
                                   .codes = &load->set,
@@ -204,7 +142,9 @@ static struct loading begin_load(struct arena *arena, const struct compile_reque
                             .result = result,
                             .error = error,
                             .cache = cache_open(arena, &options),
-                            .hardware = target_hardware(request->target)};
+                            .hardware = target_hardware(request->target),
+                            .lower = request->lower,
+                            .graph_arena = arena_new(arena, struct arena, 1)};
 }
 
 static int64_t distinct_bytes(struct arena *arena, const packed_weights *weights)
@@ -218,27 +158,88 @@ static int64_t distinct_bytes(struct arena *arena, const packed_weights *weights
     return bytes;
 }
 
+static bool compile(struct loading *load)
+{
+    const struct compile_request *request = load->request;
+    struct compile_result *result = load->result;
+    struct model_options kept = {request->cache_folder, request->max_model_bytes,
+                                 request->store->was_checked, request->store->context};
+    load->models = models_open(load->arena, &kept);
+    result->request_key = request_key(load);
+    bool ok = recall(load);
+    if (!ok && load->first)
+        blueprint_locate_parts(request->blueprint, request->store);
+    ok = ok || (plan_and_build(load) && tune_and_build(load) && finish_load(load));
+    cache_close(load->cache);
+    if (ok)
+        result->weight_bytes = distinct_bytes(load->arena, &result->weights);
+    return ok;
+}
+
 bool compile_graph(struct arena *arena, const struct compile_request *request,
                    struct compile_result *result, struct error *error)
 {
     struct loading load = begin_load(arena, request, result, error);
-    struct model_options kept = {request->cache_folder, request->max_model_bytes,
-                                 request->store->was_checked, request->store->context};
-    load.models = models_open(arena, &kept);
-    result->request_key = request_key(&load);
-    bool ok =
-        recall(&load) || (plan_and_build(&load) && tune_and_build(&load) && finish_load(&load));
-    cache_close(load.cache);
-    if (ok)
-        result->weight_bytes = distinct_bytes(arena, &result->weights);
-    return ok;
+    return compile(&load);
 }
 
-bool compile_plan(struct arena *arena, const struct compile_request *request,
-                  struct compile_result *result, struct error *error)
+bool compile_late_plan(struct arena *arena, struct compile_request *request, int first_fd,
+                       struct compile_result *result, struct error *error)
+{
+    struct executable first;
+    if (!executable_read(arena, first_fd, &first, error) ||
+        !blueprint_decode(arena, &first.blueprint, request, error))
+        return false;
+    struct loading load = begin_load(arena, request, result, error);
+    load.first = &first;
+    return compile(&load);
+}
+
+// Each is planned as precompiling would, and not as one in the cache that accepts it.
+static bool visit_examples(struct loading *load, const example_list *examples,
+                           const struct plan_visitor *visitor, const char *skipped)
+{
+    list_each (example, examples) {
+        if (!*example && skipped)
+            continue;
+        if (!make_plan_for(load, *example))
+            return false;
+        const struct plan *plan = &load->result->plan;
+        const msgpack_object *sizes = example_of_plan(load->arena, plan);
+        if (!skipped || strcmp(skipped, example_text(load->arena, &load->open_inputs, sizes)) != 0)
+            visitor->visit(visitor->context, plan, sizes);
+    }
+    return true;
+}
+
+// A model with no ordinary sizes may yet have plans for given ranges.
+static bool visit_plans(struct loading *load, const range_list *ranges,
+                        const struct plan_visitor *visitor)
+{
+    const struct compile_request *request = load->request;
+    const struct plan *plan = &load->result->plan;
+    const char *first = NULL;
+    if (make_plan(load)) {
+        const msgpack_object *sizes = example_of_plan(load->arena, plan);
+        visitor->visit(visitor->context, plan, sizes);
+        if (request->lower.example || !plan_is_open(plan))
+            return true;
+        first = example_text(load->arena, &load->open_inputs, sizes);
+    } else if (!ranges->count || load->error->code != ERROR_INVALID_GRAPH) {
+        return false;
+    }
+    struct plan_options options = plan_options_of(load);
+    example_list examples;
+    return plan_examples(load->arena, &request->lower, &options, ranges, &examples, load->error) &&
+           visit_examples(load, &examples, visitor, first);
+}
+
+bool compile_plans(struct arena *arena, const struct compile_request *request,
+                   const range_list *ranges, const struct plan_visitor *visitor,
+                   struct compile_result *result, struct error *error)
 {
     struct loading load = begin_load(arena, request, result, error);
-    bool ok = make_plan(&load);
+    bool ok = visit_plans(&load, ranges, visitor);
     cache_close(load.cache);
     return ok;
 }

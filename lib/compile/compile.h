@@ -6,16 +6,19 @@
 
 #include "base/digest.h"
 #include "base/target.h"
+#include "compile/coverage.h"
 #include "compile/store.h"
 #include "executable/plan.h"
 #include "ops/lower.h"
 
 struct compile_request {
     struct lower_request lower;
+    struct blueprint *blueprint; // set by blueprint_new, which an open model needs
     const struct target *target; // from the executor's device_target
     const char *device;          // the selector with which the executor opened it
     bool half, unfused, plain;   // as in plan_options
-    // Stands for the document and its weights, so that a model can be known again; or is empty.
+    // Stands for the document and its weights, but not for the example, so that a model can be
+    // known again; or is empty.
     struct digest stamp;
     struct digest origin; // of its file's path; may be empty
     bool cache_only;
@@ -61,11 +64,24 @@ struct compile_result {
 bool compile_graph(struct arena *arena, const struct compile_request *request,
                    struct compile_result *result, struct error *error);
 
-// Only lowers and plans, with any tuned schedules in the cache, and sets the result's plan, hash
-// and `needed`. The target need not be present. To explain, pass the plan to plan_explain.
-bool compile_plan(struct arena *arena, const struct compile_request *request,
-                  struct compile_result *result, struct error *error);
+// Another plan of an open model, for the request's example. The graph and its options come from
+// the model's first executable, whose descriptor stays the caller's and whose weights are held.
+bool compile_late_plan(struct arena *arena, struct compile_request *request, int first_fd,
+                       struct compile_result *result, struct error *error);
 
-// The key of a graph's plan in the cache.
+struct plan_visitor {
+    // The plan lasts for the call, and the example, which has its open inputs' shapes, for longer.
+    void (*visit)(void *context, const struct plan *plan, const msgpack_object *example);
+    void *context;
+};
+
+// Only lowers and plans, with any tuned schedules in the cache, and sets the result's `needed`. The
+// target need not be present. It visits the plan that a load would make. Unless the request has an
+// example, it goes on to the others that an open model needs for the ranges.
+bool compile_plans(struct arena *arena, const struct compile_request *request,
+                   const range_list *ranges, const struct plan_visitor *visitor,
+                   struct compile_result *result, struct error *error);
+
+// The key of a plan in the cache. Its variant is its graph's hash, together with any example.
 struct digest compile_key(struct arena *arena, const struct compile_request *request,
-                          const struct digest *hash);
+                          const struct digest *variant);

@@ -1,6 +1,6 @@
 #include "compile/finish.h"
 
-#include "weights/pack.h"
+#include "compile/blueprint.h"
 
 static bool find_weight(void *context, struct packed_weight *weight)
 {
@@ -11,16 +11,22 @@ static bool find_weight(void *context, struct packed_weight *weight)
     return is_held || models_find_weight(load->models, weight);
 }
 
+static const struct source *find_part(void *context, const struct digest *key, int64_t *offset)
+{
+    const struct loading *load = context;
+    return blueprint_find_part(load->request->blueprint, key, offset);
+}
+
 // Loads of one graph mostly have the same weights, which the first then packs for all.
-static bool obtain_weights(struct loading *load)
+static bool obtain_weights(struct loading *load, const source_list *spares, struct packing *packing)
 {
     const struct store_calls *store = load->request->store;
     struct compile_result *result = load->result;
+    const struct existing_weights existing = {find_weight, find_part, load};
     store->claim(store->context, &result->hash);
-    struct packing packing;
-    if (!pack_weights(load->arena, &result->plan, find_weight, load, &packing, load->error))
+    if (!pack_weights(load->arena, &result->plan, &existing, spares, packing, load->error))
         return false;
-    result->weights = packing.weights;
+    result->weights = packing->weights;
     return true;
 }
 
@@ -32,6 +38,7 @@ static struct executable executable_of(const struct loading *load)
         .codes = load->codes,
         .weights = arena_new(load->arena, struct digest, (size_t)result->weights.count),
         .hash = result->hash,
+        .variant = load->variant,
         .tuning = text_string(&load->tuning),
         .is_outdated = load->is_outdated,
         .identity = load->set.identity,
@@ -74,10 +81,20 @@ static void keep_if_precompiled(const struct loading *load, const struct executa
 bool finish_load(struct loading *load)
 {
     const struct compile_request *request = load->request;
-    if (!obtain_weights(load) || !request->check_sources(request->context, load->error))
+    struct plan *plan = &load->result->plan;
+    bool has_blueprint = !load->first && plan_is_open(plan);
+    source_list spares =
+        has_blueprint ? blueprint_add_spares(request->blueprint, plan) : (source_list){0};
+    struct packing packing;
+    if (!check_device_memory(load) || !obtain_weights(load, &spares, &packing) ||
+        !request->check_sources(request->context, load->error))
         return false;
     struct executable executable = executable_of(load);
-    keep_if_precompiled(load, &executable);
+    executable.spares = spares.count;
+    if (has_blueprint)
+        executable.blueprint = blueprint_encode(request->blueprint, request, &packing.parts);
+    if (!load->first)
+        keep_if_precompiled(load, &executable);
     load->result->executable_fd = executable_write(&executable, load->error);
     return load->result->executable_fd >= 0;
 }

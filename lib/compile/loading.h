@@ -14,7 +14,12 @@ struct loading {
     struct error *error;
     struct cache *cache;
     struct kept_models *models;
-    struct digest hardware, key;
+    const struct executable *first; // for a late plan, the model's first; else NULL
+    struct digest hardware, variant, key;
+
+    struct lower_request lower; // with the example that the plan is made for
+    struct arena *graph_arena;  // of the graph and its plan
+    name_list open_inputs;
 
     const char *recorded; // the schedules of the cached plan, or NULL
     struct text tuning;   // as in an executable

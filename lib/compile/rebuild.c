@@ -58,7 +58,7 @@ bool rebuild_executable(struct arena *arena, const struct compile_request *reque
                               .cache = cache_open(arena, &options),
                               .set = code_set_for(arena, request->target)};
     executable.codes = code_set_add(&rebuild.set, &executable.plan);
-    rebuild.key = compile_key(arena, request, &result->hash);
+    rebuild.key = compile_key(arena, request, &executable.variant);
     bool was_refused = strcmp(executable.identity.hex, rebuild.set.identity.hex) == 0;
     bool ok = build(&rebuild, was_refused, &result->compiled, error);
     cache_close(rebuild.cache);

@@ -4,7 +4,8 @@
 
 #include "compile/loading.h"
 
-// All that decides what a load yields, but for the cache. Empty unless the request has a stamp.
+// All that decides what a load yields, but for the cache and the sizes in its example. Empty for a
+// load with no stamp.
 struct digest request_key(const struct loading *load);
 
 // Fills in the result, where the model is known and all that it needs is at hand.

@@ -134,6 +134,7 @@ static void put_plan(FILE *stream, const struct executable *executable)
     const struct plan *plan = &executable->plan;
     wire_put_int(stream, plan->kernels);
     wire_put_int(stream, plan->arena_bytes);
+    wire_put_int(stream, plan->counter_bytes);
     wire_put_int(stream, plan->weight_bytes);
     wire_put_int(stream, plan->weights.count);
     for (int i = 0; i < plan->weights.count; i++) {
@@ -156,6 +157,7 @@ static void read_plan(struct arena *arena, struct wire *wire, struct executable 
     struct plan *plan = &executable->plan;
     plan->kernels = (int)wire_int(wire);
     plan->arena_bytes = wire_int(wire);
+    plan->counter_bytes = wire_int(wire);
     plan->weight_bytes = wire_int(wire);
     int weights = (int)wire_int(wire);
     executable->weights = arena_new(arena, struct digest, (size_t)weights);
@@ -187,10 +189,13 @@ static char *encode(const struct executable *executable, size_t *size)
         out_of_memory();
     wire_put_string(stream, format);
     wire_put_bytes(stream, &executable->hash, sizeof executable->hash);
+    wire_put_bytes(stream, &executable->variant, sizeof executable->variant);
     wire_put_string(stream, executable->tuning);
     wire_put_int(stream, executable->is_outdated);
     wire_put_bytes(stream, &executable->identity, sizeof executable->identity);
     wire_put_string(stream, executable->device_name);
+    wire_put_bytes(stream, executable->blueprint.bytes, executable->blueprint.size);
+    wire_put_int(stream, executable->spares);
     put_plan(stream, executable);
     if (ferror(stream) || fclose(stream) != 0)
         out_of_memory();
@@ -222,10 +227,13 @@ static bool decode(struct arena *arena, struct wire wire, struct executable *exe
     if (strcmp(wire_string(&wire), format) != 0)
         return fail(error, ERROR_INTERNAL, "another release of opfuse compiled this graph");
     wire_copy(&wire, &executable->hash, sizeof executable->hash);
+    wire_copy(&wire, &executable->variant, sizeof executable->variant);
     executable->tuning = wire_string(&wire);
     executable->is_outdated = wire_int(&wire);
     wire_copy(&wire, &executable->identity, sizeof executable->identity);
     executable->device_name = wire_string(&wire);
+    executable->blueprint.bytes = wire_bytes(&wire, &executable->blueprint.size);
+    executable->spares = (int)wire_int(&wire);
     read_plan(arena, &wire, executable);
     return !wire.failed || fail(error, ERROR_INTERNAL, "a compiled graph is cut short");
 }

@@ -7,13 +7,17 @@ struct executable {
     struct plan plan;       // without its problems and planning
     struct code **codes;    // for each of the plan's programs
     struct digest *weights; // the key of each of the plan's
-    struct digest hash;     // of the graph
+    struct digest hash;     // of the graph; the same for all of an open model's plans
+    struct digest variant;  // tells those apart; see compile_key
     // A line for each problem that planning asked about: its key, a tab, and any tuned schedule.
     const char *tuning;
     bool is_outdated; // it kept to an earlier plan's schedules, rather than to those
     // Of the target that it was built for.
     struct digest identity;
     const char *device_name;
+    // Of an open model's first plan; see compile/blueprint.h.
+    struct binary blueprint;
+    int spares; // its last weights, which no launch reads
 };
 
 // The bytes live in the arena.

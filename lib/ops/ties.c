@@ -72,6 +72,25 @@ static bool are_equal(const struct comparison *pair)
     return is_equal;
 }
 
+static struct tensor_facts *facts_of(const struct node *weight)
+{
+    return weight->stored.source ? weight->stored.source->facts : NULL;
+}
+
+// All of an open model's plans go by the first comparison, since the later ones can make none.
+static bool are_tied(const struct comparison *pair)
+{
+    struct tensor_facts *facts = facts_of(pair->copy);
+    if (!facts || !facts_of(pair->table))
+        return !facts && !facts_of(pair->table) && are_equal(pair);
+    if (!facts->table && !facts->is_absent && are_equal(pair)) {
+        facts->table = pair->table->stored.source;
+        facts->is_transposed = pair->is_transposed;
+    }
+    return facts->table == pair->table->stored.source &&
+           facts->is_transposed == pair->is_transposed;
+}
+
 // The operation's input, if it is a large matrix among the document's constants.
 static struct value *matrix_at(const struct operation *operation, const char *op, int input)
 {
@@ -91,12 +110,12 @@ static void tie_to(struct graph *graph, struct node *table, struct value *factor
     if (factor->node == table || table->primitive != PRIM_WEIGHT ||
         factor->node->dtype != table->dtype)
         return;
-    if (are_equal(&pair)) {
+    if (are_tied(&pair)) {
         factor->node = factor->weight = table;
         return;
     }
     pair.is_transposed = true;
-    if (are_equal(&pair))
+    if (are_tied(&pair))
         factor->node = factor->weight = ir_transpose(graph, table, (int[]){1, 0});
 }
 

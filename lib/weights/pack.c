@@ -19,20 +19,22 @@ enum { MAX_THREADS = 4 };
 struct part {
     struct recipe recipe;
     int64_t offset; // within its weight
+    struct digest key;
 };
 
-// One of the plan's weights: a large constant, or all the small ones.
+// One of the plan's weights: a large constant, all the small ones, or a spare.
 struct task {
     struct packed_weight *weight;
     LIST(struct part) parts;
+    const struct source *spare;
+    struct digest digest; // of the spare
 };
 
 struct packer {
     struct task *tasks;
     struct segment segment;
-    pthread_mutex_t lock; // of what follows
-    weight_finder *find;
-    void *context;
+    const struct existing_weights *existing;
+    pthread_mutex_t lock; // of finding weights
     struct error *error;
     atomic_bool has_failed;
 };
@@ -47,6 +49,13 @@ bool pack_fits(const struct plan *plan, struct error *error)
     return true;
 }
 
+void pack_survey(const struct plan *plan)
+{
+    constant_list constants = plan_constants(plan);
+    list_each (constant, &constants)
+        recipe_count_packed(constant->node);
+}
+
 // As many as can each hold the largest fold.
 static int thread_count(const struct plan *plan, const constant_list *constants)
 {
@@ -59,18 +68,28 @@ static int thread_count(const struct plan *plan, const constant_list *constants)
 static bool exists(struct packer *packer, struct packed_weight *weight)
 {
     pthread_mutex_lock(&packer->lock);
-    bool is_found = packer->find && packer->find(packer->context, weight);
+    bool is_found = packer->existing && packer->existing->find(packer->existing->context, weight);
     pthread_mutex_unlock(&packer->lock);
     return is_found;
 }
 
 static bool read_part(struct task *task, struct part *part, void *place, struct error *error)
 {
-    struct digest key;
-    if (!recipe_read(&part->recipe, place, &key, error))
+    if (!recipe_read(&part->recipe, place, &part->key, error))
         return false;
-    task->weight->key = digest_of_both(&task->weight->key, &key);
+    task->weight->key = digest_of_both(&task->weight->key, &part->key);
     return true;
+}
+
+static bool make_part(const struct packer *packer, const struct part *part, char *out,
+                      struct error *error)
+{
+    const struct existing_weights *existing = packer->existing;
+    int64_t offset;
+    const struct source *earlier =
+        existing ? existing->find_part(existing->context, &part->key, &offset) : NULL;
+    return earlier ? source_read(earlier, offset, out, part->recipe.bytes, error)
+                   : fold_into(part->recipe.node, part->recipe.dtype, out, error);
 }
 
 static char *place_in_segment(struct packer *packer, struct packed_weight *weight)
@@ -80,12 +99,24 @@ static char *place_in_segment(struct packer *packer, struct packed_weight *weigh
     return packer->segment.bytes + weight->offset;
 }
 
+static bool read_spare(struct task *task, void *place, struct error *error)
+{
+    struct tensor_facts *facts = task->spare->facts;
+    if (!source_read(task->spare, facts->offset, place, (size_t)facts->bytes, error))
+        return false;
+    task->digest = digest_of(place, (size_t)facts->bytes);
+    task->weight->key = digest_of_text(task->digest.hex);
+    return true;
+}
+
 // A table that needs no packing is read straight to where it will live.
 static bool copy_weight(struct packer *packer, struct task *task, struct error *error)
 {
     struct packed_weight *weight = task->weight;
     int64_t offset = segment_take(&packer->segment, weight->bytes);
-    if (!read_part(task, task->parts.items, packer->segment.bytes + offset, error))
+    char *place = packer->segment.bytes + offset;
+    if (!(task->spare ? read_spare(task, place, error)
+                      : read_part(task, task->parts.items, place, error)))
         return false;
     if (exists(packer, weight)) {
         segment_give_back(&packer->segment, offset, weight->bytes);
@@ -101,40 +132,74 @@ static bool fold_weight(struct packer *packer, struct task *task, struct error *
     struct part *part = task->parts.items;
     return read_part(task, part, NULL, error) &&
            (exists(packer, task->weight) ||
-            fold_into(part->recipe.node, part->recipe.dtype, place_in_segment(packer, task->weight),
-                      error));
+            make_part(packer, part, place_in_segment(packer, task->weight), error));
+}
+
+static bool is_alone(const struct task *task)
+{
+    return task->spare || task->parts.count == 1;
 }
 
 static void pack_alone(void *context, int64_t index)
 {
     struct packer *packer = context;
     struct task *task = &packer->tasks[index];
-    if (task->parts.count != 1)
+    if (!is_alone(task))
         return;
-    struct recipe *recipe = &task->parts.items->recipe;
+    bool is_copy = task->spare || recipe_needs_no_folding(&task->parts.items->recipe);
     struct error error;
-    if (!packer->has_failed &&
-        !(recipe_needs_no_folding(recipe) ? copy_weight : fold_weight)(packer, task, &error) &&
+    if (!packer->has_failed && !(is_copy ? copy_weight : fold_weight)(packer, task, &error) &&
         !atomic_exchange(&packer->has_failed, true))
         *packer->error = error;
-    recipe_let_go(recipe);
+    list_each (part, &task->parts)
+        recipe_let_go(&part->recipe);
 }
 
-// A small constant may come from a large tensor, so each is made before the next is read.
+// A small constant may come from a large tensor, so each is made before the next is read. One that
+// cannot be made is no loss if the whole exists.
 static bool pack_together(struct packer *packer, struct task *task, struct arena *scratch)
 {
     if (task->parts.count == 0)
         return place_in_segment(packer, task->weight);
     char *bytes = arena_alloc(scratch, (size_t)task->weight->bytes + 1, 1);
-    bool ok = !packer->has_failed;
+    bool has_key = !packer->has_failed, is_made = true;
     list_each (part, &task->parts) {
-        ok = ok && read_part(task, part, NULL, packer->error) &&
-             fold_into(part->recipe.node, part->recipe.dtype, bytes + part->offset, packer->error);
+        has_key = has_key && read_part(task, part, NULL, packer->error);
+        is_made =
+            has_key && is_made && make_part(packer, part, bytes + part->offset, packer->error);
         recipe_let_go(&part->recipe);
     }
-    if (ok && !exists(packer, task->weight))
+    if (has_key && exists(packer, task->weight))
+        return true;
+    if (is_made)
         memcpy(place_in_segment(packer, task->weight), bytes, (size_t)task->weight->bytes);
-    return ok;
+    return is_made;
+}
+
+static bool starts_from_facts(const struct recipe *recipe)
+{
+    list_each (original, &recipe->originals)
+        if ((*original)->facts)
+            return true;
+    return false;
+}
+
+// A large constant is found again by its weight's key, and needs no listing.
+static void list_parts(struct arena *arena, const struct task *task, weight_parts *parts)
+{
+    const struct digest *weight = &task->weight->key;
+    if (task->spare) {
+        task->spare->facts->digest = task->digest;
+        list_push(arena, parts, (struct weight_part){task->digest, *weight, 0});
+    }
+    list_each (part, &task->parts) {
+        const struct recipe *recipe = &part->recipe;
+        if (starts_from_facts(recipe) && (recipe->is_copy || recipe->bytes < LARGE_TENSOR_BYTES))
+            list_push(arena, parts,
+                      (struct weight_part){recipe->is_copy ? recipe->originals.items[0]->digest
+                                                           : part->key,
+                                           *weight, part->offset});
+    }
 }
 
 // So that the threads finish together, and hold the least when the segment holds the most.
@@ -148,7 +213,7 @@ static int larger_first(const void *a, const void *b)
 }
 
 static struct task *list_tasks(struct arena *arena, const constant_list *constants,
-                               const packed_weights *weights)
+                               const source_list *spares, const packed_weights *weights)
 {
     // Those of the small constants are read apart, or they would be held until the end.
     struct originals alone = {{.arena = arena}}, together = alone;
@@ -158,16 +223,19 @@ static struct task *list_tasks(struct arena *arena, const constant_list *constan
     struct task *tasks = arena_new(arena, struct task, (size_t)weights->count);
     for (int i = 0; i < weights->count; i++)
         tasks[i].weight = &weights->items[i];
+    for (int i = 0; spares && i < spares->count; i++)
+        tasks[weights->count - spares->count + i].spare = spares->items[i];
     list_each (constant, constants)
         list_push(arena, &tasks[constant->weight].parts,
                   (struct part){recipe_of(counts[constant->weight] == 1 ? &alone : &together,
                                           constant->node, constant->dtype),
-                                constant->offset});
+                                .offset = constant->offset});
     qsort(tasks, (size_t)weights->count, sizeof *tasks, larger_first);
     return tasks;
 }
 
-bool pack_weights(struct arena *arena, const struct plan *plan, weight_finder *find, void *context,
+bool pack_weights(struct arena *arena, const struct plan *plan,
+                  const struct existing_weights *existing, const source_list *spares,
                   struct packing *packing, struct error *error)
 {
     *packing = (struct packing){.fd = -1};
@@ -177,16 +245,18 @@ bool pack_weights(struct arena *arena, const struct plan *plan, weight_finder *f
         room += segment_room_for(*bytes);
     }
     struct packer packer = {
-        .lock = PTHREAD_MUTEX_INITIALIZER, .find = find, .context = context, .error = error};
+        .lock = PTHREAD_MUTEX_INITIALIZER, .existing = existing, .error = error};
     if (!segment_open(&packer.segment, room, error))
         return false;
     struct arena scratch = {0};
     constant_list constants = plan_constants(plan);
-    packer.tasks = list_tasks(&scratch, &constants, &packing->weights);
+    packer.tasks = list_tasks(&scratch, &constants, spares, &packing->weights);
     parallel_for(plan->weights.count, thread_count(plan, &constants), pack_alone, &packer);
     for (int i = 0; i < plan->weights.count; i++)
-        if (packer.tasks[i].parts.count != 1 && !pack_together(&packer, &packer.tasks[i], &scratch))
+        if (!is_alone(&packer.tasks[i]) && !pack_together(&packer, &packer.tasks[i], &scratch))
             packer.has_failed = true;
+    for (int i = 0; i < plan->weights.count; i++)
+        list_parts(arena, &packer.tasks[i], &packing->parts);
     arena_free(&scratch);
     blocks_trim();
     segment_finish(&packer.segment);

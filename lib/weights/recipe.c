@@ -5,13 +5,32 @@
 #include "graph/host/blocks.h"
 #include "graph/query.h"
 
+static size_t size_as(const struct node *node, enum dtype dtype)
+{
+    return (size_t)node_count(node) * dtype_size(dtype);
+}
+
+static size_t size_of(const struct node *node)
+{
+    return size_as(node, node->dtype);
+}
+
+// Lowering may have changed the bytes of one that it has read.
+static struct tensor_facts *facts_of(const struct node *node)
+{
+    return node->primitive == PRIM_WEIGHT && !node->data ? node->stored.source->facts : NULL;
+}
+
 static struct original *original_of(struct originals *originals, struct node *node)
 {
     uintptr_t address = (uintptr_t)node;
     struct original *original = table_get(&originals->by_node, &address, sizeof address);
     if (!original) {
         original = arena_new(originals->by_node.arena, struct original, 1);
-        *original = (struct original){.node = node, .is_stored = !node->data};
+        struct tensor_facts *facts = facts_of(node);
+        *original = (struct original){.node = node, .facts = facts, .is_stored = !node->data};
+        if (facts && facts->is_absent && *facts->digest.hex)
+            *original = (struct original){.node = node, .is_read = true, .digest = facts->digest};
         pthread_mutex_init(&original->lock, NULL);
         table_put(&originals->by_node, &address, sizeof address, original);
     }
@@ -44,7 +63,7 @@ static void add_step(struct script *script, const struct node *node, bool is_ori
 
 struct recipe recipe_of(struct originals *originals, struct node *node, enum dtype dtype)
 {
-    struct recipe recipe = {node, dtype, .is_copy = node->dtype == dtype};
+    struct recipe recipe = {node, dtype, size_as(node, dtype), .is_copy = node->dtype == dtype};
     struct script script = {.places.arena = &script.arena};
     list_push(&script.arena, &script.words, dtype);
     node_list steps = fold_steps(&script.arena, node);
@@ -60,9 +79,14 @@ struct recipe recipe_of(struct originals *originals, struct node *node, enum dty
     return recipe;
 }
 
-static size_t size_of(const struct node *node)
+void recipe_count_packed(struct node *node)
 {
-    return (size_t)node_count(node) * dtype_size(node->dtype);
+    struct arena scratch = {0};
+    node_list steps = fold_steps(&scratch, node);
+    list_each (step, &steps)
+        if (facts_of(*step))
+            facts_of(*step)->packed_bytes += (int64_t)size_as(node, (*step)->dtype);
+    arena_free(&scratch);
 }
 
 static bool read_original(struct original *original, void *place, struct error *error)
@@ -78,6 +102,8 @@ static bool read_original(struct original *original, void *place, struct error *
         node->data = bytes;
     }
     original->digest = digest_of(node->data, size);
+    if (original->facts)
+        original->facts->digest = original->digest;
     return true;
 }
 

@@ -1,0 +1,156 @@
+#include "compile/planning.h"
+
+#include "compile/blueprint.h"
+#include "compile/examples.h"
+#include "passes/hash.h"
+
+#include <string.h>
+
+static const char *recorded_schedule(const struct loading *load, const char *problem)
+{
+    const char *lines = arena_printf(load->arena, "\n%s\t", problem);
+    const char *found = strstr(load->recorded, lines);
+    if (!found)
+        return NULL;
+    found += strlen(lines);
+    return arena_string(load->arena, found, strcspn(found, "\n"));
+}
+
+// Tuning outdates the plans that it touches, but not for a load that may not compile.
+static const char *find_schedule(void *context, const char *problem)
+{
+    struct loading *load = context;
+    const char *schedule = cache_find_tuned(load->cache, &load->hardware, problem);
+    text_printf(&load->tuning, "%s\t%s\n", problem, schedule ? schedule : "");
+    if (load->request->cache_only && load->recorded) {
+        const char *recorded = recorded_schedule(load, problem);
+        load->is_outdated |= schedule && (!recorded || strcmp(recorded, schedule) != 0);
+        return recorded;
+    }
+    if (load->ignores_tuning)
+        return NULL;
+    load->has_tuned_schedule |= schedule != NULL;
+    return schedule;
+}
+
+const char *schedules_text(const struct loading *load)
+{
+    const struct plan *plan = &load->result->plan;
+    struct text text = {.arena = load->arena};
+    text_append(&text, example_text(load->arena, &load->open_inputs, load->lower.example));
+    list_each (problem, &plan->problems)
+        text_printf(&text, "\n%s\t%s", problem->key, problem->schedule);
+    list_each (problem, &plan->apart)
+        text_printf(&text, "\n%s\t%s", problem->key, problem->schedule);
+    return text_string(&text);
+}
+
+struct plan_options plan_options_of(struct loading *load)
+{
+    const struct compile_request *request = load->request;
+    return (struct plan_options){.target = request->target,
+                                 .half = request->half,
+                                 .unfused = request->unfused,
+                                 .plain = request->plain,
+                                 .find_schedule = request->plain ? NULL : find_schedule,
+                                 .context = load};
+}
+
+static void list_open_inputs(struct loading *load, const struct graph *graph)
+{
+    load->open_inputs = (name_list){0};
+    list_each (input, &graph->inputs)
+        if (input->traits.open_axes)
+            list_push(load->arena, &load->open_inputs,
+                      arena_printf(load->arena, "%s", input->name));
+}
+
+// Frees the graph and the plan of the last attempt.
+static struct graph *lower_for(struct loading *load, const msgpack_object *example,
+                               struct digest *hash)
+{
+    const struct compile_request *request = load->request;
+    arena_free(load->graph_arena);
+    *load->graph_arena = (struct arena){0};
+    load->result->needed = (name_list){0};
+    load->result->plan = (struct plan){0};
+    load->lower.example = example;
+    struct graph *graph =
+        lower_document(load->graph_arena, &load->lower, &load->result->needed, load->error);
+    if (!graph)
+        return NULL;
+    list_open_inputs(load, graph);
+    *hash = graph_hash(graph, request->half, request->unfused);
+    return graph;
+}
+
+bool make_plan_for(struct loading *load, const msgpack_object *example)
+{
+    struct compile_result *result = load->result;
+    struct digest hash;
+    struct graph *graph = lower_for(load, example, &hash);
+    if (!graph)
+        return false;
+    if (!*result->hash.hex)
+        result->hash = hash;
+    const char *sizes = example_text(load->arena, &load->open_inputs, example);
+    load->variant =
+        *sizes ? digest_of_text(arena_printf(load->arena, "%s %s", hash.hex, sizes)) : hash;
+    load->key = compile_key(load->arena, load->request, &load->variant);
+    load->recorded = cache_find_plan(load->cache, &load->key);
+    load->tuning = (struct text){.arena = load->arena};
+    load->is_outdated = false;
+    struct plan_options options = plan_options_of(load);
+    return plan_graph(graph, &options, &result->plan);
+}
+
+// A model goes by the hash of its ordinary sizes, where it has any.
+static bool identify_model(struct loading *load)
+{
+    const struct executable *first = load->first;
+    struct digest *hash = &load->result->hash;
+    if (!first)
+        return lower_for(load, NULL, hash) || lower_for(load, load->request->lower.example, hash);
+    *hash = first->hash;
+    load->open_inputs = (name_list){0};
+    list_each (input, &first->plan.inputs)
+        if (input->open_axes)
+            list_push(load->arena, &load->open_inputs, input->name);
+    return true;
+}
+
+// Schedules go by the sizes that a plan is made for, so only those give its kernels again.
+static bool plan_as_before(struct loading *load, const msgpack_object *wanted)
+{
+    const struct executable *first = load->first;
+    bool has_ordinary = first && strcmp(first->variant.hex, first->hash.hex) == 0;
+    cached_examples remembered =
+        cache_list_examples(load->cache, &load->result->hash, &load->hardware);
+    example_list examples = examples_near(load->arena, &load->open_inputs, &remembered, wanted);
+    list_each (example, &examples)
+        if ((*example || !has_ordinary) && make_plan_for(load, *example) &&
+            example_is_accepted(&load->result->plan, wanted))
+            return true;
+    return false;
+}
+
+// Precompiling counts on each example's own plan.
+static bool choose_plan(struct loading *load)
+{
+    const struct compile_request *request = load->request;
+    const msgpack_object *example = request->lower.example;
+    if (example && !identify_model(load))
+        return false;
+    bool may_differ =
+        example && load->open_inputs.count && !request->pin && request->tune_seconds <= 0;
+    return (may_differ && plan_as_before(load, example)) || make_plan_for(load, example);
+}
+
+bool make_plan(struct loading *load)
+{
+    load->result->hash = (struct digest){{0}};
+    blueprint_watch(load->request->blueprint, true);
+    bool ok = choose_plan(load);
+    blueprint_watch(load->request->blueprint, false);
+    return ok;
+}
