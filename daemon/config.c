@@ -42,6 +42,8 @@ static const struct setting {
     {"compile", "nice", AT(build_nice), 5, 0, 19},
     {"executor", "device", AT(device), 0, 0, 0},
     {"executor", "slice_us", AT(slice_us), 2000, 0, 10000000},
+    {"executor", "plans", AT(plans), 16, 2, 1024},
+    {"executor", "shrink_ms", AT(shrink_ms), 5000, 10, DAY_MS},
     {"executor", "hang_ms", AT(hang_ms), 10000, 100, DAY_MS},
     {"executor", "strikes", AT(strikes), 3, 1, 1000000},
     {"executor", "refusal_seconds", AT(refusal_seconds), 300, 0, DAY_SECONDS},

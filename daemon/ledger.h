@@ -34,7 +34,7 @@ struct suspect {
 // A call of the driver on a thread of its own.
 struct job_record {
     counter progress; // changes while it gets anywhere; 0 for no job
-    counter graph;    // the serial number of the one that it installs, or 0
+    counter graph;    // the serial number of the plan that it installs, or 0
 };
 
 struct ledger {

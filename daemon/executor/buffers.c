@@ -43,7 +43,7 @@ bool session_attach(struct session *session, int64_t handle, int fd, size_t size
     *buffer = (struct mapped_buffer){.lease = {.holders = 1, .uid = session->tenant->uid},
                                      .bytes = bytes,
                                      .size = size,
-                                     .inode = status.st_ino,
+                                     .identity = status.st_ino,
                                      .writable = writable,
                                      .copied = region_for_copies(bytes)};
     registry_add(&session->buffers, handle, buffer);
@@ -88,7 +88,9 @@ static struct window *add_window(struct executor *executor, struct mapped_buffer
 void tensor_prepare(struct executor *executor, struct placed_port *tensor)
 {
     struct mapped_buffer *buffer = tensor->buffer;
-    struct extent own = {(size_t)tensor->offset, (size_t)tensor->port->port->bytes};
+    if (buffer->is_on_device)
+        return;
+    struct extent own = {(size_t)tensor->offset, (size_t)tensor->bytes};
     struct extent wanted = region_extent_for(executor->device, buffer->size, own);
     struct window *window = buffer->windows;
     int count = 0;
@@ -101,17 +103,19 @@ void tensor_prepare(struct executor *executor, struct placed_port *tensor)
 
 bool tensor_is_ready(const struct placed_port *tensor)
 {
-    return !tensor->window || tensor->window->is_open;
+    return tensor->window ? tensor->window->is_open : !tensor->buffer->is_allocating;
 }
 
 struct binding tensor_bind(const struct placed_port *tensor)
 {
     struct window *window = tensor->window;
     if (!window)
-        return (struct binding){tensor->buffer->copied, (size_t)tensor->offset};
+        return (struct binding){tensor->buffer->copied, (size_t)tensor->offset,
+                                .buffer = tensor->buffer->memory};
     if (!window->region)
         wrap(&window->job);
-    return (struct binding){window->region, (size_t)tensor->offset - window->extent.offset};
+    return (struct binding){window->region,
+                            .offset = (size_t)tensor->offset - window->extent.offset};
 }
 
 static void free_buffer(struct job *job)
@@ -122,7 +126,10 @@ static void free_buffer(struct job *job)
         region_release(window->region);
     }
     region_release(buffer->copied);
-    memfd_unmap(buffer->bytes, buffer->size);
+    buffer_release(buffer->memory);
+    losses_free(&buffer->losses);
+    if (!buffer->is_on_device)
+        memfd_unmap(buffer->bytes, buffer->size);
 }
 
 void let_go_of_buffer(struct executor *executor, struct mapped_buffer *buffer)

@@ -122,6 +122,9 @@ static void obey_for_session(struct session *session, const msgpack_object *orde
         runs_submit(session, &requester, map_get(order, "request"), map_int(order, "received", 0));
     else if (string_is(op, "attach") || string_is(op, "channel"))
         take_descriptor(session, order, call);
+    else if (string_is(op, "allocate"))
+        session_allocate(session, map_int(order, "handle", 0), (size_t)map_int(order, "size", 0),
+                         call);
     else if (string_is(op, "graph"))
         session_add_graph(session, order);
     else if (string_is(op, "await"))
@@ -149,7 +152,11 @@ static void obey(struct executor *executor, const msgpack_object *order)
         segment_files_add(&executor->segments, map_int(order, "serial", 0),
                           &executor->front.reader.passed);
     else if (string_is(op, "install"))
-        graph_install(executor, order, &executor->front.reader.passed);
+        plan_install(executor, order, &executor->front.reader.passed);
+    else if (string_is(op, "planned"))
+        plans_on_planned(executor, order);
+    else if (string_is(op, "reserved"))
+        refit_on_reserved(executor, order);
     else if (string_is(op, "stop"))
         begin_stop(executor);
 }
@@ -211,13 +218,15 @@ static void report_if_drained(struct executor *executor)
 // Returns how long the loop may then sleep, as epoll takes it.
 static int work(struct executor *executor)
 {
+    if (executor->next_shrink_ns)
+        refits_review(executor);
     jobs_dispatch(executor->jobs);
     if (has_runs(executor) && runs_advance(executor) && has_runs(executor))
         return 0;
-    int64_t wake_ns = jobs_dispatch(executor->jobs);
+    int64_t wake_ns = earlier(jobs_dispatch(executor->jobs), executor->next_shrink_ns);
     report_if_drained(executor);
-    if (has_runs(executor) && executor->next_review_ns)
-        wake_ns = wake_ns ? min64(wake_ns, executor->next_review_ns) : executor->next_review_ns;
+    if (has_runs(executor))
+        wake_ns = earlier(wake_ns, executor->next_review_ns);
     if (!wake_ns)
         return -1;
     return (int)min64(ceil_div(max64(wake_ns - monotonic_ns(), 0), 1000000), INT_MAX);

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "daemon/executor/jobs.h"
+#include "daemon/executor/losses.h"
+#include "daemon/executor/ports.h"
 #include "daemon/executor/scheduler.h"
 #include "daemon/executor/segments.h"
 #include "daemon/registry.h"
@@ -17,14 +19,16 @@ struct executor {
     struct jobs *jobs;
     struct account account;
     struct registry tenants, sessions; // by uid, and by the front's number for the connection
-    struct registry graphs;            // by serial number, for as long as they are held
+    struct registry graphs; // by their first plans' serials, for as long as they are held
     struct scheduler scheduler;
     int epoll;
     int64_t next_review_ns; // when a queued run may next expire or become ready; 0 for never
-    bool stopping;          // new runs are refused
-    bool draining;          // the front waits to hear that the rest are done
-    bool watched;           // the front is looking out for a hang
-    bool worked;            // since its last ping
+    int64_t next_shrink_ns; // when a workspace may next shrink; 0 for never
+    int64_t runs_queued;
+    bool stopping; // new runs are refused
+    bool draining; // the front waits to hear that the rest are done
+    bool watched;  // the front is looking out for a hang
+    bool worked;   // since its last ping
 
     // Reused, so that a run allocates nothing.
     struct from_front front;
@@ -45,7 +49,7 @@ struct tenant {
 struct queue {
     struct contender contender; // first, so that the scheduler's choice leads here
     TAILQ_HEAD(, run) runs;
-    bool contends; // its first run has all that it needs
+    struct run *ready; // the first that could have the device, or NULL
 };
 
 // A client's connection, as the executor knows it.
@@ -72,23 +76,45 @@ struct mapped_buffer {
     struct lease lease;
     void *bytes;
     size_t size;
-    uint64_t inode; // one memfd may be attached twice
+    uint64_t identity; // a memfd's inode, since one may be attached twice
     bool writable;
     struct window *windows; // made as runs need them: many buffers only carry weights
     struct region *copied;  // for a tensor that has no window
+
+    // One from `allocate` has these in place of bytes.
+    bool is_on_device, is_allocating;
+    struct buffer *memory; // NULL if the device had none
+    struct losses losses;
+    int64_t last_failure; // the serial of the last run that should have written it
 };
 
-struct named_port {
-    const char *name;
-    size_t length;
-    int index; // among the inputs, then the outputs
-    const struct plan_port *port;
+struct installed_plan {
+    struct installed_graph *graph;
+    int64_t serial;
+    struct job *install; // NULL unless one waits or is at work
+    bool is_wanted;      // a load or a run waits for it
+    // One is set once it is settled.
+    struct instance *instance;
+    struct error *failure;
+    int64_t used;                // its graph's count of uses, when it was last used
+    struct installed_plan *next; // a later one
+};
+
+static inline bool plan_is_settled(const struct installed_plan *plan)
+{
+    return plan->instance || plan->failure;
+}
+
+struct refit {
+    bool is_underway;
+    struct run *asker; // may be NULL
+    int64_t shrink_ns; // when to see what has lain unused; 0 for never
 };
 
 struct installed_graph {
     struct lease lease;
     struct arena memory;
-    int64_t handle, serial;
+    int64_t handle;
     struct suspect identity;
     struct graph_counters *counters;
     int64_t refused_until_ns;
@@ -96,22 +122,23 @@ struct installed_graph {
     // is kept apart from jobs, so that another death would be its own.
     bool is_suspected;
     int64_t apart_until_ns;
-    struct job *install; // NULL unless one waits or is at work
-    bool is_wanted;      // a load or a run waits for it
     int64_t load_call;
-    // One is set once it is settled.
-    struct instance *instance;
-    struct error *failure;
-    struct named_port *ports; // the inputs by name, then the outputs by name
-    int inputs, outputs;
-    struct run *started; // an instance has one run at a time
-    struct run *spare;   // finished runs, for use again
-};
+    struct installed_plan first;
+    struct ports ports;
+    struct binding *bindings; // of the run at hand, in the plans' order
+    struct run *started;      // a graph has one run at a time
+    struct run *spare;        // finished runs, for use again
 
-static inline bool graph_is_settled(const struct installed_graph *graph)
-{
-    return graph->instance || graph->failure;
-}
+    // The rest is for one that has open dimensions or state.
+    struct workspace *workspace;
+    struct refit refit;
+    int64_t uses;
+    bool is_planning;       // the front owes it a plan
+    struct run *plan_asker; // may be NULL
+    enum { STATE_NEW, STATE_HELD, STATE_LOST } state;
+    // For each of the plans' inputs: in the run at hand, and if it is a state, as held.
+    struct shape *shapes, *state_shapes;
+};
 
 // Where a reply goes: to a channel, or else to the front.
 struct requester {
@@ -120,24 +147,40 @@ struct requester {
 };
 
 struct placed_port {
-    struct mapped_buffer *buffer; // NULL for an empty tensor
-    int64_t offset;
+    struct mapped_buffer *buffer; // NULL for a tensor that is empty or left out, and for a state
+    int64_t offset, bytes;        // of an output, its room
     const struct named_port *port;
     struct window *window; // NULL for one that is copied
+    bool is_output, is_given;
 };
+
+enum { NO_SHAPE = -1 };
 
 struct run {
     struct session *session;
     struct installed_graph *graph;
     struct requester requester;
     enum priority priority;
-    bool profile;
-    int64_t received_ns, deadline_ns, device_ns;
+    bool profile, only_prepares, resets;
+    int64_t keep; // -1 for all
+    int64_t serial, received_ns, deadline_ns, device_ns;
+    bool leads;                // in its queue, none before it came by the same socket or channel
+    bool waits;                // for a plan or a workspace, until the next review
+    int asks;                  // for a plan
+    struct instance *instance; // once it is admitted
     TAILQ_ENTRY(run) entry;
     struct run *next_spare;
-    struct placed_port *tensors; // one for each port, in no order
-    struct binding *bindings;    // in the plan's order
+    struct placed_port *tensors; // one for each port, those with buffers first
+    struct shape *shapes;        // for each of the graph's inputs, as given; or a rank of NO_SHAPE
 };
+
+enum admission { RUN_ADMITTED, RUN_WAITS, RUN_REFUSED };
+
+// Of two times, where 0 is never.
+static inline int64_t earlier(int64_t a_ns, int64_t b_ns)
+{
+    return !a_ns || (b_ns && b_ns < a_ns) ? b_ns : a_ns;
+}
 
 // executor.c
 
@@ -150,7 +193,7 @@ void answer_call(struct executor *executor, int64_t call, const struct error *er
 // Comes before any use of the driver, which may hang.
 void executor_begin_work(struct executor *executor);
 void executor_add_job(struct executor *executor, struct job *job);
-// Tells the front why, and exits so as to be replaced. `graph` is the serial number of the one
+// Tells the front why, and exits so as to be replaced. `graph` is the serial number of the plan
 // whose install met the failure, or 0.
 _Noreturn void executor_give_up(struct executor *executor, const struct error *error,
                                 int64_t graph);
@@ -175,24 +218,80 @@ bool tensor_is_ready(const struct placed_port *tensor);
 // May call the driver.
 struct binding tensor_bind(const struct placed_port *tensor);
 
+// device_buffers.c
+
+// Answers the call once it is done. With no call it restores one, whose contents are lost.
+void session_allocate(struct session *session, int64_t handle, size_t size, int64_t call);
+// Before a run that has a tensor in such a buffer, and after one that has an output there.
+bool device_tensor_check(const struct placed_port *tensor, struct error *error);
+void device_tensor_settle(const struct run *run, const struct placed_port *tensor,
+                          bool was_written);
+
 // graphs.c
 
 void session_add_graph(struct session *session, const msgpack_object *order);
-// The order brings an executable and weights, which this takes, or else an error.
-void graph_install(struct executor *executor, const msgpack_object *order,
-                   struct passed_fds *passed);
-// Puts its install ahead of those that nobody waits for.
-void graph_want(struct executor *executor, struct installed_graph *graph);
-// These answer the call once the graph is settled, and once it is freed.
+// These answer the call once the graph's first plan is settled, and once the graph is freed.
 void session_await_graph(struct session *session, int64_t handle, int64_t call);
 void session_unload(struct session *session, int64_t handle, int64_t call);
+// If one waits, and the first plan is settled.
+void graph_answer_load(struct executor *executor, struct installed_graph *graph);
 void let_go_of_graph(struct executor *executor, struct installed_graph *graph);
+
+// installs.c
+
+// The order brings an executable and weights, which this takes, or else an error.
+void plan_install(struct executor *executor, const msgpack_object *order,
+                  struct passed_fds *passed);
+// Puts its install ahead of those that nobody waits for.
+void plan_want(struct executor *executor, struct installed_plan *plan);
+void plan_report(struct executor *executor, const char *op, const struct installed_plan *plan);
+// Takes back those that have not begun, if only they and its handle hold the graph.
+void installs_withdraw(struct installed_graph *graph);
+
+// plans.c
+
+struct installed_plan *plans_find_or_add(struct installed_graph *graph, int64_t serial);
+// Gives the run the instance of a plan that accepts the graph's `shapes`, or sets about getting
+// one.
+enum admission plans_choose(struct run *run, struct error *error);
+void plans_on_planned(struct executor *executor, const msgpack_object *order);
+// Drops those beyond the limit.
+void plans_trim(struct executor *executor, struct installed_graph *graph);
+// What it holds. Calls the driver.
+void plan_free(struct installed_plan *plan);
+
+// refits.c
+
+// Sets about giving the graph's workspace what it needs.
+void refit_grow(struct run *run);
+void refit_on_reserved(struct executor *executor, const msgpack_object *order);
+// Call when it may have come to hold more than it needs.
+void refit_watch(struct executor *executor, struct installed_graph *graph);
+void refit_shrink_if_due(struct executor *executor, struct installed_graph *graph, int64_t now_ns);
+void refits_review(struct executor *executor);
+
+// shapes.c
+
+// Sets the graph's `shapes` to the run's, with the state as the run would find it.
+bool shapes_gather(const struct run *run, struct error *error);
+// These two add those to an error, which returns false, and to a message.
+bool shapes_blame(const struct installed_graph *graph, struct error *error);
+void shapes_put_example(struct message *message, const struct installed_graph *graph);
+// The rest are for a run whose instance has been given its sizes.
+const struct plan_port *shapes_port_of(const struct run *run, const struct placed_port *tensor);
+bool shapes_check_limit(const struct run *run, struct error *error);
+bool shapes_check_rooms(const struct run *run, struct error *error);
+void shapes_put_outputs(struct message *message, const struct run *run);
+// Once it has succeeded. Returns the state's length, or -1 if none has an axis.
+int64_t shapes_keep_state(const struct run *run);
+
+// admission.c
+
+// For a graph with no run on the device. Begins a run that it admits, unless that only prepares.
+enum admission run_admit(struct run *run, struct error *error);
 
 // run_request.c
 
-// The ports, inputs first, must outlive the graph.
-void index_ports(struct installed_graph *graph, const struct plan_port *ports, int inputs,
-                 int outputs);
 // False for one that is refused to its user, or could not be restored.
 bool graph_can_run(const struct installed_graph *graph, struct error *error);
 // Checks a `run` request against the session's handles. The run holds nothing yet.
@@ -200,6 +299,7 @@ struct run *run_from_request(struct session *session, const msgpack_object *requ
                              int64_t received_ns, struct error *error);
 // Returns a run to its graph's spares.
 void run_recycle(struct run *run);
+void run_make_spare(struct installed_graph *graph);
 
 // runs.c
 
@@ -208,6 +308,8 @@ void runs_submit(struct session *session, const struct requester *requester,
                  const msgpack_object *request, int64_t received_ns);
 // Drops, unanswered, the runs of one channel, or all of the session's for NULL.
 void runs_cancel(struct session *session, const struct channel *channel);
+// Ends a run that waits, since its sizes cannot have a plan or a workspace.
+void runs_refuse_sizes(struct run *run, const struct error *cause);
 // Drops the runs that are late, and sees which of the rest can start. Call after a job ends.
 void runs_review(struct executor *executor);
 // Gives the device to one run for one slice. False if none was ready.

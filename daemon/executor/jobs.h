@@ -20,7 +20,7 @@ struct job {
     void (*finish)(struct job *job); // afterwards, on the main thread
     enum job_lane lane;
     int64_t uid;
-    int64_t graph;      // the serial number of the one that it installs, or 0
+    int64_t graph;      // the serial number of the plan that it installs, or 0
     bool is_background; // nobody waits for it; the owner may change this at any time
     // It was one of several at work when an executor died. To tell which is at fault, such jobs let
     // the others go first, and never run together.

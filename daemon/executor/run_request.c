@@ -6,35 +6,18 @@
 #include <inttypes.h>
 #include <string.h>
 
-static int compare_ports(const void *left, const void *right)
-{
-    const struct named_port *a = left;
-    const struct named_port *b = right;
-    if (a->length != b->length)
-        return a->length < b->length ? -1 : 1;
-    return a->length ? memcmp(a->name, b->name, a->length) : 0;
-}
-
-static void index_side(struct named_port *all, int first, const struct plan_port *ports, int count)
-{
-    for (int i = 0; i < count; i++)
-        all[first + i] =
-            (struct named_port){ports[i].name, strlen(ports[i].name), first + i, &ports[i]};
-    qsort(all + first, (size_t)count, sizeof *all, compare_ports);
-}
-
 static struct run *take_run(struct installed_graph *graph)
 {
     struct run *run = graph->spare;
     if (run) {
         graph->spare = run->next_spare;
+        *run = (struct run){.graph = graph, .tensors = run->tensors, .shapes = run->shapes};
         return run;
     }
-    size_t ports = (size_t)graph->inputs + (size_t)graph->outputs;
     run = allocate_one(struct run);
     run->graph = graph;
-    run->tensors = allocate(ports, sizeof *run->tensors);
-    run->bindings = allocate(ports, sizeof *run->bindings);
+    run->tensors = allocate((size_t)graph->ports.count, sizeof *run->tensors);
+    run->shapes = allocate((size_t)graph->ports.inputs, sizeof *run->shapes);
     return run;
 }
 
@@ -44,85 +27,121 @@ void run_recycle(struct run *run)
     run->graph->spare = run;
 }
 
-void index_ports(struct installed_graph *graph, const struct plan_port *ports, int inputs,
-                 int outputs)
+void run_make_spare(struct installed_graph *graph)
 {
-    graph->inputs = inputs;
-    graph->outputs = outputs;
-    graph->ports = allocate((size_t)inputs + (size_t)outputs, sizeof *graph->ports);
-    index_side(graph->ports, 0, ports, inputs);
-    index_side(graph->ports, inputs, ports + inputs, outputs);
     run_recycle(take_run(graph));
 }
 
-static bool is_output(const struct run *run, const struct placed_port *tensor)
+static const char *side_of(const struct placed_port *tensor)
 {
-    return tensor->port->index >= run->graph->inputs;
+    return tensor->is_output ? "output" : "input";
 }
 
-static const char *side_of(const struct run *run, const struct placed_port *tensor)
+static bool check_extent(const struct placed_port *tensor, struct error *error)
 {
-    return is_output(run, tensor) ? "output" : "input";
-}
-
-static bool check_extent(const struct placed_port *tensor, bool written, struct error *error)
-{
-    const struct plan_port *port = tensor->port->port;
     int64_t size = (int64_t)tensor->buffer->size;
-    if (tensor->offset < 0 || tensor->offset > size - port->bytes)
+    size_t element = dtype_size(tensor->port->port.dtype);
+    if (tensor->offset < 0 || tensor->offset > size - tensor->bytes)
         return fail(error, ERROR_BAD_REQUEST,
                     "its %" PRId64 " bytes at offset %" PRId64 " lie outside the buffer's %" PRId64,
-                    port->bytes, tensor->offset, size);
-    if (tensor->offset % (int64_t)dtype_size(port->dtype) != 0)
+                    tensor->bytes, tensor->offset, size);
+    if (tensor->offset % (int64_t)element != 0)
         return fail(error, ERROR_BAD_REQUEST,
                     "offset %" PRId64 " is not a multiple of the element size, %zu", tensor->offset,
-                    dtype_size(port->dtype));
-    return !written || tensor->buffer->writable ||
+                    element);
+    return !tensor->is_output || tensor->buffer->writable ||
            fail(error, ERROR_BAD_REQUEST, "the buffer is sealed against writing");
 }
 
-static bool place_tensor(const struct run *run, struct placed_port *tensor,
-                         const msgpack_object *place, struct error *error)
+static bool read_dimensions(const msgpack_object *list, struct shape *shape, struct error *error)
 {
-    static const char *const keys[] = {"buffer", "offset", NULL};
+    bool ok = list->type == MSGPACK_OBJECT_ARRAY && list->via.array.size <= MAX_RANK;
+    shape->rank = ok ? (int)list->via.array.size : 0;
+    for (int axis = 0; ok && axis < shape->rank; axis++)
+        ok = as_int(&list->via.array.ptr[axis], &shape->dims[axis]);
+    return ok || fail(error, ERROR_BAD_REQUEST,
+                      "\"shape\" must be a list of a signed 64-bit integer for each dimension");
+}
+
+static bool read_shape(struct run *run, struct placed_port *tensor, const msgpack_object *place,
+                       struct error *error)
+{
+    const struct plan_port *port = &tensor->port->port;
+    const msgpack_object *dimensions = map_get(place, "shape");
+    struct shape *shape = &run->shapes[tensor - run->tensors];
+    if (!dimensions)
+        return (!port->open_axes && !port->is_state) ||
+               fail(error, ERROR_BAD_REQUEST, "\"shape\" must be given");
+    return read_dimensions(dimensions, shape, error) &&
+           port_takes(port, shape, run->session->executor->config.tensor_bytes, &tensor->bytes,
+                      error);
+}
+
+static bool read_room(const struct run *run, struct placed_port *tensor,
+                      const msgpack_object *place, struct error *error)
+{
+    if (tensor->port->port.open_axes && !run->only_prepares && !map_get(place, "bytes"))
+        return fail(error, ERROR_BAD_REQUEST, "\"bytes\" must be given, since its shape is open");
+    return optional_int(place, "bytes", &tensor->bytes, error) &&
+           (tensor->bytes >= 0 || fail(error, ERROR_BAD_REQUEST, "\"bytes\" is negative"));
+}
+
+static bool find_memory(const struct run *run, struct placed_port *tensor,
+                        const msgpack_object *place, struct error *error)
+{
     int64_t handle;
-    if (place->type != MSGPACK_OBJECT_MAP)
-        return fail(error, ERROR_BAD_REQUEST, "expected a map of \"buffer\" and \"offset\"");
-    if (!refuse_other_keys(place, keys, error) ||
-        !required_handle(place, "buffer", &handle, error) ||
+    if (tensor->bytes == 0 && !map_get(place, "buffer"))
+        return true;
+    if (!required_handle(place, "buffer", &handle, error) ||
         !optional_int(place, "offset", &tensor->offset, error))
         return false;
     tensor->buffer = registry_find(&run->session->buffers, handle);
     if (!tensor->buffer)
         return unknown_handle("buffer", handle, error);
-    if (!check_extent(tensor, is_output(run, tensor), error))
+    if (!check_extent(tensor, error))
         return false;
-    if (tensor->port->port->bytes == 0)
+    if (tensor->bytes == 0)
         tensor->buffer = NULL;
     return true;
+}
+
+static bool place_tensor(struct run *run, struct placed_port *tensor, const msgpack_object *place,
+                         struct error *error)
+{
+    static const char *const input_keys[] = {"buffer", "offset", "shape", NULL};
+    static const char *const output_keys[] = {"buffer", "offset", "bytes", NULL};
+    static const char *const state_keys[] = {"shape", NULL};
+    tensor->is_given = true;
+    if (place->type != MSGPACK_OBJECT_MAP)
+        return fail(error, ERROR_BAD_REQUEST, "expected a map of \"buffer\" and \"offset\"");
+    if (tensor->port->port.is_state)
+        return (refuse_other_keys(place, state_keys, error) || fail_in(error, "it is a state")) &&
+               read_shape(run, tensor, place, error);
+    return refuse_other_keys(place, tensor->is_output ? output_keys : input_keys, error) &&
+           (tensor->is_output ? read_room(run, tensor, place, error)
+                              : read_shape(run, tensor, place, error)) &&
+           (run->only_prepares || find_memory(run, tensor, place, error));
 }
 
 // Until the overlap check sorts them, the run's tensors parallel the graph's ports.
 static bool place_side(struct run *run, const msgpack_object *request, bool outputs,
                        struct error *error)
 {
-    const struct installed_graph *graph = run->graph;
+    const struct ports *ports = &run->graph->ports;
     const char *key = outputs ? "outputs" : "inputs";
     const msgpack_object *places = map_get(request, key);
     if (places && places->type != MSGPACK_OBJECT_MAP)
         return fail(error, ERROR_BAD_REQUEST, "\"%s\" must be a map from names to tensors", key);
     for (uint32_t i = 0; places && i < places->via.map.size; i++) {
         const msgpack_object *name = &places->via.map.ptr[i].key;
-        struct named_port wanted = {.name = name->via.str.ptr, .length = name->via.str.size};
-        const struct named_port *port = bsearch(
-            &wanted, graph->ports + (outputs ? graph->inputs : 0),
-            (size_t)(outputs ? graph->outputs : graph->inputs), sizeof *port, compare_ports);
+        const struct named_port *port =
+            ports_find(ports, outputs, name->via.str.ptr, name->via.str.size);
         if (!port)
             return fail(error, ERROR_BAD_REQUEST, "\"%.*s\" is not among the graph's %s",
                         STRING_ARGS(name), key);
-        struct placed_port *tensor = &run->tensors[port - graph->ports];
+        struct placed_port *tensor = &run->tensors[port - ports->items];
         if (!place_tensor(run, tensor, &places->via.map.ptr[i].val, error))
-            return fail_in(error, "%s \"%.200s\"", side_of(run, tensor), port->name);
+            return fail_in(error, "%s \"%.200s\"", side_of(tensor), port->port.name);
     }
     return true;
 }
@@ -133,14 +152,14 @@ static int compare_places(const void *left, const void *right)
     const struct placed_port *b = right;
     if (!a->buffer || !b->buffer)
         return !a->buffer - !b->buffer;
-    if (a->buffer->inode != b->buffer->inode)
-        return a->buffer->inode < b->buffer->inode ? -1 : 1;
+    if (a->buffer->identity != b->buffer->identity)
+        return a->buffer->identity < b->buffer->identity ? -1 : 1;
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
 static int64_t end_of(const struct placed_port *tensor)
 {
-    return tensor->offset + tensor->port->port->bytes;
+    return tensor->offset + tensor->bytes;
 }
 
 // In order of address, a tensor that overlaps any earlier one overlaps the one that reaches
@@ -150,45 +169,69 @@ static bool check_overlaps(struct run *run, int count, struct error *error)
     qsort(run->tensors, (size_t)count, sizeof *run->tensors, compare_places);
     const struct placed_port *furthest = NULL;
     for (const struct placed_port *tensor = run->tensors; count-- > 0 && tensor->buffer; tensor++) {
-        if (furthest && furthest->buffer->inode != tensor->buffer->inode)
+        if (furthest && furthest->buffer->identity != tensor->buffer->identity)
             furthest = NULL;
         if (furthest && tensor->offset < end_of(furthest) &&
-            (is_output(run, tensor) || is_output(run, furthest)))
+            (tensor->is_output || furthest->is_output))
             return fail(error, ERROR_BAD_REQUEST, "%s \"%.200s\" overlaps %s \"%.200s\"",
-                        side_of(run, tensor), tensor->port->name, side_of(run, furthest),
-                        furthest->port->name);
+                        side_of(tensor), tensor->port->port.name, side_of(furthest),
+                        furthest->port->port.name);
         if (!furthest || end_of(tensor) > end_of(furthest))
             furthest = tensor;
     }
     return true;
 }
 
+static bool is_missing(const struct run *run, const struct placed_port *input)
+{
+    const struct plan_port *port = &input->port->port;
+    return !input->is_given && !port->is_state &&
+           (port->open_axes || (port->bytes > 0 && !run->only_prepares));
+}
+
 static bool place_tensors(struct run *run, const msgpack_object *request, struct error *error)
 {
-    int count = run->graph->inputs + run->graph->outputs;
-    for (int i = 0; i < count; i++)
-        run->tensors[i] = (struct placed_port){.port = &run->graph->ports[i]};
+    const struct ports *ports = &run->graph->ports;
+    for (int i = 0; i < ports->count; i++)
+        run->tensors[i] = (struct placed_port){.port = &ports->items[i],
+                                               .bytes = ports->items[i].port.bytes,
+                                               .is_output = i >= ports->inputs};
+    for (int i = 0; i < ports->inputs; i++)
+        run->shapes[i].rank = NO_SHAPE;
     if (!place_side(run, request, false, error) || !place_side(run, request, true, error))
         return false;
-    for (const struct placed_port *tensor = run->tensors; tensor < run->tensors + count; tensor++)
-        if (!tensor->buffer && tensor->port->port->bytes > 0)
-            return fail(error, ERROR_BAD_REQUEST, "%s \"%.200s\" is missing", side_of(run, tensor),
-                        tensor->port->name);
-    return check_overlaps(run, count, error);
+    for (int i = 0; i < ports->inputs; i++)
+        if (is_missing(run, &run->tensors[i]))
+            return fail(error, ERROR_BAD_REQUEST, "input \"%.200s\" is missing",
+                        ports->items[i].port.name);
+    return check_overlaps(run, ports->count, error);
+}
+
+static bool read_state_options(struct run *run, const msgpack_object *request, struct error *error)
+{
+    run->keep = -1;
+    if (!optional_bool(request, "reset", &run->resets, error) ||
+        !optional_int(request, "keep", &run->keep, error))
+        return false;
+    if (run->keep < 0 && map_get(request, "keep"))
+        return fail(error, ERROR_BAD_REQUEST, "\"keep\" is negative");
+    return run->graph->ports.states || (!run->resets && run->keep < 0) ||
+           fail(error, ERROR_BAD_REQUEST, "\"%s\" is for a graph that was loaded with \"state\"",
+                run->resets ? "reset" : "keep");
 }
 
 static bool read_options(struct run *run, const msgpack_object *request, struct error *error)
 {
     int priority = PRIORITY_NORMAL;
     double deadline_ms = -1;
-    run->profile = false;
     if (!optional_choice(request, "priority", priority_names, &priority, error) ||
         !optional_span(request, "deadline_ms", &deadline_ms, error) ||
-        !optional_bool(request, "profile", &run->profile, error))
+        !optional_bool(request, "profile", &run->profile, error) ||
+        !optional_bool(request, "prepare", &run->only_prepares, error))
         return false;
     run->priority = (enum priority)priority;
     run->deadline_ns = deadline_ms < 0 ? 0 : run->received_ns + (int64_t)(deadline_ms * 1e6);
-    return true;
+    return read_state_options(run, request, error);
 }
 
 bool graph_can_run(const struct installed_graph *graph, struct error *error)
@@ -196,18 +239,19 @@ bool graph_can_run(const struct installed_graph *graph, struct error *error)
     int64_t now_ns = monotonic_ns();
     if (now_ns < graph->refused_until_ns)
         return graph_is_refused(graph->refused_until_ns - now_ns, error);
-    if (graph->failure)
+    if (graph->first.failure)
         return fail(error, ERROR_DEVICE_LOST,
                     "the graph was lost with the device; load it again: %s",
-                    graph->failure->message);
+                    graph->first.failure->message);
     return true;
 }
 
 struct run *run_from_request(struct session *session, const msgpack_object *request,
                              int64_t received_ns, struct error *error)
 {
-    static const char *const keys[] = {"id",       "method",      "graph",   "inputs", "outputs",
-                                       "priority", "deadline_ms", "profile", NULL};
+    static const char *const keys[] = {"id",      "method",   "graph",       "inputs",
+                                       "outputs", "priority", "deadline_ms", "profile",
+                                       "prepare", "reset",    "keep",        NULL};
     int64_t handle;
     if (!refuse_other_keys(request, keys, error) ||
         !required_handle(request, "graph", &handle, error))
@@ -222,7 +266,6 @@ struct run *run_from_request(struct session *session, const msgpack_object *requ
     struct run *run = take_run(graph);
     run->session = session;
     run->received_ns = received_ns;
-    run->device_ns = 0;
     if (read_options(run, request, error) && place_tensors(run, request, error))
         return run;
     run_recycle(run);

@@ -2,15 +2,13 @@
 #include "base/util.h"
 #include "daemon/executor/executor.h"
 
-static int port_count(const struct run *run)
-{
-    return run->graph->inputs + run->graph->outputs;
-}
+#define each_placed(tensor, run)                                                                   \
+    for (struct placed_port *tensor = (run)->tensors;                                              \
+         tensor < (run)->tensors + (run)->graph->ports.count && tensor->buffer; tensor++)
 
 static void review_at(struct executor *executor, int64_t time_ns)
 {
-    if (time_ns && (!executor->next_review_ns || time_ns < executor->next_review_ns))
-        executor->next_review_ns = time_ns;
+    executor->next_review_ns = earlier(executor->next_review_ns, time_ns);
 }
 
 static bool is_clear_of_jobs(struct executor *executor, struct installed_graph *graph)
@@ -29,33 +27,47 @@ static bool is_clear_of_jobs(struct executor *executor, struct installed_graph *
 static bool is_ready(const struct run *run)
 {
     struct installed_graph *graph = run->graph;
-    for (int i = 0; i < port_count(run); i++)
-        if (!tensor_is_ready(&run->tensors[i]))
+    if (!run->leads || run->waits)
+        return false;
+    each_placed (tensor, run)
+        if (!tensor_is_ready(tensor))
             return false;
-    if (!graph->instance)
-        return graph->failure;
+    if (!graph->first.instance)
+        return graph->first.failure;
     return !graph->is_suspected || is_clear_of_jobs(run->session->executor, graph);
 }
 
-// A queue whose first run must wait holds up no other.
+// A run that must wait holds up only those that came after it by the same socket or channel.
 static void update_queue(struct executor *executor, struct queue *queue)
 {
-    bool contends = !TAILQ_EMPTY(&queue->runs) && is_ready(TAILQ_FIRST(&queue->runs));
-    if (contends != queue->contends)
-        (contends ? scheduler_add : scheduler_remove)(&executor->scheduler, &queue->contender);
-    queue->contends = contends;
+    struct run *ready = TAILQ_FIRST(&queue->runs);
+    while (ready && !is_ready(ready))
+        ready = TAILQ_NEXT(ready, entry);
+    if (!ready != !queue->ready)
+        (ready ? scheduler_add : scheduler_remove)(&executor->scheduler, &queue->contender);
+    queue->ready = ready;
+}
+
+// The first from `start` on that came the same way, or NULL.
+static struct run *companion_of(const struct run *run, struct run *start)
+{
+    while (start && start->requester.channel != run->requester.channel)
+        start = TAILQ_NEXT(start, entry);
+    return start;
 }
 
 static void enqueue(struct run *run)
 {
     struct executor *executor = run->session->executor;
     struct queue *queue = &run->session->queues[run->priority];
+    run->serial = ++executor->runs_queued;
+    run->leads = !companion_of(run, TAILQ_FIRST(&queue->runs));
     TAILQ_INSERT_TAIL(&queue->runs, run, entry);
     run->graph->lease.holders++;
-    graph_want(executor, run->graph);
-    for (int i = 0; i < port_count(run) && run->tensors[i].buffer; i++) {
-        run->tensors[i].buffer->lease.holders++;
-        tensor_prepare(executor, &run->tensors[i]);
+    plan_want(executor, &run->graph->first);
+    each_placed (tensor, run) {
+        tensor->buffer->lease.holders++;
+        tensor_prepare(executor, tensor);
     }
     update_queue(executor, queue);
     review_at(executor, run->deadline_ns);
@@ -63,32 +75,75 @@ static void enqueue(struct run *run)
     counter_add(&executor->ledger->queued_runs, 1);
 }
 
-static void dequeue(struct run *run)
+static void leave_graph(struct run *run)
+{
+    struct installed_graph *graph = run->graph;
+    if (graph->plan_asker == run)
+        graph->plan_asker = NULL;
+    if (graph->refit.asker == run)
+        graph->refit.asker = NULL;
+    if (graph->started == run) {
+        graph->started = NULL;
+        if (graph->state == STATE_LOST)
+            workspace_forget(graph->workspace);
+        if (graph->workspace) {
+            plans_trim(run->session->executor, graph);
+            refit_watch(run->session->executor, graph);
+        }
+    }
+    run_recycle(run);
+    let_go_of_graph(run->session->executor, graph);
+}
+
+static void dequeue(struct run *run, bool has_succeeded)
 {
     struct executor *executor = run->session->executor;
     struct queue *queue = &run->session->queues[run->priority];
+    struct run *follower = run->leads ? companion_of(run, TAILQ_NEXT(run, entry)) : NULL;
+    if (follower)
+        follower->leads = true;
     TAILQ_REMOVE(&queue->runs, run, entry);
     update_queue(executor, queue);
     account_add(&run->session->account, RESOURCE_QUEUED_RUNS, -1);
     counter_add(&executor->ledger->queued_runs, -1);
-    if (run->graph->started == run)
-        run->graph->started = NULL;
-    for (int i = 0; i < port_count(run) && run->tensors[i].buffer; i++)
-        let_go_of_buffer(executor, run->tensors[i].buffer);
-    run_recycle(run);
-    let_go_of_graph(executor, run->graph);
+    each_placed (tensor, run) {
+        if (tensor->is_output && tensor->buffer->is_on_device)
+            device_tensor_settle(run, tensor, has_succeeded);
+        let_go_of_buffer(executor, tensor->buffer);
+    }
+    leave_graph(run);
 }
 
-static void refuse(struct executor *executor, const struct requester *requester,
-                   const struct error *error)
+// `too_small` is a question, which clients ask as a matter of course.
+static struct message *start_refusal(struct executor *executor, const struct requester *requester,
+                                     const struct error *error)
 {
     struct ledger *ledger = executor->ledger;
     counter_add(error->code == ERROR_BUSY                ? &ledger->runs_busy
                 : error->code == ERROR_DEADLINE_EXCEEDED ? &ledger->runs_late
                                                          : &ledger->runs_failed,
-                1);
-    answer_start(executor, requester, error);
-    answer_send(executor, requester);
+                error->code != ERROR_TOO_SMALL);
+    return answer_start(executor, requester, error);
+}
+
+static void refuse(struct run *run, const struct error *error)
+{
+    struct executor *executor = run->session->executor;
+    struct message *reply = start_refusal(executor, &run->requester, error);
+    if (error->code == ERROR_TOO_SMALL)
+        shapes_put_outputs(reply, run);
+    if (error->code == ERROR_NEEDS_FILES)
+        shapes_put_example(reply, run->graph);
+    answer_send(executor, &run->requester);
+    dequeue(run, false);
+}
+
+void runs_refuse_sizes(struct run *run, const struct error *cause)
+{
+    struct error error = *cause;
+    if (shapes_gather(run, &error))
+        shapes_blame(run->graph, &error);
+    refuse(run, &error);
 }
 
 void runs_submit(struct session *session, const struct requester *requester,
@@ -101,7 +156,8 @@ void runs_submit(struct session *session, const struct requester *requester,
     else if (account_fits(&session->account, RESOURCE_QUEUED_RUNS, 1, &error))
         run = run_from_request(session, request, received_ns, &error);
     if (!run) {
-        refuse(session->executor, requester, &error);
+        start_refusal(session->executor, requester, &error);
+        answer_send(session->executor, requester);
         return;
     }
     run->requester = *requester;
@@ -115,14 +171,15 @@ void runs_cancel(struct session *session, const struct channel *channel)
              run = next) {
             next = TAILQ_NEXT(run, entry);
             if (!channel || run->requester.channel == channel)
-                dequeue(run);
+                dequeue(run, false);
         }
 }
 
-static void expire_queue(struct executor *executor, struct queue *queue, int64_t now_ns)
+static void review_queue(struct executor *executor, struct queue *queue, int64_t now_ns)
 {
     for (struct run *next, *run = TAILQ_FIRST(&queue->runs); run; run = next) {
         next = TAILQ_NEXT(run, entry);
+        run->waits = false;
         if (!run->deadline_ns || run->graph->started == run)
             continue;
         if (now_ns < run->deadline_ns) {
@@ -132,9 +189,9 @@ static void expire_queue(struct executor *executor, struct queue *queue, int64_t
         struct error error;
         fail(&error, ERROR_DEADLINE_EXCEEDED, "the run had not started after %.3f ms",
              (double)(now_ns - run->received_ns) / 1e6);
-        refuse(executor, &run->requester, &error);
-        dequeue(run);
+        refuse(run, &error);
     }
+    update_queue(executor, queue);
 }
 
 void runs_review(struct executor *executor)
@@ -143,22 +200,9 @@ void runs_review(struct executor *executor)
     executor->next_review_ns = 0;
     for (int i = 0; i < executor->sessions.count; i++) {
         struct session *session = registry_at(&executor->sessions, i);
-        for (int priority = 0; priority < PRIORITY_COUNT; priority++) {
-            expire_queue(executor, &session->queues[priority], now_ns);
-            update_queue(executor, &session->queues[priority]);
-        }
+        for (int priority = 0; priority < PRIORITY_COUNT; priority++)
+            review_queue(executor, &session->queues[priority], now_ns);
     }
-}
-
-static void begin(struct run *run)
-{
-    for (const struct placed_port *tensor = run->tensors; tensor < run->tensors + port_count(run);
-         tensor++)
-        run->bindings[tensor->port->index] =
-            tensor->buffer ? tensor_bind(tensor) : (struct binding){0};
-    instance_begin(run->graph->instance, run->bindings, run->bindings + run->graph->inputs,
-                   run->profile);
-    run->graph->started = run;
 }
 
 static void put_profile(struct message *reply, const struct instance *instance)
@@ -199,28 +243,49 @@ static void succeed(struct executor *executor, struct run *run, int64_t now_ns)
     latencies_record(&ledger->latencies[run->priority], (now_ns - run->received_ns) / 1000);
     struct message *reply = answer_start(executor, &run->requester, NULL);
     put_int(reply, "run_us", ceil_div(run->device_ns, 1000));
+    int64_t state_length = run->graph->ports.states ? shapes_keep_state(run) : -1;
+    if (state_length >= 0)
+        put_int(reply, "state_length", state_length);
+    if (run->graph->ports.are_open)
+        shapes_put_outputs(reply, run);
     if (run->profile)
-        put_profile(reply, run->graph->instance);
+        put_profile(reply, run->instance);
     answer_send(executor, &run->requester);
+    dequeue(run, true);
+}
+
+static void answer_prepared(struct executor *executor, struct run *run)
+{
+    shapes_put_outputs(answer_start(executor, &run->requester, NULL), run);
+    answer_send(executor, &run->requester);
+    dequeue(run, true);
+}
+
+static enum step take_turn(struct executor *executor, struct run *run, struct error *error)
+{
+    enum admission admission = run->graph->started ? RUN_ADMITTED : run_admit(run, error);
+    if (admission == RUN_WAITS) {
+        run->waits = true;
+        update_queue(executor, &run->session->queues[run->priority]);
+        return STEP_MORE;
+    }
+    if (admission == RUN_REFUSED || run->only_prepares)
+        return admission == RUN_REFUSED ? STEP_FAILED : STEP_DONE;
+    enum step result = instance_step(run->instance, executor->config.slice_us * 1000, error);
+    // The device may still be writing, so the reply must wait until this process has gone.
+    if (result == STEP_FAILED && error->code == ERROR_DEVICE_LOST)
+        executor_give_up(executor, error, 0);
+    return result;
 }
 
 static enum step step(struct executor *executor, struct run *run, struct error *error)
 {
     struct ledger *ledger = executor->ledger;
-    if (!run->graph->instance) {
-        graph_can_run(run->graph, error);
-        return STEP_FAILED;
-    }
     executor_begin_work(executor);
     ledger->suspect = run->graph->identity;
     ledger->suspect.came_by_channel = run->requester.channel != NULL;
     atomic_store_explicit(&ledger->running, true, memory_order_release);
-    if (!run->graph->started)
-        begin(run);
-    enum step result = instance_step(run->graph->instance, executor->config.slice_us * 1000, error);
-    // The device may still be writing, so the reply must wait until this process has gone.
-    if (result == STEP_FAILED && error->code == ERROR_DEVICE_LOST)
-        executor_give_up(executor, error, 0);
+    enum step result = take_turn(executor, run, error);
     atomic_store_explicit(&ledger->running, false, memory_order_release);
     return result;
 }
@@ -233,9 +298,8 @@ bool runs_advance(struct executor *executor)
     struct queue *queue = (struct queue *)scheduler_pick(&executor->scheduler);
     if (!queue)
         return false;
-    // A run that waits for its own graph's run of another priority lends that one its turn.
-    struct run *first = TAILQ_FIRST(&queue->runs);
-    struct run *run = first->graph->started ? first->graph->started : first;
+    // A run that waits for another run of its own graph lends that one its turn.
+    struct run *run = queue->ready->graph->started ? queue->ready->graph->started : queue->ready;
 
     struct error error;
     enum step result = step(executor, run, &error);
@@ -245,11 +309,11 @@ bool runs_advance(struct executor *executor)
     counter_add(&executor->ledger->device_ns, end_ns - start_ns);
     atomic_store_explicit(&executor->ledger->last_busy_ns, end_ns, memory_order_relaxed);
     scheduler_charge(&executor->scheduler, &queue->contender, end_ns - start_ns);
-    if (result == STEP_DONE)
-        succeed(executor, run, end_ns);
     if (result == STEP_FAILED)
-        refuse(executor, &run->requester, &error);
-    if (result != STEP_MORE)
-        dequeue(run);
+        refuse(run, &error);
+    else if (result == STEP_DONE && run->only_prepares)
+        answer_prepared(executor, run);
+    else if (result == STEP_DONE)
+        succeed(executor, run, end_ns);
     return true;
 }

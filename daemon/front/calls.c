@@ -105,7 +105,7 @@ void calls_on_answer(const msgpack_object *answer)
     if (!result)
         error_from_map(map_get(answer, "error"), &error);
     if (call)
-        conclude(call, result, result ? NULL : &error);
+        conclude(call, result ? result : map_get(answer, "error"), result ? NULL : &error);
 }
 
 void calls_send_waiting(void)
@@ -116,17 +116,21 @@ void calls_send_waiting(void)
 
 // A run can be repeated from its start, since its outputs overlap none of its inputs and no later
 // run has begun. Those behind the culprit on its socket fail with it, as they may need its outputs.
+// One with state cannot be repeated, since that has gone.
 void calls_recall(struct findings findings, const struct error *error)
 {
     const struct suspect *culprit = findings.culprit;
+    struct error lost;
+    fail(&lost, ERROR_STATE_LOST, "the graph's state was lost, since %s", error->message);
     for (int i = 0; i < calls.count;) {
         struct call *call = registry_at(&calls, i);
         bool is_culprit = culprit && !culprit->came_by_channel && call->is_run &&
                           call->ticket.connection->serial == culprit->connection;
+        bool lost_state = call->has_state && call->was_sent;
         call->losses += call->was_sent && !findings.is_explained;
         call->was_sent = false;
-        if (is_culprit || call->losses >= MAX_LOSSES)
-            give_up(call, error);
+        if (lost_state || is_culprit || call->losses >= MAX_LOSSES)
+            give_up(call, lost_state ? &lost : error);
         else
             i++;
     }

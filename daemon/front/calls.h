@@ -11,10 +11,12 @@ struct call {
     struct message order;
     struct cargo cargo;
     bool is_run, was_sent;
-    int losses;    // executors that have died holding it, with no other cause found
-    void *subject; // the buffer or the graph that it is about, or NULL
+    bool has_state; // a run that is never repeated
+    int64_t bytes;  // to allocate
+    int losses;     // executors that have died holding it, with no other cause found
+    void *subject;  // the buffer or the graph that it is about, or NULL
     struct call *next_spare;
-    // Replies to the client. Of `result` and `error`, one is NULL.
+    // Replies to the client. With an `error`, `result` is NULL or else that error's whole map.
     void (*on_answer)(struct call *call, const msgpack_object *result, const struct error *error);
 };
 

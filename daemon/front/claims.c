@@ -29,30 +29,29 @@ static int64_t due_time(const struct load *load)
     return due_ns;
 }
 
-static const struct loaded_graph *graph_loaded_by(const struct digest *key)
+// The newest.
+static const struct loaded_plan *plan_made_by(const struct digest *key)
 {
-    const struct registry *graphs = handles_all_graphs();
-    const struct loaded_graph *newest = NULL;
-    for (int i = 0; i < graphs->count; i++) {
-        const struct loaded_graph *graph = registry_at(graphs, i);
-        if (is_same(&graph->request_key, key) && (!newest || graph->serial > newest->serial))
-            newest = graph;
+    for (int i = handles_all_plans()->count - 1; i >= 0; i--) {
+        const struct loaded_plan *plan = registry_at(handles_all_plans(), i);
+        if (is_same(&plan->request_key, key))
+            return plan;
     }
-    return newest;
+    return NULL;
 }
 
 // Where a graph has the answer, there is no work that others could wait for.
 static void grant(struct load *load)
 {
     struct claims *claims = &load->claims;
-    const struct loaded_graph *graph = graph_loaded_by(&claims->wanted);
-    if (!graph && claims->count < (int)COUNT_OF(claims->keys))
+    const struct loaded_plan *plan = plan_made_by(&claims->wanted);
+    if (!plan && claims->count < (int)COUNT_OF(claims->keys))
         claims->keys[claims->count++] = claims->wanted;
     *claims->wanted.hex = '\0';
     load->heard_ns = monotonic_ns();
     op_start(&service.message, "granted");
     process_send(load->helper, &service.message,
-                 (struct cargo){graph ? graph->executable : NULL, NULL});
+                 (struct cargo){plan ? plan->executable : NULL, NULL});
 }
 
 void claims_request(struct load *load, const struct digest *key)

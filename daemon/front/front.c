@@ -7,9 +7,9 @@
 #include "daemon/front/listener.h"
 #include "daemon/front/loads.h"
 #include "daemon/front/methods.h"
+#include "daemon/front/news.h"
 #include "daemon/front/queue.h"
 #include "daemon/front/service.h"
-#include "daemon/front/strikes.h"
 #include "daemon/role.h"
 
 #include "base/util.h"
@@ -188,23 +188,6 @@ static void on_executor_open(void)
     queue_wake();
 }
 
-static void on_executor_news(const msgpack_object *news)
-{
-    struct suspect innocent;
-    if (get_struct(news, "suspect", &innocent, sizeof innocent)) {
-        strikes_pardon(&innocent);
-        return;
-    }
-    if (string_is(map_get(news, "op"), "parted")) {
-        handles_on_parted(map_int(news, "serial", 0));
-        return;
-    }
-    bool is_wanted = false;
-    struct loaded_graph *stale = install_on_news(news, &is_wanted);
-    if (stale)
-        loads_rebuild(stale, is_wanted);
-}
-
 static void on_executor_death(struct death death, const struct error *verdict)
 {
     handles_on_executor_gone();
@@ -220,7 +203,7 @@ static void on_outage(const struct error *error)
 static const struct supervisor_handlers supervisor_handlers = {
     .on_open = on_executor_open,
     .on_answer = calls_on_answer,
-    .on_news = on_executor_news,
+    .on_news = news_take,
     .on_death = on_executor_death,
     .on_outage = on_outage,
     .on_stopped = on_executor_gone,
@@ -239,7 +222,7 @@ static bool set_up(int connection, struct error *error)
         (struct account){.scope = SCOPE_DAEMON, .limits = service.config.limits[SCOPE_DAEMON]};
     uv_timer_init(&service.loop, &stop_timer);
     connections_init(&connection_handlers);
-    handles_init(loads_cancel_rebuild);
+    handles_init(loads_cancel_for);
     loads_init();
     handle_signals();
     if (service.is_private) {

@@ -1,23 +1,30 @@
 #include "daemon/front/handles.h"
 
+#include "base/pages.h"
 #include "daemon/front/service.h"
 #include "daemon/role.h"
 #include "proto/memfd.h"
+#include "proto/tree.h"
 
 #include <string.h>
 
-static struct registry slots;
+static struct registry slots, plans;
 static struct registry parting; // holdings, by the serial of a connection that has closed
-static void (*on_remove_graph)(const struct loaded_graph *graph);
+static void (*on_remove_plan)(const struct loaded_plan *plan);
 
-void handles_init(void (*on_remove)(const struct loaded_graph *graph))
+void handles_init(void (*on_remove)(const struct loaded_plan *plan))
 {
-    on_remove_graph = on_remove;
+    on_remove_plan = on_remove;
 }
 
 const struct registry *handles_all_graphs(void)
 {
     return &slots;
+}
+
+const struct registry *handles_all_plans(void)
+{
+    return &plans;
 }
 
 // A model may have a file for each of its tensors, more than a connection has handles.
@@ -26,28 +33,52 @@ static struct account *payer_for(struct connection *connection, bool is_file)
     return is_file ? &connection->user->account : &connection->account;
 }
 
+static enum resource resource_of(const struct client_buffer *buffer)
+{
+    return buffer->file ? RESOURCE_BUFFER_BYTES : RESOURCE_DEVICE_BYTES;
+}
+
+static int64_t cost_of(const struct client_buffer *buffer)
+{
+    return buffer->file ? buffer->size : whole_pages(buffer->size);
+}
+
+static struct client_buffer *add_buffer(struct connection *connection, struct client_buffer draft,
+                                        struct error *error)
+{
+    if (!account_fits(payer_for(connection, draft.is_file), RESOURCE_HANDLES, 1, error) ||
+        !account_take(&connection->account, resource_of(&draft), cost_of(&draft), error))
+        return NULL;
+    account_add(payer_for(connection, draft.is_file), RESOURCE_HANDLES, 1);
+    struct client_buffer *buffer = allocate_one(struct client_buffer);
+    *buffer = draft;
+    buffer->handle = ++connection->last_handle;
+    descriptor_hold(buffer->file);
+    registry_add(&connection->buffers, buffer->handle, buffer);
+    return buffer;
+}
+
 struct client_buffer *handles_add_buffer(struct connection *connection, struct descriptor *file,
                                          bool is_file, struct error *error)
 {
     size_t size = 0;
-    if ((!is_file && !memfd_check(file->fd, &size, error)) ||
-        !account_fits(payer_for(connection, is_file), RESOURCE_HANDLES, 1, error) ||
-        !account_take(&connection->account, RESOURCE_BUFFER_BYTES, (int64_t)size, error))
+    if (!is_file && !memfd_check(file->fd, &size, error))
         return NULL;
-    account_add(payer_for(connection, is_file), RESOURCE_HANDLES, 1);
-    struct client_buffer *buffer = allocate_one(struct client_buffer);
-    *buffer = (struct client_buffer){.handle = ++connection->last_handle,
-                                     .file = descriptor_hold(file),
-                                     .is_file = is_file,
-                                     .size = (int64_t)size};
-    registry_add(&connection->buffers, buffer->handle, buffer);
-    return buffer;
+    return add_buffer(
+        connection, (struct client_buffer){.file = file, .is_file = is_file, .size = (int64_t)size},
+        error);
+}
+
+struct client_buffer *handles_add_device_buffer(struct connection *connection, int64_t size,
+                                                struct error *error)
+{
+    return add_buffer(connection, (struct client_buffer){.size = size}, error);
 }
 
 void handles_remove_buffer(struct connection *connection, struct client_buffer *buffer)
 {
     account_add(payer_for(connection, buffer->is_file), RESOURCE_HANDLES, -1);
-    account_add(&connection->account, RESOURCE_BUFFER_BYTES, -buffer->size);
+    account_add(&connection->account, resource_of(buffer), -cost_of(buffer));
     descriptor_release(buffer->file);
     free(registry_remove(&connection->buffers, buffer->handle));
 }
@@ -81,6 +112,72 @@ static int64_t lowest_free_slot(void)
     return slot;
 }
 
+static void hold_all_weights(struct holding *holding, const struct loaded_graph *graph)
+{
+    for (int i = 0; i < graph->plans.count; i++)
+        store_hold_all(holding, &((struct loaded_plan *)registry_at(&graph->plans, i))->weights);
+}
+
+static void count_weights(struct loaded_graph *graph)
+{
+    struct holding all = {0};
+    hold_all_weights(&all, graph);
+    graph->weight_bytes = store_bytes_in(&all);
+    store_let_go(&all);
+}
+
+// The first plan is charged together with its graph's own memory.
+static int64_t private_bytes_with(const struct loaded_graph *graph, int64_t serial)
+{
+    return graph->plans.count == 0 || first_plan(graph)->serial == serial ? graph->private_bytes
+                                                                          : 0;
+}
+
+struct loaded_plan *handles_add_plan(struct loaded_graph *graph, const msgpack_object *compiled,
+                                     struct descriptor *executable, struct error *error)
+{
+    struct holding weights = {0};
+    int64_t serial = ++service.serial;
+    if (!(executable ? descriptor_fits(executable->fd, error) : out_of_descriptors(error)) ||
+        !hold_weights(&weights, compiled, error) ||
+        !store_charge(&weights, &graph->connection->account, private_bytes_with(graph, serial),
+                      error)) {
+        store_let_go(&weights);
+        return NULL;
+    }
+    struct loaded_plan *plan = allocate_one(struct loaded_plan);
+    *plan = (struct loaded_plan){graph, serial, .executable = descriptor_hold(executable),
+                                 .weights = weights};
+    as_string(map_get(compiled, "request"), plan->request_key.hex, sizeof plan->request_key.hex);
+    registry_add(&graph->plans, serial, plan);
+    registry_add(&plans, serial, plan);
+    count_weights(graph);
+    return plan;
+}
+
+void handles_remove_plan(struct loaded_plan *plan)
+{
+    struct loaded_graph *graph = plan->graph;
+    store_refund(&plan->weights, &graph->connection->account,
+                 private_bytes_with(graph, plan->serial));
+    on_remove_plan(plan);
+    store_let_go(&plan->weights);
+    free(plan->history.failure);
+    descriptor_release(plan->executable);
+    registry_remove(&plans, plan->serial);
+    free(registry_remove(&graph->plans, plan->serial));
+    count_weights(graph);
+}
+
+static bool has_open_input(const msgpack_object *result)
+{
+    const msgpack_object *inputs = map_get(result, "inputs");
+    for (size_t i = 0; i < tree_count(inputs); i++)
+        if (!map_get(tree_at(inputs, i), "bytes"))
+            return true;
+    return false;
+}
+
 struct loaded_graph *handles_add_graph(struct connection *connection,
                                        const msgpack_object *compiled,
                                        struct descriptor *executable, struct error *error)
@@ -89,26 +186,21 @@ struct loaded_graph *handles_add_graph(struct connection *connection,
         fail(error, ERROR_LIMIT_EXCEEDED, "the daemon holds %d graphs already", LEDGER_GRAPHS);
         return NULL;
     }
-    struct holding weights = {0};
-    int64_t private_bytes = map_int(compiled, "private_bytes", 0);
-    if (!hold_weights(&weights, compiled, error) ||
-        !account_fits(&connection->account, RESOURCE_HANDLES, 1, error) ||
-        !store_charge(&weights, &connection->account, private_bytes, error)) {
-        store_let_go(&weights);
+    const msgpack_object *result = map_get(compiled, "result");
+    struct loaded_graph *graph = allocate_one(struct loaded_graph);
+    graph->connection = connection;
+    graph->has_state = tree_count(map_get(result, "state")) > 0;
+    graph->grows = graph->has_state || has_open_input(result);
+    graph->private_bytes = graph->grows ? 0 : map_int(compiled, "private_bytes", 0);
+    if (!account_fits(&connection->account, RESOURCE_HANDLES, 1, error) ||
+        !handles_add_plan(graph, compiled, executable, error)) {
+        free(graph);
         return NULL;
     }
     account_add(&connection->account, RESOURCE_HANDLES, 1);
-    struct loaded_graph *graph = allocate_one(struct loaded_graph);
-    *graph = (struct loaded_graph){.connection = connection,
-                                   .handle = ++connection->last_handle,
-                                   .serial = ++service.serial,
-                                   .slot = lowest_free_slot(),
-                                   .executable = descriptor_hold(executable),
-                                   .weights = weights,
-                                   .weight_bytes = map_int(compiled, "weight_bytes", 0),
-                                   .private_bytes = private_bytes};
+    graph->handle = ++connection->last_handle;
+    graph->slot = lowest_free_slot();
     as_string(map_get(compiled, "hash"), graph->hash.hex, sizeof graph->hash.hex);
-    as_string(map_get(compiled, "request"), graph->request_key.hex, sizeof graph->request_key.hex);
     registry_add(&connection->graphs, graph->handle, graph);
     registry_add(&slots, graph->slot, graph);
     return graph;
@@ -117,14 +209,27 @@ struct loaded_graph *handles_add_graph(struct connection *connection,
 void handles_remove_graph(struct connection *connection, struct loaded_graph *graph)
 {
     account_add(&connection->account, RESOURCE_HANDLES, -1);
-    store_refund(&graph->weights, &connection->account, graph->private_bytes);
-    on_remove_graph(graph);
-    store_let_go(&graph->weights);
-    free(graph->history.failure);
-    descriptor_release(graph->executable);
+    while (graph->plans.count)
+        handles_remove_plan(registry_last(&graph->plans));
+    registry_free(&graph->plans);
     message_free(&graph->result);
     registry_remove(&slots, graph->slot);
     free(registry_remove(&connection->graphs, graph->handle));
+}
+
+void handles_hold(struct loaded_graph *graph, int64_t bytes)
+{
+    account_add(&graph->connection->account, RESOURCE_DEVICE_BYTES, bytes - graph->private_bytes);
+    graph->private_bytes = bytes;
+}
+
+bool handles_reserve(struct loaded_graph *graph, int64_t bytes, struct error *error)
+{
+    int64_t more = bytes - graph->private_bytes;
+    if (more > 0 && !account_fits(&graph->connection->account, RESOURCE_DEVICE_BYTES, more, error))
+        return false;
+    handles_hold(graph, bytes);
+    return true;
 }
 
 struct cargo handles_describe_buffer(const struct client_buffer *buffer, struct message *order)
@@ -139,8 +244,7 @@ void handles_keep_weights(const struct connection *connection)
 {
     struct holding *weights = allocate_one(struct holding);
     for (int i = 0; i < connection->graphs.count; i++)
-        store_hold_all(weights,
-                       &((struct loaded_graph *)registry_at(&connection->graphs, i))->weights);
+        hold_all_weights(weights, registry_at(&connection->graphs, i));
     registry_add(&parting, connection->serial, weights);
 }
 
@@ -156,6 +260,11 @@ void handles_on_executor_gone(void)
 {
     while (parting.count)
         handles_on_parted(parting.entries[0].number);
+    for (int i = 0; i < slots.count; i++) {
+        struct loaded_graph *graph = registry_at(&slots, i);
+        if (graph->grows)
+            handles_hold(graph, 0);
+    }
 }
 
 void handles_remove_all(struct connection *connection)

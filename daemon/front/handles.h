@@ -15,13 +15,13 @@ enum handle_state {
 struct client_buffer {
     int64_t handle;
     enum handle_state state;
-    struct descriptor *file;
-    bool is_file; // which only loads read, and whose size only their helpers know
+    struct descriptor *file; // NULL for one on the device
+    bool is_file;            // which only loads read, and whose size only their helpers know
     int64_t size;
     int64_t closed_at; // the serial of its detach
 };
 
-// What a graph's installs have met with since the last that succeeded.
+// What a plan's installs have met with since the last that succeeded.
 struct install_history {
     int deaths;            // of executors
     bool had_company;      // at the last of them
@@ -29,27 +29,45 @@ struct install_history {
     bool is_stale;         // the executor waits for it to be rebuilt
 };
 
-struct loaded_graph {
-    struct connection *connection;
-    int64_t handle, serial, slot;
-    enum handle_state state;
-    struct digest hash, request_key;
-    char label[LABEL_BYTES];
-    bool is_plain;
+struct loaded_plan {
+    struct loaded_graph *graph;
+    int64_t serial;
+    struct digest request_key;
     struct descriptor *executable;
     struct holding weights; // in the plan's order
-    int64_t weight_bytes, private_bytes;
     struct install_history history;
+};
+
+struct loaded_graph {
+    struct connection *connection;
+    int64_t handle, slot;
+    enum handle_state state;
+    struct digest hash;
+    struct load_options options;
+    struct registry plans; // by serial; the first stays, and names the graph to the executor
+    bool has_state;
+    bool grows;       // its workspace follows its runs, since it has open dimensions or state
+    bool is_planning; // the executor is owed a plan
+    int64_t weight_bytes, private_bytes;
     struct message result; // load's
 };
 
-// Tells of each graph before it goes.
-void handles_init(void (*on_remove)(const struct loaded_graph *graph));
+static inline struct loaded_plan *first_plan(const struct loaded_graph *graph)
+{
+    return registry_at(&graph->plans, 0);
+}
+
+// Tells of each plan before it goes.
+void handles_init(void (*on_remove)(const struct loaded_plan *plan));
 // The graphs, by their place in the ledger.
 const struct registry *handles_all_graphs(void);
+// By serial.
+const struct registry *handles_all_plans(void);
 
 struct client_buffer *handles_add_buffer(struct connection *connection, struct descriptor *file,
                                          bool is_file, struct error *error);
+struct client_buffer *handles_add_device_buffer(struct connection *connection, int64_t size,
+                                                struct error *error);
 void handles_remove_buffer(struct connection *connection, struct client_buffer *buffer);
 // Removes the buffers that were closed before that serial.
 void handles_sweep(struct connection *connection, int64_t serial);
@@ -58,6 +76,13 @@ struct loaded_graph *handles_add_graph(struct connection *connection,
                                        const msgpack_object *compiled,
                                        struct descriptor *executable, struct error *error);
 void handles_remove_graph(struct connection *connection, struct loaded_graph *graph);
+// The same for a further plan.
+struct loaded_plan *handles_add_plan(struct loaded_graph *graph, const msgpack_object *compiled,
+                                     struct descriptor *executable, struct error *error);
+void handles_remove_plan(struct loaded_plan *plan);
+// These charge for so many bytes of workspace, in place of what it had; the second if they fit.
+void handles_hold(struct loaded_graph *graph, int64_t bytes);
+bool handles_reserve(struct loaded_graph *graph, int64_t bytes, struct error *error);
 // Fills in an order that gives the buffer to the executor, and returns its cargo.
 struct cargo handles_describe_buffer(const struct client_buffer *buffer, struct message *order);
 void handles_remove_all(struct connection *connection);
@@ -66,4 +91,5 @@ void handles_remove_all(struct connection *connection);
 // the executor has heard of that, or has gone.
 void handles_keep_weights(const struct connection *connection);
 void handles_on_parted(int64_t serial);
+// Workspaces have gone with it too.
 void handles_on_executor_gone(void);

@@ -19,7 +19,10 @@ static bool check_strikes(const struct load *load, struct error *error)
 
 static void fail_aloud(struct load *load, const struct error *error)
 {
-    log_line(LOG_NOTICE, "cannot %s \"%s\": %s", load->graph ? "rebuild" : "load",
+    log_line(LOG_NOTICE, "cannot %s \"%s\": %s",
+             load->stale   ? "rebuild"
+             : load->graph ? "make a plan for"
+                           : "load",
              load->options.label, error->message);
     load_fail(load, error);
 }
@@ -54,11 +57,12 @@ static void on_refusal(struct load *load, const msgpack_object *message)
         on_driver_change(load, &error);
         return;
     }
+    bool is_our_fault = error.code == ERROR_COMPILE_FAILED || error.code == ERROR_INTERNAL;
     if (load->graph) {
-        fail_aloud(load, &error);
+        (load->stale || is_our_fault ? fail_aloud : load_fail)(load, &error);
         return;
     }
-    if (error.code == ERROR_COMPILE_FAILED || error.code == ERROR_INTERNAL)
+    if (is_our_fault)
         log_line(LOG_NOTICE, "cannot load \"%s\": %s", load->options.label, error.message);
     service.counters.loads_failed += !load->options.explain && !map_int(message, "question", 0);
     put_entries(ticket_start(&load->ticket, &error), map_get(message, "details"));
@@ -71,7 +75,8 @@ static void on_compiled(struct load *load, const msgpack_object *compiled)
     struct descriptor *executable = process_take_descriptor(load->helper);
     struct error error;
     if (check_strikes(load, &error) &&
-        install_submit(&load->ticket, &load->options, compiled, executable, &error))
+        (load->graph ? install_late_plan(load->graph, compiled, executable, &error)
+                     : install_submit(&load->ticket, &load->options, compiled, executable, &error)))
         load_end(load);
     else
         load_fail(load, &error);
@@ -89,7 +94,7 @@ static void on_rebuilt(struct load *load, const msgpack_object *message)
     }
     log_line(LOG_INFO, "rebuilt \"%s\" (%.12s), compiling %lld kernels", load->options.label,
              load->hash.hex, (long long)map_int(message, "compiled", 0));
-    install_on_rebuilt(load->graph, load->generation, executable, NULL);
+    install_on_rebuilt(load->stale, load->generation, executable, NULL);
     descriptor_release(executable);
     load_end(load);
 }
@@ -109,7 +114,7 @@ static void on_message(struct process *process, const msgpack_object *message)
     } else if (load->options.explain) {
         ticket_answer(&load->ticket, map_get(message, "result"), NULL);
         load_end(load);
-    } else if (load->graph) {
+    } else if (load->stale) {
         on_rebuilt(load, message);
     } else {
         on_compiled(load, message);
@@ -141,6 +146,17 @@ static void on_deadline(uv_timer_t *timer)
     fail_aloud(load, &error);
 }
 
+static void put_example(struct message *message, const struct message *example)
+{
+    struct decoded decoded = {0};
+    struct error error;
+    if (!decode_map(&decoded, message_body(example), message_body_size(example), 0, &error))
+        out_of_memory();
+    put_bool(message, "late", true);
+    put_object(message, "example", &decoded.root);
+    decoded_free(&decoded);
+}
+
 static void brief(const struct load *load)
 {
     struct target target = service.target;
@@ -151,8 +167,10 @@ static void brief(const struct load *load)
     put_binary(message, "config", &service.config, sizeof service.config);
     put_binary(message, "options", &load->options, sizeof load->options);
     put_binary(message, "target", &target, sizeof target);
-    if (load->graph)
+    if (load->stale)
         put_string(message, "rebuild", load->hash.hex);
+    else if (load->graph)
+        put_example(message, &load->example);
     put_int(message, "device_bytes",
             account_limit(&load->ticket.connection->account, RESOURCE_DEVICE_BYTES));
     process_send(load->helper, message,

@@ -12,10 +12,11 @@ enum { DEATHS_ALONE = 2, DEATHS_IN_COMPANY = 3 };
 static bool blame_install(int64_t serial, bool was_alone, bool earns_strike,
                           const struct error *verdict)
 {
-    struct loaded_graph *graph = install_find(serial);
-    if (!graph)
+    struct loaded_plan *plan = install_find(serial);
+    if (!plan)
         return was_alone;
-    struct install_history *history = &graph->history;
+    const struct loaded_graph *graph = plan->graph;
+    struct install_history *history = &plan->history;
     history->had_company = !was_alone;
     if (++history->deaths < (was_alone ? DEATHS_ALONE : DEATHS_IN_COMPANY))
         return was_alone;
@@ -23,7 +24,7 @@ static bool blame_install(int64_t serial, bool was_alone, bool earns_strike,
     history->failure = allocate_one(struct error);
     fail(history->failure, ERROR_DEVICE_LOST, "installing this graph kept failing: %s",
          verdict->message);
-    log_line(LOG_WARNING, "gave up installing \"%s\" (%.12s) for uid %lld", graph->label,
+    log_line(LOG_WARNING, "gave up installing \"%s\" (%.12s) for uid %lld", graph->options.label,
              graph->hash.hex, (long long)uid);
     if (earns_strike && was_alone)
         strikes_add(&(struct suspect){.uid = uid, .hash = graph->hash}, false);

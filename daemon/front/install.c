@@ -7,8 +7,6 @@
 #include "daemon/log.h"
 #include "daemon/role.h"
 
-#include <stdio.h>
-
 static void decode_result(const struct loaded_graph *graph, struct decoded *result)
 {
     struct error error;
@@ -17,14 +15,9 @@ static void decode_result(const struct loaded_graph *graph, struct decoded *resu
         out_of_memory();
 }
 
-struct loaded_graph *install_find(int64_t serial)
+struct loaded_plan *install_find(int64_t serial)
 {
-    for (int i = 0; i < handles_all_graphs()->count; i++) {
-        struct loaded_graph *graph = registry_at(handles_all_graphs(), i);
-        if (graph->serial == serial)
-            return graph;
-    }
-    return NULL;
+    return registry_find(handles_all_plans(), serial);
 }
 
 // With its ports, so that runs can be checked and queued before it is installed.
@@ -36,24 +29,25 @@ static void send_graph(const struct loaded_graph *graph)
     decode_result(graph, &result);
     order_start(order, "graph", graph->connection);
     put_int(order, "handle", graph->handle);
-    put_int(order, "serial", graph->serial);
+    put_int(order, "serial", first_plan(graph)->serial);
     put_int(order, "slot", graph->slot);
     put_int(order, "new", graph->state == HANDLE_NEW);
     put_string(order, "hash", graph->hash.hex);
     put_bool(order, "suspected", strikes_exist(uid, &graph->hash));
     put_int(order, "refused_until", strikes_refusal(uid, &graph->hash));
-    put_object(order, "inputs", map_get(&result.root, "inputs"));
-    put_object(order, "outputs", map_get(&result.root, "outputs"));
+    put_int(order, "grows", graph->grows);
+    put_bool(order, "planning", graph->is_planning);
+    put_object(order, "result", &result.root);
     supervisor_send(order, NO_CARGO);
     decoded_free(&result);
 }
 
 // Each segment goes ahead of the order, which names them by their serials.
-static void send_segments(const struct loaded_graph *graph)
+static void send_segments(const struct loaded_plan *plan)
 {
     struct registry sent = {0};
-    for (int i = 0; i < graph->weights.count; i++) {
-        struct segment *segment = graph->weights.weights[i]->segment;
+    for (int i = 0; i < plan->weights.count; i++) {
+        struct segment *segment = plan->weights.weights[i]->segment;
         if (registry_find(&sent, segment->serial))
             continue;
         registry_add(&sent, segment->serial, segment);
@@ -77,27 +71,31 @@ static void put_places(struct message *order, const struct holding *holding)
     close_nested(order);
 }
 
-static void send_install(struct loaded_graph *graph, bool was_rebuilt, const struct error *failure)
+static void send_install(struct loaded_plan *plan, bool was_rebuilt, const struct error *failure)
 {
     struct message *order = &service.message;
-    graph->history.is_stale = false;
+    plan->history.is_stale = false;
     if (!failure)
-        send_segments(graph);
+        send_segments(plan);
     op_start(order, "install");
-    put_int(order, "serial", graph->serial);
+    put_int(order, "graph", first_plan(plan->graph)->serial);
+    put_int(order, "serial", plan->serial);
     put_bool(order, "rebuilt", was_rebuilt);
-    put_bool(order, "retry", graph->history.deaths > 0);
-    put_bool(order, "apart", graph->history.had_company);
-    put_places(order, &graph->weights);
+    put_bool(order, "retry", plan->history.deaths > 0);
+    put_bool(order, "apart", plan->history.had_company);
+    put_places(order, &plan->weights);
     if (failure)
         open_error(order, failure);
-    supervisor_send(order, failure ? NO_CARGO : (struct cargo){graph->executable, NULL});
+    supervisor_send(order, failure ? NO_CARGO : (struct cargo){plan->executable, NULL});
 }
 
 static void install_order(struct loaded_graph *graph)
 {
     send_graph(graph);
-    send_install(graph, false, graph->history.failure);
+    for (int i = 0; i < graph->plans.count; i++) {
+        struct loaded_plan *plan = registry_at(&graph->plans, i);
+        send_install(plan, false, plan->history.failure);
+    }
 }
 
 static bool executor_had(enum handle_state state)
@@ -112,50 +110,87 @@ void install_restore(struct connection *connection)
         const struct client_buffer *buffer = registry_at(&connection->buffers, i);
         if (buffer->is_file || !executor_had(buffer->state))
             continue;
-        order_start(order, "attach", connection);
+        order_start(order, buffer->file ? "attach" : "allocate", connection);
         supervisor_send(order, handles_describe_buffer(buffer, order));
     }
     for (int i = 0; i < connection->graphs.count; i++)
         install_order(registry_at(&connection->graphs, i));
 }
 
-struct loaded_graph *install_on_news(const msgpack_object *news, bool *is_wanted)
+struct loaded_plan *install_on_news(const msgpack_object *news, bool *is_wanted)
 {
-    struct loaded_graph *graph = install_find(map_int(news, "serial", 0));
-    if (!graph)
+    const msgpack_object *op = map_get(news, "op");
+    struct loaded_plan *plan = install_find(map_int(news, "serial", 0));
+    if (!plan)
         return NULL;
-    if (string_is(map_get(news, "op"), "installed")) {
-        graph->history.deaths = 0;
-        graph->history.had_company = false;
+    if (string_is(op, "dropped")) {
+        handles_remove_plan(plan);
+        return NULL;
+    }
+    if (string_is(op, "installed")) {
+        plan->history.deaths = 0;
+        plan->history.had_company = false;
         return NULL;
     }
     as_bool(map_get(news, "wanted"), is_wanted);
-    graph->history.is_stale |= string_is(map_get(news, "op"), "stale");
-    if (graph->history.is_stale && service.stopping) {
+    plan->history.is_stale |= string_is(op, "stale");
+    if (plan->history.is_stale && service.stopping) {
         struct error error;
         daemon_is_stopping(&error);
-        send_install(graph, false, &error);
+        send_install(plan, false, &error);
     }
-    return graph->history.is_stale ? graph : NULL;
+    return plan->history.is_stale ? plan : NULL;
 }
 
-// An executor that has come meanwhile finds out for itself whether the graph is stale.
-void install_on_rebuilt(struct loaded_graph *graph, int64_t generation,
-                        struct descriptor *executable, const struct error *error)
+// An executor that has come meanwhile finds out for itself whether the plan is stale.
+void install_on_rebuilt(struct loaded_plan *plan, int64_t generation, struct descriptor *executable,
+                        const struct error *error)
 {
     if (executable) {
-        descriptor_release(graph->executable);
-        graph->executable = descriptor_hold(executable);
+        descriptor_release(plan->executable);
+        plan->executable = descriptor_hold(executable);
     }
-    if (graph->history.is_stale)
-        send_install(graph, generation == executor_generation(), error);
+    if (plan->history.is_stale)
+        send_install(plan, generation == executor_generation(), error);
 }
 
-static void log_load(const struct connection *connection, const struct loaded_graph *graph,
-                     int64_t compiled)
+static void count_compiled(const struct loaded_graph *graph, const char *deed,
+                           const msgpack_object *result)
 {
-    log_line(LOG_INFO, "uid %lld loaded \"%s\" (%.12s), compiling %lld kernels",
-             (long long)connection->user->uid, graph->label, graph->hash.hex, (long long)compiled);
+    int64_t compiled = map_int(result, "compiled", 0);
+    service.counters.compiled += compiled;
+    if (compiled)
+        log_line(LOG_INFO, "uid %lld %s \"%s\" (%.12s), compiling %lld kernels",
+                 (long long)graph->connection->user->uid, deed, graph->options.label,
+                 graph->hash.hex, (long long)compiled);
+}
+
+static void send_planned(struct loaded_graph *graph, const struct error *error)
+{
+    graph->is_planning = false;
+    op_start(&service.message, "planned");
+    put_int(&service.message, "serial", first_plan(graph)->serial);
+    if (error)
+        open_error(&service.message, error);
+    supervisor_send(&service.message, NO_CARGO);
+}
+
+bool install_late_plan(struct loaded_graph *graph, const msgpack_object *compiled,
+                       struct descriptor *executable, struct error *error)
+{
+    struct loaded_plan *plan = handles_add_plan(graph, compiled, executable, error);
+    if (!plan)
+        return false;
+    service.counters.late_plans++;
+    count_compiled(graph, "got a further plan for", map_get(compiled, "result"));
+    send_install(plan, false, NULL);
+    send_planned(graph, NULL);
+    return true;
+}
+
+void install_no_plan(struct loaded_graph *graph, const struct error *error)
+{
+    send_planned(graph, error);
 }
 
 static void reply_loaded(const struct ticket *ticket, struct loaded_graph *graph)
@@ -163,14 +198,11 @@ static void reply_loaded(const struct ticket *ticket, struct loaded_graph *graph
     struct counters *counters = &service.counters;
     struct decoded result = {0};
     decode_result(graph, &result);
-    int64_t compiled = map_int(&result.root, "compiled", 0);
     bool hit = string_is(map_get(&result.root, "cache"), "hit");
     counters->loads++;
     counters->cache_hits += hit;
     counters->cache_misses += !hit;
-    counters->compiled += compiled;
-    if (compiled)
-        log_load(ticket->connection, graph, compiled);
+    count_compiled(graph, "loaded", &result.root);
     ticket_answer(ticket, &result.root, NULL);
     decoded_free(&result);
 }
@@ -194,15 +226,12 @@ bool install_submit(const struct ticket *ticket, const struct load_options *opti
                     const msgpack_object *compiled, struct descriptor *executable,
                     struct error *error)
 {
-    if (!executable)
-        return out_of_descriptors(error);
-    if (!descriptor_fits(executable->fd, error))
-        return false;
     struct loaded_graph *graph = handles_add_graph(ticket->connection, compiled, executable, error);
     if (!graph)
         return false;
-    snprintf(graph->label, sizeof graph->label, "%s", options->label);
-    graph->is_plain = options->plain;
+    graph->options = *options;
+    graph->options.pin = false;
+    graph->options.tune_seconds = 0;
     message_start(&graph->result);
     put_int(&graph->result, "graph", graph->handle);
     put_entries(&graph->result, map_get(compiled, "result"));

@@ -3,12 +3,12 @@
 #include "base/util.h"
 #include "daemon/front/claims.h"
 #include "daemon/front/helpers.h"
+#include "daemon/front/install.h"
 #include "daemon/front/lanes.h"
 #include "daemon/front/service.h"
 #include "proto/memfd.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 
 static void start(struct load *load)
 {
@@ -58,7 +58,7 @@ void loads_cancel(struct connection *connection)
     for (struct load *next, *load = TAILQ_FIRST(queue_all()); load; load = next) {
         next = TAILQ_NEXT(load, entry);
         if (load->ticket.connection == connection) {
-            service.counters.loads_cancelled += !load->graph;
+            service.counters.loads_cancelled += !load->stale;
             load_end(load);
         }
     }
@@ -120,35 +120,57 @@ bool load_submit(const struct ticket *ticket, const struct request *request, str
     return true;
 }
 
-static struct load *rebuild_of(const struct loaded_graph *graph)
+static struct load draft_from(const struct loaded_plan *plan)
+{
+    return (struct load){.ticket.connection = plan->graph->connection,
+                         .serial = ++service.serial,
+                         .options = plan->graph->options,
+                         .graph = plan->graph,
+                         .frame = descriptor_hold(plan->executable),
+                         .hash = plan->graph->hash};
+}
+
+// It takes its turn in the lanes as its connection's loads do.
+void loads_add_plan(struct loaded_graph *graph, const msgpack_object *example)
+{
+    struct error error;
+    if (service.stopping
+            ? !daemon_is_stopping(&error)
+            : !account_take(&graph->connection->account, RESOURCE_QUEUED_LOADS, 1, &error)) {
+        install_no_plan(graph, &error);
+        return;
+    }
+    struct load draft = draft_from(first_plan(graph));
+    message_start(&draft.example);
+    put_entries(&draft.example, example);
+    if (!message_finish(&draft.example))
+        out_of_memory();
+    graph->is_planning = true;
+    queue_add(&draft);
+}
+
+void loads_rebuild(struct loaded_plan *plan, bool is_wanted)
 {
     struct load *load;
     TAILQ_FOREACH (load, queue_all(), entry)
-        if (load->graph == graph)
+        if (load->stale == plan)
             break;
-    return load;
-}
-
-void loads_rebuild(struct loaded_graph *graph, bool is_wanted)
-{
-    struct load *load = rebuild_of(graph);
     if (!load) {
-        struct load draft = {.ticket.connection = graph->connection,
-                             .serial = ++service.serial,
-                             .options.plain = graph->is_plain,
-                             .graph = graph,
-                             .frame = descriptor_hold(graph->executable),
-                             .hash = graph->hash};
-        snprintf(draft.options.label, sizeof draft.options.label, "%s", graph->label);
+        struct load draft = draft_from(plan);
+        draft.stale = plan;
+        draft.options.cache_only = false; // it has been loaded, so it must go on working
         load = queue_add(&draft);
     }
     load->is_background = !is_wanted;
     queue_wake();
 }
 
-void loads_cancel_rebuild(const struct loaded_graph *graph)
+void loads_cancel_for(const struct loaded_plan *plan)
 {
-    struct load *load = rebuild_of(graph);
-    if (load)
-        load_end(load);
+    for (struct load *next, *load = TAILQ_FIRST(queue_all()); load; load = next) {
+        next = TAILQ_NEXT(load, entry);
+        if (load->graph == plan->graph &&
+            (load->stale ? load->stale : first_plan(load->graph)) == plan)
+            load_end(load);
+    }
 }

@@ -11,7 +11,13 @@
 
 static void relay_answer(struct call *call, const msgpack_object *result, const struct error *error)
 {
-    ticket_answer(&call->ticket, result, error);
+    struct message *reply = ticket_start(&call->ticket, error);
+    static const char *const details[] = {"shapes", "example"};
+    for (size_t i = 0; error && i < COUNT_OF(details); i++)
+        if (map_get(result, details[i]))
+            put_object(reply, details[i], map_get(result, details[i]));
+    put_entries(reply, error ? NULL : result);
+    ticket_send(&call->ticket);
 }
 
 static bool has_room_for_a_call(const struct ticket *ticket, struct error *error)
@@ -74,6 +80,14 @@ static void answer_attach(struct call *call, const msgpack_object *result,
     ticket_answer(&call->ticket, NULL, error);
 }
 
+static void submit_buffer(const struct ticket *ticket, const char *op, struct client_buffer *buffer)
+{
+    struct call *call = call_new(ticket, op);
+    call->subject = buffer;
+    call->on_answer = answer_attach;
+    call_submit(call, handles_describe_buffer(buffer, &call->order));
+}
+
 static bool serve_attach(const struct ticket *ticket, const struct request *request,
                          struct error *error)
 {
@@ -90,10 +104,45 @@ static bool serve_attach(const struct ticket *ticket, const struct request *requ
         reply_attached(ticket, buffer);
         return true;
     }
-    struct call *call = call_new(ticket, "attach");
-    call->subject = buffer;
-    call->on_answer = answer_attach;
-    call_submit(call, handles_describe_buffer(buffer, &call->order));
+    submit_buffer(ticket, "attach", buffer);
+    return true;
+}
+
+static bool allocate_now(const struct ticket *ticket, int64_t bytes, struct error *error)
+{
+    if (bytes > service.target.max_buffer_bytes)
+        return fail(error, ERROR_LIMIT_EXCEEDED, "the device's largest buffer is %lld bytes",
+                    (long long)service.target.max_buffer_bytes);
+    struct client_buffer *buffer = handles_add_device_buffer(ticket->connection, bytes, error);
+    if (buffer)
+        submit_buffer(ticket, "allocate", buffer);
+    return buffer;
+}
+
+static void allocate_later(struct call *call, const msgpack_object *result,
+                           const struct error *error)
+{
+    (void)result;
+    struct error refusal;
+    if (error || !allocate_now(&call->ticket, call->bytes, &refusal))
+        ticket_answer(&call->ticket, NULL, error ? error : &refusal);
+}
+
+// The limits are known only once the device is open.
+static bool serve_allocate(const struct ticket *ticket, const struct request *request,
+                           struct error *error)
+{
+    int64_t bytes = map_int(request->map, "bytes", -1);
+    if (bytes < 0)
+        return fail(error, ERROR_BAD_REQUEST, "\"bytes\" must be given, as an integer from 0 up");
+    if (executor_is_open())
+        return allocate_now(ticket, bytes, error);
+    if (!has_room_for_a_call(ticket, error))
+        return false;
+    struct call *call = call_new(ticket, "hello");
+    call->bytes = bytes;
+    call->on_answer = allocate_later;
+    call_submit(call, NO_CARGO);
     return true;
 }
 
@@ -172,6 +221,9 @@ static bool serve_run(const struct ticket *ticket, const struct request *request
     struct call *call = call_new(ticket, "run");
     put_int(&call->order, "received", monotonic_ns());
     put_object(&call->order, "request", request->map);
+    const struct loaded_graph *graph =
+        registry_find(&ticket->connection->graphs, map_int(request->map, "graph", 0));
+    call->has_state = graph && graph->has_state;
     call->is_run = true;
     call->on_answer = relay_answer;
     call_submit(call, NO_CARGO);
@@ -225,6 +277,7 @@ static const struct method {
     {"run", serve_run, NULL},
     {"hello", serve_hello, KEYS("version", NULL)},
     {"attach", serve_attach, KEYS("file", NULL)},
+    {"allocate", serve_allocate, KEYS("bytes", NULL)},
     {"detach", serve_detach, KEYS("buffer", NULL)},
     {"load", load_submit, NULL},
     {"explain", load_submit, NULL},

@@ -11,7 +11,7 @@ static void lend_buffer(struct load *load, const msgpack_object *question)
     int64_t handle = map_int(question, "buffer", 0);
     struct message *message = &service.message;
     const struct client_buffer *buffer = registry_find(&load->ticket.connection->buffers, handle);
-    if (buffer && buffer->closed_at && buffer->closed_at < load->serial)
+    if (buffer && (!buffer->file || (buffer->closed_at && buffer->closed_at < load->serial)))
         buffer = NULL;
     op_start(message, "buffer");
     struct cargo cargo = {handle == 0 ? load->file : NULL, NULL};

@@ -102,18 +102,21 @@ void load_end(struct load *load)
         release_followers(load);
     load_set_aside(load);
     TAILQ_REMOVE(&loads, load, entry);
-    account_add(&connection->account, RESOURCE_QUEUED_LOADS, load->graph ? 0 : -1);
+    account_add(&connection->account, RESOURCE_QUEUED_LOADS, load->stale ? 0 : -1);
     account_add(&connection->account, RESOURCE_REQUEST_BYTES, -load->frame_bytes);
     descriptor_release(load->frame);
     descriptor_release(load->file);
+    message_free(&load->example);
     handles_sweep(connection, queue_oldest(connection));
     uv_close((uv_handle_t *)&load->deadline, free_load);
 }
 
 void load_fail(struct load *load, const struct error *error)
 {
-    if (load->graph) {
-        install_on_rebuilt(load->graph, load->generation, NULL, error);
+    if (load->stale) {
+        install_on_rebuilt(load->stale, load->generation, NULL, error);
+    } else if (load->graph) {
+        install_no_plan(load->graph, error);
     } else {
         service.counters.loads_failed += !load->options.explain;
         ticket_answer(&load->ticket, NULL, error);

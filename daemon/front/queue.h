@@ -1,4 +1,4 @@
-// Each `load`, `explain` and rebuild, until a helper has answered it.
+// Each `load`, `explain`, late plan and rebuild, until a helper has answered it.
 #pragma once
 
 #include "daemon/front/handles.h"
@@ -23,9 +23,12 @@ struct load {
     struct ticket ticket;
     int64_t serial;
     struct load_options options;
-    struct loaded_graph *graph; // for a rebuild, whose ticket has only a connection
-    bool is_background;         // a rebuild that no call waits for
-    struct descriptor *frame;   // the request, or the executable to rebuild
+    // For a late plan or a rebuild, whose ticket has only a connection.
+    struct loaded_graph *graph;
+    struct message example;    // of a late plan: the sizes that it must accept
+    struct loaded_plan *stale; // of a rebuild
+    bool is_background;        // a rebuild that no call waits for
+    struct descriptor *frame;  // the request, or the executable to start from
     int64_t frame_bytes;
     struct descriptor *file; // the model, if it came as one
     enum lane lane;

@@ -12,7 +12,7 @@
 struct counters {
     int64_t restarts, runs_failed, runs_busy;
     int64_t loads, loads_failed, loads_merged, loads_cancelled;
-    int64_t cache_hits, cache_misses, compiled;
+    int64_t cache_hits, cache_misses, compiled, late_plans;
 };
 
 struct service {

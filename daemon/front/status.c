@@ -23,8 +23,8 @@ static void put_limits(struct message *reply, const struct connection *asker)
 
 void put_hello(struct message *reply, const struct connection *asker)
 {
-    static const char *const features[] = {"channel", "explain", "file", "profile",
-                                           "plain",   "pin",     "tune"};
+    static const char *const features[] = {"channel", "explain", "file",  "profile", "plain",
+                                           "pin",     "tune",    "sizes", "state",   "allocate"};
     const struct target *target = &service.target;
     put_int(reply, "version", PROTOCOL_VERSION);
     put_string(reply, "release", OPFUSE_VERSION);
@@ -63,6 +63,7 @@ static void put_loads(struct message *reply)
     put_int(reply, "cache_hits", counters->cache_hits);
     put_int(reply, "cache_misses", counters->cache_misses);
     put_int(reply, "compiled", counters->compiled);
+    put_int(reply, "late_plans", counters->late_plans);
 }
 
 static void put_runs(struct message *reply)
@@ -99,7 +100,8 @@ static void put_graphs(struct message *reply, const struct connection *connectio
         put_int(reply, "graph", graph->handle);
         put_string(reply, "hash", graph->hash.hex);
         if (labelled)
-            put_string(reply, "label", graph->label);
+            put_string(reply, "label", graph->options.label);
+        put_int(reply, "plans", graph->plans.count);
         put_int(reply, "runs", counters->runs);
         put_int(reply, "device_us", counters->device_ns / 1000);
         put_int(reply, "device_bytes", graph->private_bytes + graph->weight_bytes);

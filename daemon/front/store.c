@@ -108,11 +108,29 @@ void store_add_segment(struct holding *holding, struct descriptor *file,
     free(holes);
 }
 
-static int by_segment(const void *a, const void *b)
+static int by_place(const void *left, const void *right)
 {
-    int64_t first = (*(struct stored_weight *const *)a)->segment->serial;
-    int64_t second = (*(struct stored_weight *const *)b)->segment->serial;
-    return (first > second) - (first < second);
+    const struct stored_weight *a = *(struct stored_weight *const *)left;
+    const struct stored_weight *b = *(struct stored_weight *const *)right;
+    int64_t order =
+        a->segment != b->segment ? a->segment->serial - b->segment->serial : a->offset - b->offset;
+    return (order > 0) - (order < 0);
+}
+
+static void sort(struct holding *holding)
+{
+    if (holding->count)
+        qsort(holding->weights, (size_t)holding->count, sizeof(struct stored_weight *), by_place);
+}
+
+int64_t store_bytes_in(struct holding *holding)
+{
+    int64_t bytes = 0;
+    sort(holding);
+    for (int i = 0; i < holding->count; i++)
+        if (i == 0 || holding->weights[i] != holding->weights[i - 1])
+            bytes += holding->weights[i]->bytes;
+    return bytes;
 }
 
 // Returns where it lay.
@@ -130,7 +148,7 @@ void store_let_go(struct holding *holding)
 {
     if (holding->count == 0)
         return;
-    qsort(holding->weights, (size_t)holding->count, sizeof(struct stored_weight *), by_segment);
+    sort(holding);
     struct hole *holes = allocate((size_t)holding->count, sizeof *holes);
     for (int i = 0; i < holding->count;) {
         struct segment *segment = holding->weights[i]->segment;

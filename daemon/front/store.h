@@ -41,6 +41,8 @@ void store_add_segment(struct holding *holding, struct descriptor *file,
                        const struct packed_weight *weights, int count);
 void store_hold_all(struct holding *holding, const struct holding *other);
 void store_let_go(struct holding *holding);
+// Counts each weight once. Reorders the holding.
+int64_t store_bytes_in(struct holding *holding);
 
 // An account, and each above it, pays once for a weight that any of its graphs reads. This takes
 // `more_bytes` too, or else nothing.

@@ -5,6 +5,7 @@
 #include "device/opencl.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 cl_mem memory_in_place(struct device *device, cl_mem_flags access, void *pages, size_t size)
@@ -68,7 +69,8 @@ struct buffer *buffer_create(struct device *device, size_t size, struct error *e
         return NULL;
     }
     size = (size_t)round_up(max64((int64_t)size, 1), PAGE_BYTES);
-    *buffer = (struct buffer){.device = device, .counted_bytes = size};
+    *buffer =
+        (struct buffer){.device = device, .serial = ++device->buffers_made, .counted_bytes = size};
     device->bytes += (int64_t)size;
     if (allocate(buffer, size, error))
         return buffer;
@@ -101,6 +103,21 @@ void buffer_release(struct buffer *buffer)
 bool buffer_zero(struct buffer *buffer, struct error *error)
 {
     return opencl_ok(fill_with_zeros(buffer), "clear memory", error);
+}
+
+bool buffer_copy(struct buffer *to, const struct buffer *from, size_t size, struct error *error)
+{
+    if (to->pages && from->pages) {
+        memcpy(to->pages, from->pages, size);
+        return true;
+    }
+    cl_command_queue queue = to->device->load_queue;
+    cl_event event = NULL;
+    cl_int status = clEnqueueCopyBuffer(queue, from->memory, to->memory, 0, 0, size, 0, NULL,
+                                        to->device->pool ? &event : NULL);
+    if (status == CL_SUCCESS)
+        status = event ? complete_command(queue, event) : clFinish(queue);
+    return opencl_ok(status, "copy on the device", error);
 }
 
 bool buffer_write(struct buffer *buffer, size_t offset, const void *bytes, size_t size,

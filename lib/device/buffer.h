@@ -11,6 +11,8 @@ struct buffer *buffer_from_bytes(struct device *device, const void *bytes, size_
 // Accepts NULL.
 void buffer_release(struct buffer *buffer);
 bool buffer_zero(struct buffer *buffer, struct error *error);
+// The first `size` bytes.
+bool buffer_copy(struct buffer *to, const struct buffer *from, size_t size, struct error *error);
 bool buffer_write(struct buffer *buffer, size_t offset, const void *bytes, size_t size,
                   struct error *error);
 bool buffer_read(struct buffer *buffer, size_t offset, void *bytes, size_t size,

@@ -41,6 +41,7 @@ struct device {
     int launches_per_flush, unflushed;
 
     atomic_int_fast64_t bytes;
+    atomic_uint_fast64_t buffers_made;
     pthread_mutex_t lock; // of what follows
     struct shared *programs, *segments, *weights;
     struct program *kept_programs[KEPT_PROGRAMS]; // the last that were loaded, in a ring
@@ -50,6 +51,7 @@ struct device {
 struct buffer {
     struct device *device;
     cl_mem memory;
+    uint64_t serial;      // tells it from a freed one that had the same handle; 0 for a weight
     size_t counted_bytes; // its part of device->bytes
     void *pages;          // a mapping that goes with it, or NULL
     size_t mapped_bytes;
@@ -65,6 +67,8 @@ struct program {
 bool opencl_ok(cl_int status, const char *action, struct error *error);
 
 cl_command_queue queue_handle(struct queue queue);
+// Waits for a command on a device with a thread pool, and releases its event.
+cl_int complete_command(cl_command_queue queue, cl_event event);
 
 void describe_device(cl_platform_id platform, cl_device_id id, struct target *target);
 

@@ -11,6 +11,15 @@
 struct clone {
     cl_kernel handle;
     cl_uint first_group; // as bound
+    uint64_t changes;    // the dispatch's, when this was last bound
+};
+
+struct parameter {
+    const void *value; // in one of the following, or the dispatch's sizes
+    size_t size;
+    cl_mem memory;
+    uint64_t number; // an offset, or the buffer's serial
+    uint64_t change; // the last to it, or 0 until it is set
 };
 
 struct dispatch {
@@ -19,37 +28,40 @@ struct dispatch {
     int clone_count;
     void *code; // from pocl_hold_code
     size_t group_size;
+    struct parameter *parameters;
     cl_uint last_parameter;
+    cl_int *sizes;
+    int size_count;
+    uint64_t changes;
     double group_ns; // on a thread pool
     // Of the last timed launch: an event, or on a thread pool, the host's clock.
     cl_event event;
     int64_t start_ns, end_ns;
 };
 
-static cl_int bind_all(struct dispatch *dispatch, int index, size_t size, const void *value)
-{
-    cl_int status = CL_SUCCESS;
-    for (int i = 0; status == CL_SUCCESS && i < dispatch->clone_count; i++)
-        status = clSetKernelArg(dispatch->clones[i].handle, (cl_uint)index, size, value);
-    return status;
-}
-
 struct dispatch *dispatch_create(struct program *program, const char *name, int group_size,
-                                 int parameters, struct error *error)
+                                 int parameters, int sizes, struct error *error)
 {
-    struct dispatch *dispatch = calloc(1, sizeof *dispatch);
+    size_t parameter_bytes = (size_t)parameters * sizeof(struct parameter);
+    struct dispatch *dispatch =
+        calloc(1, sizeof *dispatch + parameter_bytes + (size_t)sizes * sizeof(cl_int));
     if (!dispatch)
         out_of_memory();
     dispatch->device = program->device;
     dispatch->clone_count = (int)max64(1, program->device->pool_size);
     dispatch->code = pocl_hold_code(&program->device->target, name);
     dispatch->group_size = (size_t)group_size;
+    dispatch->parameters = (struct parameter *)(dispatch + 1);
     dispatch->last_parameter = (cl_uint)parameters;
+    dispatch->sizes = (cl_int *)(dispatch->parameters + parameters);
+    dispatch->size_count = sizes;
     cl_int status = CL_SUCCESS;
-    for (int i = 0; status == CL_SUCCESS && i < dispatch->clone_count; i++)
-        dispatch->clones[i].handle = clCreateKernel(program->handle, name, &status);
-    if (status == CL_SUCCESS)
-        status = bind_all(dispatch, parameters, sizeof(cl_uint), &(cl_uint){0});
+    for (int i = 0; status == CL_SUCCESS && i < dispatch->clone_count; i++) {
+        cl_kernel kernel = clCreateKernel(program->handle, name, &status);
+        dispatch->clones[i].handle = kernel;
+        if (status == CL_SUCCESS)
+            status = clSetKernelArg(kernel, (cl_uint)parameters, sizeof(cl_uint), &(cl_uint){0});
+    }
     if (opencl_ok(status, "make a kernel", error))
         return dispatch;
     dispatch_release(dispatch);
@@ -76,24 +88,61 @@ void dispatch_release(struct dispatch *dispatch)
     free(dispatch);
 }
 
-bool dispatch_set_image(struct dispatch *dispatch, int index, const struct buffer *image,
-                        struct error *error)
+void dispatch_set_buffer(struct dispatch *dispatch, int index, const struct buffer *buffer)
 {
-    return opencl_ok(bind_all(dispatch, index, sizeof(cl_mem), &image->memory), "bind an image",
-                     error);
+    struct parameter *own = &dispatch->parameters[index];
+    if (own->memory != buffer->memory || own->number != buffer->serial)
+        *own = (struct parameter){&own->memory, sizeof(cl_mem), buffer->memory, buffer->serial,
+                                  ++dispatch->changes};
 }
 
-bool dispatch_set_offset(struct dispatch *dispatch, int index, uint64_t offset, struct error *error)
+void dispatch_set_offset(struct dispatch *dispatch, int index, uint64_t offset)
 {
-    return opencl_ok(bind_all(dispatch, index, sizeof offset, &offset), "bind an offset", error);
+    struct parameter *own = &dispatch->parameters[index];
+    if (own->number != offset || !own->change)
+        *own = (struct parameter){&own->number, sizeof offset, NULL, offset, ++dispatch->changes};
 }
 
-bool dispatch_set_tensor(struct dispatch *dispatch, int index, const struct buffer *buffer,
-                         uint64_t offset, struct error *error)
+void dispatch_set_sizes(struct dispatch *dispatch, const int64_t *sizes)
 {
-    return opencl_ok(bind_all(dispatch, index, sizeof(cl_mem), &buffer->memory), "bind a tensor",
-                     error) &&
-           dispatch_set_offset(dispatch, index + 1, offset, error);
+    if (dispatch->size_count == 0)
+        return;
+    struct parameter *own = &dispatch->parameters[dispatch->last_parameter - 1];
+    bool is_new = !own->change;
+    for (int i = 0; i < dispatch->size_count; i++) {
+        is_new |= dispatch->sizes[i] != (cl_int)sizes[i];
+        dispatch->sizes[i] = (cl_int)sizes[i];
+    }
+    if (is_new)
+        *own = (struct parameter){dispatch->sizes, (size_t)dispatch->size_count * sizeof(cl_int),
+                                  .change = ++dispatch->changes};
+}
+
+static cl_int bind_changes(const struct dispatch *dispatch, struct clone *clone)
+{
+    for (cl_uint i = 0; clone->changes != dispatch->changes && i < dispatch->last_parameter; i++) {
+        const struct parameter *parameter = &dispatch->parameters[i];
+        cl_int status = parameter->change > clone->changes
+                            ? clSetKernelArg(clone->handle, i, parameter->size, parameter->value)
+                            : CL_SUCCESS;
+        if (status != CL_SUCCESS)
+            return status;
+    }
+    clone->changes = dispatch->changes;
+    return CL_SUCCESS;
+}
+
+bool dispatch_bind(struct dispatch *dispatch, struct error *error)
+{
+    cl_int status = CL_SUCCESS;
+    for (int i = 0; status == CL_SUCCESS && i < dispatch->clone_count; i++)
+        status = bind_changes(dispatch, &dispatch->clones[i]);
+    return opencl_ok(status, "bind an argument", error);
+}
+
+void dispatch_expect(struct dispatch *dispatch, double factor)
+{
+    dispatch->group_ns *= factor;
 }
 
 static cl_int flush_if_due(struct queue queue)
@@ -108,10 +157,12 @@ static cl_int flush_if_due(struct queue queue)
 static cl_int enqueue(cl_command_queue queue, struct dispatch *dispatch, struct clone *clone,
                       int64_t first_group, int64_t groups, cl_event *event)
 {
+    cl_int status = bind_changes(dispatch, clone);
+    if (status != CL_SUCCESS)
+        return status;
     if (clone->first_group != first_group) {
         cl_uint group = (cl_uint)first_group;
-        cl_int status =
-            clSetKernelArg(clone->handle, dispatch->last_parameter, sizeof group, &group);
+        status = clSetKernelArg(clone->handle, dispatch->last_parameter, sizeof group, &group);
         if (status != CL_SUCCESS)
             return status;
         clone->first_group = group;
@@ -123,7 +174,7 @@ static cl_int enqueue(cl_command_queue queue, struct dispatch *dispatch, struct 
 
 // The command has normally run before it is back from being enqueued. But PoCL may leave it to
 // another thread, and clFinish on this device would not wait for that.
-static cl_int complete(cl_command_queue queue, cl_event event)
+cl_int complete_command(cl_command_queue queue, cl_event event)
 {
     cl_int state = CL_QUEUED, status;
     while (!(status = clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state,
@@ -142,7 +193,7 @@ static int run_groups(void *context, int member, int64_t first, int64_t count)
     cl_command_queue queue = dispatch->device->pool_queues[member];
     cl_event event;
     cl_int status = enqueue(queue, dispatch, &dispatch->clones[member], first, count, &event);
-    return status ? status : complete(queue, event);
+    return status ? status : complete_command(queue, event);
 }
 
 static cl_int launch_on_pool(struct dispatch *dispatch, int64_t first_group, int64_t groups)

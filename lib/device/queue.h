@@ -5,18 +5,21 @@
 #include "device/program.h"
 
 // Each launch has its own, so that its arguments stay bound. `parameters` counts all but the last,
-// which is the number of the first work-group.
+// which is the number of the first work-group. With `sizes`, the one before that is so many ints.
 struct dispatch *dispatch_create(struct program *program, const char *name, int group_size,
-                                 int parameters, struct error *error);
+                                 int parameters, int sizes, struct error *error);
 // Accepts NULL.
 void dispatch_release(struct dispatch *dispatch);
-// Sets two parameters.
-bool dispatch_set_tensor(struct dispatch *dispatch, int index, const struct buffer *buffer,
-                         uint64_t offset, struct error *error);
-bool dispatch_set_offset(struct dispatch *dispatch, int index, uint64_t offset,
-                         struct error *error);
-bool dispatch_set_image(struct dispatch *dispatch, int index, const struct buffer *image,
-                        struct error *error);
+
+// These only note a value. The driver hears of one that has changed at the next launch, from each
+// thread that takes part in it.
+void dispatch_set_buffer(struct dispatch *dispatch, int index, const struct buffer *buffer);
+void dispatch_set_offset(struct dispatch *dispatch, int index, uint64_t offset);
+void dispatch_set_sizes(struct dispatch *dispatch, const int64_t *sizes);
+// Tells the driver now.
+bool dispatch_bind(struct dispatch *dispatch, struct error *error);
+// A work-group will take so many times as long as at the last launch.
+void dispatch_expect(struct dispatch *dispatch, double factor);
 
 // Commands run in order. Those of a timed queue can be timed, and cost more.
 struct queue {
@@ -36,6 +39,17 @@ struct transfer {
 
 bool queue_upload(struct queue queue, const struct transfer *transfer, struct error *error);
 bool queue_download(struct queue queue, const struct transfer *transfer, struct error *error);
+
+// A place in the device's memory.
+struct place {
+    const struct buffer *buffer;
+    size_t offset;
+};
+
+bool queue_copy(struct queue queue, struct place to, struct place from, size_t size,
+                struct error *error);
+// Zeroes whole ints from the buffer's start.
+bool queue_zero(struct queue queue, const struct buffer *buffer, size_t size, struct error *error);
 
 // Whether transfers gain by running beside launches. No launch may use their buffer meanwhile.
 bool queue_can_overlap(struct queue queue);

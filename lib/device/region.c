@@ -13,7 +13,6 @@ enum { QUICKLY_PINNED_BYTES = 1 << 20 };
 
 struct region {
     char *base;
-    uint64_t serial;
     struct buffer in_place;
     cl_mem pin;
 };
@@ -45,19 +44,17 @@ bool region_wraps_quickly(const struct device *device, size_t size)
 
 struct region *region_for_copies(void *base)
 {
-    static atomic_uint_fast64_t regions_made;
     struct region *region = calloc(1, sizeof *region);
     if (!region)
         out_of_memory();
     region->base = base;
-    region->serial = ++regions_made;
     return region;
 }
 
 struct region *region_wrap(struct device *device, void *base, size_t size)
 {
     struct region *region = region_for_copies(base);
-    region->in_place.device = device;
+    region->in_place = (struct buffer){.device = device, .serial = ++device->buffers_made};
     region->in_place.memory = memory_in_place(device, CL_MEM_READ_WRITE, base, size);
     if (!region->in_place.memory)
         region->pin = pin_pages(device, base, size);
@@ -83,9 +80,4 @@ char *region_base(const struct region *region)
 const struct buffer *region_buffer(const struct region *region)
 {
     return region->in_place.memory ? &region->in_place : NULL;
-}
-
-uint64_t region_serial(const struct region *region)
-{
-    return region->serial;
 }

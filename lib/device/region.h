@@ -24,5 +24,3 @@ void region_release(struct region *region);
 char *region_base(const struct region *region);
 // The buffer through which kernels reach the region in place, or NULL.
 const struct buffer *region_buffer(const struct region *region);
-// Never 0, and never the same for two regions, though they may come to have one address.
-uint64_t region_serial(const struct region *region);

@@ -24,6 +24,28 @@ bool queue_download(struct queue queue, const struct transfer *transfer, struct 
                      "download an output", error);
 }
 
+// The same holds for these.
+bool queue_copy(struct queue queue, struct place to, struct place from, size_t size,
+                struct error *error)
+{
+    cl_event event = NULL;
+    cl_int status = clEnqueueCopyBuffer(queue_handle(queue), from.buffer->memory, to.buffer->memory,
+                                        from.offset, to.offset, size, 0, NULL,
+                                        queue.device->pool ? &event : NULL);
+    return opencl_ok(status || !event ? status : complete_command(queue_handle(queue), event),
+                     "copy on the device", error);
+}
+
+bool queue_zero(struct queue queue, const struct buffer *buffer, size_t size, struct error *error)
+{
+    const cl_uint zero = 0;
+    cl_event event = NULL;
+    cl_int status = clEnqueueFillBuffer(queue_handle(queue), buffer->memory, &zero, sizeof zero, 0,
+                                        size, 0, NULL, queue.device->pool ? &event : NULL);
+    return opencl_ok(status || !event ? status : complete_command(queue_handle(queue), event),
+                     "clear memory", error);
+}
+
 bool queue_can_overlap(struct queue queue)
 {
     return !queue.device->target.shares_host_memory;

@@ -43,112 +43,74 @@ static bool load_programs(struct instance *instance, _Atomic int64_t *progress, 
     return true;
 }
 
-// Passing between two queues costs about as much as moving this many bytes.
-static bool gains_by_moving_aside(const struct instance *instance, const struct port_state *port)
-{
-    enum { LEAST_BYTES = 512 << 10 };
-    if (!queue_can_overlap((struct queue){.device = instance->device}) ||
-        port->bytes < LEAST_BYTES || port->uses.count == 0)
-        return false;
-    int last = port->uses.items[port->uses.count - 1].launch;
-    return port_is_input(instance, port) ? port->uses.items[0].launch > 0
-                                         : last < plan_of(instance)->launches.count - 1;
-}
-
-static bool reserve_staging(struct instance *instance, struct error *error)
-{
-    struct port_state *end = instance->ports + instance->port_count;
-    int64_t shared_bytes = 0;
-    for (struct port_state *port = instance->ports; port < end; port++) {
-        port->moves_aside = gains_by_moving_aside(instance, port);
-        if (port->moves_aside) {
-            list_push(&instance->memory, &instance->ports_aside, port);
-            if (!(port->staging = buffer_create(instance->device, (size_t)port->bytes, error)))
-                return false;
-        } else {
-            port->staging_offset = shared_bytes;
-            shared_bytes += round_up(port->bytes, TENSOR_ALIGNMENT);
-        }
-    }
-    instance->staging = buffer_create(instance->device, (size_t)shared_bytes, error);
-    for (struct port_state *port = instance->ports; port < end; port++)
-        if (!port->moves_aside)
-            port->staging = instance->staging;
-    return instance->staging;
-}
-
 static void list_ports(struct instance *instance)
 {
     const struct plan *plan = plan_of(instance);
     instance->port_count = plan->inputs.count + plan->outputs.count;
     instance->ports = arena_new(&instance->memory, struct port_state, (size_t)instance->port_count);
-    for (int i = 0; i < plan->inputs.count; i++)
-        instance->ports[i].bytes = plan->inputs.items[i].bytes;
-    for (int i = 0; i < plan->outputs.count; i++)
-        instance->ports[plan->inputs.count + i].bytes = plan->outputs.items[i].bytes;
+    list_reserve(&instance->memory, &instance->ports_aside, instance->port_count);
+    for (int i = 0; i < instance->port_count; i++) {
+        const struct plan_port *port = i < plan->inputs.count
+                                           ? &plan->inputs.items[i]
+                                           : &plan->outputs.items[i - plan->inputs.count];
+        instance->ports[i] = (struct port_state){.port = port, .bytes = port->bytes};
+    }
 }
 
-static bool reserve_memory(struct instance *instance, const struct weight_place *places,
-                           struct error *error)
+static bool load_weights(struct instance *instance, const struct weight_place *places,
+                         struct error *error)
 {
     const struct plan *plan = plan_of(instance);
     instance->weights = arena_new(&instance->memory, struct weight *, (size_t)plan->weights.count);
     for (int i = 0; i < plan->weights.count; i++)
         if (!(instance->weights[i] = weight_load(instance->device, &places[i], error)))
             return false;
-    instance->arena = buffer_create(instance->device, (size_t)plan->arena_bytes, error);
-    return instance->arena;
-}
-
-static bool bind_image(struct instance *instance, struct dispatch *dispatch, int parameter,
-                       const struct plan_argument *argument, struct error *error)
-{
-    struct image_layout layout = {argument->offset, argument->dtype, argument->image_width,
-                                  argument->image_height};
-    const struct buffer *image = weight_as_image(instance->weights[argument->port], &layout, error);
-    return image && dispatch_set_image(dispatch, parameter, image, error);
-}
-
-// Ports are bound when a run says where they are.
-static bool bind_argument(struct instance *instance, int launch, int parameter,
-                          const struct plan_argument *argument, struct error *error)
-{
-    struct dispatch *dispatch = instance->dispatches[launch];
-    uint64_t offset = (uint64_t)(argument->offset + argument->skip);
-    if (argument->space == SPACE_IMAGE)
-        return bind_image(instance, dispatch, parameter, argument, error);
-    if (argument->shares_buffer)
-        return dispatch_set_offset(dispatch, parameter, offset, error);
-    if (argument->space == SPACE_WEIGHTS) {
-        const struct buffer *buffer = weight_as_buffer(instance->weights[argument->port], error);
-        return buffer && dispatch_set_tensor(dispatch, parameter, buffer, offset, error);
-    }
-    if (argument->space == SPACE_ARENA)
-        return dispatch_set_tensor(dispatch, parameter, instance->arena, offset, error);
-    int first = argument->space == SPACE_OUTPUT ? plan_of(instance)->inputs.count : 0;
-    list_push(&instance->memory, &instance->ports[first + argument->port].uses,
-              (struct port_use){dispatch, launch, parameter, argument->skip});
     return true;
 }
 
-static int parameters_of(const struct plan_argument *argument)
+static const struct buffer *weight_for(const struct instance *instance,
+                                       const struct plan_argument *argument, struct error *error)
 {
-    return argument->space == SPACE_IMAGE || argument->shares_buffer ? 1 : 2;
+    struct weight *weight = instance->weights[argument->port];
+    struct image_layout layout = {argument->offset, argument->dtype, argument->image_width,
+                                  argument->image_height};
+    return argument->space == SPACE_IMAGE ? weight_as_image(weight, &layout, error)
+                                          : weight_as_buffer(weight, error);
+}
+
+// Only a weight's buffer is the same for every run.
+static bool add_argument(struct instance *instance, int launch, int parameter,
+                         const struct plan_argument *argument, struct error *error)
+{
+    struct dispatch *dispatch = instance->dispatches[launch];
+    if (argument->space == SPACE_INPUT || argument->space == SPACE_OUTPUT) {
+        int first = argument->space == SPACE_OUTPUT ? plan_of(instance)->inputs.count : 0;
+        list_push(&instance->memory, &instance->ports[first + argument->port].uses,
+                  (struct port_use){dispatch, launch, parameter, argument});
+    } else if (argument->space == SPACE_IMAGE ||
+               (argument->space == SPACE_WEIGHTS && !argument->shares_buffer)) {
+        const struct buffer *buffer = weight_for(instance, argument, error);
+        if (!buffer)
+            return false;
+        dispatch_set_buffer(dispatch, parameter, buffer);
+    }
+    return true;
 }
 
 static bool make_dispatch(struct instance *instance, int index, struct error *error)
 {
     const struct plan_launch *launch = &plan_of(instance)->launches.items[index];
     const struct code *code = instance->executable.codes[launch->program];
-    int count = 0;
+    int count = launch->sizes.count > 0;
     list_each (argument, &launch->arguments)
         count += parameters_of(argument);
-    struct dispatch *dispatch = dispatch_create(instance->programs[launch->program], code->entry,
-                                                code->program.group_size, count, error);
+    struct dispatch *dispatch =
+        dispatch_create(instance->programs[launch->program], code->entry, code->program.group_size,
+                        count, launch->sizes.count, error);
     instance->dispatches[index] = dispatch;
     int parameter = 0;
     list_each (argument, &launch->arguments) {
-        if (!dispatch || !bind_argument(instance, index, parameter, argument, error))
+        if (!dispatch || !add_argument(instance, index, parameter, argument, error))
             return fail_in(error, "kernel %s", code->program.name);
         parameter += parameters_of(argument);
     }
@@ -172,21 +134,68 @@ static bool make_dispatches(struct instance *instance, _Atomic int64_t *progress
     return true;
 }
 
+// First, so that a graph which does not fit fails soon.
+static bool reserve_arena(struct instance *instance, struct error *error)
+{
+    const struct plan *plan = plan_of(instance);
+    instance->workspace =
+        workspace_create(instance->device, plan->inputs.count + plan->outputs.count);
+    instance->workspace->slabs[SLAB_ARENA].needed = max64(plan->arena_bytes, 1);
+    workspace_aim_exactly(instance->workspace);
+    return workspace_refit(instance->workspace, error);
+}
+
+static bool reserve_staging(struct instance *instance, struct error *error)
+{
+    instance_place(instance, NULL, NULL);
+    workspace_aim_exactly(instance->workspace);
+    if (!workspace_refit(instance->workspace, error))
+        return false;
+    instance_bind(instance);
+    return true;
+}
+
+// So that the first run need not.
+static bool bind_dispatches(struct instance *instance, struct error *error)
+{
+    const struct plan *plan = plan_of(instance);
+    for (int i = 0; i < plan->launches.count; i++)
+        if (!dispatch_bind(instance->dispatches[i], error))
+            return fail_in(error, "kernel %s",
+                           plan->programs.items[plan->launches.items[i].program].name);
+    return true;
+}
+
+static struct instance *install(struct device *device, struct workspace *shared, int executable_fd,
+                                const struct weight_place *weights, _Atomic int64_t *progress,
+                                struct error *error)
+{
+    struct arena memory = {0};
+    struct instance *instance = arena_new(&memory, struct instance, 1);
+    *instance = (struct instance){
+        .memory = memory, .device = device, .workspace = shared, .shares_workspace = shared};
+    if (executable_read(&instance->memory, executable_fd, &instance->executable, error) &&
+        check_driver(instance, error) && load_weights(instance, weights, error) &&
+        (shared || reserve_arena(instance, error)) && load_programs(instance, progress, error) &&
+        make_dispatches(instance, progress, error) &&
+        (shared || reserve_staging(instance, error)) && bind_dispatches(instance, error))
+        return instance;
+    instance_release(instance);
+    return NULL;
+}
+
 struct instance *instance_install(struct device *device, int executable_fd,
                                   const struct weight_place *weights, _Atomic int64_t *progress,
                                   struct error *error)
 {
-    struct arena memory = {0};
-    struct instance *instance = arena_new(&memory, struct instance, 1);
-    instance->memory = memory;
-    instance->device = device;
-    if (executable_read(&instance->memory, executable_fd, &instance->executable, error) &&
-        check_driver(instance, error) && reserve_memory(instance, weights, error) &&
-        load_programs(instance, progress, error) && make_dispatches(instance, progress, error) &&
-        reserve_staging(instance, error))
-        return instance;
-    instance_release(instance);
-    return NULL;
+    return install(device, NULL, executable_fd, weights, progress, error);
+}
+
+struct instance *instance_install_in(struct workspace *workspace, int executable_fd,
+                                     const struct weight_place *weights, _Atomic int64_t *progress,
+                                     struct error *error)
+{
+    return install(workspace->device, workspace, executable_fd, weights, progress, error);
 }
 
 void instance_release(struct instance *instance)
@@ -197,10 +206,8 @@ void instance_release(struct instance *instance)
         dispatch_release(instance->dispatches[i]);
     for (int i = 0; instance->programs && i < plan_of(instance)->programs.count; i++)
         program_release(instance->programs[i]);
-    list_each (port, &instance->ports_aside)
-        buffer_release((*port)->staging);
-    buffer_release(instance->staging);
-    buffer_release(instance->arena);
+    if (!instance->shares_workspace)
+        workspace_release(instance->workspace);
     for (int i = 0; instance->weights && i < plan_of(instance)->weights.count; i++)
         weight_release(instance->weights[i]);
     struct arena memory = instance->memory;

@@ -1,4 +1,4 @@
-// The inside of an instance, shared by install.c, run.c and the guard zones of direct.c.
+// The inside of an instance, shared by the files of this folder and the guard zones of direct.c.
 #pragma once
 
 #include "device/queue.h"
@@ -10,21 +10,26 @@
 struct port_use {
     struct dispatch *dispatch;
     int launch, parameter;
-    int64_t skip; // bytes of the port that lie before what the kernel is given
+    const struct plan_argument *argument;
 };
 
 struct port_state {
+    const struct plan_port *port;
     int64_t bytes;
     LIST(struct port_use) uses; // in the order of the launches
-    // Its copy on the device, for a run that cannot use it in place.
-    struct buffer *staging;
+
+    // Of the current run.
+    struct binding binding;
+    struct slab *state; // where it lies in the workspace; else NULL
+    enum {
+        ROUTE_EMPTY,
+        ROUTE_NONE, // no launch that runs has any use for it
+        ROUTE_IN_PLACE,
+        ROUTE_STAGED,
+    } route;
+    struct slab *staging;
     int64_t staging_offset;
-    bool moves_aside;       // while launches run that do not use it; it then has a buffer to itself
-    struct binding binding; // of the current run
-    // Where the kernels now look: a region's serial and an offset, or 0 for the staging buffer.
-    uint64_t bound_serial;
-    size_t bound_offset;
-    bool is_bound;
+    bool moves_aside; // while launches run that do not use it; it then has a slab to itself
 };
 
 struct instance {
@@ -34,7 +39,12 @@ struct instance {
     struct program **programs;    // for each of the plan's
     struct dispatch **dispatches; // for each launch
     struct weight **weights;      // for each of the plan's
-    struct buffer *arena, *staging;
+    struct workspace *workspace;
+    bool shares_workspace;
+    // Whether the dispatches have the plan's present numbers, and this arena, after so many refits.
+    bool is_bound;
+    struct buffer *arena;
+    uint64_t refits;
     struct port_state *ports; // inputs, then outputs
     int port_count;
     LIST(struct port_state *) ports_aside;
@@ -44,7 +54,6 @@ struct instance {
     struct cursor cursor;
     bool has_started, is_profiled;
     bool skips_transfers; // to time the launches again on the tensors of the last run
-    bool arena_is_stale;  // an earlier run may have stopped inside a launch
     struct launch_time *times;
     int64_t epoch_ns; // on the device's clock
 };
@@ -53,6 +62,23 @@ static inline bool port_is_input(const struct instance *instance, const struct p
 {
     return port < instance->ports + instance->executable.plan.inputs.count;
 }
+
+static inline int parameters_of(const struct plan_argument *argument)
+{
+    return argument->space == SPACE_IMAGE || argument->shares_buffer ? 1 : 2;
+}
+
+static inline struct place port_staging(const struct port_state *port)
+{
+    return (struct place){port->staging->buffer, (size_t)port->staging_offset};
+}
+
+// Where the tensor itself lies, if the device can reach that.
+struct place port_home(const struct port_state *port);
+// Sets every parameter, as instance_place has placed the ports.
+void instance_bind(struct instance *instance);
+// After a run, makes what it has written the state.
+void instance_keep_state(struct instance *instance);
 
 // A step that ends at a given place.
 enum step instance_step_to(struct instance *instance, struct cursor to, struct error *error);

@@ -6,6 +6,7 @@
 #include "device/region.h"
 #include "device/weights.h"
 #include "executable/plan.h"
+#include "run/workspace.h"
 
 // Takes an executable and the place of each of its weights. The descriptors stay the caller's.
 // Reserves all that runs need, and shares equal weights and programs with the device's other
@@ -17,21 +18,35 @@
 struct instance *instance_install(struct device *device, int executable_fd,
                                   const struct weight_place *weights, _Atomic int64_t *progress,
                                   struct error *error);
+// The same for one of a model's plans, which reserves nothing. Its state lies in the workspace,
+// which must outlive it, and which the caller refits for each run.
+struct instance *instance_install_in(struct workspace *workspace, int executable_fd,
+                                     const struct weight_place *weights, _Atomic int64_t *progress,
+                                     struct error *error);
 // Between steps, this also abandons a run. Accepts NULL.
 void instance_release(struct instance *instance);
 
 // The ports and launches (labels, flops, bytes; programs[launch->program].name is the kernel's).
 const struct plan *instance_plan(const struct instance *instance);
 
+// For shapes that the plan accepts, between the runs of an instance in a shared workspace.
+void instance_resize(struct instance *instance, const struct shape *inputs);
+
 // Where a tensor lies. The caller has checked its bounds and overlaps. An empty one needs no
-// region.
+// memory, and nor does a state in a shared workspace.
 struct binding {
-    struct region *region;
+    struct region *region; // in the host's memory
     size_t offset;
+    const struct buffer *buffer; // or in the device's
+    bool is_unwanted;            // an output that is neither stored nor copied
 };
 
-// Begins a run, with a binding for each port in the plan's order, and copies them. An instance has
-// one run at a time: beginning another abandons it. Other instances may run between its steps.
+// Sets what the workspace needs for a run with a binding for each port, in the plan's order. For
+// NULL before the first run, that is the most that any could need at these sizes.
+void instance_place(struct instance *instance, const struct binding *inputs,
+                    const struct binding *outputs);
+// Begins such a run, for which the workspace suffices, and copies the bindings. A workspace has one
+// run at a time: beginning another abandons it. Other instances may run between its steps.
 void instance_begin(struct instance *instance, const struct binding *inputs,
                     const struct binding *outputs, bool profile);
 

@@ -11,25 +11,38 @@ enum { LAUNCH_NS = 3000 };
 #define WORK_PER_BYTE 16.0
 
 // On the slow side: a first step that is too short costs little, and corrects the rest.
-static double guess_ns(const struct plan_launch *launch, const struct target *target)
+static double guess_group_ns(const struct plan_launch *launch, const struct target *target)
 {
     double flops_per_ns = (target->kind == TARGET_NVIDIA ? 100.0 : 15.0) * target->compute_units;
     double bytes_per_ns = (target->shares_host_memory ? 5.0 : 300.0) / WORK_PER_BYTE;
-    return LAUNCH_NS +
-           fmax((double)launch->flops / flops_per_ns, (double)launch->bytes / bytes_per_ns);
+    double work_ns =
+        fmax((double)launch->flops / flops_per_ns, (double)launch->bytes / bytes_per_ns);
+    return (LAUNCH_NS + work_ns) / (double)max64(launch->groups, 1);
 }
 
 struct pace pace_guess(struct arena *arena, const struct plan *plan, const struct target *target)
 {
+    size_t count = (size_t)plan->launches.count;
     struct pace pace = {.plan = plan,
-                        .group_ns = arena_new(arena, double, (size_t)plan->launches.count),
+                        .target = target,
+                        .group_ns = arena_new(arena, double, count),
+                        .guessed_ns = arena_new(arena, double, count),
+                        .is_skipped = arena_new(arena, bool, count),
                         .wave = (int64_t)target->compute_units * (target->is_cpu ? 1 : 4),
                         .overrun = 1};
-    for (int i = 0; i < plan->launches.count; i++) {
-        const struct plan_launch *launch = &plan->launches.items[i];
-        pace.group_ns[i] = guess_ns(launch, target) / (double)max64(launch->groups, 1);
-    }
+    for (size_t i = 0; i < count; i++)
+        pace.group_ns[i] = pace.guessed_ns[i] = guess_group_ns(&plan->launches.items[i], target);
     return pace;
+}
+
+// A launch is taken to stay as much faster than its guess as it has been.
+double pace_resize(struct pace *pace, int launch)
+{
+    double guess = guess_group_ns(&pace->plan->launches.items[launch], pace->target);
+    double factor = guess / pace->guessed_ns[launch];
+    pace->guessed_ns[launch] = guess;
+    pace->group_ns[launch] *= factor;
+    return factor;
 }
 
 struct cursor pace_step(const struct pace *pace, struct cursor from, int64_t budget_ns)
@@ -41,6 +54,8 @@ struct cursor pace_step(const struct pace *pace, struct cursor from, int64_t bud
     double budget = (double)budget_ns / pace->overrun, spent = 0;
     for (struct cursor at = from; at.launch < plan->launches.count;
          at = (struct cursor){at.launch + 1, 0}) {
+        if (pace->is_skipped[at.launch])
+            continue;
         int64_t left = plan->launches.items[at.launch].groups - at.group;
         double cost = (double)left * pace->group_ns[at.launch];
         bool is_first = at.launch == from.launch;
@@ -73,14 +88,16 @@ static double pace_estimate_ns(const struct pace *pace, struct cursor from, stru
 {
     double total = 0;
     for (int i = from.launch; i < launches_until(to); i++)
-        total += (double)groups_between(pace->plan, i, from, to).count * pace->group_ns[i];
+        if (!pace->is_skipped[i])
+            total += (double)groups_between(pace->plan, i, from, to).count * pace->group_ns[i];
     return total;
 }
 
 static void scale(struct pace *pace, int first, int end, double factor)
 {
     for (int i = first; i < end; i++)
-        pace->group_ns[i] = fmax(pace->group_ns[i] * factor, 1e-3);
+        if (!pace->is_skipped[i])
+            pace->group_ns[i] = fmax(pace->group_ns[i] * factor, 1e-3);
 }
 
 // Steps end in different places from run to run, which in time tells their launches apart.

@@ -6,7 +6,10 @@
 
 struct pace {
     const struct plan *plan;
+    const struct target *target;
     double *group_ns;   // for each launch, the time that one of its groups adds
+    double *guessed_ns; // and the guess at that, for the plan's present sizes
+    bool *is_skipped;   // the launches that this run leaves out
     int64_t wave;       // the fewest groups that keep the device busy
     int first_unproven; // launches from here on have only a guess
     double overrun;     // how many times its estimate this run's last step took, and at least 1
@@ -19,6 +22,9 @@ struct cursor {
 };
 
 struct pace pace_guess(struct arena *arena, const struct plan *plan, const struct target *target);
+// Carries what was learned of a launch over to the plan's new sizes. Returns how many times as long
+// a group should now take.
+double pace_resize(struct pace *pace, int launch);
 
 // Where a step from `from` ends, to take about `budget_ns` (0: no limit). It always advances.
 struct cursor pace_step(const struct pace *pace, struct cursor from, int64_t budget_ns);

@@ -8,10 +8,8 @@ void instance_begin(struct instance *instance, const struct binding *inputs,
                     const struct binding *outputs, bool profile)
 {
     const struct plan *plan = instance_plan(instance);
-    for (int i = 0; i < instance->port_count; i++)
-        instance->ports[i].binding =
-            i < plan->inputs.count ? inputs[i] : outputs[i - plan->inputs.count];
-    instance->arena_is_stale |= instance->cursor.group > 0;
+    instance_place(instance, inputs, outputs);
+    instance_bind(instance);
     instance->cursor = (struct cursor){0};
     instance->has_started = false;
     instance->is_profiled = profile;
@@ -20,68 +18,73 @@ void instance_begin(struct instance *instance, const struct binding *inputs,
         memset(instance->times, 0, (size_t)plan->launches.count * sizeof *instance->times);
 }
 
-static bool is_in_place(const struct port_state *port)
-{
-    return port->bytes > 0 && region_buffer(port->binding.region) &&
-           port->binding.offset % TENSOR_ALIGNMENT == 0;
-}
-
 static bool is_moved(const struct instance *instance, const struct port_state *port)
 {
-    return port->bytes > 0 && !is_in_place(port) && !instance->skips_transfers;
+    return port->route == ROUTE_STAGED && !port->binding.is_unwanted && !instance->skips_transfers;
 }
 
 static struct transfer transfer_of(const struct port_state *port)
 {
-    return (struct transfer){port->staging, (size_t)port->staging_offset,
+    return (struct transfer){port->staging->buffer, (size_t)port->staging_offset,
                              region_base(port->binding.region) + port->binding.offset,
                              (size_t)port->bytes};
 }
 
-// Calls the driver only for a tensor that has moved since the last run.
-static bool bind_port(struct port_state *port, struct error *error)
+static bool stage_input(struct queue queue, const struct port_state *port, struct error *error)
 {
-    bool in_place = is_in_place(port);
-    uint64_t serial = in_place ? region_serial(port->binding.region) : 0;
-    size_t offset = in_place ? port->binding.offset : (size_t)port->staging_offset;
-    if (port->is_bound && port->bound_serial == serial && port->bound_offset == offset)
-        return true;
-    const struct buffer *buffer = in_place ? region_buffer(port->binding.region) : port->staging;
-    port->is_bound = false;
-    list_each (use, &port->uses)
-        if (!dispatch_set_tensor(use->dispatch, use->parameter, buffer, offset + (size_t)use->skip,
-                                 error))
+    if (!port->binding.region)
+        return queue_copy(queue, port_staging(port), port_home(port), (size_t)port->bytes, error);
+    struct transfer transfer = transfer_of(port);
+    return (port->moves_aside ? queue_upload_aside : queue_upload)(queue, &transfer, error);
+}
+
+static bool deliver_output(struct queue queue, const struct port_state *port, struct error *error)
+{
+    if (!port->binding.region)
+        return queue_copy(queue, port_home(port), port_staging(port), (size_t)port->bytes, error);
+    struct transfer transfer = transfer_of(port);
+    return (port->moves_aside ? queue_download_aside : queue_download)(queue, &transfer, error);
+}
+
+static bool stage_inputs(struct instance *instance, struct queue queue, bool aside,
+                         struct error *error)
+{
+    for (struct port_state *port = instance->ports; port_is_input(instance, port); port++)
+        if (port->moves_aside == aside && is_moved(instance, port) &&
+            !stage_input(queue, port, error))
             return false;
-    port->is_bound = true;
-    port->bound_serial = serial;
-    port->bound_offset = offset;
     return true;
 }
 
-static bool upload_inputs(struct instance *instance, struct queue queue, bool aside,
-                          struct error *error)
+// A run leaves its own counters zero, and may dirty all that follows them.
+static bool zero_counters(struct instance *instance, struct queue queue, struct error *error)
 {
-    for (struct port_state *port = instance->ports; port_is_input(instance, port); port++) {
-        if (port->moves_aside != aside || !is_moved(instance, port) || port->uses.count == 0)
-            continue;
-        struct transfer transfer = transfer_of(port);
-        if (!(aside ? queue_upload_aside : queue_upload)(queue, &transfer, error))
+    struct workspace *workspace = instance->workspace;
+    int64_t bytes = instance_plan(instance)->counter_bytes;
+    if (workspace->is_stale ? !buffer_zero(instance->arena, error)
+                            : workspace->zero_bytes < bytes &&
+                                  !queue_zero(queue, instance->arena, (size_t)bytes, error))
+        return false;
+    workspace->zero_bytes = bytes;
+    return true;
+}
+
+static bool zero_new_state(struct instance *instance, struct queue queue, struct error *error)
+{
+    for (struct port_state *port = instance->ports; port_is_input(instance, port); port++)
+        if (port->state && port->state->kept < port->bytes &&
+            !queue_zero(queue, port->state->buffer, (size_t)round_up(port->bytes, sizeof(int)),
+                        error))
             return false;
-    }
     return true;
 }
 
 static bool start(struct instance *instance, struct queue queue, struct error *error)
 {
-    if (instance->arena_is_stale && !buffer_zero(instance->arena, error))
-        return false;
-    instance->arena_is_stale = false;
     instance->has_started = true;
-    for (int i = 0; i < instance->port_count; i++)
-        if (!bind_port(&instance->ports[i], error))
-            return false;
-    return upload_inputs(instance, queue, false, error) &&
-           upload_inputs(instance, queue, true, error);
+    return zero_counters(instance, queue, error) && zero_new_state(instance, queue, error) &&
+           stage_inputs(instance, queue, false, error) &&
+           stage_inputs(instance, queue, true, error);
 }
 
 static bool await_inputs(struct instance *instance, struct queue queue, int launch,
@@ -98,11 +101,9 @@ static bool download_finished(struct instance *instance, struct queue queue, int
 {
     list_each (item, &instance->ports_aside) {
         const struct port_state *port = *item;
-        if (port_is_input(instance, port) || !is_moved(instance, port) ||
-            port->uses.items[port->uses.count - 1].launch != launch)
-            continue;
-        struct transfer transfer = transfer_of(port);
-        if (!queue_download_aside(queue, &transfer, error))
+        if (!port_is_input(instance, port) && is_moved(instance, port) &&
+            port->uses.items[port->uses.count - 1].launch == launch &&
+            !deliver_output(queue, port, error))
             return false;
     }
     return true;
@@ -116,7 +117,7 @@ static bool enqueue_launches(struct instance *instance, struct queue queue, stru
         struct group_range range = groups_between(plan, i, instance->cursor, to);
         if (!await_inputs(instance, queue, i, error))
             return false;
-        if (range.count > 0 &&
+        if (range.count > 0 && !instance->pace.is_skipped[i] &&
             !queue_launch(queue, instance->dispatches[i], range.first, range.count, error))
             return fail_in(error, "kernel %s",
                            plan->programs.items[plan->launches.items[i].program].name);
@@ -126,14 +127,11 @@ static bool enqueue_launches(struct instance *instance, struct queue queue, stru
     return true;
 }
 
-static bool download_outputs(struct instance *instance, struct queue queue, struct error *error)
+static bool deliver_outputs(struct instance *instance, struct queue queue, struct error *error)
 {
     for (int i = instance_plan(instance)->inputs.count; i < instance->port_count; i++) {
         const struct port_state *port = &instance->ports[i];
-        if (port->moves_aside || !is_moved(instance, port))
-            continue;
-        struct transfer transfer = transfer_of(port);
-        if (!queue_download(queue, &transfer, error))
+        if (!port->moves_aside && is_moved(instance, port) && !deliver_output(queue, port, error))
             return false;
     }
     return true;
@@ -161,12 +159,14 @@ enum step instance_step_to(struct instance *instance, struct cursor to, struct e
     int64_t began = monotonic_ns();
     bool enqueued = (instance->has_started || start(instance, queue, error)) &&
                     enqueue_launches(instance, queue, to, error) &&
-                    (!is_last || download_outputs(instance, queue, error));
+                    (!is_last || deliver_outputs(instance, queue, error));
     // Even after a failure: nothing may touch the client's tensors once the run is answered.
-    if (!queue_wait(queue, error) || !enqueued) {
-        instance->arena_is_stale = true;
+    bool ok = queue_wait(queue, error) && enqueued;
+    instance->workspace->is_stale = !ok || to.group > 0;
+    if (!ok)
         return STEP_FAILED;
-    }
+    if (is_last)
+        instance_keep_state(instance);
     pace_learn(&instance->pace, instance->cursor, to, monotonic_ns() - began);
     if (instance->is_profiled)
         collect_times(instance, to);

@@ -30,10 +30,16 @@ def requests():
     run = {"id": 1, "method": "run", "graph": 1, "priority": "low", "deadline_ms": 1.5}
     run["inputs"] = {"a": place(2, 0), "b": place(3, 64), "empty": place(5, 0)}
     run["outputs"] = {"y": place(3, 72), "z": place(4, 128)}
+    runs = [run, run | {"profile": True}]
+    for rows, options in ((4, {"reset": True}), (0, {"keep": 1}), (2**16, {"prepare": True})):
+        inputs = run["inputs"] | {"a": place(2, 0) | {"shape": [rows, 4]}}
+        inputs |= {"empty": {"shape": [0, rows, 2**32]}, "h": {"shape": [rows, 2]}}
+        outputs = {"y": place(3, 72) | {"bytes": 32 * rows}}
+        runs.append(run | {"graph": 6, "inputs": inputs, "outputs": outputs} | options)
     load = {"id": 2, "method": "load", "graph": {"nodes": [{"op": "Abs"}]}, "shapes": {"x": [1]}}
     load |= {"precision": "f16", "fuse": False, "label": "é", "pin": True, "tune_s": 0.5}
     explain = load | {"method": "explain", "format": "dot", "target": "cpu", "cache_only": True}
-    packed = [msgpack.packb(request) for request in (run, run | {"profile": True}, load, explain)]
+    packed = [msgpack.packb(request) for request in (*runs, load, explain)]
     return [*packed, b"".join(len(body).to_bytes(4, "big") + body for body in packed)]
 
 

@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "daemon/executor/executor.h"
 #include "daemon/front/intake.h"
+#include "daemon/memory.h"
 #include "tests/long/fuzz/fuzz.h"
 
 #include <arpa/inet.h>
@@ -11,57 +12,118 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { INPUTS = 3, PORTS = 5, BUFFERS = 4, MAX_INPUT_BYTES = 1 << 15, PIECES = 3 };
+enum { BUFFERS = 4, MAX_INPUT_BYTES = 1 << 15, PIECES = 3, OPEN = -1, MAX_TENSOR_BYTES = 1 << 20 };
+enum { FIXED_GRAPH = 1, OPEN_GRAPH = 6 };
 
-static struct plan_port ports[PORTS] = {{"a", DTYPE_F32, {0}, 64},
-                                        {"b", DTYPE_U8, {0}, 3},
-                                        {"empty", DTYPE_F32, {0}, 0},
-                                        {"y", DTYPE_I64, {0}, 128},
-                                        {"z", DTYPE_F16, {0}, 2}};
 // The first two are one memfd.
-static struct mapped_buffer buffers[BUFFERS] = {{.size = 256, .inode = 1, .writable = true},
-                                                {.size = 512, .inode = 1, .writable = true},
-                                                {.size = 130, .inode = 2, .writable = true},
-                                                {.size = 64, .inode = 3}};
-static struct installed_graph graph;
-static struct session session;
-static struct config config;
+static struct mapped_buffer buffers[BUFFERS] = {{.size = 256, .identity = 1, .writable = true},
+                                                {.size = 512, .identity = 1, .writable = true},
+                                                {.size = 130, .identity = 2, .writable = true},
+                                                {.size = 64, .identity = 3}};
+static struct executor executor;
+static struct session session = {.executor = &executor};
+
+static void put_port(struct message *result, const char *key, const char *name, enum dtype dtype,
+                     struct shape shape)
+{
+    open_map(result, NULL);
+    put_string(result, key, name);
+    put_string(result, "dtype", dtype_name(dtype));
+    if (shape_count(&shape) >= 0)
+        put_int(result, "bytes", shape_count(&shape) * (int64_t)dtype_size(dtype));
+    open_array(result, "shape");
+    for (int axis = 0; axis < shape.rank; axis++)
+        put_int(result, NULL, shape.dims[axis]);
+    close_nested(result);
+    close_nested(result);
+}
+
+// `rows` may be OPEN, and the graph then has state too.
+static void add_graph(int64_t handle, int64_t rows)
+{
+    static struct message result;
+    static struct decoded decoded;
+    message_start(&result);
+    open_array(&result, "inputs");
+    put_port(&result, "name", "a", DTYPE_F32, SHAPE(rows, 4));
+    put_port(&result, "name", "b", DTYPE_U8, SHAPE(3));
+    put_port(&result, "name", "empty", DTYPE_F32, SHAPE(0, rows, rows));
+    close_nested(&result);
+    open_array(&result, "outputs");
+    put_port(&result, "name", "y", DTYPE_I64, SHAPE(rows, 4));
+    put_port(&result, "name", "z", DTYPE_F16, SHAPE(1));
+    close_nested(&result);
+    open_array(&result, "state");
+    if (rows == OPEN)
+        put_port(&result, "input", "h", DTYPE_F32, SHAPE(rows, 2));
+    if (!message_finish(&result) || !decode_map(&decoded, message_body(&result),
+                                                message_body_size(&result), 0, &(struct error){0}))
+        abort();
+    struct installed_graph *graph = allocate_one(struct installed_graph);
+    graph->ports = ports_read(&graph->memory, &decoded.root);
+    registry_add(&session.graphs, handle, graph);
+}
 
 static void set_up(void)
 {
-    config_defaults(&config);
-    index_ports(&graph, ports, INPUTS, PORTS - INPUTS);
-    registry_add(&session.graphs, 1, &graph);
+    config_defaults(&executor.config);
+    executor.config.tensor_bytes = MAX_TENSOR_BYTES;
+    add_graph(FIXED_GRAPH, 4);
+    add_graph(OPEN_GRAPH, OPEN);
     for (int i = 0; i < BUFFERS; i++)
         registry_add(&session.buffers, 2 + i, &buffers[i]);
 }
 
 static bool overlap(const struct placed_port *a, const struct placed_port *b)
 {
-    return a != b && b->buffer && a->buffer->inode == b->buffer->inode &&
-           a->offset < b->offset + b->port->port->bytes &&
-           b->offset < a->offset + a->port->port->bytes;
+    return a != b && b->buffer && a->buffer->identity == b->buffer->identity &&
+           a->offset < b->offset + b->bytes && b->offset < a->offset + a->bytes;
+}
+
+// The sanitizer sees any overflow here.
+static void check_shape(const struct run *run, const struct placed_port *input)
+{
+    const struct plan_port *port = &input->port->port;
+    const struct shape *shape = &run->shapes[input->port - run->graph->ports.items];
+    if (shape->rank == NO_SHAPE) {
+        assert(port->is_state || (!port->open_axes && input->bytes == port->bytes));
+        return;
+    }
+    assert(shape->rank == port->shape.rank);
+    int64_t bytes = (int64_t)dtype_size(port->dtype);
+    for (int axis = 0; axis < shape->rank; axis++) {
+        assert(shape->dims[axis] >= 0);
+        assert(port->shape.dims[axis] == OPEN || port->shape.dims[axis] == shape->dims[axis]);
+        bytes *= shape->dims[axis];
+    }
+    assert(bytes == input->bytes && bytes <= MAX_TENSOR_BYTES);
 }
 
 static void check_tensor(const struct run *run, const struct placed_port *tensor)
 {
-    const struct plan_port *port = tensor->port->port;
-    assert((tensor->buffer != NULL) == (port->bytes > 0));
+    const struct plan_port *port = &tensor->port->port;
+    bool is_placed =
+        !run->only_prepares && !port->is_state && (tensor->is_given || !tensor->is_output);
+    assert((tensor->buffer != NULL) == (is_placed && tensor->bytes != 0));
+    if (!tensor->is_output)
+        check_shape(run, tensor);
     if (!tensor->buffer)
         return;
-    assert(tensor->offset >= 0 && tensor->offset + port->bytes <= (int64_t)tensor->buffer->size);
+    assert(tensor->offset >= 0 && tensor->bytes > 0);
+    assert(tensor->offset + tensor->bytes <= (int64_t)tensor->buffer->size);
     assert(tensor->offset % (int64_t)dtype_size(port->dtype) == 0);
-    for (int i = 0; tensor->port->index >= INPUTS && i < PORTS; i++)
+    for (int i = 0; tensor->is_output && i < run->graph->ports.count; i++)
         assert(tensor->buffer->writable && !overlap(tensor, &run->tensors[i]));
 }
 
+// Runs are used again, so each meets the sizes that the last one left.
 static bool serve(const struct request *request, struct error *error)
 {
     struct load_options options;
     if (!string_is(request->method, "run"))
         return load_options_read(&options, request, error);
     struct run *run = run_from_request(&session, request->map, 0, error);
-    for (int i = 0; run && i < PORTS; i++)
+    for (int i = 0; run && i < run->graph->ports.count; i++)
         check_tensor(run, &run->tensors[i]);
     if (run)
         run_recycle(run);
@@ -91,8 +153,8 @@ static int feed(const uint8_t *bytes, size_t size, size_t spill_bytes)
     int pair[2], accepted = 0;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) != 0)
         abort();
-    struct account account = {.limits = config.limits[SCOPE_CONNECTION]};
-    struct intake intake = {.config = &config, .account = &account};
+    struct account account = {.limits = executor.config.limits[SCOPE_CONNECTION]};
+    struct intake intake = {.config = &executor.config, .account = &account};
     struct frame_reader reader = {.max_bytes = 1 << 20, .spill_bytes = spill_bytes};
     enum frame_status status = FRAME_WAITING;
     for (size_t piece = 0; piece < PIECES && status == FRAME_WAITING; piece++) {
@@ -115,7 +177,7 @@ static int feed(const uint8_t *bytes, size_t size, size_t spill_bytes)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     static uint8_t frame[FRAME_HEADER_BYTES + MAX_INPUT_BYTES];
-    if (!graph.ports)
+    if (!session.graphs.count)
         set_up();
     if (size > MAX_INPUT_BYTES)
         return -1;

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,11 @@ class Rig:
     def executor(self):
         self.observer.call("hello")
         return self.status()["executor_pid"]
+
+    def kill_executor(self):
+        restarts = self.status()["restarts"]
+        os.kill(self.executor(), signal.SIGKILL)
+        wait_until(lambda: self.status()["restarts"] > restarts)
 
     def helpers(self):
         return set(children_of(self.pid)) - {self.status()["executor_pid"]}

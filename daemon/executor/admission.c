@@ -1,0 +1,79 @@
+// What a run needs at the moment that it would begin: a plan for its sizes, room for its outputs,
+// and a workspace. Earlier runs may change any of these, so none is looked for sooner.
+#include "base/util.h"
+#include "daemon/executor/executor.h"
+
+static enum admission find_plan(struct run *run, struct error *error)
+{
+    struct installed_graph *graph = run->graph;
+    if (!graph->workspace) {
+        run->instance = graph->first.instance;
+        return RUN_ADMITTED;
+    }
+    refit_shrink_if_due(run->session->executor, graph, monotonic_ns());
+    if (graph->refit.is_underway)
+        return RUN_WAITS;
+    enum admission admission = shapes_gather(run, error) ? plans_choose(run, error) : RUN_REFUSED;
+    if (admission != RUN_ADMITTED)
+        return admission;
+    instance_resize(run->instance, graph->shapes);
+    return shapes_check_limit(run, error) ? RUN_ADMITTED : RUN_REFUSED;
+}
+
+static bool bind_tensors(const struct run *run, struct error *error)
+{
+    for (int i = 0; i < run->graph->ports.count; i++) {
+        const struct placed_port *tensor = &run->tensors[i];
+        if (tensor->buffer && tensor->buffer->is_on_device && !device_tensor_check(tensor, error))
+            return false;
+        run->graph->bindings[tensor->port->index] =
+            tensor->buffer
+                ? tensor_bind(tensor)
+                : (struct binding){.is_unwanted = tensor->is_output && !tensor->is_given};
+    }
+    return true;
+}
+
+static enum admission find_workspace(struct run *run, struct error *error)
+{
+    struct installed_graph *graph = run->graph;
+    instance_place(run->instance, graph->bindings, graph->bindings + graph->ports.inputs);
+    if (workspace_suffices(graph->workspace))
+        return RUN_ADMITTED;
+    if (!workspace_check(graph->workspace, error)) {
+        shapes_blame(graph, error);
+        return RUN_REFUSED;
+    }
+    refit_grow(run);
+    return RUN_WAITS;
+}
+
+// Until the run has succeeded, its state is neither the old nor the new.
+static void begin(struct run *run)
+{
+    struct installed_graph *graph = run->graph;
+    if (run->resets)
+        workspace_forget(graph->workspace);
+    if (graph->ports.states)
+        graph->state = STATE_LOST;
+    instance_begin(run->instance, graph->bindings, graph->bindings + graph->ports.inputs,
+                   run->profile);
+    graph->started = run;
+}
+
+enum admission run_admit(struct run *run, struct error *error)
+{
+    if (run->graph->first.failure) {
+        graph_can_run(run->graph, error);
+        return RUN_REFUSED;
+    }
+    enum admission admission = find_plan(run, error);
+    if (admission != RUN_ADMITTED || run->only_prepares)
+        return admission;
+    if (!shapes_check_rooms(run, error) || !bind_tensors(run, error))
+        return RUN_REFUSED;
+    if (run->graph->workspace && (admission = find_workspace(run, error)) != RUN_ADMITTED)
+        return admission;
+    begin(run);
+    return RUN_ADMITTED;
+}

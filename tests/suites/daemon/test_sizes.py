@@ -1,0 +1,217 @@
+"""Runs that give their sizes: shapes, rooms, the set of plans, and the memory that follows them."""
+
+import numpy as np
+import pytest
+
+from .rig import refused
+from .sized import EQUAL, LATE, LATER, OUTER, Adder, Sized, node, port, values
+from .wire import Scaler, code_of, wait_until
+
+MEGABYTE = 1 << 20
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cached_plans(shared_rig):
+    """Daemons of a test's own then have these two in their seed cache, but not LATER."""
+    adder = Adder(shared_rig.client())
+    adder.check(rows=LATE)
+    shared_rig.check_nothing_is_left()
+
+
+def test_runs_give_sizes_and_replies_give_shapes(client):
+    adder = Adder(client)
+    assert {"sizes", "state", "allocate"} <= set(client.call("hello")["features"])
+    with client.channel() as channel:
+        for rows in (EQUAL, LATE, (0, 1), EQUAL):
+            for over in (client, channel):
+                assert adder.check(over, rows)["shapes"] == {"y": [rows[0], 4]}
+    empty = {"a": {"shape": [0, 4]}, "b": adder.place("b", shape=[1, 4])}
+    client.call("run", graph=adder.graph, inputs=empty, outputs={"y": {"bytes": 0}})
+
+
+def test_too_small_and_prepare_tell_the_shapes_and_run_nothing(rig, client):
+    adder = Adder(client)
+    before, launches = rig.status(), len(rig.driver.calls("launch"))
+    request = adder.request(adder.feeds(LATE))
+    request["outputs"]["y"]["bytes"] = 79
+    with client.channel() as channel:
+        for over in (client, channel):
+            with refused("too_small", 'output "y" of 5x4 needs 80 bytes') as caught:
+                over.call("run", **request)
+            assert caught.value.error["shapes"] == {"y": [5, 4]}
+    inputs = {"a": {"shape": [5, 4]}, "b": {"shape": [1, 4]}}
+    result = client.call("run", graph=adder.graph, inputs=inputs, prepare=True)
+    assert result == {"shapes": {"y": [5, 4]}}
+    assert len(rig.driver.calls("launch")) == launches
+    assert all(rig.status()[key] == before[key] for key in ("runs", "runs_failed"))
+    request["outputs"]["y"]["bytes"] = 80
+    client.call("run", **request)
+
+
+BAD_SHAPES = [
+    (None, "bad_request", '"shape" must be given'),
+    ("5x4", "bad_request", '"shape" must be a list'),
+    ([1] * 11, "bad_request", '"shape" must be a list'),
+    ([2**63, 4], "bad_request", '"shape" must be a list'),
+    ([20], "bad_request", "its shape has 1 dimensions, and must have 2"),
+    ([-1, 4], "bad_request", "dimension 0 is negative"),
+    ([5, 3], "bad_request", "dimension 1 is 3, and is fixed at 4"),
+    ([2**62, 4], "limit_exceeded", "a shape of 4611686018427387904x4 has too many"),
+    ([2**40, 4], "limit_exceeded", "a shape of 1099511627776x4 takes"),
+    ([1000, 4], "bad_request", "its 16000 bytes at offset 0 lie outside"),
+]
+
+
+def test_a_bad_size_is_refused_by_its_inputs_name(rig, client):
+    adder = Adder(client)
+    launches = len(rig.driver.calls("launch"))
+    for shape, code, text in BAD_SHAPES:
+        request = adder.request(adder.feeds(EQUAL))
+        request["inputs"]["a"] = adder.place("a", **({"shape": shape} if shape else {}))
+        with refused(code, f'input "a": {text}'):
+            client.call("run", **request)
+    with refused("bad_request", 'input "a" of 5x4, input "b" of 3x4'):
+        adder.run(adder.feeds((5, 3)))
+    with refused("bad_request", 'output "y": "bytes" must be given'):
+        adder.run(adder.feeds(EQUAL), outputs={"y": adder.place("y")})
+    with refused("bad_request", "overlaps"):
+        adder.run(adder.feeds(EQUAL), outputs={"y": adder.place("a", bytes=1)})
+    assert len(rig.driver.calls("launch")) == launches
+    adder.check()
+
+
+def test_an_input_that_is_too_small_for_a_window_is_refused(client):
+    pool = node("MaxPool", "x", "y", kernel_shape=[3])
+    document = {"inputs": [port("x", 1, 1, "width")], "nodes": [pool], "outputs": ["y"]}
+    with refused("bad_request", 'input "x" of 1x1x1'):
+        Sized(client, document).run({"x": values(1, 1, 1)})
+
+
+def test_only_what_is_ordered_behind_a_missing_plan_waits(new_rig):
+    rig = new_rig()
+    client = rig.client()
+    adder, twin, scaler = Adder(client), Adder(client), Scaler(client)
+    with client.channel() as waiting, client.channel() as free:
+        with rig.holding("build") as until_building:
+            first, behind = twin.send(LATER, waiting), scaler.send(2, 3, waiting)
+            until_building()
+            late = scaler.send(4, 5, waiting, deadline_ms=1)
+            assert code_of(waiting.reply_to(late)) == "deadline_exceeded"
+            assert code_of(client.reply_to(twin.send(LATER, deadline_ms=1))) == "deadline_exceeded"
+            for over in (client, free):
+                for graph in (scaler, adder, twin):
+                    graph.check(over)
+            assert rig.status()["queued_runs"] == 2
+        assert [waiting.receive()["id"] for _ in range(2)] == [first, behind]
+    twin.check(rows=LATER)
+
+
+def test_cache_only_takes_a_plan_from_the_cache_or_none(new_rig):
+    rig = new_rig()
+    adder = Adder(rig.client(), cache_only=True)
+    adder.check(rows=LATE)
+    with refused("not_cached", 'input "a" of 1x4'):
+        adder.check(rows=LATER)
+    assert not rig.driver.calls("build")
+
+
+def test_a_late_plan_ends_with_its_client_or_its_handle(new_rig):
+    rig = new_rig()
+    for leaves in (True, False):
+        adder = Adder(rig.client())
+        with rig.holding("build") as until_building:
+            channel = adder.client.channel()
+            adder.send(LATER, channel)
+            until_building()
+            channel.close()
+            if leaves:
+                adder.client.close()
+            else:
+                adder.client.call("unload", graph=adder.graph)
+            wait_until(lambda: not rig.helpers() and not rig.status()["queued_loads"])
+    assert rig.status()["late_plans"] == 0
+
+
+def test_plans_are_bounded_and_outlive_an_executor(new_rig):
+    rig = new_rig("[executor]\nplans = 3\n")
+    adder = Adder(rig.client())
+    with rig.holding("build") as until_building:
+        number = adder.send(LATER)
+        until_building()
+        rig.kill_executor()
+    adder.client.result_of(number)
+    for rows in (LATE, LATER, (0, 1)):
+        adder.check(rows=rows)
+    wait_until(lambda: adder.status()["plans"] == 3)
+    made = rig.status()["late_plans"]
+    rig.kill_executor()
+    for rows in ((0, 1), LATER, EQUAL):
+        adder.check(rows=rows)
+    assert rig.status()["late_plans"] == made
+    adder.check(rows=LATE)
+    assert rig.status()["late_plans"] == made + 1
+
+
+def test_bad_sizes_without_end_leave_others_their_turn(new_rig):
+    rig = new_rig("[compile]\nlookups = 1\n")
+    flooder = rig.client()
+    adders = [Adder(flooder) for _ in range(3)]
+    with flooder.channel() as one, flooder.channel() as other:
+        for _ in range(150):
+            for adder, over in zip(adders, (flooder, one, other), strict=True):
+                adder.send((5, 3), over)
+        Adder(rig.client()).check(rows=LATE)
+        assert rig.status()["runs_failed"] < 100
+        assert rig.status()["queued_loads"] <= len(adders)
+
+
+def test_temporaries_grow_within_the_limits_and_shrink_when_idle(new_rig):
+    rig = new_rig("[executor]\nshrink_ms = 200\n[connection]\ndevice_bytes = 6M\n")
+    outer = Sized(rig.client(), OUTER, room=1 << 16, example={"x": [1000, 1]})
+
+    def check(n):
+        x = values(n, 1)
+        result = outer.run({"x": x})
+        assert np.array_equal(outer.read(result, "z"), x * (x * x).sum())
+        assert np.array_equal(outer.read(result, "top"), x.T * x.max())
+
+    assert rig.status()["device_bytes"] < MEGABYTE
+    with rig.holding("launch") as until_running:
+        number = outer.client.send("run", **outer.request({"x": values(1000, 1)}))
+        until_running()
+        assert rig.status()["device_bytes"] >= 4_000_000
+    outer.client.result_of(number)
+    wait_until(lambda: rig.status()["device_bytes"] < MEGABYTE)
+    with refused("limit_exceeded", 'input "x" of 2000x1'):
+        check(2000)
+    crowd = outer.client.call("allocate", bytes=3 * MEGABYTE)["buffer"]
+    with refused("limit_exceeded", "[connection] device_bytes"):
+        check(1000)
+    outer.client.call("detach", buffer=crowd)
+    rig.driver.fault("allocate", "fail")
+    with refused("limit_exceeded", 'input "x" of 1000x1'):
+        check(1000)
+    rig.driver.heal("allocate")
+    check(1000)
+
+
+@pytest.mark.parametrize("shapes", [{}, {"x": [8, 1]}], ids=["open", "fixed"])
+def test_an_output_that_is_left_out_is_neither_made_nor_copied(new_rig, shapes):
+    rig = new_rig(discrete=1)
+    outer = Sized(rig.client(), OUTER, shapes=shapes, example={} if shapes else {"x": [8, 1]})
+    x = values(8, 1)
+
+    def work_for(*wanted):
+        before = [len(rig.driver.calls(kind)) for kind in ("launch", "transfer")]
+        outer.rooms["z"][:] = outer.rooms["top"][:] = 0
+        outer.run({"x": x}, wanted=wanted)
+        for name, expected in (("z", x * (x * x).sum()), ("top", x * x.max())):
+            assert np.array_equal(outer.rooms[name][:8], expected.ravel() * (name in wanted))
+        return [len(rig.driver.calls(kind)) for kind in ("launch", "transfer")] - np.array(before)
+
+    both = work_for("z", "top")
+    savings = np.array([both - work_for("z"), both - work_for("top")])
+    assert savings[:, 0].any()
+    assert list(savings[:, 1]) == [1, 1]
+    assert list(work_for()) == [0, 0]
+    assert work_for("z", "top")[1] == both[1]
