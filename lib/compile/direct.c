@@ -17,9 +17,16 @@ enum { SPLIT_PARTS = 3 };
 struct direct {
     struct arena memory;
     struct direct_options options;
+    struct device *device;
+    struct executable executable; // with a plan of its own, which has no guards
+    const struct weight_place *weights;
+    int segment;
+
+    // The rest is for the plan's present sizes.
+    struct arena sized;
     struct instance *instance;
     guard_list arena_guards;
-    // Every port lies in one mapping, with a guard before each and after the last.
+    // Every port lies in one mapping, between guards of its own.
     char *tensors;
     size_t size;
     struct region *region;
@@ -54,25 +61,32 @@ static struct code **obtain_code(struct direct *direct, struct device *device,
     return ok ? codes : NULL;
 }
 
-static bool try_install(struct direct *direct, struct device *device,
-                        const struct executable *executable, const struct weight_place *weights,
-                        struct error *error)
+// The last instance stays until this one shares its programs and weights. The guards move offsets,
+// which nothing may then work out anew.
+static bool try_install(struct direct *direct, struct error *error)
 {
-    int executable_fd = executable_write(executable, error);
+    struct executable executable = direct->executable;
+    executable.plan.sizes = (struct plan_sizes){0};
+    if (direct->options.guards)
+        direct->arena_guards =
+            guard_arena(&direct->sized, &executable.plan, direct->options.separate);
+    int executable_fd = executable_write(&executable, error);
     if (executable_fd < 0)
         return false;
-    direct->instance = instance_install(device, executable_fd, weights, NULL, error);
+    struct instance *last = direct->instance;
+    direct->instance =
+        instance_install(direct->device, executable_fd, direct->weights, NULL, error);
+    instance_release(last);
     close(executable_fd);
-    return direct->instance;
+    return direct->instance && guards_fill(&direct->arena_guards, direct->instance->arena, error);
 }
 
 // A driver need not accept its own binaries.
-static bool build_afresh(struct direct *direct, struct device *device,
-                         struct executable *executable, struct error *error)
+static bool build_afresh(struct direct *direct, struct error *error)
 {
-    struct code_set set = code_set_for(&direct->memory, device_target(device));
-    executable->codes = code_set_add(&set, &executable->plan);
-    return build_here(device, &set, error);
+    struct code_set set = code_set_for(&direct->memory, device_target(direct->device));
+    direct->executable.codes = code_set_add(&set, &direct->executable.plan);
+    return build_here(direct->device, &set, error);
 }
 
 static const struct weight_place *places_of(struct arena *arena, const struct packing *packing)
@@ -86,38 +100,37 @@ static const struct weight_place *places_of(struct arena *arena, const struct pa
     return places.items;
 }
 
-static bool install(struct direct *direct, struct device *device, const struct plan *plan,
-                    struct error *error)
+static bool install(struct direct *direct, const struct plan *plan, struct error *error)
 {
-    struct executable executable = {.plan = *plan,
-                                    .codes = direct->options.codes,
-                                    .identity = target_identity(device_target(device)),
-                                    .device_name = device_target(device)->name};
-    if (!executable.codes && !(executable.codes = obtain_code(direct, device, plan, error)))
-        return false;
-    if (direct->options.guards)
-        direct->arena_guards =
-            guard_arena(&direct->memory, &executable.plan, direct->options.separate);
+    const struct target *target = device_target(direct->device);
+    struct executable executable = {
+        .plan = *plan,
+        .codes = direct->options.codes,
+        .weights = arena_new(&direct->memory, struct digest, (size_t)plan->weights.count),
+        .identity = target_identity(target),
+        .device_name = target->name};
     struct packing packing;
-    if (!pack_weights(&direct->memory, plan, NULL, NULL, &packing, error))
+    if ((!executable.codes &&
+         !(executable.codes = obtain_code(direct, direct->device, plan, error))) ||
+        !pack_weights(&direct->memory, plan, NULL, NULL, &packing, error))
         return false;
-    const struct weight_place *weights = places_of(&direct->memory, &packing);
-    executable.weights = arena_new(&direct->memory, struct digest, (size_t)plan->weights.count);
-    if (!try_install(direct, device, &executable, weights, error) &&
-        error->code == ERROR_COMPILE_FAILED && build_afresh(direct, device, &executable, error))
-        try_install(direct, device, &executable, weights, error);
-    close(packing.fd);
-    return direct->instance && guards_fill(&direct->arena_guards, direct->instance->arena, error);
+    direct->segment = packing.fd;
+    direct->weights = places_of(&direct->memory, &packing);
+    struct binary copy = executable_encode(&direct->memory, &executable);
+    return executable_decode(&direct->memory, &copy, &direct->executable, error) &&
+           (try_install(direct, error) ||
+            (error->code == ERROR_COMPILE_FAILED && build_afresh(direct, error) &&
+             try_install(direct, error)));
 }
 
 static bool map_tensors(struct direct *direct, struct error *error)
 {
     const struct instance *instance = direct->instance;
-    direct->bindings = arena_new(&direct->memory, struct binding, (size_t)instance->port_count);
-    direct->size = GUARD_BYTES;
+    direct->bindings = arena_new(&direct->sized, struct binding, (size_t)instance->port_count);
+    direct->size = 0;
     for (int i = 0; i < instance->port_count; i++) {
-        direct->bindings[i].offset = direct->size;
-        direct->size += (size_t)round_up(instance->ports[i].bytes, GUARD_BYTES) + GUARD_BYTES;
+        direct->bindings[i].offset = direct->size + GUARD_BYTES;
+        direct->size += (size_t)round_up(instance->ports[i].bytes, GUARD_BYTES) + 2 * GUARD_BYTES;
     }
     void *pages =
         mmap(NULL, direct->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -138,16 +151,26 @@ static bool borrow_tensors(struct direct *direct, const struct direct *lender)
     return true;
 }
 
+static void forget_sizes(struct direct *direct)
+{
+    region_release(direct->region);
+    if (direct->region)
+        munmap(direct->tensors, direct->size);
+    direct->region = NULL;
+    arena_free(&direct->sized);
+    direct->sized = (struct arena){0};
+}
+
 struct direct *direct_open(struct device *device, const struct plan *plan,
                            const struct direct_options *options, struct error *error)
 {
     struct arena memory = {0};
     struct direct *direct = arena_new(&memory, struct direct, 1);
-    direct->memory = memory;
+    *direct = (struct direct){memory, .device = device, .segment = -1};
     if (options)
         direct->options = *options;
     const struct direct *lender = direct->options.lender;
-    if (install(direct, device, plan, error) &&
+    if (install(direct, plan, error) &&
         (lender ? borrow_tensors(direct, lender) : map_tensors(direct, error)))
         return direct;
     direct_close(direct);
@@ -159,11 +182,26 @@ void direct_close(struct direct *direct)
     if (!direct)
         return;
     instance_release(direct->instance);
-    region_release(direct->region);
-    if (direct->region)
-        munmap(direct->tensors, direct->size);
+    forget_sizes(direct);
+    if (direct->segment >= 0)
+        close(direct->segment);
     struct arena memory = direct->memory;
     arena_free(&memory);
+}
+
+const struct plan *direct_plan(const struct direct *direct)
+{
+    return &direct->executable.plan;
+}
+
+bool direct_resize(struct direct *direct, const struct shape *inputs, struct error *error)
+{
+    struct plan *plan = &direct->executable.plan;
+    if (!plan_accepts(plan, inputs))
+        return fail(error, ERROR_BAD_REQUEST, "the plan does not accept these sizes");
+    plan_resize(plan, inputs);
+    forget_sizes(direct);
+    return try_install(direct, error) && map_tensors(direct, error);
 }
 
 static bool run_in_parts(struct instance *instance, struct error *error)
@@ -192,12 +230,18 @@ static char *tensor_of(const struct direct *direct, int port)
     return direct->tensors + direct->bindings[port].offset;
 }
 
+static int zone_of(const struct direct *direct, int port)
+{
+    return port >= direct_plan(direct)->inputs.count;
+}
+
 static bool check_port(const struct direct *direct, int index, const struct plan_port *port,
                        const void *input, struct error *error)
 {
     const char *tensor = tensor_of(direct, index);
-    if (!guard_is_intact(tensor - GUARD_BYTES, GUARD_BYTES) ||
-        !guard_is_intact(tensor + port->bytes, GUARD_BYTES))
+    int zone = zone_of(direct, index);
+    if (!guard_is_intact(tensor, -GUARD_BYTES, GUARD_BYTES, zone) ||
+        !guard_is_intact(tensor, port->bytes, GUARD_BYTES, zone))
         return fail(error, ERROR_INTERNAL, "a kernel wrote outside tensor '%s'", port->name);
     if (input && memcmp(tensor, input, (size_t)port->bytes) != 0)
         return fail(error, ERROR_INTERNAL, "a kernel wrote to input '%s'", port->name);
@@ -227,8 +271,9 @@ bool direct_run(struct direct *direct, const void *const *inputs, void *const *o
                 struct error *error)
 {
     const struct plan *plan = instance_plan(direct->instance);
-    if (direct->options.guards)
-        memset(direct->tensors, GUARD_FILL, direct->size);
+    for (int i = 0; direct->options.guards && i < direct->instance->port_count; i++)
+        guard_fill(tensor_of(direct, i), -GUARD_BYTES,
+                   direct->instance->ports[i].bytes + 2 * GUARD_BYTES, zone_of(direct, i));
     for (int i = 0; i < plan->inputs.count; i++)
         copy(tensor_of(direct, i), inputs[i], plan->inputs.items[i].bytes);
     if (!execute(direct, false, error))

@@ -6,7 +6,8 @@
 struct direct_options {
     const char *cache_folder; // keeps binaries between processes; may be NULL
     // Puts a guard zone of NaNs on either side of each input and output and of the arena, fills
-    // outputs with NaNs beforehand, and fails a run that wrote to a guard or an input.
+    // outputs and an open plan's temporaries with NaNs beforehand, and fails a run that wrote to a
+    // guard or an input.
     bool guards;
     // With `guards`: gives each extent of the arena that an argument names its own guarded place.
     bool separate;
@@ -21,6 +22,12 @@ struct direct_options {
 struct direct *direct_open(struct device *device, const struct plan *plan,
                            const struct direct_options *options, struct error *error);
 void direct_close(struct direct *direct);
+
+// Its own copy of the plan, at the present sizes.
+const struct plan *direct_plan(const struct direct *direct);
+// Moves to other sizes that the plan accepts, with a shape for each input, and the guards with it.
+// Not for one that lends or borrows its ports. After a failure of the device it can only be closed.
+bool direct_resize(struct direct *direct, const struct shape *inputs, struct error *error);
 
 // One pointer for each port, of any alignment.
 bool direct_run(struct direct *direct, const void *const *inputs, void *const *outputs,

@@ -4,12 +4,16 @@
 #include "device/buffer.h"
 #include "executable/plan.h"
 
-enum { GUARD_BYTES = 4096, GUARD_FILL = 0xff };
+enum { GUARD_BYTES = 4096 };
 
-bool guard_is_intact(const void *bytes, size_t size);
+// These take a range of a buffer. Each zone has NaNs of its own, in any float dtype, since a kernel
+// that runs past its end would otherwise copy one guard into another, unseen.
+void guard_fill(void *buffer, int64_t offset, int64_t bytes, int zone);
+bool guard_is_intact(const void *buffer, int64_t offset, int64_t bytes, int zone);
 
 struct guard {
     int64_t offset, bytes;
+    bool is_in_use; // by temporaries, so it is only filled
 };
 
 typedef LIST(struct guard) guard_list;
