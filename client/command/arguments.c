@@ -177,18 +177,25 @@ bool parse_number(const char *text, double *value)
     return end != text && !*end && isfinite(*value);
 }
 
-bool parse_dimensions(const char *text, struct shape *shape)
+bool parse_ranges(const char *text, struct shape *least, struct shape *most)
 {
-    *shape = (struct shape){0};
+    *least = *most = (struct shape){0};
     if (strcmp(text, "scalar") == 0)
         return true;
-    for (char *end; shape->rank < MAX_DOCUMENT_RANK && isdigit((unsigned char)*text);
+    for (char *end; most->rank < MAX_DOCUMENT_RANK && isdigit((unsigned char)*text);
          text = end + 1) {
-        shape->dims[shape->rank++] = strtoll(text, &end, 10);
-        if (!*end || !strchr("xX,", *end))
-            return !*end && shape_count(shape) >= 0;
+        int64_t first = least->dims[least->rank++] = strtoll(text, &end, 10);
+        bool is_range = strncmp(end, "..", 2) == 0 && isdigit((unsigned char)end[2]);
+        int64_t last = most->dims[most->rank++] = is_range ? strtoll(end + 2, &end, 10) : first;
+        if (last < first || !*end || !strchr("xX,", *end))
+            return first <= last && !*end && shape_count(most) >= 0;
     }
     return false;
+}
+
+bool parse_dimensions(const char *text, struct shape *shape)
+{
+    return !strstr(text, "..") && parse_ranges(text, shape, &(struct shape){0});
 }
 
 bool option_number(const struct arguments *arguments, enum option_id option, double least,

@@ -27,6 +27,8 @@ bool option_number(const struct arguments *arguments, enum option_id option, dou
 bool parse_number(const char *text, double *value);
 // As in 1x3x224x224.
 bool parse_dimensions(const char *text, struct shape *shape);
+// The same where any may be a range, as in 1x3x32..640x32..640.
+bool parse_ranges(const char *text, struct shape *least, struct shape *most);
 
 // The parts between any of the separators; none is empty.
 word_list split_words(struct arena *arena, const char *text, const char *separators);

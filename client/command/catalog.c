@@ -18,14 +18,16 @@ const struct option_entry option_entries[OPTION_COUNT] = {
     [OPTION_SOURCE] = {"source", NULL, "print the OpenCL source", 0, NULL},
     [OPTION_DOT] = {"dot", NULL, "print a picture for Graphviz", 0, NULL},
     [OPTION_TARGET] = {"target", "NAME", "plan for a device that need not be present", 0, NULL},
-    [OPTION_TUNE] = {"tune", "SECONDS", "measure schedules for this long, for each graph", 0, NULL},
+    [OPTION_TUNE] = {"tune", "SECONDS", "measure schedules for this long, for each plan", 0, NULL},
     [OPTION_DEVICE_OPTIONAL] = {"device-optional", NULL, "succeed where there is no device", 0,
                                 NULL},
     [OPTION_TUNING] = {"tuning", NULL, "list the tuned schedules", 0, NULL},
     [OPTION_MAX_BYTES] = {"max-bytes", "N", "prune to this size (the configured limit)", 0, NULL},
     [OPTION_ALL] = {"all", NULL, "clear the tuning too", 0, NULL},
-    [OPTION_SHAPE] = {"shape", "NAME=DIMS", "fix open dimensions: x=1x3x224x224, or batch=8", 0,
+    [OPTION_SHAPE] = {"shape", "NAME=DIMS", "open dimensions: x=1x3x224x224, or batch=8", 0,
                       "Graph options"},
+    [OPTION_OPEN] = {"open", NULL, "leave them open even so, as a load without shapes does", 0, NULL},
+    [OPTION_STATE] = {"state", "OUTPUT=INPUT", "keep on the device: 'present.*=past.*'", 0, NULL},
     [OPTION_OUTPUTS] = {"outputs", "NAME,...", "cut the graph at these tensors", 0, NULL},
     [OPTION_PRECISION] = {"precision", "f32|f16", "f16 lets stored tensors be half (f32)", 0, NULL},
     [OPTION_NO_FUSE] = {"no-fuse", NULL, "run each operator by itself", 0, NULL},
@@ -45,7 +47,8 @@ const struct option_entry option_entries[OPTION_COUNT] = {
 };
 
 #define WITH(option) (UINT64_C(1) << OPTION_##option)
-#define GRAPH (WITH(INPUT) | WITH(SHAPE) | WITH(OUTPUTS) | WITH(PRECISION) | WITH(NO_FUSE))
+#define GRAPH \
+    (WITH(INPUT) | WITH(SHAPE) | WITH(OPEN) | WITH(OUTPUTS) | WITH(PRECISION) | WITH(NO_FUSE))
 #define IMAGES (WITH(SIZE) | WITH(CROP) | WITH(MEAN) | WITH(SCALE) | WITH(BGR))
 #define DAEMON (WITH(SOCKET) | WITH(CACHE_DIR) | WITH(DEVICE) | WITH(CONFIG))
 
@@ -64,16 +67,18 @@ const struct command_entry command_entries[COMMAND_COUNT] = {
             WITH(CACHE_ONLY),
         "time a graph",
         "Times whole runs as a client sees them, after at most three untimed ones. Inputs "
-        "without a file are random. A profile or a trace comes from further runs.",
+        "without a file are random, and dimensions without a size get an ordinary one. A profile "
+        "or a trace comes from further runs.",
         {"opfuse bench model.onnx --precision f16",
+         "opfuse bench model.onnx --open --shape batch=1 --shape length=128",
          "opfuse bench model.onnx --profile --trace trace.json"}},
     [COMMAND_EXPLAIN] = {
         "explain", "GRAPH", 1, 1, NULL,
-        GRAPH | DAEMON | WITH(JSON) | WITH(SOURCE) | WITH(DOT) | WITH(TARGET),
+        GRAPH | DAEMON | WITH(STATE) | WITH(JSON) | WITH(SOURCE) | WITH(DOT) | WITH(TARGET),
         "show how a graph is fused and scheduled",
         "Shows which operators go into which kernel and why fusion stopped there, with the "
-        "methods, the tiles and the memory plan. It compiles nothing. `opfuse devices` lists the "
-        "targets.",
+        "methods, the tiles and the memory plan. Of a graph with open dimensions it shows each "
+        "plan, with its conditions. It compiles nothing. `opfuse devices` lists the targets.",
         {"opfuse explain model.onnx --target mali-g610",
          "opfuse explain model.onnx --dot | dot -Tsvg -o model.svg"}},
     [COMMAND_VERIFY] = {
@@ -85,13 +90,15 @@ const struct command_entry command_entries[COMMAND_COUNT] = {
         {"opfuse verify model.onnx", "opfuse verify model.onnx -i x.npy --expect y.npy"}},
     [COMMAND_PRECOMPILE] = {
         "precompile", "GRAPH|DIR...", 1, ANY_NUMBER, NULL,
-        GRAPH | DAEMON | WITH(TUNE) | WITH(DEVICE_OPTIONAL),
+        GRAPH | DAEMON | WITH(STATE) | WITH(TUNE) | WITH(DEVICE_OPTIONAL),
         "fill the cache ahead of time",
         "Compiles each graph, and each in a folder or below it, and pins the results in the "
-        "cache. It goes on past a bad file. Beside model.onnx may lie model.onnx.options, with "
-        "the graph options of one variant on each line. As root, it first becomes the owner of "
-        "the cache folder.",
-        {"opfuse precompile models", "opfuse precompile model.onnx --tune 60"}},
+        "cache. A graph with open dimensions gets the plans for its ordinary sizes, or for the "
+        "ranges that --shape gives. It goes on past a bad file. Beside model.onnx may lie "
+        "model.onnx.options, with the graph options of one variant on each line. As root, it "
+        "first becomes the owner of the cache folder.",
+        {"opfuse precompile models", "opfuse precompile model.onnx --tune 60",
+         "opfuse precompile model.onnx --shape length=1..512"}},
     [COMMAND_CONVERT] = {
         "convert", "GRAPH FILE", 2, 2, NULL, WITH(OUTPUTS),
         "write a graph as .json or .msgpack",

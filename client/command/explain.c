@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "client/command/commands.h"
 #include "client/command/job.h"
+#include "client/command/sizes.h"
 #include "client/command/terminal.h"
 
 #include <string.h>
@@ -19,6 +20,7 @@ static bool explain(struct job *job, struct error *error)
             tree_set(tree, &keys, "format", tree_string(option_entries[formats[i]].name));
     if (target)
         tree_set(tree, &keys, "target", tree_string(target));
+    sizes_add_keys(job, &keys);
     progress_start("planning %s", job->path);
     if (!job_send(job, "explain", keys, error))
         return false;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "client/command/image.h"
 #include "client/command/job.h"
+#include "client/command/sizes.h"
 #include "client/command/terminal.h"
 
 #include <inttypes.h>
@@ -48,6 +49,12 @@ static const char *dimension_name(struct job *job, const struct job_input *input
     return tree_to_string(&job->model.tree, tree_at(input->declared, (size_t)axis));
 }
 
+const char *job_open_dimension(struct job *job, const struct job_input *input, int axis)
+{
+    const msgpack_object *dimension = tree_at(input->declared, (size_t)axis);
+    return tree_to_int(dimension, -1) < 0 ? dimension_name(job, input, axis) : NULL;
+}
+
 // False where the input's rank is unknown. Its other unknown sizes are -1.
 static bool named_shape(struct job *job, const struct job_input *input, bool only_given,
                         struct shape *shape)
@@ -70,7 +77,7 @@ static bool required_shape(struct job *job, const struct job_input *input, struc
 }
 
 // The same, with the sizes that other inputs suggest through its dimensions' names.
-static bool known_shape(struct job *job, const struct job_input *input, struct shape *shape)
+bool job_known_shape(struct job *job, const struct job_input *input, struct shape *shape)
 {
     return named_shape(job, input, false, shape);
 }
@@ -168,24 +175,54 @@ static bool set_dimension(struct job *job, const char *name, int64_t size, struc
     return true;
 }
 
+static bool set_ranges(struct job *job, const struct job_input *input, const struct shape *least,
+                       const struct shape *most, struct error *error)
+{
+    struct shape pattern;
+    if (tree_to_shape(input->declared, &pattern) &&
+        !(fits(&pattern, least) && fits(&pattern, most)))
+        return fail(error, ERROR_BAD_REQUEST, "the input '%s' takes %s", input->name,
+                    pattern_text(job, input, &pattern, NULL));
+    sizes_add_ranges(job, input, least, most);
+    return true;
+}
+
+static bool takes_ranges(const struct job *job)
+{
+    const struct command_entry *command = job->arguments->command;
+    return command == &command_entries[COMMAND_PRECOMPILE] ||
+           command == &command_entries[COMMAND_EXPLAIN];
+}
+
 // With one input, its name may be left out.
 static bool apply_shape(struct job *job, const char *word, const word_list *inputs,
                         struct error *error)
 {
     struct arena *arena = job->arguments->arena;
     const char *sign = strrchr(word, '=');
-    struct shape shape;
-    if (!parse_dimensions(sign ? sign + 1 : word, &shape) || (!sign && inputs->count != 1))
-        return fail(error, ERROR_BAD_REQUEST, "write it as NAME=1x3x224x224");
+    struct shape shape, most;
+    if (!parse_ranges(sign ? sign + 1 : word, &shape, &most) || (!sign && inputs->count != 1))
+        return fail(error, ERROR_BAD_REQUEST, "write it as NAME=1x3x224x224%s",
+                    takes_ranges(job) ? ", or with a range as NAME=1..512" : "");
+    bool is_range = strstr(sign ? sign : word, "..");
+    if (is_range && !takes_ranges(job))
+        return fail(error, ERROR_BAD_REQUEST, "only precompile and explain take a range");
     const char *name = sign ? arena_string(arena, word, (size_t)(sign - word)) : inputs->items[0];
-    if (job_input_named(job, name))
-        return set_shape(job, job_input_named(job, name), &shape, error);
+    struct job_input *input = job_input_named(job, name);
+    if (input)
+        return is_range ? set_ranges(job, input, &shape, &most, error)
+                        : set_shape(job, input, &shape, error);
     word_list names = dimension_names(job);
-    if (word_index(&names, name) >= 0)
-        return shape.rank == 1 ? set_dimension(job, name, shape.dims[0], error)
-                               : fail(error, ERROR_BAD_REQUEST, "a dimension takes one number");
-    list_each (input, inputs)
-        list_push(arena, &names, *input);
+    if (word_index(&names, name) >= 0) {
+        if (shape.rank != 1)
+            return fail(error, ERROR_BAD_REQUEST, "a dimension takes one number");
+        if (is_range)
+            list_push(arena, &job->ranges,
+                      (struct job_range){name, -1, shape.dims[0], most.dims[0]});
+        return is_range || set_dimension(job, name, shape.dims[0], error);
+    }
+    list_each (other, inputs)
+        list_push(arena, &names, *other);
     const char *all = arena_printf(arena, "; there are: %s", join_words(arena, &names));
     return fail(error, ERROR_BAD_REQUEST, "no input or dimension is named '%s'%s", name,
                 suggestion(arena, name, &names, all));
@@ -194,7 +231,7 @@ static bool apply_shape(struct job *job, const char *word, const word_list *inpu
 static bool read_image(struct job *job, struct job_input *input, struct error *error)
 {
     struct shape pattern;
-    if (!known_shape(job, input, &pattern))
+    if (!job_known_shape(job, input, &pattern))
         return fail(error, ERROR_BAD_REQUEST, "the input '%s' has no shape; give it with --shape",
                     input->name);
     return image_to_tensor(job->arguments, input->file, input->dtype, &pattern, &input->value,
@@ -222,30 +259,17 @@ static bool read_value(struct job *job, struct job_input *input, struct error *e
 static bool complete_shape(struct job *job, struct job_input *input, struct error *error)
 {
     struct shape shape;
-    bool is_open = false;
-    if (!known_shape(job, input, &shape))
-        return true;
-    for (int axis = 0; axis < shape.rank; axis++) {
-        const msgpack_object *dimension = tree_at(input->declared, (size_t)axis);
-        if (shape.dims[axis] >= 0)
-            continue;
-        if (!*dimension_name(job, input, axis) && tree_to_int(dimension, 0) != -1)
-            return true;
-        is_open = true;
-    }
-    if (!is_open)
-        return set_shape(job, input, &shape, error);
-    return fail(error, ERROR_BAD_REQUEST,
-                "%s: the input '%s' is %s; fix its open dimensions, as with --shape %s=%s",
-                job->path, input->name, pattern_text(job, input, &shape, NULL), input->name,
-                pattern_text(job, input, &shape, "1"));
+    bool is_known = job_known_shape(job, input, &shape);
+    for (int axis = 0; is_known && axis < shape.rank; axis++)
+        is_known = shape.dims[axis] >= 0;
+    return !is_known || set_shape(job, input, &shape, error);
 }
 
 static bool require_file(struct job *job, const struct job_input *input, struct error *error)
 {
     struct shape shape;
     if (input->file || job->arguments->command != &command_entries[COMMAND_RUN] ||
-        !known_shape(job, input, &shape))
+        !job_known_shape(job, input, &shape))
         return true;
     return fail(error, ERROR_BAD_REQUEST, "the input '%s' (%s, %s) has no file; add -i %s=FILE",
                 input->name, dtype_name(input->dtype), pattern_text(job, input, &shape, NULL),
@@ -273,8 +297,11 @@ bool job_read_inputs(struct job *job, struct error *error)
     list_each (input, &job->inputs)
         if (input->file && !read_value(job, input, error))
             return false;
-    list_each (input, &job->inputs)
+    list_each (input, &job->inputs) {
+        input->is_fixed = input->has_shape;
         if (!require_file(job, input, error) || !complete_shape(job, input, error))
             return false;
+    }
+    sizes_choose_open(job);
     return true;
 }

@@ -18,6 +18,22 @@ static word_list cut_names(struct job *job)
     return names;
 }
 
+static bool read_state(struct job *job, struct error *error)
+{
+    const word_list *words = &job->arguments->values[OPTION_STATE];
+    if (words->count)
+        job->state = tree_map(&job->model.tree, 0);
+    list_each (word, words) {
+        const char *sign = strchr(*word, '=');
+        if (!sign || sign == *word || !sign[1])
+            return fail(error, ERROR_BAD_REQUEST, "--state %s: write it as OUTPUT=INPUT", *word);
+        tree_set(&job->model.tree, &job->state,
+                 arena_string(job->arguments->arena, *word, (size_t)(sign - *word)),
+                 tree_string(sign + 1));
+    }
+    return true;
+}
+
 bool job_read_graph(struct job *job, struct error *error)
 {
     struct model *model = &job->model;
@@ -27,6 +43,8 @@ bool job_read_graph(struct job *job, struct error *error)
     if (!opened_open(&job->opened, job->path, error) ||
         !model_read(model, &job->opened.file, model_format_of_path(job->path), error))
         return fail_in(error, "%s", job->path);
+    if (!read_state(job, error))
+        return false;
     word_list names = cut_names(job);
     if (!names.count)
         return true;
@@ -91,14 +109,14 @@ static msgpack_object shapes_map(struct job *job)
     struct tree *tree = &job->model.tree;
     msgpack_object shapes = tree_map(tree, (size_t)job->inputs.count);
     list_each (input, &job->inputs)
-        if (input->has_shape && !input->is_constant && !tree_get(&shapes, input->name))
+        if (input->is_fixed && !input->is_constant && !tree_get(&shapes, input->name))
             tree_add(&shapes, input->name,
                      tree_ints(tree, input->shape.dims, (size_t)input->shape.rank));
     return shapes;
 }
 
 // True if the refusal has been mended, so that the request is worth sending again.
-static bool bind_needed(struct job *job, struct error *error)
+static bool bind_needed(struct job *job, msgpack_object *keys, struct error *error)
 {
     const msgpack_object *names = map_get(job->reply.error, "inputs");
     if (error->code != ERROR_NEEDS_CONSTANT)
@@ -112,6 +130,7 @@ static bool bind_needed(struct job *job, struct error *error)
         if (input->is_constant)
             return false;
         input->is_constant = true;
+        tree_remove(tree_get(keys, "example"), name);
     }
     return tree_count(names) > 0;
 }
@@ -123,11 +142,13 @@ static bool send_request(struct job *job, const char *method, const msgpack_obje
     struct model_request request = {
         .fd = job->opened.file.fd,
         .path = job->path,
-        .keys = tree_copy_map(tree, keys, 2),
+        .keys = tree_copy_map(tree, keys, 3),
         .values = arena_new(job->arguments->arena, struct input_value, (size_t)job->inputs.count)};
     msgpack_object shapes = shapes_map(job);
     if (shapes.via.map.size)
         tree_add(&request.keys, "shapes", shapes);
+    if (job->state.type == MSGPACK_OBJECT_MAP)
+        tree_add(&request.keys, "state", job->state);
     if (tree_count(&job->outputs))
         tree_add(&request.keys, "outputs", job->outputs);
     list_each (input, &job->inputs)
@@ -141,7 +162,7 @@ static bool send_request(struct job *job, const char *method, const msgpack_obje
 bool job_send(struct job *job, const char *method, msgpack_object keys, struct error *error)
 {
     while (!send_request(job, method, &keys, error)) {
-        if (bind_needed(job, error))
+        if (bind_needed(job, &keys, error))
             continue;
         // The reader's messages start with the file's name.
         bool is_named = strncmp(error->message, job->path, strlen(job->path)) == 0 &&

@@ -1,6 +1,7 @@
 #include "client/command/loaded.h"
 
 #include "base/util.h"
+#include "client/command/sizes.h"
 #include "client/command/terminal.h"
 
 #include <stdlib.h>
@@ -16,7 +17,8 @@ static struct array view_of(const opfuse_port *port, const opfuse_tensor *tensor
 {
     struct array array = {.shape.rank = (int)port->rank, .bytes = opfuse_tensor_data(tensor)};
     dtype_from_onnx(port->dtype, &array.dtype);
-    memcpy(array.shape.dims, port->dims, sizeof port->dims);
+    const int64_t *dims = port->is_open ? opfuse_tensor_dims(tensor, NULL) : port->dims;
+    memcpy(array.shape.dims, dims, port->rank * sizeof *dims);
     return array;
 }
 
@@ -38,11 +40,16 @@ static bool fill_input(struct loaded *loaded, const struct job *job, size_t inde
 {
     const opfuse_port *port = opfuse_input(loaded->graph, index);
     const struct job_input *input = job_input_named(job, port->name);
+    if (port->is_open && !(input && input->has_shape))
+        return fail(error, ERROR_INTERNAL, "the daemon left '%s' open", port->name);
+    if (port->is_open && opfuse_tensor_reshape(loaded->inputs[index], port->dtype,
+                                               (size_t)input->shape.rank, input->shape.dims))
+        return library_error(error);
     struct array view = view_of(port, loaded->inputs[index]);
     if (!input || !input->value.bytes)
         fill_randomly(&view, input ? (size_t)(input - job->inputs.items) : index);
-    else if (array_size(&input->value) == port->bytes)
-        memcpy(view.bytes, input->value.bytes, port->bytes);
+    else if (array_size(&input->value) == array_size(&view))
+        memcpy(view.bytes, input->value.bytes, array_size(&view));
     else
         return fail(error, ERROR_INTERNAL, "the daemon changed the size of '%s'", port->name);
     return true;
@@ -50,8 +57,11 @@ static bool fill_input(struct loaded *loaded, const struct job *job, size_t inde
 
 bool loaded_open(struct loaded *loaded, struct job *job, msgpack_object keys, struct error *error)
 {
-    int64_t start = monotonic_ns();
     *loaded = (struct loaded){0};
+    if (!sizes_settle(job, error))
+        return false;
+    sizes_add_keys(job, &keys);
+    int64_t start = monotonic_ns();
     if (!job_send(job, "load", keys, error) ||
         !(loaded->graph = graph_adopt(job->client, job->reply.result, error)))
         return false;
@@ -61,7 +71,9 @@ bool loaded_open(struct loaded *loaded, struct job *job, msgpack_object keys, st
     loaded->inputs = arena_new(job->arguments->arena, opfuse_tensor *, count + 1);
     loaded->outputs = loaded->inputs + info->input_count;
     for (size_t i = 0; i < count; i++) {
-        if (opfuse_tensor_new(job->client, loaded->graph->ports[i].bytes, &loaded->inputs[i]))
+        const opfuse_port *port = &loaded->graph->ports[i];
+        const opfuse_tensor_options options = {sizeof options, port->bytes, .grows = port->is_open};
+        if (opfuse_tensor_create(job->client, &options, &loaded->inputs[i]))
             return library_error(error);
         if (i < info->input_count && !fill_input(loaded, job, i, error))
             return false;

@@ -2,6 +2,7 @@
 #include "base/util.h"
 #include "client/command/commands.h"
 #include "client/command/job.h"
+#include "client/command/sizes.h"
 #include "client/command/terminal.h"
 #include "client/command/variants.h"
 
@@ -27,6 +28,12 @@ struct batch {
     bool unpinned;
     LIST(struct graph_file) files;
     int done, failed, refused;
+};
+
+// One load of a graph.
+struct attempt {
+    const msgpack_object *example; // may be NULL
+    double tune_seconds;
 };
 
 static void count_failure(struct batch *batch, const struct error *error)
@@ -97,12 +104,15 @@ static bool is_other_document(const struct job *job, const struct graph_file *fi
            model_format_of_path(file->path) != FORMAT_ONNX && !map_get(document, "nodes");
 }
 
-static bool send_load(struct batch *batch, struct job *job, bool pin, struct error *error)
+static bool send_load(struct batch *batch, struct job *job, const struct attempt *attempt, bool pin,
+                      struct error *error)
 {
     msgpack_object keys = job_keys(job);
     tree_set(&job->model.tree, &keys, "pin", tree_bool(pin));
-    if (batch->tune_seconds > 0)
-        tree_set(&job->model.tree, &keys, "tune_s", tree_float(batch->tune_seconds));
+    if (attempt->tune_seconds > 0)
+        tree_set(&job->model.tree, &keys, "tune_s", tree_float(attempt->tune_seconds));
+    if (attempt->example)
+        tree_set(&job->model.tree, &keys, "example", *attempt->example);
     // A graph may have cost the connection, which should not cost the rest.
     struct link *link = &batch->client->link;
     if ((!link_check(link, true, error) && !link_open(link, &batch->address, error)) ||
@@ -118,16 +128,67 @@ static bool send_load(struct batch *batch, struct job *job, bool pin, struct err
 }
 
 // Any user of a shared daemon may fill its cache, but few may pin.
-static bool load_pinned(struct batch *batch, struct job *job, struct error *error)
+static bool load_pinned(struct batch *batch, struct job *job, const struct attempt *attempt,
+                        struct error *error)
 {
-    if (send_load(batch, job, !batch->unpinned, error))
+    if (send_load(batch, job, attempt, !batch->unpinned, error))
         return true;
     if (error->code != ERROR_PERMISSION_DENIED || batch->unpinned || batch->tune_seconds > 0)
         return false;
-    batch->unpinned = send_load(batch, job, false, error);
+    batch->unpinned = send_load(batch, job, attempt, false, error);
     if (batch->unpinned)
         note("these entries may be evicted; to pin them, run this as root");
     return batch->unpinned;
+}
+
+static bool compile_plan(struct batch *batch, struct job *job, const struct attempt *attempt,
+                         const char *title, struct error *error)
+{
+    int64_t start = monotonic_ns();
+    progress_start("%s", title);
+    if (!load_pinned(batch, job, attempt, error))
+        return false;
+    const msgpack_object *result = job->reply.result;
+    progress_stop();
+    // Tuning has told of each plan already.
+    if (attempt->tune_seconds < batch->tune_seconds && !map_int(result, "compiled", 0))
+        return true;
+    printf("%s: kernels %d, cache %s, compiled %d, %.1f s\n",
+           printable(job->arguments->arena, title), (int)map_int(result, "kernels", 0),
+           tree_text(&job->model.tree, result, "cache"), (int)map_int(result, "compiled", 0),
+           (double)(monotonic_ns() - start) / 1e9);
+    fflush(stdout);
+    return true;
+}
+
+// The first plan is the one that a load with no example makes. A graph that takes no ordinary sizes
+// has none such.
+static bool compile_plans(struct batch *batch, struct job *job, double tune_seconds,
+                          const char *title, struct error *error)
+{
+    bool has_first = compile_plan(batch, job, &(struct attempt){NULL, tune_seconds}, title, error);
+    if (!job->is_open || (!has_first && !(error->code == ERROR_INVALID_GRAPH && job->ranges.count)))
+        return has_first;
+    struct reply reply = {0};
+    progress_start("%s", title);
+    const msgpack_object *examples = sizes_list_examples(job, &reply, error);
+    bool ok = examples;
+    for (size_t i = has_first; ok && i < tree_count(examples); i++)
+        ok = compile_plan(batch, job, &(struct attempt){tree_at(examples, i), tune_seconds},
+                          arena_printf(job->arguments->arena, "%s, plan %zu of %zu", title, i + 1,
+                                       tree_count(examples)),
+                          error);
+    reply_free(&reply);
+    return ok;
+}
+
+// Tuning one plan may change the schedules of another, and so the sizes that it accepts.
+static bool compile_job(struct batch *batch, struct job *job, const char *title,
+                        struct error *error)
+{
+    return compile_plans(batch, job, batch->tune_seconds, title, error) &&
+           (!job->is_open || batch->tune_seconds <= 0 ||
+            compile_plans(batch, job, 0, title, error));
 }
 
 static void compile_variant(struct batch *batch, const struct graph_file *file,
@@ -138,18 +199,11 @@ static void compile_variant(struct batch *batch, const struct graph_file *file,
     const char *title = arena_printf(arena, "[%d/%d] %s%s%s", (int)(file - batch->files.items) + 1,
                                      batch->files.count, file->path, *variant ? " " : "", variant);
     struct error error;
-    int64_t start = monotonic_ns();
     progress_start("%s", title);
     bool read = job_read_graph(&job, &error);
     if (is_other_document(&job, file)) {
         note("%s is not a graph, so it is skipped", file->path);
-    } else if (read && job_read_inputs(&job, &error) && load_pinned(batch, &job, &error)) {
-        const msgpack_object *result = job.reply.result;
-        progress_stop();
-        printf("%s: kernels %d, cache %s, compiled %d, %.1f s\n", printable(arena, title),
-               (int)map_int(result, "kernels", 0), tree_text(&job.model.tree, result, "cache"),
-               (int)map_int(result, "compiled", 0), (double)(monotonic_ns() - start) / 1e9);
-        fflush(stdout);
+    } else if (read && job_read_inputs(&job, &error) && compile_job(batch, &job, title, &error)) {
         batch->done++;
     } else {
         if (!strstr(error.message, file->path))

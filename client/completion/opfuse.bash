@@ -13,19 +13,19 @@ _opfuse_operand() {
     local options='' first=''
     case ${COMP_WORDS[1]} in
     run)
-        options=' --input --output --shape --outputs --precision --no-fuse --cache-only --size --crop --mean --scale --bgr --socket --cache-dir --device --config --help'
+        options=' --input --output --shape --open --outputs --precision --no-fuse --cache-only --size --crop --mean --scale --bgr --socket --cache-dir --device --config --help'
         ;;
     bench)
-        options=' --input --runs --profile --trace --json --shape --outputs --precision --no-fuse --cache-only --size --crop --mean --scale --bgr --socket --cache-dir --device --config --help'
+        options=' --input --runs --profile --trace --json --shape --open --outputs --precision --no-fuse --cache-only --size --crop --mean --scale --bgr --socket --cache-dir --device --config --help'
         ;;
     explain)
-        options=' --input --json --source --dot --target --shape --outputs --precision --no-fuse --socket --cache-dir --device --config --help'
+        options=' --input --json --source --dot --target --shape --open --state --outputs --precision --no-fuse --socket --cache-dir --device --config --help'
         ;;
     verify)
-        options=' --input --expect --tolerance --shape --outputs --precision --no-fuse --size --crop --mean --scale --bgr --socket --cache-dir --device --config --help'
+        options=' --input --expect --tolerance --shape --open --outputs --precision --no-fuse --size --crop --mean --scale --bgr --socket --cache-dir --device --config --help'
         ;;
     precompile)
-        options=' --input --tune --device-optional --shape --outputs --precision --no-fuse --socket --cache-dir --device --config --help'
+        options=' --input --tune --device-optional --shape --open --state --outputs --precision --no-fuse --socket --cache-dir --device --config --help'
         ;;
     convert)
         options=' --outputs --help'
@@ -70,6 +70,7 @@ _opfuse() {
     --tune) _opfuse_words '' ;;
     --max-bytes) _opfuse_words '' ;;
     --shape) _opfuse_words '' ;;
+    --state) _opfuse_words '' ;;
     --outputs) _opfuse_words '' ;;
     --precision) _opfuse_words 'f32 f16' ;;
     --size) _opfuse_words '' ;;
