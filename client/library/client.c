@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 _Static_assert((int)OPFUSE_INTERNAL == (int)ERROR_INTERNAL &&
-                   (int)OPFUSE_NEEDS_FILES == (int)ERROR_NEEDS_FILES,
+                   (int)OPFUSE_STATE_LOST == (int)ERROR_STATE_LOST,
                "statuses start with the error codes");
 
 struct error *last_error(void)
@@ -47,7 +47,7 @@ const char *opfuse_version(void)
 
 const char *opfuse_status_name(opfuse_status status)
 {
-    if (status > OPFUSE_OK && status <= OPFUSE_NEEDS_FILES)
+    if (status > OPFUSE_OK && status <= OPFUSE_STATE_LOST)
         return error_code_name((enum error_code)status);
     if (status == OPFUSE_DISCONNECTED || status == OPFUSE_NOT_READY)
         return status == OPFUSE_NOT_READY ? "not_ready" : "disconnected";

@@ -53,7 +53,7 @@ static bool put_input(const struct run_call *call, size_t index, struct error *e
     if (!check_tensor(call, port, tensor, error) || !check_shape(call, port, tensor, error))
         return false;
     if (tensor->is_blank && !call->prepares)
-        return fail(error, (int)OPFUSE_STATE_LOST,
+        return fail(error, ERROR_STATE_LOST,
                     "no run has written the device tensor for '%s' since it was made, moved or "
                     "restored",
                     port->name);
@@ -131,7 +131,7 @@ static bool check_graph(const struct run_call *call, struct error *error)
     if (call->graph->handle < 0)
         return fail(error, ERROR_BAD_REQUEST, "this graph was not restored; reconnect again");
     return !call->graph->has_lost_state || call->options.state == OPFUSE_STATE_RESET ||
-           fail(error, (int)OPFUSE_STATE_LOST,
+           fail(error, ERROR_STATE_LOST,
                 "the state was lost with the daemon or its device; run with OPFUSE_STATE_RESET");
 }
 
