@@ -9,16 +9,15 @@ static void put_shape(struct message *request, const struct shape *shape)
     close_nested(request);
 }
 
-static bool check_tensor(const struct run_call *call, const opfuse_port *port,
-                         const opfuse_tensor *tensor, struct error *error)
+static const opfuse_tensor *tensor_for(const struct run_call *call, const opfuse_port *port,
+                                       const opfuse_tensor *given, struct error *error)
 {
-    if (tensor && tensor->client == call->graph->client && tensor->size >= port->bytes)
-        return true;
-    return port->is_open
-               ? fail(error, ERROR_BAD_REQUEST, "'%s' needs a tensor of this client", port->name)
-               : fail(error, ERROR_BAD_REQUEST,
-                      "'%s' needs a tensor of this client, with at least %zu bytes", port->name,
-                      port->bytes);
+    if (given && given->client == call->graph->client && given->size >= port->bytes)
+        return given;
+    fail(error, ERROR_BAD_REQUEST, "'%s' needs a tensor of this client", port->name);
+    if (!port->is_open)
+        fail(error, ERROR_BAD_REQUEST, "%s, with at least %zu bytes", error->message, port->bytes);
+    return NULL;
 }
 
 // A fixed port takes any tensor that is large enough, unless that one's size is its shape's.
@@ -47,10 +46,11 @@ static bool put_input(const struct run_call *call, size_t index, struct error *e
 {
     struct message *request = &call->graph->client->link.request;
     const opfuse_port *port = opfuse_input(call->graph, index);
-    const opfuse_tensor *tensor = call->inputs ? call->inputs[index] : NULL;
     if (call->prepares && !port->is_open)
         return true;
-    if (!check_tensor(call, port, tensor, error) || !check_shape(call, port, tensor, error))
+    const opfuse_tensor *tensor =
+        tensor_for(call, port, call->inputs ? call->inputs[index] : NULL, error);
+    if (!tensor || !check_shape(call, port, tensor, error))
         return false;
     if (tensor->is_blank && !call->prepares)
         return fail(error, ERROR_STATE_LOST,
@@ -96,7 +96,7 @@ static bool put_outputs(const struct run_call *call, struct message *request, st
         const opfuse_tensor *tensor = call->outputs[i];
         if (!tensor)
             continue;
-        if (!check_tensor(call, port, tensor, error))
+        if (!tensor_for(call, port, tensor, error))
             return false;
         open_map(request, port->name);
         put_int(request, "buffer", tensor->handle);

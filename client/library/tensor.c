@@ -90,11 +90,11 @@ bool shape_from_dims(struct shape *shape, size_t rank, const int64_t *dims, stru
     return true;
 }
 
-int64_t tensor_bytes(opfuse_dtype code, const struct shape *shape)
+int64_t tensor_bytes(opfuse_dtype dtype, const struct shape *shape)
 {
-    enum dtype dtype;
+    enum dtype known;
     int64_t count = shape_count(shape);
-    return count >= 0 && dtype_from_onnx(code, &dtype) ? count * (int64_t)dtype_size(dtype) : -1;
+    return count >= 0 && dtype_from_onnx(dtype, &known) ? count * (int64_t)dtype_size(known) : -1;
 }
 
 bool tensor_set_shape(opfuse_tensor *tensor, opfuse_dtype dtype, const struct shape *shape,

@@ -6,6 +6,8 @@ outputs = session.run(None, {"x": array})
 
 from typing import TYPE_CHECKING, Any
 
+from ._binding import Binding
+from ._device import DeviceTensor
 from ._errors import (
     BadRequest,
     Busy,
@@ -20,11 +22,13 @@ from ._errors import (
     NeedsFiles,
     NotCached,
     PermissionDenied,
+    StateLost,
+    TooSmall,
     Unsupported,
 )
 from ._memory import shared_array
 from ._model import ModelMetadata, NodeArg
-from ._session import Binding, Session
+from ._session import Session
 
 if TYPE_CHECKING:
     from ._async import AsyncBinding, AsyncSession
@@ -40,6 +44,7 @@ __all__ = [
     "CompileFailed",
     "DeadlineExceeded",
     "DeviceLost",
+    "DeviceTensor",
     "Error",
     "Internal",
     "InvalidGraph",
@@ -51,6 +56,8 @@ __all__ = [
     "NotCached",
     "PermissionDenied",
     "Session",
+    "StateLost",
+    "TooSmall",
     "Unsupported",
     "shared_array",
 ]

@@ -14,20 +14,31 @@ from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 
+from ._binding import Binding
+from ._device import DeviceTensor
 from ._errors import BadRequest
 from ._memory import Array
 from ._model import ModelMetadata, NodeArg, Shapes, Source
-from ._session import Binding, Priority, Session
+from ._runner import Priority
+from ._session import Session
 
 T = TypeVar("T")
+
+
+def _open(model: Source, share: AsyncSession | Session | None, options: dict[str, Any]) -> Session:
+    if isinstance(share, AsyncSession):
+        share = share._opening.result()
+    return Session(model, share=share, **options)
 
 
 class AsyncSession:
     """Takes `Session`'s arguments. Open it with `await` or `async with`."""
 
-    def __init__(self, model: Source, **options: Any) -> None:
+    def __init__(
+        self, model: Source, *, share: AsyncSession | Session | None = None, **options: Any
+    ) -> None:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="opfuse")
-        self._opening: Future[Session] = self._thread.submit(Session, model, **options)
+        self._opening: Future[Session] = self._thread.submit(_open, model, share, options)
         self._is_closed = False
 
     async def _call(self, action: Callable[[Session], T]) -> T:
@@ -39,17 +50,30 @@ class AsyncSession:
     async def run(
         self,
         output_names: Sequence[str] | None,
-        input_feed: Mapping[str, ArrayLike],
+        input_feed: Mapping[str, ArrayLike | DeviceTensor],
         *,
+        into: Mapping[str, DeviceTensor] | None = None,
         priority: Priority | None = None,
         deadline_ms: float | None = None,
     ) -> list[Array]:
         """As `Session.run`. Leave the feed's arrays alone until it returns."""
         return await self._call(
             lambda session: session.run(
-                output_names, input_feed, priority=priority, deadline_ms=deadline_ms
+                output_names, input_feed, into=into, priority=priority, deadline_ms=deadline_ms
             )
         )
+
+    async def prepare(self, shapes: Shapes) -> dict[str, tuple[int, ...]]:
+        return await self._call(lambda session: session.prepare(shapes))
+
+    async def reset_state(self, shapes: Shapes | None = None) -> None:
+        await self._call(lambda session: session.reset_state(shapes))
+
+    async def shorten_state(self, length: int) -> None:
+        await self._call(lambda session: session.shorten_state(length))
+
+    async def state_length(self) -> int:
+        return await self._call(lambda session: session.state_length)
 
     async def bind(
         self,

@@ -1,20 +1,23 @@
-"""The protocol: one connection to a daemon, and its channel."""
+"""The protocol: one connection to a daemon, and its channels."""
 
 from __future__ import annotations
 
 import array
+import collections
 import contextlib
 import errno
+import itertools
 import os
 import select
 import socket
 import struct
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import msgpack
 
-from ._errors import BadRequest, DeviceLost, LimitExceeded, Unsupported, result_of
+from ._errors import BadRequest, Busy, DeviceLost, LimitExceeded, Unsupported, result_of
 
 PROTOCOL_VERSION = 1
 PACKET_BYTES = 65536
@@ -53,34 +56,71 @@ def request_connection(stream: socket.socket) -> socket.socket | None:
     raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))  # so the kernel dropped it
 
 
-def pack_run(graph: int, inputs: dict[str, Any], outputs: dict[str, Any]) -> bytes:
-    """The entries of a run request that stay the same from one run to the next."""
-    request = {"method": "run", "graph": graph, "inputs": inputs, "outputs": outputs}
-    return bytes(msgpack.packb(request)[1:])
+class RunRequest:
+    """The part of a run's request that stays the same while its tensors do."""
+
+    def __init__(self, graph: int, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> None:
+        self.graph, self.inputs, self.outputs = graph, inputs, outputs
+        request = {"method": "run", "graph": graph, "inputs": inputs, "outputs": outputs}
+        self.entries: bytes = msgpack.packb(request)[1:]
+
+
+class Handle:
+    """A graph or a buffer on the daemon, which is released once nothing refers to this.
+
+    So no thread can take it from under another. The release waits for the connection's next
+    request, since the garbage collector may run in the middle of one.
+    """
+
+    def __init__(self, connection: Connection, result: Mapping[str, Any]) -> None:
+        kind, method = ("graph", "unload") if "graph" in result else ("buffer", "detach")
+        self.connection = connection
+        self.number: int = result[kind]
+        self._release = [{"method": method, kind: self.number}]
+
+    def release(self) -> None:
+        if self._release:
+            self.connection.releases.append(self._release.pop())
+
+    __del__ = release
 
 
 class Connection:
-    """Carries one request at a time. Its handles end with it."""
+    """Threads may share it, and none waits for another's reply. Its handles end with it."""
 
     def __init__(self, stream: socket.socket) -> None:
         stream.setblocking(True)
-        self._stream = stream
-        self._channel: socket.socket | None = None
-        self._last_id = 0
         self.is_open = True
+        self.releases: collections.deque[dict[str, Any]] = collections.deque()
+        self._stream = stream
+        self._owner = os.getpid()
+        self._ids = itertools.count(1)
+        self._sending = threading.Lock()
+        self._arrival = threading.Condition()
+        self._is_receiving = False
+        self._replies: dict[int, dict[str, Any]] = {}
+        self._idle_channels: list[socket.socket] = []
+        self.limits: Mapping[str, int] = {}
         try:
-            self.hello = self.call("hello", version=PROTOCOL_VERSION)
-            if "file" not in self.hello["features"]:
+            hello = self.call("hello", version=PROTOCOL_VERSION)
+            if "sizes" not in hello["features"]:
                 raise Unsupported(TOO_OLD)
         except BaseException:
             self.close()
             raise
+        self.limits = hello["limits"]
 
     def call(self, method: str, fd: int | None = None, **parameters: Any) -> dict[str, Any]:
-        self._last_id += 1
-        return self._exchange(
-            msgpack.packb({"id": self._last_id, "method": method, **parameters}), fd
-        )
+        self.release_dropped()
+        return self._request({"method": method, **parameters}, fd)
+
+    def release_dropped(self) -> None:
+        with contextlib.suppress(IndexError):  # none is left
+            while self.is_open:
+                self._request(self.releases.popleft(), None)
+
+    def attach(self, fd: int) -> Handle:
+        return Handle(self, self.call("attach", fd))
 
     @contextlib.contextmanager
     def attached(self, fds: Iterable[int], **parameters: Any) -> Iterator[list[int]]:
@@ -93,32 +133,55 @@ class Connection:
             while handles and self.is_open:
                 self.call("detach", buffer=handles.pop())
 
-    def run(self, entries: bytes, options: dict[str, Any]) -> dict[str, Any]:
-        channel = self._channel or self._open_channel()
-        self._last_id += 1
-        start = b"%c\xa2id\xcf" % (0x85 + len(options))
-        packet = _RUN_START.pack(start, self._last_id) + entries
+    def run(self, request: RunRequest, options: Mapping[str, Any]) -> dict[str, Any]:
+        """On a channel of its own, since a run that waits for a plan holds up those behind it."""
+        if self.releases:
+            self.release_dropped()
+        number = next(self._ids)
+        packet = _RUN_START.pack(b"%c\xa2id\xcf" % (0x85 + len(options)), number) + request.entries
         if options:
             packet += msgpack.packb(options)[1:]
-        if len(packet) > PACKET_BYTES:
-            return self._exchange(packet, None)
+        channel = self._send_packet(packet) if len(packet) <= PACKET_BYTES else None
+        if channel is None:
+            return self._exchange(number, packet, None)
+        received = b""
         try:
-            channel.send(packet, socket.MSG_NOSIGNAL)
-            # The reply to a run that was interrupted here may come first.
-            while received := channel.recv(PACKET_BYTES):
-                reply = msgpack.unpackb(received)
-                if reply["id"] in (self._last_id, None):
-                    return result_of(reply)
+            received = channel.recv(PACKET_BYTES)
         except ConnectionError:
             pass
-        channel.close()
-        self._channel = None
-        raise DeviceLost("the daemon or its device went away during the run")
+        finally:
+            # After Ctrl-C, closing it drops the run.
+            if received and self.is_open:
+                self._idle_channels.append(channel)
+            else:
+                channel.close()
+        if not received:
+            raise DeviceLost("the daemon or its device went away during the run")
+        return result_of(msgpack.unpackb(received))
+
+    def _send_packet(self, packet: bytes) -> socket.socket | None:
+        """The channel that took it, or None if there is none to be had."""
+        while True:
+            try:
+                channel, is_new = self._idle_channels.pop(), False
+            except IndexError:
+                try:
+                    channel, is_new = self._open_channel(), True
+                except (LimitExceeded, Busy):
+                    return None
+            try:
+                channel.send(packet, socket.MSG_NOSIGNAL)
+            except ConnectionError:
+                channel.close()
+                if is_new:
+                    raise DeviceLost("the daemon or its device went away") from None
+            else:
+                return channel
 
     def has_hung_up(self) -> bool:
         poller = select.poll()
-        if self.is_open:
-            poller.register(self._stream, select.POLLIN)
+        with contextlib.suppress(ValueError):  # it is closed
+            poller.register(self._stream, select.POLLRDHUP)
         return not self.is_open or bool(poller.poll(0))
 
     def _open_channel(self) -> socket.socket:
@@ -127,21 +190,25 @@ class Connection:
             on_failure.enter_context(ours).setblocking(True)
             self.call("channel", theirs.fileno())
             on_failure.pop_all()
-        self._channel = ours
         return ours
 
-    def _exchange(self, body: bytes, fd: int | None) -> dict[str, Any]:
-        limit = self.hello["limits"].get("frame_bytes") if self._last_id > 1 else None
+    def _request(self, request: Mapping[str, Any], fd: int | None) -> dict[str, Any]:
+        number = next(self._ids)
+        return self._exchange(number, msgpack.packb({"id": number, **request}), fd)
+
+    def _exchange(self, number: int, body: bytes, fd: int | None) -> dict[str, Any]:
+        limit = self.limits.get("frame_bytes")
         if limit and len(body) > limit:
             raise LimitExceeded(f"the request takes {len(body)} bytes, and the limit is {limit}")
         try:
             # A daemon that turns us away has said why, which is more use than a broken pipe.
-            with contextlib.suppress(ConnectionError):
+            with self._sending, contextlib.suppress(ConnectionError):
                 self._send(body, fd)
-            (length,) = _LENGTH.unpack(self._receive(_LENGTH.size))
-            reply = msgpack.unpackb(self._receive(length))
-        except BaseException:
+            reply = self._await_reply(number)
+        except BaseException as error:
             self.close()  # the stream may have stopped inside a frame
+            if isinstance(error, OSError) and error.errno == errno.EBADF:
+                raise DeviceLost("another thread has closed the connection") from None
             raise
         return result_of(reply)
 
@@ -149,6 +216,30 @@ class Connection:
         fds = [] if fd is None else [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [fd]))]
         self._stream.sendmsg([_LENGTH.pack(len(body))], fds, socket.MSG_NOSIGNAL)
         self._stream.sendall(body, socket.MSG_NOSIGNAL)
+
+    def _await_reply(self, number: int) -> dict[str, Any]:
+        """One of the waiting threads receives for them all, until its own reply comes."""
+        with self._arrival:
+            self._arrival.wait_for(lambda: number in self._replies or not self._is_receiving)
+            if number in self._replies:
+                return self._replies.pop(number)
+            self._is_receiving = True
+        try:
+            while True:
+                (length,) = _LENGTH.unpack(self._receive(_LENGTH.size))
+                reply: dict[str, Any] = msgpack.unpackb(self._receive(length))
+                if reply["id"] in (number, None):
+                    return reply
+                with self._arrival:
+                    self._replies[reply["id"]] = reply
+                    self._arrival.notify_all()
+        except BaseException:
+            self.close()  # before another thread goes on from inside a frame
+            raise
+        finally:
+            with self._arrival:
+                self._is_receiving = False
+                self._arrival.notify_all()
 
     def _receive(self, size: int) -> bytearray:
         data = bytearray()
@@ -161,6 +252,10 @@ class Connection:
 
     def close(self) -> None:
         self.is_open = False
+        if self._owner == os.getpid():
+            with contextlib.suppress(OSError):
+                self._stream.shutdown(socket.SHUT_RDWR)  # wakes a thread that is receiving
         self._stream.close()
-        if self._channel:
-            self._channel.close()
+        with contextlib.suppress(IndexError):  # none is left
+            while True:
+                self._idle_channels.pop().close()

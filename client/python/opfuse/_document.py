@@ -98,8 +98,10 @@ def _is_large(tensor: Mapping[str, Any]) -> bool:
 class Document(Model):
     """Keeps a copy of its own, so the caller may change theirs."""
 
-    def __init__(self, source: Mapping[str, Any], outputs: Sequence[str] | None) -> None:
-        super().__init__()
+    def __init__(
+        self, source: Mapping[str, Any], outputs: Sequence[str] | None, state: Mapping[str, str]
+    ) -> None:
+        super().__init__(state)
         document = dict(source) if outputs is None else {**source, "outputs": list(outputs)}
         ports = _entries(document, "inputs") + _entries(dict(document), "optional_inputs")
         if not all("name" in port and "dtype" in port for port in ports):

@@ -88,6 +88,18 @@ class DeviceLost(Error):
     code = "device_lost"
 
 
+class TooSmall(Error):
+    """An output does not fit its buffer. A session answers this by itself."""
+
+    code = "too_small"
+
+
+class StateLost(Error):
+    """State, or a device tensor's contents, is gone. Reset it, or write it again."""
+
+    code = "state_lost"
+
+
 class Internal(Error):
     """A fault in opfuse."""
 
@@ -107,13 +119,17 @@ def about(subject: str) -> Iterator[None]:
         raise
 
 
-def result_of(reply: Mapping[str, Any]) -> dict[str, Any]:
-    """A reply's result, or else its error raised."""
-    if "error" not in reply:
-        return reply.get("result") or {}
-    details = reply["error"]
+def _error_of(details: Mapping[str, Any]) -> Error:
     error = _BY_CODE.get(details["code"], Error)(details["message"])
     error.code, error.details = details["code"], details
     if isinstance(error, NeedsConstant):
         error.inputs = tuple(details.get("inputs", ()))
-    raise error
+    return error
+
+
+def result_of(reply: Mapping[str, Any]) -> dict[str, Any]:
+    """A reply's result, or else its error raised."""
+    if "error" in reply:
+        # In a variable, it would form a cycle with this frame, and keep its callers' handles.
+        raise _error_of(reply["error"])
+    return reply.get("result") or {}

@@ -19,6 +19,10 @@ from ._errors import BadRequest
 
 Array = NDArray[Any]
 
+LEAN_RUNS = 64  # after so many that had no need of it, memory is given back
+_SLACK = 1 << 20  # is never worth giving back
+_MOST_HEADROOM = 64 << 20
+
 # Some builds of Python lack os.memfd_create and these constants.
 _MFD_CLOEXEC, _MFD_ALLOW_SEALING = 1, 2
 _F_ADD_SEALS, _F_SEAL_SHRINK, _F_SEAL_GROW, _F_SEAL_WRITE = 1033, 2, 4, 8
@@ -27,6 +31,23 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 def round_up(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
+
+
+def room_for(size: int, *, has_spare: bool) -> int:
+    """Whole pages, with as much again to spare for a tensor that is likely to grow."""
+    return round_up(max(size, 1) + has_spare * min(size, _MOST_HEADROOM), mmap.PAGESIZE)
+
+
+class Occupancy:
+    """Tells when memory that a peak needed has stood mostly unused for long enough to let go."""
+
+    def __init__(self) -> None:
+        self._lean_runs = 0
+
+    def is_wasteful(self, used: int, held: int) -> bool:
+        """To be asked once for each run."""
+        self._lean_runs = self._lean_runs + 1 if held > 4 * used + _SLACK else 0
+        return self._lean_runs >= LEAN_RUNS
 
 
 def _new_memfd() -> int:

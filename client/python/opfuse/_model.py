@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Union
 
@@ -17,6 +17,12 @@ Port = Mapping[str, Any]
 
 _ONNX_NAMES = {"float32": "float", "float64": "double"}
 _NO_VERSION = 2**63 - 1  # as in ONNX Runtime
+
+
+def check_names(kind: str, given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise BadRequest(f"the model has no {kind} '{name}'; its {kind}s are {list(known)}")
 
 
 @dataclass(frozen=True)
@@ -61,20 +67,44 @@ class ModelMetadata:
         )
 
 
-class Model(abc.ABC):
-    """Held so that it can be loaded again and again. It has no ports until it `is_described`."""
+def _paired_input(output: str, pairs: Mapping[str, str]) -> str | None:
+    for pattern, partner in pairs.items():
+        start, star, end = pattern.partition("*")
+        if not (star and "*" in partner):
+            if output == pattern:
+                return partner
+        elif output.startswith(start) and output[len(start) :].endswith(end):
+            return partner.replace("*", output[len(start) : len(output) - len(end)], 1)
+    return None
 
-    def __init__(self) -> None:
+
+class Model(abc.ABC):
+    """Held so that it can be loaded again and again. It has no ports until it `is_described`.
+
+    The outputs and inputs that `state` pairs are not among its ports.
+    """
+
+    def __init__(self, state: Mapping[str, str]) -> None:
+        self.state = dict(state)
         self.describe({})
         self.is_described = False
 
     def describe(self, description: Mapping[str, Any]) -> None:
         """Takes a map like the `model` of a load's reply."""
-        self.required: dict[str, Port] = {p["name"]: p for p in description.get("inputs", ())}
+        outputs, self.state_inputs = [], set()
+        for port in description.get("outputs", ()):
+            if partner := _paired_input(port["name"], self.state):
+                self.state_inputs.add(partner)
+            else:
+                outputs.append(port)
+        self.required: dict[str, Port] = {
+            p["name"]: p
+            for p in description.get("inputs", ())
+            if p["name"] not in self.state_inputs
+        }
         self.optional = {port["name"]: port for port in description.get("optional_inputs", ())}
         self.inputs = {**self.required, **self.optional}
-        outputs = description.get("outputs", ())
-        self.output_names: list[str] = [port["name"] for port in outputs]
+        self.output_names: tuple[str, ...] = tuple(port["name"] for port in outputs)
         self.declared_outputs = [port for port in outputs if "dtype" in port]
         self.metadata: Mapping[str, Any] = description.get("metadata", {})
         self.is_described = True
@@ -84,6 +114,24 @@ class Model(abc.ABC):
         for name, port in self.inputs.items():
             if "dtype" not in port:
                 raise InvalidGraph(f"input '{name}' must have a 'dtype'")
+
+    def stays_open(self, name: str) -> bool:
+        """Whether one load takes it at any size. Only `shapes` makes an optional input a port."""
+        declared = self.required.get(name, {}).get("shape", ())
+        return any(isinstance(extent, str) or extent == -1 for extent in declared)
+
+    def check_inputs(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name in self.state_inputs:
+                raise BadRequest(f"input '{name}' is state, which stays on the device")
+            check_names("input", [name], self.inputs)
+
+    def check_feed(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
+        for name in self.inputs:
+            if name in shapes:
+                self.check_shape(name, shapes[name])
+            elif name in self.required:
+                raise BadRequest(f"input '{name}' is missing from the feed")
 
     def check_shape(self, name: str, shape: tuple[int, ...]) -> None:
         declared = self.inputs[name].get("shape")
@@ -99,17 +147,10 @@ class Model(abc.ABC):
             raise BadRequest(f"input '{name}' must have shape {declared}, not {list(shape)}{hint}")
 
     def load(
-        self,
-        connection: Connection,
-        shapes: Shapes,
-        values: Mapping[str, bytes],
-        options: Mapping[str, Any],
+        self, connection: Connection, options: Mapping[str, Any], **inputs: Mapping[str, Any]
     ) -> dict[str, Any]:
-        """Loads it at these shapes, with the inputs of `values` as constants."""
-        parts = {
-            "shapes": {name: shape for name, shape in shapes.items() if name not in values},
-            "values": {n: {"shape": shapes[n], "data": data} for n, data in values.items()},
-        }
+        """`inputs` are the load's `shapes`, `example` and `values`."""
+        parts = {**inputs, "state": self.state}
         return self._send(connection, {**options, **{k: v for k, v in parts.items() if v}})
 
     @abc.abstractmethod

@@ -20,9 +20,12 @@ class ModelFile(Model):
     """It is described by the first reply that has read it."""
 
     def __init__(
-        self, source: str | os.PathLike[str] | bytes, outputs: Sequence[str] | None
+        self,
+        source: str | os.PathLike[str] | bytes,
+        outputs: Sequence[str] | None,
+        state: Mapping[str, str],
     ) -> None:
-        super().__init__()
+        super().__init__(state)
         self._cut = {} if outputs is None else {"outputs": list(outputs)}
         self._named_files: dict[str, OpenFile | ClosedFile] = {}
         self._path: Path | None = None

@@ -1,187 +1,191 @@
-"""Keeps a model's graphs and buffers on a daemon, and puts them back when it has restarted."""
+"""Runs a model's graphs on a daemon, for several threads at once."""
 
 from __future__ import annotations
 
 import collections
+import contextlib
+import itertools
 import os
+import queue
 import threading
+import time
 import weakref
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, TypeVar
 
-from ._connection import Connection, pack_run
-from ._daemons import Address, daemon_at
-from ._errors import BadRequest, DeviceLost, LimitExceeded
-from ._memory import Array, SharedBuffer, locate
-from ._model import Model, Shapes
+from ._connection import Connection, RunRequest
+from ._errors import BadRequest, DeadlineExceeded, Error, NeedsFiles, TooSmall
+from ._graphs import Graph, Graphs, Sizes
+from ._link import Link
+from ._memory import LEAN_RUNS, Array
+from ._model import Model
+from ._staging import Call, Staging
+from ._state import State
 
 T = TypeVar("T")
+Priority = Literal["low", "normal", "high"]
+
+MOST_CALLS = 16  # at once; each needs a channel, and memory to copy through
 
 
-class Variant(NamedTuple):
-    """What one load fixes: the inputs' shapes, and the bytes of those that must be constants."""
-
-    shapes: tuple[tuple[str, tuple[int, ...]], ...]
-    values: tuple[tuple[str, bytes], ...] = ()
-
-
-@dataclass(eq=False)
-class Tensors:
-    """Shared arrays for each input and output of a variant, and their state on the daemon."""
-
-    variant: Variant
-    inputs: Mapping[str, Array]
-    outputs: Mapping[str, Array]
-    connection: Connection | None = None
-    handles: dict[SharedBuffer, int] = field(default_factory=dict)
-    graph: int | None = None  # that `request` names
-    request: bytes = b""
+def run_options(priority: Priority | None, deadline_ms: float | None) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    if priority is not None:
+        options["priority"] = priority
+    if deadline_ms is not None:
+        options["deadline_ms"] = deadline_ms
+    return options
 
 
-@dataclass
-class Graph:
-    info: dict[str, Any]  # the result of its load
-    staging: Tensors | None = None  # for runs that copy
+def _for_retry(options: Mapping[str, Any], since: float) -> Mapping[str, Any]:
+    """A deadline counts from a run's first request."""
+    if "deadline_ms" not in options:
+        return options
+    left = options["deadline_ms"] - (time.monotonic() - since) * 1e3
+    if left <= 0:
+        raise DeadlineExceeded("the deadline passed while the run was prepared")
+    return {**options, "deadline_ms": left}
 
 
 class Runner:
-    """Callers hold `lock` around everything but `discard`."""
+    """The methods that take a connection or a graph are for use within `call`."""
 
     def __init__(
-        self,
-        model: Model,
-        address: Address,
-        options: Mapping[str, Any],
-        max_loaded: int,
-        patience: float,
+        self, model: Model, link: Link, options: Mapping[str, Any], max_loaded: int
     ) -> None:
-        self.lock = threading.RLock()
-        self._model, self._options = model, options
-        self._max_loaded, self._patience = max_loaded, patience
-        self._graphs: collections.OrderedDict[Variant, Graph] = collections.OrderedDict()
-        self._discarded: collections.deque[Tensors] = collections.deque()
-        self._is_closed = False
-        self._daemon = daemon_at(address)
-        try:
-            self.connection = Connection(self._daemon.connect(patience=0))
-        except BaseException:
-            self._daemon.leave()
-            raise
+        self.link = link
+        self.graphs = Graphs(model, options, max_loaded)
+        self.state = State() if model.state else None
+        self._model = model
+        self._turn_count = 1 if self.state else MOST_CALLS
+        self._clock = itertools.count()
+        self._is_closed = self._is_abandoned = False
+        self.start_afresh()
         _runners.add(self)
 
-    def recovering(self, action: Callable[..., T], *arguments: Any) -> T:
-        """Calls `action`, and once more if the daemon or its device went away meanwhile.
+    def start_afresh(self) -> None:
+        """As a forked child must, since its parent has the memory, and other threads the turns."""
+        self.graphs.forget()
+        self._idle: collections.deque[Staging] = collections.deque()
+        self._callers: set[int] = set()
+        self._closing = threading.RLock()
+        self._turns: queue.SimpleQueue[None] = queue.SimpleQueue()  # a Semaphore is much slower
+        for _ in range(self._turn_count):
+            self._turns.put(None)
 
-        That is safe, since a run never changes its inputs.
-        """
-        if self._is_closed:
-            raise BadRequest("the session is closed")
-        if not self.connection.is_open:
-            self._reconnect()
+    def in_turn(self, action: Callable[..., T], *arguments: Any) -> T:
+        turns, caller = self._turns, threading.get_ident()
+        turns.get()
         try:
+            self._callers.add(caller)
+            if self._is_closed:
+                raise BadRequest("the session is closed")
             return action(*arguments)
-        except DeviceLost:
-            pass
+        finally:
+            self._callers.discard(caller)
+            turns.put(None)
+
+    def call(self, action: Callable[..., T], *arguments: Any) -> T:
+        """Gives `action` the connection, as `Link.recovering` does."""
+        result: T = self.in_turn(self.link.recovering, action, *arguments)
+        return result
+
+    def send(self, graph: Graph, request: RunRequest, options: Mapping[str, Any]) -> dict[str, Any]:
+        self.graphs.note_use(graph)
+        since = time.monotonic()
         try:
-            if not self.connection.has_hung_up():
-                return action(*arguments)
-        except DeviceLost:
-            # A daemon that is stopping closes its channels before its sockets.
-            if not self.connection.has_hung_up():
-                raise
-        self._reconnect()
-        return action(*arguments)
+            return self._send_once(graph, request, options)
+        except NeedsFiles as error:
+            example = error.details["example"]
+        # A second load holds the weights that the plan lacks, until the graph itself does.
+        second = self.graphs.load_again(graph, example)
+        try:
+            return self._send_once(graph, request, _for_retry(options, since))
+        finally:
+            del second
 
-    def _reconnect(self) -> None:
-        self.connection.close()
-        # Staging arrays go too: a run on the old connection may still be writing to them.
-        self._graphs.clear()
-        self.connection = Connection(self._daemon.connect(self._patience))
+    def _send_once(
+        self, graph: Graph, request: RunRequest, options: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        if self.state:
+            return self.state.run(graph, request, options)
+        return graph.handle.connection.run(request, options)
 
-    def load_first(self, shapes: Shapes) -> Graph:
-        """Leaves it to the daemon to fill in `shapes`, since only it has read the model."""
-        info = self._model.load(self.connection, shapes, {}, self._options)
-        variant = Variant(tuple((port["name"], tuple(port["shape"])) for port in info["inputs"]))
-        graph = self._graphs[variant] = Graph(info)
-        return graph
+    def prepare(self, connection: Connection, sizes: Sizes) -> Sizes:
+        graph = self.graphs.taking(connection, sizes, {})
+        inputs = {n: {"shape": sizes[n]} for n, port in graph.inputs.items() if port.is_open}
+        result = self.send(graph, RunRequest(graph.handle.number, inputs, {}), {"prepare": True})
+        shapes = result.get("shapes", {})
+        return {n: tuple(shapes.get(n, port.least_shape)) for n, port in graph.outputs.items()}
 
-    def graph(self, variant: Variant) -> Graph:
-        graph = self._graphs.get(variant)
+    def run(self, connection: Connection, call: Call, options: Mapping[str, Any]) -> list[Array]:
+        """After Ctrl-C the staging is let go, since the run may still be writing to it."""
+        staging = self._take_staging(connection)
+        try:
+            outputs = self._run_through(staging, call, options)
+        except Error:
+            self._idle.append(staging)
+            raise
+        self._put_back(staging)
+        return outputs
+
+    def _run_through(self, staging: Staging, call: Call, options: Mapping[str, Any]) -> list[Array]:
+        graph = staging.graph_for(call)
         if graph is None:
-            graph = self._graphs[variant] = Graph(self._load(variant))
-        self._graphs.move_to_end(variant)
-        return graph
-
-    def _load(self, variant: Variant) -> dict[str, Any]:
-        self._model.check()  # before a graph goes that could not be loaded again
-        while len(self._graphs) >= self._max_loaded:
-            self._unload_oldest()
-        arguments = (self.connection, dict(variant.shapes), dict(variant.values), self._options)
+            graph = self.graphs.taking(staging.connection, call.sizes, call.values)
+            staging.lay_out(graph, call)
+        staging.copy_in(call)
+        since = time.monotonic()
         try:
-            return self._model.load(*arguments)
-        except LimitExceeded:
-            if not self._graphs:
-                raise
-        while self._graphs:
-            self._unload_oldest()
-        return self._model.load(*arguments)
+            result = self.send(graph, staging.request, options)
+        except TooSmall as error:
+            staging.place_outputs(graph, call, error.details["shapes"])
+            result = self.send(graph, staging.request, _for_retry(options, since))
+        return staging.copy_out(graph, call, result.get("shapes", {}))
 
-    def _unload_oldest(self) -> None:
-        _, graph = self._graphs.popitem(last=False)
-        self.connection.call("unload", graph=graph.info["graph"])
-        if graph.staging:
-            self.release(graph.staging)
+    def _take_staging(self, connection: Connection) -> Staging:
+        try:
+            while (staging := self._idle.pop()).connection is not connection:
+                pass
+        except IndexError:
+            return Staging(connection)
+        return staging
 
-    def run(self, tensors: Tensors, options: dict[str, Any]) -> float:
-        """Returns the device's time in seconds."""
-        graph = self.graph(tensors.variant).info["graph"]
-        if tensors.connection is not self.connection or tensors.graph != graph:
-            self._prepare(tensors, graph)
-        return float(self.connection.run(tensors.request, options)["run_us"]) * 1e-6
+    def _put_back(self, staging: Staging) -> None:
+        """Lets go of memory that only a peak needed, in sizes or in threads."""
+        idle, staging.used_at = self._idle, next(self._clock)
+        if idle:
+            with contextlib.suppress(IndexError):  # another thread has taken it
+                if staging.used_at - idle[0].used_at > LEAN_RUNS:
+                    idle.popleft()
+        if not staging.is_wasteful():
+            idle.append(staging)
 
-    def _prepare(self, tensors: Tensors, graph: int) -> None:
-        while self._discarded:
-            self.release(self._discarded.popleft())
-        if tensors.connection is not self.connection:
-            tensors.connection, tensors.handles, tensors.graph = self.connection, {}, None
-        inputs, outputs = (
-            {name: self._place(tensors, name, array) for name, array in arrays.items()}
-            for arrays in (tensors.inputs, tensors.outputs)
-        )
-        tensors.request = pack_run(graph, inputs, outputs)
-        tensors.graph = graph
+    def join(self) -> Link:
+        """The link, for another session."""
+        with self._closing:
+            if self._is_closed:
+                raise BadRequest("the session to share is closed")
+            return self.link.join()
 
-    def _place(self, tensors: Tensors, name: str, array: Array) -> dict[str, int]:
-        buffer, offset = locate(name, array)
-        if buffer not in tensors.handles:
-            tensors.handles[buffer] = self.connection.call("attach", buffer.fd)["buffer"]
-        return {"buffer": tensors.handles[buffer], "offset": offset}
-
-    def release(self, tensors: Tensors) -> None:
-        is_attached = tensors.connection is self.connection and self.connection.is_open
-        tensors.connection = None
-        while is_attached and tensors.handles:
-            self.connection.call("detach", buffer=tensors.handles.popitem()[1])
-
-    def discard(self, tensors: Tensors) -> None:
-        """Releases them later. The garbage collector may call this in the middle of a request."""
-        self._discarded.append(tensors)
+    def abandon(self) -> None:
+        """Closes without a request. The garbage collector may call this in the middle of one."""
+        if self._is_abandoned:
+            return
+        self._is_closed = self._is_abandoned = True
+        self.graphs.forget()
+        self._idle.clear()
+        self._model.close()
+        self.link.leave()
 
     def close(self) -> None:
-        if self._is_closed:
-            return
-        self._is_closed = True
-        self._graphs.clear()
-        self._discarded.clear()
-        self.connection.close()
-        self._model.close()
-        self._daemon.leave()
-
-    def after_fork(self) -> None:
-        """The child makes a connection of its own when it first needs one."""
-        self.lock = threading.RLock()
-        self.connection.close()
+        """Waits for the calls of other threads. This one's may lie under a signal handler."""
+        with self._closing, contextlib.ExitStack() as taken:
+            self._is_closed = True
+            for _ in range(self._turn_count - (threading.get_ident() in self._callers)):
+                taken.callback(self._turns.put, self._turns.get())
+            self.abandon()
+        self.link.release_dropped()
 
 
 _runners: weakref.WeakSet[Runner] = weakref.WeakSet()
@@ -189,7 +193,7 @@ _runners: weakref.WeakSet[Runner] = weakref.WeakSet()
 
 def _after_fork() -> None:
     for runner in _runners:
-        runner.after_fork()
+        runner.start_afresh()
 
 
 os.register_at_fork(after_in_child=_after_fork)

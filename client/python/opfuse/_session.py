@@ -1,12 +1,11 @@
-"""Sessions, which run a model as ONNX Runtime's do, and bindings, which run it without copies."""
+"""Sessions, which run a model as ONNX Runtime's do."""
 
 from __future__ import annotations
 
-import contextlib
 import operator
 import os
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Literal
@@ -14,30 +13,21 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import _runner
+from ._binding import Binding
+from ._connection import Connection
 from ._daemons import Address
+from ._device import DeviceTensor
 from ._document import Document
-from ._errors import BadRequest, DeviceLost, Error, NeedsConstant
-from ._memory import Array, locate, shared_arrays
-from ._model import Model, ModelMetadata, NodeArg, Shapes, Source
+from ._errors import BadRequest, Error, LimitExceeded, NeedsConstant, NotCached, StateLost
+from ._graphs import Sizes, Values
+from ._link import Link
+from ._memory import Array
+from ._model import Model, ModelMetadata, NodeArg, Shapes, Source, check_names
 from ._model_file import ModelFile
-from ._runner import Graph, Runner, Tensors, Variant
-
-Priority = Literal["low", "normal", "high"]
-
-
-def _run_options(priority: Priority | None, deadline_ms: float | None) -> dict[str, Any]:
-    options: dict[str, Any] = {}
-    if priority is not None:
-        options["priority"] = priority
-    if deadline_ms is not None:
-        options["deadline_ms"] = deadline_ms
-    return options
-
-
-def _check_names(kind: str, given: Iterable[str], known: Iterable[str]) -> None:
-    for name in given:
-        if name not in known:
-            raise BadRequest(f"the model has no {kind} '{name}'; its {kind}s are {list(known)}")
+from ._runner import Priority, Runner
+from ._staging import Call
+from ._state import State
 
 
 def _as_tuples(shapes: Shapes) -> dict[str, tuple[int, ...]]:
@@ -57,39 +47,28 @@ def _as_input(name: str, value: ArrayLike, dtype: str) -> Array:
     return array
 
 
-def _arrays_for(ports: Sequence[Mapping[str, Any]], given: Mapping[str, Array]) -> dict[str, Array]:
-    """The given arrays, checked, and new ones for the other ports."""
-    arrays = dict(given)
-    missing = [port for port in ports if port["name"] not in given]
-    if missing:
-        made = shared_arrays([(port["shape"], port["dtype"]) for port in missing])
-        arrays.update({port["name"]: made[i] for i, port in enumerate(missing)})
-    for port in ports:
-        name, array = port["name"], arrays[port["name"]]
-        locate(name, array)
-        if array.dtype != port["dtype"] or list(array.shape) != port["shape"]:
-            raise BadRequest(
-                f"'{name}' must be {port['dtype']} of shape {port['shape']}, "
-                f"not {array.dtype} of shape {list(array.shape)}"
-            )
-    return {port["name"]: arrays[port["name"]] for port in ports}
+def _check_on_device(name: str, tensor: DeviceTensor, dtype: str) -> None:
+    if tensor.dtype is None:
+        raise StateLost(f"the device tensor for '{name}' holds nothing; no run has written it")
+    if tensor.dtype != dtype:
+        raise BadRequest(f"input '{name}' must be {dtype}, not {tensor.dtype}")
 
 
-def _tensors_for(
-    variant: Variant, graph: Graph, inputs: Mapping[str, Array], outputs: Mapping[str, Array]
-) -> Tensors:
-    return Tensors(
-        variant,
-        _arrays_for(graph.info["inputs"], inputs),
-        _arrays_for(graph.info["outputs"], outputs),
-    )
+def _check_destinations(into: Mapping[str, DeviceTensor], feed: Mapping[str, Any]) -> None:
+    tensors = [*feed.values(), *into.values()]
+    for name, tensor in into.items():
+        if not isinstance(tensor, DeviceTensor):
+            raise BadRequest(f"into['{name}'] must be an opfuse.DeviceTensor")
+        if sum(other is tensor for other in tensors) > 1:
+            raise BadRequest(f"output '{name}' may not share its device tensor within a run")
 
 
 class Session:
-    """A model on the daemon. Threads may share it; their calls take turns.
+    """A model on the daemon. Threads may share it.
 
     `model` is the path of an .onnx, .json or .msgpack file, a serialised ONNX model, or a graph
-    document. If `shapes` and the model leave no dimension open, it is loaded at once.
+    document. `state` maps outputs to the inputs that they become, which then stay on the device.
+    `share` names a session whose connection this one uses too, for the sake of device tensors.
     """
 
     def __init__(
@@ -108,11 +87,17 @@ class Session:
         cache_only: bool = False,
         max_loaded: int = 8,
         reconnect_timeout: float = 5,
+        state: Mapping[str, str] | None = None,
+        share: Session | None = None,
     ) -> None:
         if max_loaded < 1:
             raise BadRequest("max_loaded must be at least 1")
         if precision not in ("f32", "f16"):
             raise BadRequest(f"precision must be 'f32' or 'f16', not {precision!r}")
+        if not isinstance(state or {}, Mapping):
+            raise BadRequest("state must map output names to input names")
+        if share and (socket, private, cache_dir, device) != (None,) * 4:
+            raise BadRequest("share leaves no choice of socket, private, cache_dir or device")
         address = Address.choose(
             None if socket is None else os.fspath(socket),
             private,
@@ -121,31 +106,35 @@ class Session:
         )
         self._shapes = _as_tuples(shapes or {})
         self._model: Model = (
-            Document(model, outputs) if isinstance(model, Mapping) else ModelFile(model, outputs)
+            Document(model, outputs, state or {})
+            if isinstance(model, Mapping)
+            else ModelFile(model, outputs, state or {})
         )
-        self._constant_inputs: list[str] = []
-        self._last_load: dict[str, Any] | None = None
+        self._constant_inputs: frozenset[str] = frozenset()
+        self._dtypes: dict[str, np.dtype[Any]] = {}  # of the inputs that have been fed
         options: dict[str, Any] = {"precision": precision, "fuse": fuse, "cache_only": cache_only}
         if label is None and isinstance(model, (str, os.PathLike)):
             label = Path(model).stem.encode(errors="replace")[:60].decode(errors="ignore")
         if label:
             options["label"] = label
-        self._runner = Runner(self._model, address, options, max_loaded, reconnect_timeout)
-        weakref.finalize(self, self._runner.close)
+        link = share._runner.join() if share else Link(address, reconnect_timeout)
+        self._runner: Runner = Runner(self._model, link, options, max_loaded)
+        weakref.finalize(self, self._runner.abandon)
         try:
-            self._load_if_fixed()
+            self._load_first()
+            self._output_names = dict.fromkeys(self._model.output_names)
         except BaseException:
             self.close()
             raise
 
     def _checked_shapes(self, shapes: Shapes) -> dict[str, tuple[int, ...]]:
-        _check_names("input", shapes, self._model.inputs)
+        self._model.check_inputs(shapes)
         checked = _as_tuples(shapes)
         for name, shape in checked.items():
             self._model.check_shape(name, shape)
         return checked
 
-    def _fill_shapes(self, given: Shapes, guess: int | None = None) -> Variant | None:
+    def _fill_shapes(self, given: Shapes, guess: int | None = None) -> Sizes | None:
         """The shape of each input that is required or given, with `guess` for open dimensions.
 
         Without a guess, None if any is open. A name settles a dimension where the given agree.
@@ -156,7 +145,7 @@ class Session:
             for axis, extent in enumerate(ports[name].get("shape", ())):
                 if isinstance(extent, str) and named.setdefault(extent, sizes[axis]) != sizes[axis]:
                     named[extent] = guess
-        shapes = []
+        shapes = {}
         for name, port in ports.items():
             if name in self._model.optional and name not in given:
                 continue
@@ -166,29 +155,27 @@ class Session:
             ]
             if None in shape:
                 return None
-            shapes.append((name, tuple(shape)))
-        return Variant(tuple(shapes))
-
-    def _graph(self, variant: Variant) -> Graph:
-        graph = self._runner.graph(variant)
-        self._last_load = graph.info
-        return graph
+            shapes[name] = tuple(shape)
+        return shapes
 
     def _is_open_ended(self) -> bool:
-        return self._fill_shapes(self._checked_shapes(self._shapes)) is None
+        given = {n: s for n, s in self._shapes.items() if n not in self._model.state_inputs}
+        return self._fill_shapes(self._checked_shapes(given)) is None
 
-    def _load_if_fixed(self) -> None:
-        """A file's ports come with the daemon's answer, even where that is an error."""
-        if self._model.is_described and self._is_open_ended():
-            return
+    def _load_first(self) -> None:
+        """Leaves a load to the first run where only that can tell which sizes or values work.
+
+        A file's ports come with the daemon's answer, even where that is an error.
+        """
         try:
-            self._last_load = self._runner.recovering(self._runner.load_first, self._shapes).info
+            self._runner.call(self._runner.graphs.load_first, self._shapes)
         except NeedsConstant as error:
-            self._constant_inputs = list(error.inputs)
+            self._constant_inputs = frozenset(error.inputs)
         except Error as error:
             # Where the caller's shapes are at fault, our own check has the better message.
-            is_open_ended = "model" in error.details and self._is_open_ended()
-            if not (is_open_ended and "inputs" in error.details):
+            is_open_ended = self._model.is_described and self._is_open_ended()
+            is_of_sizes = "inputs" in error.details or isinstance(error, (NotCached, LimitExceeded))
+            if not (is_open_ended and is_of_sizes):
                 raise
             self._model.check_ports()
 
@@ -208,80 +195,133 @@ class Session:
         declared = self._model.declared_outputs
         if len(declared) == len(self._model.output_names) and all("shape" in p for p in declared):
             return [NodeArg.of(port) for port in declared]
-        with self._runner.lock:
-            info = self._last_load
-            if info is None and len(declared) == len(self._model.output_names):
-                return [NodeArg.of(port) for port in declared]
-            if info is None:
-                variant = self._fill_shapes(self._shapes, guess=1)
-                info = self._runner.recovering(self._graph, variant).info
+        graphs = self._runner.graphs
+        info = graphs.general_info or graphs.latest_info
+        if info is None and len(declared) == len(self._model.output_names):
+            return [NodeArg.of(port) for port in declared]
+        if info is None:
+            sizes = self._fill_shapes(self._shapes, guess=1)
+            info = self._runner.call(graphs.taking, sizes, {}).info
         ports = {port["name"]: port for port in info["outputs"]}
-        if self._fill_shapes({}) is None or self._constant_inputs:
+        is_particular = self._fill_shapes({}) is None or self._constant_inputs
+        if is_particular and info is not graphs.general_info:
             ports = {name: {**p, "shape": [-1] * len(p["shape"])} for name, p in ports.items()}
         return [NodeArg.of(ports[name]) for name in self._model.output_names]
 
     @property
     def info(self) -> Mapping[str, Any] | None:
         """What the daemon said of the load last used: `hash`, `cache`, `kernels` and so on."""
-        return None if self._last_load is None else MappingProxyType(self._last_load)
+        info = self._runner.graphs.latest_info
+        return None if info is None else MappingProxyType(info)
 
     def status(self) -> dict[str, Any]:
         """The daemon's counters."""
-        with self._runner.lock:
-            return self._runner.recovering(lambda: self._runner.connection.call("status"))
+        return self._runner.call(Connection.call, "status")
 
-    def _checked_feed(self, feed: Mapping[str, ArrayLike]) -> dict[str, Array]:
-        _check_names("input", feed, self._model.inputs)
-        arrays = {}
-        for name, port in self._model.inputs.items():
+    def _checked_input(self, name: str, value: ArrayLike | DeviceTensor) -> Array | DeviceTensor:
+        self._model.check_inputs([name])
+        dtype = self._model.inputs[name]["dtype"]
+        if isinstance(value, DeviceTensor):
+            _check_on_device(name, value, dtype)
+            return value
+        array = _as_input(name, value, dtype)
+        self._dtypes[name] = np.dtype(dtype)
+        return array
+
+    def _checked_outputs(
+        self, names: Sequence[str] | None, into: Mapping[str, DeviceTensor], feed: Mapping[str, Any]
+    ) -> tuple[str, ...]:
+        if into:
+            check_names("output", into, self._output_names)
+            _check_destinations(into, feed)
+        if not names:
+            every = self._model.output_names
+            return tuple(name for name in every if name not in into) if into else every
+        names = (names,) if isinstance(names, str) else tuple(names)
+        check_names("output", names, self._output_names)
+        for name in into:
+            if name in names:
+                raise BadRequest(f"output '{name}' cannot be both returned and left on the device")
+        return names
+
+    def _call_for(
+        self, feed: dict[str, Any], names: tuple[str, ...], into: Mapping[str, DeviceTensor]
+    ) -> Call:
+        sizes = {name: tensor.shape for name, tensor in feed.items()}
+        values: Values = {}
+        for name in self._constant_inputs:
+            if isinstance(feed.get(name), DeviceTensor):
+                raise BadRequest(f"input '{name}' sets a shape, so it must be an array")
             if name in feed:
-                arrays[name] = _as_input(name, feed[name], port["dtype"])
-                self._model.check_shape(name, arrays[name].shape)
-            elif name in self._model.required:
-                raise BadRequest(f"input '{name}' is missing from the feed")
-        return arrays
+                data = feed[name].astype(feed[name].dtype.name).tobytes()
+                values[name] = {"shape": sizes.pop(name), "data": data}
+        return Call(feed, sizes, values, names, into)
 
     def run(
         self,
         output_names: Sequence[str] | None,
-        input_feed: Mapping[str, ArrayLike],
+        input_feed: Mapping[str, ArrayLike | DeviceTensor],
         run_options: None = None,
         *,
+        into: Mapping[str, DeviceTensor] | None = None,
         priority: Priority | None = None,
         deadline_ms: float | None = None,
     ) -> list[Array]:
-        """Returns the named outputs, or all for None, as arrays that are the caller's to keep."""
+        """Returns the named outputs, or all for None, as arrays that are the caller's to keep.
+
+        The outputs that `into` names stay on the device instead.
+        """
         if run_options is not None:
             raise BadRequest("run_options must be None; use priority and deadline_ms")
-        names = output_names or self._model.output_names
-        if isinstance(names, str):
-            names = [names]
-        _check_names("output", names, self._model.output_names)
-        arguments = (names, self._checked_feed(input_feed), _run_options(priority, deadline_ms))
-        with self._runner.lock:
-            try:
-                return self._runner.recovering(self._run_copying, *arguments)
-            except NeedsConstant as error:
-                self._constant_inputs += error.inputs
-            return self._runner.recovering(self._run_copying, *arguments)
+        feed, dtypes, into = dict(input_feed), self._dtypes, into or {}
+        for name, value in feed.items():
+            if type(value) is not np.ndarray or value.dtype is not dtypes.get(name):
+                feed[name] = self._checked_input(name, value)
+        names = self._checked_outputs(output_names, into, feed)
+        runner, options = self._runner, _runner.run_options(priority, deadline_ms)
+        try:
+            return runner.call(runner.run, self._call_for(feed, names, into), options)
+        except NeedsConstant as error:
+            self._constant_inputs |= set(error.inputs)
+        return runner.call(runner.run, self._call_for(feed, names, into), options)
 
-    def _run_copying(
-        self, names: Sequence[str], feed: Mapping[str, Array], options: dict[str, Any]
-    ) -> list[Array]:
-        variant = Variant(
-            tuple((name, array.shape) for name, array in feed.items()),
-            tuple(
-                (name, feed[name].astype(feed[name].dtype.name).tobytes())
-                for name in self._constant_inputs
-                if name in feed
-            ),
-        )
-        graph = self._graph(variant)
-        staging = graph.staging = graph.staging or _tensors_for(variant, graph, {}, {})
-        for name, array in staging.inputs.items():
-            array[...] = feed[name]
-        self._runner.run(staging, options)
-        return [staging.outputs[name].copy() for name in names]
+    def prepare(self, shapes: Shapes) -> dict[str, tuple[int, ...]]:
+        """Gets the plan for inputs of these shapes, and returns the outputs'. Nothing runs."""
+        sizes = self._filled_in(shapes)
+        if sizes is None:
+            raise BadRequest("the model has open dimensions; give prepare its inputs' shapes")
+        return self._runner.call(self._runner.prepare, sizes)
+
+    def _state(self) -> State:
+        if self._runner.state is None:
+            raise BadRequest("the session has no state; pair outputs with inputs in `state`")
+        return self._runner.state
+
+    @property
+    def state_length(self) -> int:
+        """The positions that the next run follows. It stays 0 for state that does not grow."""
+        return self._state().length
+
+    def reset_state(self, shapes: Shapes | None = None) -> None:
+        """Makes the next run start from empty state, or from zeros where it does not grow.
+
+        `shapes`, by the inputs' names, gives open dimensions that no other input settles.
+        """
+        state, sizes = self._state(), _as_tuples(shapes or {})
+        check_names("state input", sizes, sorted(self._model.state_inputs))
+        self._runner.in_turn(state.reset, sizes)
+
+    def shorten_state(self, length: int) -> None:
+        """Makes the next run follow the first so many positions."""
+        self._runner.in_turn(self._state().shorten, operator.index(length))
+
+    def _filled_in(self, given: Shapes) -> Sizes | None:
+        """The shapes of all inputs, from these, the model's and the session's."""
+        own = {name: shape for name, shape in self._shapes.items() if name in self._model.inputs}
+        fed = {name: shape for name, shape in own.items() if name in self._model.optional}
+        checked = self._checked_shapes({**fed, **given})
+        sizes = self._fill_shapes(checked)
+        return self._fill_shapes({**own, **checked}) if sizes is None else sizes
 
     def bind(
         self,
@@ -292,54 +332,20 @@ class Session:
     ) -> Binding:
         """Ties a shared array to each input and output: those given, and new ones for the rest."""
         inputs, outputs = inputs or {}, outputs or {}
-        _check_names("output", outputs, self._model.output_names)
-        given = {**(shapes or {}), **{name: array.shape for name, array in inputs.items()}}
-        fed = {name: shape for name, shape in self._shapes.items() if name in self._model.optional}
-        checked = self._checked_shapes({**fed, **given})
-        variant = self._fill_shapes(checked) or self._fill_shapes({**self._shapes, **checked})
-        if variant is None:
+        check_names("output", outputs, self._output_names)
+        for name, array in (*inputs.items(), *outputs.items()):
+            if isinstance(array, DeviceTensor):
+                raise BadRequest(f"'{name}' is a device tensor, which only Session.run takes")
+        sizes = self._filled_in({**(shapes or {}), **{n: a.shape for n, a in inputs.items()}})
+        if sizes is None:
             raise BadRequest("the model has open dimensions; give bind its inputs or their shapes")
-        with self._runner.lock:
-            graph = self._runner.recovering(self._graph, variant)
-        return Binding(self, self._runner, _tensors_for(variant, graph, inputs, outputs))
+        return Binding(self, self._runner, sizes, inputs, outputs)
 
     def close(self) -> None:
         """Frees all that it holds on the daemon, and ends a private one. Arrays stay valid."""
-        with self._runner.lock:
-            self._runner.close()
+        self._runner.close()
 
     def __enter__(self) -> Session:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-
-class Binding:
-    """Shared arrays that the device uses in place. Made by `Session.bind`."""
-
-    def __init__(self, session: Session, runner: Runner, tensors: Tensors) -> None:
-        self.session = session
-        self.inputs: Mapping[str, Array] = MappingProxyType(tensors.inputs)
-        self.outputs: Mapping[str, Array] = MappingProxyType(tensors.outputs)
-        self._runner, self._tensors = runner, tensors
-        self._finalizer = weakref.finalize(self, runner.discard, tensors)
-
-    def run(self, *, priority: Priority | None = None, deadline_ms: float | None = None) -> float:
-        """Reads `inputs` and writes `outputs`. Returns the daemon's time for it, in seconds."""
-        runner = self._runner
-        with runner.lock:
-            if not self._finalizer.alive:
-                raise BadRequest("the binding is closed")
-            return runner.recovering(runner.run, self._tensors, _run_options(priority, deadline_ms))
-
-    def close(self) -> None:
-        """Detaches its arrays from the daemon. They stay valid."""
-        with self._runner.lock, contextlib.suppress(DeviceLost):
-            self._finalizer.detach()
-            self._runner.release(self._tensors)
-
-    def __enter__(self) -> Binding:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -1,10 +1,18 @@
 """Small models. Tests share them, since each new kernel costs a compile."""
 
+import os
+
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 X = np.array([[1, -2, 3]], np.float32)
+
+
+def own_connection(session):
+    """The status of this process's newest connection."""
+    ours = [c for c in session.status()["connections"] if c["pid"] == os.getpid()]
+    return max(ours, key=lambda connection: connection["number"])
 
 
 def doubling(shape=(1, 3)):

@@ -13,6 +13,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 from tools.support.daemon import ROOT
 
+from . import decoder
 from .conftest import PACKAGE
 from .models import X, doubling, save_classifier
 
@@ -51,6 +52,31 @@ def test_classifying_a_photograph(installed, tmp_path, monkeypatch):
     assert [line.split()[1] for line in output.decode().splitlines()] == ["green"] + ["other"] * 4
 
 
+# In place of the `tokenizers` package: a token is a letter.
+LETTERS = """
+from types import SimpleNamespace
+class Tokenizer:
+    from_str = staticmethod(lambda _: Tokenizer)
+    encode = staticmethod(lambda text: SimpleNamespace(ids=[ord(c) - ord("a") for c in text]))
+    decode = staticmethod(lambda ids: "".join(chr(ord("a") + token) for token in ids))
+"""
+
+
+def test_generating_text(installed, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", f"{installed}:{tmp_path}")
+    tokens = [ord(letter) - ord("a") for letter in "once"]
+    for _ in range(7):
+        tokens.append(decoder.next_token(tokens))
+    *tokens, end = tokens
+    assert end not in tokens[4:]
+    (tmp_path / "tokenizers.py").write_text(LETTERS)
+    (tmp_path / "tokenizer.json").write_text("{}")
+    (tmp_path / "config.json").write_text(json.dumps({"eos_token_id": end}))
+    (tmp_path / "model.onnx").write_bytes(decoder.model())
+    output = python(EXAMPLES / "generate.py", tmp_path, "once")
+    assert output == bytes(ord("a") + token for token in tokens) + b"\n"
+
+
 def test_the_bare_client(daemon, tmp_path):
     (tmp_path / "g.json").write_text(json.dumps(doubling()))
     output = python(
@@ -62,9 +88,12 @@ def test_the_bare_client(daemon, tmp_path):
 def test_the_code_of_the_manual(tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     save_classifier(tmp_path / "model.onnx")
+    (tmp_path / "decoder.onnx").write_bytes(decoder.model())
     script = "\n".join(blocks).replace("224", "8")
     assert python("-c", script, cwd=tmp_path).decode().splitlines() == [
         "(1, 500)",
+        "4",
+        "[[0]]",
         "0",
         "0",
         "(1, 500)",

@@ -233,7 +233,7 @@ def test_a_name_fills_in_only_what_the_other_inputs_agree_on(tmp_path, daemon):
     inputs = [pb.value(name, ["length"]) for name in "abc"]
     model = pb.model([pb.node("Concat", list("abc"), ["y"], axis=0)], inputs, ["y"])
     with opfuse.Session(model, shapes={"a": [2], "b": [5]}) as session:
-        assert session.info is None
+        assert [port["shape"] for port in session.info["inputs"]] == [[2], [5], ["length"]]
         assert session.bind(shapes={"b": [2]}).outputs["y"].shape == (6,)
     command = Command(tmp_path, OPFUSE_SOCKET=daemon.socket)
     words = ["explain", command.write("m.onnx", model), "--shape", "a=2"]

@@ -256,6 +256,6 @@ def test_a_model_may_have_more_files_than_a_process_may_open(tmp_path):
             assert_array_equal(session.run(None, {"x": np.zeros((1, 2), np.float32)})[0], count)
             np.save(tmp_path / "1000.npy", np.zeros(2, np.float32))
             with pytest.raises(opfuse.InvalidGraph, match="1000.npy: the file has changed"):
-                session.run(None, {"x": np.zeros((2, 2), np.float32)})
+                session.bind(shapes={"x": [2, 2]})
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)

@@ -26,8 +26,11 @@ def save(folder, weight=X, rows="rows", is_external=False):
 
 
 def check(session, rows):
-    x = np.tile(X, (rows, 1))
-    assert_array_equal(session.run(None, {"x": x})[0], x + X)
+    """Through a binding, which takes a load for each shape."""
+    with session.bind(shapes={"x": [rows, 3]}) as binding:
+        binding.inputs["x"][...] = X
+        binding.run()
+        assert_array_equal(binding.outputs["y"], np.tile(X + X, (rows, 1)))
 
 
 @pytest.fixture
@@ -96,6 +99,14 @@ def test_a_file_that_is_written_over_loads_no_more(tmp_path, name, keeps_its_tim
             file.chmod(0o600)
 
 
+def test_new_sizes_need_the_file_no_more(tmp_path):
+    with opfuse.Session(save(tmp_path)) as session:
+        save(tmp_path, 5 * X)
+        for rows in (1, 2):
+            x = np.tile(X, (rows, 1))
+            assert_array_equal(session.run(None, {"x": x})[0], x + X)
+
+
 def test_a_write_just_before_the_daemon_reads_is_noticed(tmp_path, monkeypatch):
     path, call = save(tmp_path), Connection.call
 
@@ -104,7 +115,7 @@ def test_a_write_just_before_the_daemon_reads_is_noticed(tmp_path, monkeypatch):
             save(tmp_path, 5 * X)
         return call(connection, method, fd, **parameters)
 
-    with opfuse.Session(path) as session:
+    with opfuse.Session(path, max_loaded=1) as session:
         monkeypatch.setattr(Connection, "call", write_first)
         with pytest.raises(opfuse.InvalidGraph, match="has changed"):
             check(session, 1)

@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 from opfuse._errors import result_of
 from tools.support.daemon import ROOT
 
-from .models import X, doubling
+from .models import X, doubling, own_connection
 
 
 @pytest.fixture
@@ -23,9 +23,7 @@ def session():
 
 
 def holdings(session):
-    """The graphs and buffers of this process's newest connection."""
-    ours = [c for c in session.status()["connections"] if c["pid"] == os.getpid()]
-    newest = max(ours, key=lambda connection: connection["number"])
+    newest = own_connection(session)
     return len(newest["graphs"]), newest["buffers"]
 
 
@@ -68,13 +66,15 @@ def test_ports_are_described_as_onnx_runtime_does(session):
         assert fixed.info["kernels"] == 1
 
 
-def test_new_shapes_load_and_old_ones_are_unloaded():
-    with opfuse.Session(doubling([-1, 3]), max_loaded=2) as session:
+def test_an_input_of_no_rank_loads_for_each_shape_and_old_loads_go():
+    document = doubling()
+    del document["inputs"][0]["shape"]
+    with opfuse.Session(document, max_loaded=2) as session:
         binding = session.bind(shapes={"x": [1, 3]})
         for rows in (1, 2, 0, 1, 2, 0):
             x = np.tile(X, (rows, 1))
             assert_array_equal(session.run(None, {"x": x})[0], 2 * x)
-        assert holdings(session) == (2, 4)
+        assert holdings(session) == (2, 2)
         binding.inputs["x"][...] = X
         binding.run()
         assert_array_equal(binding.outputs["y"], 2 * X)
@@ -99,7 +99,7 @@ def test_shared_arrays_chain_without_copies(session):
         assert first.run() > 0
         second.run(priority="high", deadline_ms=60_000)
     assert_array_equal(second.outputs["y"], 4 * X)
-    assert holdings(session) == (1, 0)
+    assert holdings(session) == (2, 0)
     with pytest.raises(opfuse.BadRequest, match="closed"):
         first.run()
 
