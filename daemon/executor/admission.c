@@ -48,6 +48,20 @@ static enum admission find_workspace(struct run *run, struct error *error)
     return RUN_WAITS;
 }
 
+// Last, since the run may need jobs of its own before that.
+static bool is_clear_of_jobs(struct executor *executor, struct installed_graph *graph)
+{
+    int64_t now_ns = monotonic_ns();
+    if (!graph->apart_until_ns) {
+        graph->apart_until_ns = now_ns + APART_NS;
+        jobs_hold_until(executor->jobs, graph->apart_until_ns);
+    }
+    if (now_ns >= graph->apart_until_ns || !jobs_are_at_work(executor->jobs))
+        return true;
+    review_at(executor, graph->apart_until_ns);
+    return false;
+}
+
 // Until the run has succeeded, its state is neither the old nor the new.
 static void begin(struct run *run)
 {
@@ -74,6 +88,8 @@ enum admission run_admit(struct run *run, struct error *error)
         return RUN_REFUSED;
     if (run->graph->workspace && (admission = find_workspace(run, error)) != RUN_ADMITTED)
         return admission;
+    if (run->graph->is_suspected && !is_clear_of_jobs(run->session->executor, run->graph))
+        return RUN_WAITS;
     begin(run);
     return RUN_ADMITTED;
 }

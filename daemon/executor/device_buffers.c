@@ -25,7 +25,7 @@ static void finish_allocation(struct job *job)
     struct allocation *allocation = (struct allocation *)job;
     struct executor *executor = allocation->executor;
     struct session *session = registry_find(&executor->sessions, allocation->session);
-    if (!allocation->memory && allocation->error.code == ERROR_DEVICE_LOST)
+    if (!allocation->memory && allocation->call && allocation->error.code == ERROR_DEVICE_LOST)
         executor_give_up(executor, &allocation->error, 0);
     allocation->buffer->memory = allocation->memory;
     allocation->buffer->is_allocating = false;

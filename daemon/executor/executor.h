@@ -165,7 +165,7 @@ struct run {
     int64_t keep; // -1 for all
     int64_t serial, received_ns, deadline_ns, device_ns;
     bool leads;                // in its queue, none before it came by the same socket or channel
-    bool waits;                // for a plan or a workspace, until the next review
+    bool waits;                // for what admission found it to lack, until the next review
     int asks;                  // for a plan
     struct instance *instance; // once it is admitted
     TAILQ_ENTRY(run) entry;
@@ -180,6 +180,11 @@ enum admission { RUN_ADMITTED, RUN_WAITS, RUN_REFUSED };
 static inline int64_t earlier(int64_t a_ns, int64_t b_ns)
 {
     return !a_ns || (b_ns && b_ns < a_ns) ? b_ns : a_ns;
+}
+
+static inline void review_at(struct executor *executor, int64_t time_ns)
+{
+    executor->next_review_ns = earlier(executor->next_review_ns, time_ns);
 }
 
 // executor.c

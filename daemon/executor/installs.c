@@ -142,10 +142,10 @@ void plan_install(struct executor *executor, const msgpack_object *order, struct
 
 void installs_withdraw(struct installed_graph *graph)
 {
-    int holders = 1;
+    int others = graph->lease.holders - 1;
     for (struct installed_plan *plan = &graph->first; plan; plan = plan->next)
-        holders += plan->install != NULL;
-    if (graph->lease.holders > holders)
+        others -= plan->install != NULL;
+    if (others > 0)
         return;
     for (struct installed_plan *plan = &graph->first; plan; plan = plan->next) {
         struct install *install = (struct install *)plan->install;

@@ -6,35 +6,14 @@
     for (struct placed_port *tensor = (run)->tensors;                                              \
          tensor < (run)->tensors + (run)->graph->ports.count && tensor->buffer; tensor++)
 
-static void review_at(struct executor *executor, int64_t time_ns)
-{
-    executor->next_review_ns = earlier(executor->next_review_ns, time_ns);
-}
-
-static bool is_clear_of_jobs(struct executor *executor, struct installed_graph *graph)
-{
-    int64_t now_ns = monotonic_ns();
-    if (!graph->apart_until_ns) {
-        graph->apart_until_ns = now_ns + APART_NS;
-        jobs_hold_until(executor->jobs, graph->apart_until_ns);
-    }
-    if (now_ns >= graph->apart_until_ns || !jobs_are_at_work(executor->jobs))
-        return true;
-    review_at(executor, graph->apart_until_ns);
-    return false;
-}
-
 static bool is_ready(const struct run *run)
 {
-    struct installed_graph *graph = run->graph;
     if (!run->leads || run->waits)
         return false;
     each_placed (tensor, run)
         if (!tensor_is_ready(tensor))
             return false;
-    if (!graph->first.instance)
-        return graph->first.failure;
-    return !graph->is_suspected || is_clear_of_jobs(run->session->executor, graph);
+    return plan_is_settled(&run->graph->first);
 }
 
 // A run that must wait holds up only those that came after it by the same socket or channel.

@@ -118,55 +118,59 @@ static void hold_all_weights(struct holding *holding, const struct loaded_graph 
         store_hold_all(holding, &((struct loaded_plan *)registry_at(&graph->plans, i))->weights);
 }
 
-static void count_weights(struct loaded_graph *graph)
+static void count_plan_bytes(struct loaded_graph *graph)
 {
     struct holding all = {0};
     hold_all_weights(&all, graph);
-    graph->weight_bytes = store_bytes_in(&all);
+    graph->plan_bytes = store_bytes_in(&all);
     store_let_go(&all);
+    for (int i = 0; i < graph->plans.count; i++)
+        graph->plan_bytes += ((struct loaded_plan *)registry_at(&graph->plans, i))->own_bytes;
 }
 
-// The first plan is charged together with its graph's own memory.
-static int64_t private_bytes_with(const struct loaded_graph *graph, int64_t serial)
+// A fixed plan reserves its own workspace. Others share one, but are many, and the first holds the
+// whole document.
+static int64_t own_bytes_of(const struct loaded_graph *graph, const msgpack_object *compiled,
+                            const struct descriptor *executable)
 {
-    return graph->plans.count == 0 || first_plan(graph)->serial == serial ? graph->private_bytes
-                                                                          : 0;
+    struct stat status;
+    if (!graph->grows)
+        return map_int(compiled, "private_bytes", 0);
+    return executable && fstat(executable->fd, &status) == 0 ? status.st_size : 0;
 }
 
 struct loaded_plan *handles_add_plan(struct loaded_graph *graph, const msgpack_object *compiled,
                                      struct descriptor *executable, struct error *error)
 {
     struct holding weights = {0};
-    int64_t serial = ++service.serial;
+    int64_t serial = ++service.serial, own_bytes = own_bytes_of(graph, compiled, executable);
     if (!(executable ? descriptor_fits(executable->fd, error) : out_of_descriptors(error)) ||
         !hold_weights(&weights, compiled, error) ||
-        !store_charge(&weights, &graph->connection->account, private_bytes_with(graph, serial),
-                      error)) {
+        !store_charge(&weights, &graph->connection->account, own_bytes, error)) {
         store_let_go(&weights);
         return NULL;
     }
     struct loaded_plan *plan = allocate_one(struct loaded_plan);
     *plan = (struct loaded_plan){graph, serial, .executable = descriptor_hold(executable),
-                                 .weights = weights};
+                                 .own_bytes = own_bytes, .weights = weights};
     as_string(map_get(compiled, "request"), plan->request_key.hex, sizeof plan->request_key.hex);
     registry_add(&graph->plans, serial, plan);
     registry_add(&plans, serial, plan);
-    count_weights(graph);
+    count_plan_bytes(graph);
     return plan;
 }
 
 void handles_remove_plan(struct loaded_plan *plan)
 {
     struct loaded_graph *graph = plan->graph;
-    store_refund(&plan->weights, &graph->connection->account,
-                 private_bytes_with(graph, plan->serial));
+    store_refund(&plan->weights, &graph->connection->account, plan->own_bytes);
     on_remove_plan(plan);
     store_let_go(&plan->weights);
     free(plan->history.failure);
     descriptor_release(plan->executable);
     registry_remove(&plans, plan->serial);
     free(registry_remove(&graph->plans, plan->serial));
-    count_weights(graph);
+    count_plan_bytes(graph);
 }
 
 static bool has_open_input(const msgpack_object *result)
@@ -191,7 +195,6 @@ struct loaded_graph *handles_add_graph(struct connection *connection,
     graph->connection = connection;
     graph->has_state = tree_count(map_get(result, "state")) > 0;
     graph->grows = graph->has_state || has_open_input(result);
-    graph->private_bytes = graph->grows ? 0 : map_int(compiled, "private_bytes", 0);
     if (!account_fits(&connection->account, RESOURCE_HANDLES, 1, error) ||
         !handles_add_plan(graph, compiled, executable, error)) {
         free(graph);
@@ -209,6 +212,7 @@ struct loaded_graph *handles_add_graph(struct connection *connection,
 void handles_remove_graph(struct connection *connection, struct loaded_graph *graph)
 {
     account_add(&connection->account, RESOURCE_HANDLES, -1);
+    handles_hold(graph, 0);
     while (graph->plans.count)
         handles_remove_plan(registry_last(&graph->plans));
     registry_free(&graph->plans);
@@ -219,13 +223,13 @@ void handles_remove_graph(struct connection *connection, struct loaded_graph *gr
 
 void handles_hold(struct loaded_graph *graph, int64_t bytes)
 {
-    account_add(&graph->connection->account, RESOURCE_DEVICE_BYTES, bytes - graph->private_bytes);
-    graph->private_bytes = bytes;
+    account_add(&graph->connection->account, RESOURCE_DEVICE_BYTES, bytes - graph->workspace_bytes);
+    graph->workspace_bytes = bytes;
 }
 
 bool handles_reserve(struct loaded_graph *graph, int64_t bytes, struct error *error)
 {
-    int64_t more = bytes - graph->private_bytes;
+    int64_t more = bytes - graph->workspace_bytes;
     if (more > 0 && !account_fits(&graph->connection->account, RESOURCE_DEVICE_BYTES, more, error))
         return false;
     handles_hold(graph, bytes);
@@ -260,11 +264,8 @@ void handles_on_executor_gone(void)
 {
     while (parting.count)
         handles_on_parted(parting.entries[0].number);
-    for (int i = 0; i < slots.count; i++) {
-        struct loaded_graph *graph = registry_at(&slots, i);
-        if (graph->grows)
-            handles_hold(graph, 0);
-    }
+    for (int i = 0; i < slots.count; i++)
+        handles_hold(registry_at(&slots, i), 0);
 }
 
 void handles_remove_all(struct connection *connection)

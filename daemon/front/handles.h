@@ -34,6 +34,7 @@ struct loaded_plan {
     int64_t serial;
     struct digest request_key;
     struct descriptor *executable;
+    int64_t own_bytes;      // what it is charged beside its weights
     struct holding weights; // in the plan's order
     struct install_history history;
 };
@@ -46,10 +47,11 @@ struct loaded_graph {
     struct load_options options;
     struct registry plans; // by serial; the first stays, and names the graph to the executor
     bool has_state;
-    bool grows;       // its workspace follows its runs, since it has open dimensions or state
-    bool is_planning; // the executor is owed a plan
-    int64_t weight_bytes, private_bytes;
-    struct message result; // load's
+    bool grows;         // its workspace follows its runs, since it has open dimensions or state
+    bool is_planning;   // the executor is owed a plan
+    int64_t plan_bytes; // its plans' own bytes and weights, each of those once
+    int64_t workspace_bytes; // if it grows
+    struct message result;   // load's
 };
 
 static inline struct loaded_plan *first_plan(const struct loaded_graph *graph)

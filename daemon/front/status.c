@@ -104,7 +104,7 @@ static void put_graphs(struct message *reply, const struct connection *connectio
         put_int(reply, "plans", graph->plans.count);
         put_int(reply, "runs", counters->runs);
         put_int(reply, "device_us", counters->device_ns / 1000);
-        put_int(reply, "device_bytes", graph->private_bytes + graph->weight_bytes);
+        put_int(reply, "device_bytes", graph->plan_bytes + graph->workspace_bytes);
         close_nested(reply);
     }
     close_nested(reply);

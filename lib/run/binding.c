@@ -112,19 +112,9 @@ static void place_port(struct instance *instance, struct port_state *port)
         instance->ports_aside.items[instance->ports_aside.count++] = port;
 }
 
-void instance_place(struct instance *instance, const struct binding *inputs,
-                    const struct binding *outputs)
+void instance_place_ports(struct instance *instance)
 {
     const struct plan *plan = instance_plan(instance);
-    bool wants_others = false;
-    for (int i = 0; (inputs || outputs) && i < instance->port_count; i++) {
-        struct binding binding =
-            i < plan->inputs.count ? inputs[i] : outputs[i - plan->inputs.count];
-        wants_others |= binding.is_unwanted != instance->ports[i].binding.is_unwanted;
-        instance->ports[i].binding = binding;
-    }
-    if (wants_others)
-        choose_launches(instance);
     struct slab *slabs = instance->workspace->slabs;
     for (int i = 0; i < instance->workspace->count; i++)
         slabs[i].needed = 0;
@@ -134,6 +124,22 @@ void instance_place(struct instance *instance, const struct binding *inputs,
     // Even a tensor with no bytes is given a buffer.
     slabs[SLAB_ARENA].needed = max64(plan->arena_bytes, 1);
     slabs[SLAB_STAGING].needed = max64(slabs[SLAB_STAGING].needed, 1);
+}
+
+void instance_place(struct instance *instance, const struct binding *inputs,
+                    const struct binding *outputs)
+{
+    const struct plan *plan = instance_plan(instance);
+    bool wants_others = false;
+    for (int i = 0; i < instance->port_count; i++) {
+        struct binding binding =
+            i < plan->inputs.count ? inputs[i] : outputs[i - plan->inputs.count];
+        wants_others |= binding.is_unwanted != instance->ports[i].binding.is_unwanted;
+        instance->ports[i].binding = binding;
+    }
+    if (wants_others)
+        choose_launches(instance);
+    instance_place_ports(instance);
 }
 
 struct place port_home(const struct port_state *port)

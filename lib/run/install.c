@@ -145,9 +145,10 @@ static bool reserve_arena(struct instance *instance, struct error *error)
     return workspace_refit(instance->workspace, error);
 }
 
+// No port has a binding yet, so each gets room.
 static bool reserve_staging(struct instance *instance, struct error *error)
 {
-    instance_place(instance, NULL, NULL);
+    instance_place_ports(instance);
     workspace_aim_exactly(instance->workspace);
     if (!workspace_refit(instance->workspace, error))
         return false;

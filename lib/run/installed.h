@@ -75,7 +75,9 @@ static inline struct place port_staging(const struct port_state *port)
 
 // Where the tensor itself lies, if the device can reach that.
 struct place port_home(const struct port_state *port);
-// Sets every parameter, as instance_place has placed the ports.
+// Routes each port by its binding, and sets what the workspace needs for that.
+void instance_place_ports(struct instance *instance);
+// Sets every parameter, as the ports have been placed.
 void instance_bind(struct instance *instance);
 // After a run, makes what it has written the state.
 void instance_keep_state(struct instance *instance);

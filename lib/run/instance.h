@@ -41,8 +41,7 @@ struct binding {
     bool is_unwanted;            // an output that is neither stored nor copied
 };
 
-// Sets what the workspace needs for a run with a binding for each port, in the plan's order. For
-// NULL before the first run, that is the most that any could need at these sizes.
+// Sets what the workspace needs for a run with a binding for each port, in the plan's order.
 void instance_place(struct instance *instance, const struct binding *inputs,
                     const struct binding *outputs);
 // Begins such a run, for which the workspace suffices, and copies the bindings. A workspace has one

@@ -109,6 +109,12 @@ static bool download_finished(struct instance *instance, struct queue queue, int
     return true;
 }
 
+static bool has_work(const struct instance *instance, int launch)
+{
+    return !instance->pace.is_skipped[launch] &&
+           instance_plan(instance)->launches.items[launch].groups > 0;
+}
+
 static bool enqueue_launches(struct instance *instance, struct queue queue, struct cursor to,
                              struct error *error)
 {
@@ -117,7 +123,7 @@ static bool enqueue_launches(struct instance *instance, struct queue queue, stru
         struct group_range range = groups_between(plan, i, instance->cursor, to);
         if (!await_inputs(instance, queue, i, error))
             return false;
-        if (range.count > 0 && !instance->pace.is_skipped[i] &&
+        if (range.count > 0 && has_work(instance, i) &&
             !queue_launch(queue, instance->dispatches[i], range.first, range.count, error))
             return fail_in(error, "kernel %s",
                            plan->programs.items[plan->launches.items[i].program].name);
@@ -142,7 +148,8 @@ static void collect_times(struct instance *instance, struct cursor to)
 {
     for (int i = instance->cursor.launch; i < launches_until(to); i++) {
         int64_t start_ns, end_ns;
-        if (!dispatch_take_times(instance->dispatches[i], &start_ns, &end_ns))
+        if (!has_work(instance, i) ||
+            !dispatch_take_times(instance->dispatches[i], &start_ns, &end_ns))
             continue;
         if (instance->epoch_ns == 0)
             instance->epoch_ns = start_ns;

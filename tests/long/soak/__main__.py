@@ -7,11 +7,13 @@ from pathlib import Path
 from tools.support.confinement import NoCgroup
 from tools.support.daemon import BUILD
 
-from long.soak import endurance, figures, footprint, large, loading
+from long.soak import endurance, figures, footprint, large, loading, sizes
 from long.soak.setting import Setting
 
 CHECKS = {
     "endurance": endurance.endurance,
+    "sizes": sizes.level,
+    "resizing": sizes.resizing,
     "overload": figures.overload,
     "urgency": figures.urgency,
     "splitting": figures.splitting,

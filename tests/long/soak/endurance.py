@@ -16,6 +16,7 @@ from suites.daemon.wire import HOLDINGS, Client, Scaler, descriptors_of, wait_un
 from tools.support.connection import Refused
 
 from long.soak.setting import Runner, megabytes, status_of
+from long.soak.sizes import SLACK_MB, ChangingAdder, ChangingDecoder, cover
 
 ROUNDS, CALM_ROUNDS = 10, 4
 NETWORKS = ("mobilenet_v2", "resnet18")
@@ -23,9 +24,10 @@ COMMON_SIZES = (3, 16, 1000, 4099)  # in the seed cache
 RARE_SIZES = range(21, 27)  # more than the cache has room for
 CONFIG = "[cache]\nmax_bytes = 100K\n[compile]\nnice = 0\n"
 RUNS_A_NETWORK_RUN = 1000  # left alone, the networks would take all the time that is free
+OPEN_SHARE = 0.3  # of the small graphs; their sizes change from run to run
 PRIORITIES = ("low", "normal", "normal", "high")
-SLACK_MB = {"front": 1, "executor": 4}
 COLUMNS = RUNS, NETWORK_RUNS, LOST, LATE = range(4)
+MISHAPS = {"device_lost": LOST, "state_lost": LOST, "deadline_exceeded": LATE}
 
 
 class Worker:
@@ -46,6 +48,8 @@ class Worker:
     def load(self):
         if self.network:
             return Runner(self.client, self.network)
+        if random.random() < OPEN_SHARE:
+            return random.choice((ChangingAdder, ChangingDecoder))(self.client)
         size = random.choice(RARE_SIZES if random.random() < 0.008 else COMMON_SIZES)
         return Scaler(self.client, random.randrange(2, 9), size)
 
@@ -59,7 +63,7 @@ class Worker:
             self.tally[RUNS] += 1
             self.tally[NETWORK_RUNS] += bool(self.network)
         except Refused as error:
-            self.tally[{"device_lost": LOST, "deadline_exceeded": LATE}[error.code]] += 1
+            self.tally[MISHAPS[error.code]] += 1
         except ConnectionError:
             assert over is self.channel
             self.tally[LOST] += 1
@@ -156,6 +160,7 @@ def fill_seed_cache(setting, networks):
     with setting.daemon() as daemon, Client.to(daemon.socket) as client:
         for size in COMMON_SIZES:
             Scaler(client, size=size).check()
+        cover(client)
         for network in networks:
             Runner(client, network).check()
     return setting.options.cache / "cache.db"

@@ -1,6 +1,7 @@
 $(BUILD)/tests/suites/daemon/test_config: $(call objects,daemon/config.c daemon/quota.c)
 $(BUILD)/tests/suites/daemon/test_config: TEST_LIBS = $(call libs,inih)
 $(BUILD)/tests/suites/daemon/test_scheduler: $(call objects,daemon/executor/scheduler.c)
+$(BUILD)/tests/suites/daemon/test_losses: $(call objects,daemon/executor/losses.c)
 
 PRELOADS := $(BUILD)/tests/liballocations.so $(BUILD)/tests/libmishaps.so
 test-programs: $(PRELOADS)

@@ -113,3 +113,22 @@ class Adder(Sized):
         assert np.array_equal(self.read(result), expected)
         assert np.isnan(self.rooms["y"][expected.size :]).all()
         return result
+
+
+class Decoder(Sized):
+    """A loaded `decoder`, and what its state should hold."""
+
+    def __init__(self, client, width=32, **options):
+        example = {"x": [1, 2, width], "past": [1, 0, width]}
+        super().__init__(
+            client, decoder(width), state={"present": "past"}, example=example, **options
+        )
+        self.width, self.held = width, None
+
+    def step(self, length=2, batch=1, over=None, **options):
+        x = values(batch, length, self.width)
+        result = self.run({"x": x}, over, **options)
+        is_new = self.held is None or options.get("reset")
+        self.held = x if is_new else np.hstack([self.held[:, : options.get("keep")], x])
+        assert result["state_length"] == self.held.shape[1]
+        assert np.array_equal(self.read(result), -self.held)

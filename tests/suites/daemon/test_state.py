@@ -4,27 +4,10 @@ import numpy as np
 import pytest
 
 from .rig import refused
-from .sized import RECURRENT, Sized, decoder, values
+from .sized import RECURRENT, Decoder, Sized, values
 from .wire import SIZE, Scaler, code_of, wait_until
 
 MEGABYTE = 1 << 20
-
-
-class Decoder(Sized):
-    def __init__(self, client, width=32, **options):
-        example = {"x": [1, 2, width], "past": [1, 0, width]}
-        super().__init__(
-            client, decoder(width), state={"present": "past"}, example=example, **options
-        )
-        self.width, self.held = width, None
-
-    def step(self, length=2, batch=1, **options):
-        x = values(batch, length, self.width)
-        result = self.run({"x": x}, **options)
-        is_new = self.held is None or options.get("reset")
-        self.held = x if is_new else np.hstack([self.held[:, : options.get("keep")], x])
-        assert result["state_length"] == self.held.shape[1]
-        assert np.array_equal(self.read(result), -self.held)
 
 
 def recurrent(client, **options):
@@ -70,20 +53,20 @@ def test_a_state_that_is_replaced_starts_as_zeros_and_is_its_handles_own(client)
 
 @pytest.mark.parametrize("device", [{}, {"discrete": 1}], ids=["shared", "discrete"])
 def test_state_grows_within_the_limits_and_shrinks_after_a_reset(new_rig, device):
-    rig = new_rig("[executor]\nshrink_ms = 50\n[connection]\ndevice_bytes = 5M\n", **device)
-    graph = Decoder(rig.client(), room=4 * MEGABYTE)
+    rig = new_rig("[executor]\nshrink_ms = 50\n[connection]\ndevice_bytes = 20M\n", **device)
+    graph = Decoder(rig.client(), room=5 * MEGABYTE)
     graph.step()
-    graph.step(4000)
+    graph.step(16000)
+    # Once the staging has gone, the state is left room to stay, but not to double.
+    wait_until(lambda: rig.status()["device_bytes"] < 3 * MEGABYTE)
     assert rig.status()["device_bytes"] >= graph.held.nbytes
-    # With no staging left, the rest fits beside the state, but not beside twice as much.
-    wait_until(lambda: rig.status()["device_bytes"] < MEGABYTE)
-    crowd = graph.client.call("allocate", bytes=4 * MEGABYTE)["buffer"]
+    crowd = graph.client.call("allocate", bytes=16 * MEGABYTE)["buffer"]
     with refused("limit_exceeded", "[connection] device_bytes"):
-        graph.step(4000)
+        graph.step(16000)
     graph.client.call("detach", buffer=crowd)
-    graph.step(4000)
+    graph.step(16000)
     graph.step(reset=True)
-    wait_until(lambda: rig.status()["device_bytes"] < 400_000)
+    wait_until(lambda: rig.status()["device_bytes"] < MEGABYTE)
     graph.step()
 
 

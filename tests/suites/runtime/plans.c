@@ -31,8 +31,10 @@ struct plan chain_plan(const char *const *steps, int count, const char *after)
 {
     struct arena *arena = test_arena();
     struct plan plan = {.kernels = count, .arena_bytes = SLOT_BYTES + BYTES};
-    list_push(arena, &plan.inputs, (struct plan_port){"x", DTYPE_F32, SHAPE(CHAIN_LENGTH), BYTES});
-    list_push(arena, &plan.outputs, (struct plan_port){"y", DTYPE_F32, SHAPE(CHAIN_LENGTH), BYTES});
+    list_push(arena, &plan.inputs,
+              (struct plan_port){"x", DTYPE_F32, SHAPE(CHAIN_LENGTH), .bytes = BYTES});
+    list_push(arena, &plan.outputs,
+              (struct plan_port){"y", DTYPE_F32, SHAPE(CHAIN_LENGTH), .bytes = BYTES});
     for (int i = 0; i < count; i++) {
         struct plan_argument input = {.space = SPACE_INPUT}, output = {.space = SPACE_OUTPUT};
         struct plan_launch launch = {.program = i, .groups = CHAIN_LENGTH, .label = steps[i]};
