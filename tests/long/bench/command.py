@@ -11,13 +11,14 @@ from pathlib import Path
 
 from tools.support.daemon import BUILD
 
-from long.bench import accuracy, export, models, peers, publish, race, report, workers
+from long.bench import accuracy, export, models, peers, publish, race, report, sizes, workers
 from long.bench.overheads import OVERHEADS
+from long.bench.sizes.setting import Setting
 from long.bench.workspace import Workspace
 
 DEFAULTS = {
-    ("time", False): ["core", "wide", "pretrained", *OVERHEADS],
-    ("time", True): ["core", "batch", "transformers"],
+    ("time", False): ["core", "wide", "pretrained", *OVERHEADS, "sizes"],
+    ("time", True): ["core", "batch", "transformers", "open_minilm", "open_yolov8n"],
     ("check", False): ["core", "wide", "pretrained", "classes", "quantized", "dynamo"],
     ("check", True): ["core", "wide", "transformers", "speech"],
 }
@@ -25,7 +26,7 @@ START = time.monotonic()
 
 
 def parse():
-    known = [*models.SUITES, *OVERHEADS, *models.MODELS]
+    known = [*models.SUITES, *OVERHEADS, "sizes", *sizes.ROWS, *models.MODELS]
     parser = argparse.ArgumentParser(prog="tests/long/bench", description=__doc__)
     add = parser.add_argument
     add("action", choices=["time", "check", "prepare", "publish"], help="prepare: all but timing")
@@ -34,6 +35,7 @@ def parse():
     add("--tune", type=float, default=0, metavar="SECONDS", help="for each model, in all")
     add("--tune-until", type=float, default=math.inf, metavar="SECONDS", help="from the start")
     add("--seconds", type=float, default=3, help="of timing, for each model")
+    add("--fraction", type=float, default=1, help="sizes: of each count of runs, for a quick try")
     add("--no-compile", dest="compile", action="store_false", help="leave torch.compile out")
     add("--jobs", type=int, default=workers.CORES, help="exports and builds at once")
     add("--work", type=Path, default=BUILD / "bench", help="keeps caches, results and the chart")
@@ -60,7 +62,7 @@ def versions(gpu):
 class Benchmark:
     def __init__(self, arguments, space):
         self.arguments, self.space, self.failed = arguments, space, False
-        self.gpu = "NVIDIA" in space.device
+        self.gpu = space.is_gpu
         checking = arguments.action == "check"
         self.names = arguments.names or DEFAULTS["check" if checking else "time", self.gpu]
         self.models = models.select(self.names)
@@ -74,7 +76,7 @@ class Benchmark:
         """One failure costs only its own row."""
         try:
             yield
-        except RuntimeError as error:
+        except (RuntimeError, sizes.Error) as error:
             say(f"{what} FAILED: {error}")
             self.failed = True
 
@@ -123,23 +125,36 @@ class Benchmark:
             with self.attempting(name):
                 yield from OVERHEADS[name](self.space, seconds)
 
+    def _sizes_rows(self):
+        setting = Setting(self.space, self.arguments.seconds, self.arguments.fraction)
+        for name in sizes.select(self.names):
+            with self.attempting(name):
+                for row in sizes.ROWS[name](setting):
+                    yield row | {"fraction": setting.fraction}
+
     def time(self):
         file = self.space.folder / "results.json"
         appending = self.arguments.append and file.exists()
         results = json.loads(file.read_text()) if appending else self._new_results()
-        for row in self._rows(results["peaks"]):
-            say("  ".join(filter(None, report.cells(row))))
-            self.failed |= not report.is_right(row)
-            results["rows"] = list({key_of(one): one for one in [*results["rows"], row]}.values())
-            file.write_text(json.dumps(results))
-        print(report.markdown(results), flush=True)
+        tables = {"rows": self._rows(results["peaks"]), "sizes": self._sizes_rows()}
+        for table, rows in tables.items():
+            for row in rows:
+                say("  ".join(filter(None, report.CELLS[table](row))))
+                self.failed |= not report.is_right(row)
+                kept = {key_of(one): one for one in [*results.get(table, []), row]}
+                results[table] = list(kept.values())
+                file.write_text(json.dumps(results))
+        if results["rows"]:
+            print(report.markdown(results), end="\n\n", flush=True)
+        if results.get("sizes"):
+            print(report.sizes_markdown(results), flush=True)
         if self.entries and results["rows"]:
             publish.draw(results, file.with_suffix(".svg"))
         say(f"results are in {file}")
 
 
 def key_of(row):
-    return row["name"], row["precision"]
+    return row["name"], row.get("precision")
 
 
 def main():

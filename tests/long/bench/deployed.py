@@ -36,7 +36,6 @@ def seeded_minilm(_, path):
 # Each file's writer takes the models' folder, and a path in a scratch folder.
 WRITERS = {
     "minilm.onnx": partial(published, MINILM, "onnx/model.onnx"),
-    "minilm.tokenizer.json": partial(published, MINILM, "tokenizer.json"),
     "minilm_seeded_open.onnx": seeded_minilm,
     "smollm2/model.onnx": partial(exporters.run, exporters.smollm2),
     "yolov8n_dynamic.onnx": partial(exporters.run, exporters.yolov8n),

@@ -42,12 +42,18 @@ def draw(results, path):
         figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
-def publish(results):
-    """Replaces what stands between the page's marks for this kind of device."""
-    kind = "gpu" if results["gpu"] else "cpu"
-    chart = PAGE.with_name(f"performance-{kind}.svg")
-    draw(results, chart)
-    body = f"{report.markdown(results)}\n\n![The ratios as bars]({chart.name})"
-    marked = f"(<!-- {kind} -->\n).*?(<!-- end -->)"
+def replace_marked(mark, body):
+    marked = f"(<!-- {mark} -->\n).*?(<!-- end -->)"
     page = re.sub(marked, lambda m: f"{m[1]}{body}\n{m[2]}", PAGE.read_text(), flags=re.DOTALL)
     PAGE.write_text(page)
+
+
+def publish(results):
+    """Replaces the page's tables for this kind of device, where the results have such rows."""
+    kind = "gpu" if results["gpu"] else "cpu"
+    if results["rows"]:
+        chart = PAGE.with_name(f"performance-{kind}.svg")
+        draw(results, chart)
+        replace_marked(kind, f"{report.markdown(results)}\n\n![The ratios as bars]({chart.name})")
+    if results.get("sizes"):
+        replace_marked(f"{kind} sizes", report.sizes_markdown(results))

@@ -7,6 +7,8 @@ from long.bench import models
 OURS = ("untuned", "tuned")
 COLUMNS = ["Work", "Precision", "Untuned ms", "Tuned ms", "Peer", "Peer ms"]
 COLUMNS += ["Ratio", "Spread", "Share of floor", "Error"]
+SIZES_COLUMNS = ["Work", "opfuse", "Beside", "Its figure", "Ratio", "Spread", "Goal"]
+SIZES_COLUMNS += ["Kernels compiled", "Error"]
 
 
 def names_of(*suites):
@@ -45,11 +47,19 @@ def ratios(row, state):
 
 
 def is_right(row):
-    return row["error"] <= row["tolerance"]
+    return row["error"] <= row["tolerance"] and not row.get("compiled")
 
 
 def figure(value):
     return f"{value:.3g}" if value < 1000 else f"{value:.0f}"
+
+
+def spread_cell(ratios):
+    return f"{min(ratios):.2f} to {max(ratios):.2f}" if len(ratios) > 1 else ""
+
+
+def error_cell(row):
+    return f"{row['error']:.0e}" + ("" if row["error"] <= row["tolerance"] else " WRONG")
 
 
 def cells(row):
@@ -64,10 +74,30 @@ def cells(row):
         best_peer(row),
         figure(ms[best_peer(row)]),
         f"{median(spread):.2f}",
-        f"{min(spread):.2f} to {max(spread):.2f}" if len(spread) > 1 else "",
+        spread_cell(spread),
         f"{row['floor_ms'] / ms[our_best(row)]:.0%}" if "floor_ms" in row else "",
-        f"{row['error']:.0e}" + ("" if is_right(row) else " WRONG"),
+        error_cell(row),
     ]
+
+
+def sizes_cells(row):
+    ours, theirs, unit = median(row["ours"]), row["theirs"], row["unit"]
+    spread = [a / b for a, b in zip(row["ours"], theirs)]
+    is_met = (median(spread) if theirs else ours) <= row["goal"]
+    return [
+        row["name"] + ("" if row["fraction"] == 1 else f" ({row['fraction']:.0%} of the runs)"),
+        f"{figure(ours)} {unit}",
+        row["peer"],
+        f"{figure(median(theirs))} {unit}" if theirs else "",
+        f"{median(spread):.2f}" if theirs else "",
+        spread_cell(spread),
+        f"{row['goal']:g}" + ("" if theirs else f" {unit}") + ("" if is_met else ", missed"),
+        str(row.get("compiled", "")),
+        error_cell(row),
+    ]
+
+
+CELLS = {"rows": cells, "sizes": sizes_cells}
 
 
 def table(heading, lines):
@@ -106,3 +136,8 @@ def setting(results):
 def markdown(results):
     rows = table(COLUMNS, [cells(row) for row in results["rows"]])
     return "\n\n".join([setting(results), summary(results), rows])
+
+
+def sizes_markdown(results):
+    rows = table(SIZES_COLUMNS, [sizes_cells(row) for row in results["sizes"]])
+    return f"Device: {results['device']}, with {results['cores']} host cores.\n\n{rows}"

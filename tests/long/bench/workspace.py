@@ -40,6 +40,7 @@ class Workspace(contextlib.ExitStack):
         folder.mkdir(parents=True, exist_ok=True)
         with Connection(self.socket("untuned")) as connection:
             self.device = connection.call("hello", version=1)["device"]
+        self.is_gpu = "NVIDIA" in self.device
 
     def socket(self, state):
         if state not in self.daemons:
