@@ -203,10 +203,7 @@ static bool run_twice(struct job *job, const struct plan *plan, struct code **co
         .split = flag(job, "split"),
         .codes = codes,
     };
-    // Guards move the arena's offsets, which nothing may then work out anew.
-    struct plan sized = *plan;
-    sized.sizes = (struct plan_sizes){0};
-    struct direct *direct = direct_open(device, &sized, &options, &job->error);
+    struct direct *direct = direct_open(device, plan, &options, &job->error);
     if (!direct)
         return false;
     bool ok = true;
