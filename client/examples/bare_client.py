@@ -37,6 +37,10 @@ memory: dict[tuple[str, str], memoryview] = {}
 places: dict[str, Any] = {"inputs": {}, "outputs": {}}
 for side in places:
     for tensor in loaded[side]:
+        if "bytes" not in tensor:
+            sys.exit(
+                "'{name}' has open dimensions, which this example does not give".format(**tensor)
+            )
         fd = os.memfd_create("tensor", os.MFD_ALLOW_SEALING)
         os.ftruncate(fd, max(tensor["bytes"], mmap.PAGESIZE))
         fcntl.fcntl(fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)

@@ -30,22 +30,23 @@ static bool allocate(opfuse_tensor *tensor, size_t bytes, struct error *error)
 {
     if (bytes > SIZE_MAX / 4)
         return fail(error, ERROR_LIMIT_EXCEEDED, "%zu bytes are too many", bytes);
-    opfuse_tensor new = *tensor;
-    new.fd = -1;
-    new.bytes = NULL;
-    new.is_blank = new.on_device;
+    opfuse_tensor fresh = *tensor;
+    fresh.fd = -1;
+    fresh.bytes = NULL;
+    fresh.is_blank = fresh.on_device;
     // Drivers use memory in place only in whole pages.
-    new.room = (size_t)round_up(max64((int64_t)bytes, 1), sysconf(_SC_PAGESIZE));
-    bool ok = (new.on_device || ((new.fd = memfd_new("opfuse-tensor", new.room, error)) >= 0 &&
-                                 (new.bytes = memfd_map(new.fd, new.room, true, error)))) &&
-              tensor_restore(&new, error);
+    fresh.room = (size_t)round_up(max64((int64_t)bytes, 1), sysconf(_SC_PAGESIZE));
+    bool ok =
+        (fresh.on_device || ((fresh.fd = memfd_new("opfuse-tensor", fresh.room, error)) >= 0 &&
+                             (fresh.bytes = memfd_map(fresh.fd, fresh.room, true, error)))) &&
+        tensor_restore(&fresh, error);
     if (!ok) {
-        unmap(&new);
+        unmap(&fresh);
         return false;
     }
     link_release(&tensor->client->link, "detach", "buffer", tensor->handle);
     unmap(tensor);
-    *tensor = new;
+    *tensor = fresh;
     return true;
 }
 

@@ -25,7 +25,7 @@ TOO_OLD = "the daemon is older than this package; upgrade it and restart it"
 
 _LENGTH = struct.Struct(">I")
 # The start of a map whose first entry is a 64-bit id, so that a run is made by joining bytes.
-_RUN_START = struct.Struct(">5sQ")
+_RUN_START = struct.Struct(">B4sQ")
 
 
 def request_connection(stream: socket.socket) -> socket.socket | None:
@@ -138,7 +138,7 @@ class Connection:
         if self.releases:
             self.release_dropped()
         number = next(self._ids)
-        packet = _RUN_START.pack(b"%c\xa2id\xcf" % (0x85 + len(options)), number) + request.entries
+        packet = _RUN_START.pack(0x85 + len(options), b"\xa2id\xcf", number) + request.entries
         if options:
             packet += msgpack.packb(options)[1:]
         channel = self._send_packet(packet) if len(packet) <= PACKET_BYTES else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ._errors import BadRequest, StateLost
 from ._memory import Occupancy, room_for
 
 
+@final
 class DeviceTensor:
     """One run writes it, by `into`, and others take it in their feeds.
 
@@ -42,7 +43,7 @@ class DeviceTensor:
         self.shape = self.dtype = None
         handle = self._handle
         if handle is None or handle.connection is not connection or size > self._room:
-            room = room_for(size, has_spare=handle is not None)
+            room = room_for(size, has_spare=self._used > 0)
         elif self._occupancy.is_wasteful(max(size, self._used), self._room):
             room = room_for(max(size, self._used), has_spare=True)
         else:

@@ -69,6 +69,7 @@ class Graphs:
         self.latest_info: dict[str, Any] | None = None
         self.general_info: dict[str, Any] | None = None  # of a load that was told no sizes
         self._model, self._options, self._max_loaded = model, options, max_loaded
+        self._given: Shapes = {}
         self._clock = itertools.count(1)
         self._loaded: Sequence[Graph] = ()  # replaced, and never changed
         self.forget()
@@ -85,6 +86,7 @@ class Graphs:
 
     def load_first(self, connection: Connection, shapes: Shapes) -> None:
         """Leaves it to the daemon to fill in `shapes`, since only it has read the model."""
+        self._given = shapes
         graph = self._keep(self._load(connection, shapes, {}, {}))
         if not shapes:
             self.general_info = graph.info
@@ -162,6 +164,7 @@ class Graphs:
     def _load(
         self, connection: Connection, shapes: Shapes, example: Shapes, values: Values
     ) -> Graph:
-        options = self._options
+        options, state = self._options, self._model.state_inputs
+        shapes = {**{n: shape for n, shape in self._given.items() if n in state}, **shapes}
         info = self._model.load(connection, options, shapes=shapes, example=example, values=values)
         return Graph(connection, info, shapes, values)

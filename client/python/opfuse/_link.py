@@ -6,7 +6,7 @@ import contextlib
 import os
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from ._connection import Connection
@@ -35,7 +35,7 @@ class Link:
         self._connecting = threading.Lock()
         self._counting = threading.RLock()  # the garbage collector may leave at any moment
 
-    def recovering(self, action: Callable[..., T], *arguments: Any) -> T:
+    def recovering(self, action: Callable[..., T], arguments: Sequence[Any]) -> T:
         """Calls `action` with the connection, and again if the daemon or its device went away.
 
         That is safe, since a run never changes its inputs. One with state raises StateLost.

@@ -87,29 +87,33 @@ class Runner:
 
     def call(self, action: Callable[..., T], *arguments: Any) -> T:
         """Gives `action` the connection, as `Link.recovering` does."""
-        result: T = self.in_turn(self.link.recovering, action, *arguments)
+        result: T = self.in_turn(self.link.recovering, action, arguments)
         return result
 
-    def send(self, graph: Graph, request: RunRequest, options: Mapping[str, Any]) -> dict[str, Any]:
+    def send(
+        self,
+        graph: Graph,
+        request: RunRequest,
+        options: Mapping[str, Any],
+        *,
+        is_retry: bool = False,
+    ) -> dict[str, Any]:
         self.graphs.note_use(graph)
         since = time.monotonic()
         try:
-            return self._send_once(graph, request, options)
+            if self.state:
+                return self.state.run(graph, request, options)
+            return graph.handle.connection.run(request, options)
         except NeedsFiles as error:
+            if is_retry:
+                raise
             example = error.details["example"]
         # A second load holds the weights that the plan lacks, until the graph itself does.
         second = self.graphs.load_again(graph, example)
         try:
-            return self._send_once(graph, request, _for_retry(options, since))
+            return self.send(graph, request, _for_retry(options, since), is_retry=True)
         finally:
-            del second
-
-    def _send_once(
-        self, graph: Graph, request: RunRequest, options: Mapping[str, Any]
-    ) -> dict[str, Any]:
-        if self.state:
-            return self.state.run(graph, request, options)
-        return graph.handle.connection.run(request, options)
+            second.handle.release()
 
     def prepare(self, connection: Connection, sizes: Sizes) -> Sizes:
         graph = self.graphs.taking(connection, sizes, {})

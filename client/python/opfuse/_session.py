@@ -158,9 +158,12 @@ class Session:
             shapes[name] = tuple(shape)
         return shapes
 
+    def _own_shapes(self) -> Sizes:
+        """Those that the constructor was given, of the inputs that are fed."""
+        return {n: shape for n, shape in self._shapes.items() if n not in self._model.state_inputs}
+
     def _is_open_ended(self) -> bool:
-        given = {n: s for n, s in self._shapes.items() if n not in self._model.state_inputs}
-        return self._fill_shapes(self._checked_shapes(given)) is None
+        return self._fill_shapes(self._checked_shapes(self._own_shapes())) is None
 
     def _load_first(self) -> None:
         """Leaves a load to the first run where only that can tell which sizes or values work.
@@ -200,7 +203,7 @@ class Session:
         if info is None and len(declared) == len(self._model.output_names):
             return [NodeArg.of(port) for port in declared]
         if info is None:
-            sizes = self._fill_shapes(self._shapes, guess=1)
+            sizes = self._fill_shapes(self._own_shapes(), guess=1)
             info = self._runner.call(graphs.taking, sizes, {}).info
         ports = {port["name"]: port for port in info["outputs"]}
         is_particular = self._fill_shapes({}) is None or self._constant_inputs
@@ -317,7 +320,7 @@ class Session:
 
     def _filled_in(self, given: Shapes) -> Sizes | None:
         """The shapes of all inputs, from these, the model's and the session's."""
-        own = {name: shape for name, shape in self._shapes.items() if name in self._model.inputs}
+        own = self._own_shapes()
         fed = {name: shape for name, shape in own.items() if name in self._model.optional}
         checked = self._checked_shapes({**fed, **given})
         sizes = self._fill_shapes(checked)

@@ -28,8 +28,15 @@ class State:
     def shorten(self, length: int) -> None:
         if not 0 <= length <= self.length:
             raise BadRequest(f"the state has {self.length} positions, so it cannot keep {length}")
-        if length < self.length:
-            self.length, self._change = length, {"keep": length}
+        if length == self.length:
+            return
+        holder = self._holder() if self._holder else None
+        for pair in holder.info["state"] if holder else ():
+            if "axis" not in pair:
+                raise BadRequest(
+                    f"state '{pair['input']}' does not grow, so it cannot be shortened"
+                )
+        self.length, self._change = length, {"keep": length}
 
     def _check(self, graph: Graph) -> None:
         connection = graph.handle.connection
@@ -49,7 +56,7 @@ class State:
     def run(self, graph: Graph, request: RunRequest, options: Mapping[str, Any]) -> dict[str, Any]:
         """Never lets DeviceLost out once the run may have begun, so that nothing repeats it."""
         self._check(graph)
-        if self._shapes and "reset" in self._change:
+        if self._shapes and self._change and not self.length:
             request = RunRequest(request.graph, {**request.inputs, **self._shapes}, request.outputs)
         if "prepare" in options:
             return graph.handle.connection.run(request, {**options, **self._change})

@@ -61,8 +61,23 @@ def test_recurrent_state_starts_as_zeros_of_the_shape_given():
         assert [append(session, 4), append(session, 1)] == [[4, 4], [5, 5]]
 
 
+def test_state_that_partly_does_not_grow_cannot_be_shortened():
+    document = graph(
+        [*HISTORY["inputs"], port("past.sum", [1])],
+        [*HISTORY["nodes"], node("Neg", "past.sum", "present.sum")],
+        "y present.x present.sum",
+    )
+    with opfuse.Session(document, state=PAIRS) as session:
+        append(session, 1)
+        with pytest.raises(opfuse.BadRequest, match="'past.sum' does not grow"):
+            session.shorten_state(0)
+        assert append(session, 2) == [1, 2]
+
+
 def test_a_binding_shares_the_state_of_its_session():
-    with opfuse.Session(summing([1, 3]), state={"next": "sum"}) as session:
+    with opfuse.Session(
+        summing(["rows", 3]), state={"next": "sum"}, shapes={"sum": [1, 3]}
+    ) as session:
         binding = session.bind()
         binding.inputs["x"][...] = X
         binding.run()
