@@ -18,6 +18,15 @@ class LoadOptions(c.Structure):
     _fields_ = [("size", c.c_size_t), ("shapes", c.POINTER(Shape)), ("shape_count", c.c_size_t)]
 
 
+class TensorOptions(c.Structure):
+    _fields_ = [
+        ("size", c.c_size_t),
+        ("bytes", c.c_size_t),
+        ("grows", c.c_int),
+        ("on_device", c.c_int),
+    ]
+
+
 class Port(c.Structure):
     _fields_ = [("name", c.c_char_p), ("dtype", c.c_int), ("rank", c.c_size_t), ("dims", Dims)]
 
@@ -37,6 +46,22 @@ class Program:
         handle = c.c_void_p()
         self.call(function, *arguments, c.byref(handle))
         return handle
+
+    def growing(self, array=None):
+        options = TensorOptions(c.sizeof(TensorOptions), grows=1)
+        tensor = self.made(self.library.opfuse_tensor_create, self.client, c.byref(options))
+        if array is not None:
+            shape = DTYPES[array.dtype.name], c.c_size_t(array.ndim), Dims(*array.shape)
+            self.call(self.library.opfuse_tensor_reshape, tensor, *shape)
+            c.memmove(self.library.opfuse_tensor_data(tensor), array.ctypes.data, array.nbytes)
+        return tensor
+
+    def run_open(self, path, x):
+        """Loads it with no shapes, and gives the bytes of its one output."""
+        library, output = self.library, self.growing()
+        graph = self.made(library.opfuse_load_file, self.client, bytes(path), None)
+        self.call(library.opfuse_run, graph, c.byref(self.growing(x)), c.byref(output), None)
+        return c.string_at(library.opfuse_tensor_data(output), library.opfuse_tensor_size(output))
 
     def tensors(self, port_at, graph):
         """A handle for each port, and an array over each one's memory."""

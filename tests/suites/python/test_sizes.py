@@ -1,5 +1,6 @@
 """One load for every size, and the memory through which its runs are copied."""
 
+import contextlib
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -7,14 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import opfuse
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from opfuse._connection import Connection
 from opfuse._memory import LEAN_RUNS
 from tools.driver import Driver
 
+from suites.client import protobuf as pb
 from suites.client.tools import graph, node, port
 from suites.daemon.wire import wait_until
 
+from .library import Program
 from .models import X, doubling, own_connection
 
 
@@ -103,6 +106,21 @@ def test_cache_only_finds_a_shape_that_was_compiled_as_fixed():
         assert_array_equal(session.run(None, {"x": x})[0], y)
         with pytest.raises(opfuse.NotCached):
             session.run(None, {"x": X})
+
+
+def test_both_libraries_load_again_for_a_weight_in_another_form(tmp_path):
+    """On a CPU, ordinary sizes hold it only as Winograd's method wants it. One pixel does not."""
+    random, path = np.random.default_rng(0), tmp_path / "m.onnx"
+    w, x = (random.standard_normal((n, 64, 3, 3), np.float32) / 8 for n in (64, 1))
+    nodes, inputs = [pb.node("Conv", ["x", "w"], ["y"])], [pb.value("x", [1, 64, "h", "w"])]
+    path.write_bytes(pb.model(nodes, inputs, ["y"], [pb.tensor(w, "w")]))
+    expected = (w * x.astype(float)).sum((1, 2, 3))
+    with contextlib.closing(Program()) as program:
+        assert_allclose(np.frombuffer(program.run_open(path, x), np.float32), expected, atol=1e-5)
+    path.write_bytes(pb.model(nodes, inputs, ["y"], [pb.tensor(-w, "w")]))
+    with opfuse.Session(path) as session:
+        assert_allclose(session.run(None, {"x": x})[0].ravel(), -expected, atol=1e-5)
+        assert len(own_connection(session)["graphs"]) == 1
 
 
 @pytest.mark.parametrize("waits_for", ["a plan", "a load"])
