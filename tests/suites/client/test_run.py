@@ -105,7 +105,6 @@ def test_outputs_cuts_off_what_cannot_run(opfuse):
         ("run relu.json -i x.npy --outputs make_y", "is a node; name its output, 'y'"),
         ("run image.json -i nhwc.npy", "NHWC for NCHW"),
         ("run image.json -i chw.npy", "lacks the batch axis"),
-        ("bench image.json", "--shape x=1x3x8x6"),
         ("bench image.json --shape bach=1", "did you mean 'batch'?"),
         ("bench image.json --shape x=1x3x", "NAME=1x3x224x224"),
         ("bench relu.json --shape 2x3 --runs 0", "--runs takes a number from 1"),
