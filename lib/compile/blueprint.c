@@ -72,7 +72,7 @@ static struct model_tensor *add_tensor(struct blueprint *blueprint, int64_t offs
                    .size = INT64_MAX,
                    .read = read_tensor,
                    .facts = bytes >= LARGE_TENSOR_BYTES ? &tensor->facts : NULL},
-        .facts = {offset, bytes},
+        .facts = {.offset = offset, .bytes = bytes},
         .blueprint = blueprint,
         .handle = blueprint->tensors.count};
     return tensor;

@@ -97,11 +97,19 @@ static bool obtain_binaries(struct loading *load)
     return true;
 }
 
+// The limits apply to the sizes that are asked for, and not to those that the plan was made for.
+static bool plan_fits(struct loading *load)
+{
+    struct plan *plan = &load->result->plan;
+    if (load->request->lower.example)
+        example_resize(load->arena, plan, load->request->lower.example);
+    return check_device_memory(load) && pack_fits(plan, load->error);
+}
+
 // A schedule that was tuned for another graph, or under another driver, may not fit or build.
 static bool plan_and_build(struct loading *load)
 {
-    if (make_plan(load) && check_device_memory(load) &&
-        pack_fits(&load->result->plan, load->error) && obtain_binaries(load))
+    if (make_plan(load) && plan_fits(load) && obtain_binaries(load))
         return true;
     enum error_code code = load->error->code;
     if (!load->has_tuned_schedule || load->ignores_tuning ||

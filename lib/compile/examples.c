@@ -24,23 +24,36 @@ static bool fits_port(const struct plan_port *port, const struct shape *shape)
     return shape->rank == port->shape.rank;
 }
 
-bool example_is_accepted(const struct plan *plan, const msgpack_object *example)
+// A shape for each of the plan's inputs, or NULL where it does not accept them.
+static const struct shape *accepted_shapes(struct arena *arena, const struct plan *plan,
+                                           const msgpack_object *example)
 {
-    struct arena scratch = {0};
-    struct shape *shapes = arena_new(&scratch, struct shape, (size_t)plan->inputs.count);
+    struct shape *shapes = arena_new(arena, struct shape, (size_t)plan->inputs.count + 1);
     uint32_t named = 0;
-    bool fits = true;
-    for (int i = 0; fits && i < plan->inputs.count; i++) {
+    for (int i = 0; i < plan->inputs.count; i++) {
         const struct plan_port *port = &plan->inputs.items[i];
         const msgpack_object *given = map_get(example, port->name);
         shapes[i] = port->shape;
         named += given != NULL;
-        fits =
-            given ? read_shape(given, &shapes[i]) && fits_port(port, &shapes[i]) : !port->open_axes;
+        if (given ? !read_shape(given, &shapes[i]) || !fits_port(port, &shapes[i])
+                  : port->open_axes != 0)
+            return NULL;
     }
-    fits = fits && named == example->via.map.size && plan_accepts(plan, shapes);
-    arena_free(&scratch);
-    return fits;
+    return named == example->via.map.size && plan_accepts(plan, shapes) ? shapes : NULL;
+}
+
+bool example_is_accepted(struct arena *arena, const struct plan *plan,
+                         const msgpack_object *example)
+{
+    return accepted_shapes(arena, plan, example);
+}
+
+bool example_resize(struct arena *arena, struct plan *plan, const msgpack_object *example)
+{
+    const struct shape *shapes = accepted_shapes(arena, plan, example);
+    if (shapes)
+        plan_resize(plan, shapes);
+    return shapes;
 }
 
 static msgpack_object *new_example(struct arena *arena, int room)

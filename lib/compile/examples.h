@@ -6,7 +6,10 @@
 #include "compile/coverage.h"
 
 // Whether the example gives every open input a shape, and the plan takes them.
-bool example_is_accepted(const struct plan *plan, const msgpack_object *example);
+bool example_is_accepted(struct arena *arena, const struct plan *plan,
+                         const msgpack_object *example);
+// The same, and if so it gives the plan those sizes.
+bool example_resize(struct arena *arena, struct plan *plan, const msgpack_object *example);
 // The shapes that the plan's inputs have now.
 const msgpack_object *example_of_plan(struct arena *arena, const struct plan *plan);
 

@@ -129,7 +129,7 @@ static bool plan_as_before(struct loading *load, const msgpack_object *wanted)
     example_list examples = examples_near(load->arena, &load->open_inputs, &remembered, wanted);
     list_each (example, &examples)
         if ((*example || !has_ordinary) && make_plan_for(load, *example) &&
-            example_is_accepted(&load->result->plan, wanted))
+            example_is_accepted(load->arena, &load->result->plan, wanted))
             return true;
     return false;
 }

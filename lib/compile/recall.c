@@ -86,7 +86,7 @@ static bool adopt(struct loading *load, struct executable *executable)
 {
     struct compile_result *result = load->result;
     const msgpack_object *example = load->request->lower.example;
-    if (example && !example_is_accepted(&executable->plan, example))
+    if (example && !example_resize(load->arena, &executable->plan, example))
         return false;
     if (load->first)
         drop_blueprint(executable);
@@ -98,15 +98,19 @@ static bool adopt(struct loading *load, struct executable *executable)
     return result->hit;
 }
 
+// An example has changed the executable. Without one, equal loads share its memory.
 static bool recall_loaded(struct loading *load, int fd)
 {
     struct executable executable;
-    if (executable_read(load->arena, fd, &executable, load->error) && adopt(load, &executable)) {
+    bool is_adopted =
+        executable_read(load->arena, fd, &executable, load->error) && adopt(load, &executable);
+    if (is_adopted && !load->request->lower.example) {
         load->result->executable_fd = fd;
         return true;
     }
     close(fd);
-    return false;
+    return is_adopted &&
+           (load->result->executable_fd = executable_write(&executable, load->error)) >= 0;
 }
 
 static bool adopt_kept(struct loading *load, const struct binary *bytes)
@@ -116,8 +120,9 @@ static bool adopt_kept(struct loading *load, const struct binary *bytes)
         !adopt(load, &executable))
         return false;
     load->result->executable_fd =
-        load->first ? executable_write(&executable, load->error)
-                    : memfd_from_bytes("opfuse-executable", bytes->bytes, bytes->size, load->error);
+        load->request->lower.example
+            ? executable_write(&executable, load->error)
+            : memfd_from_bytes("opfuse-executable", bytes->bytes, bytes->size, load->error);
     return load->result->executable_fd >= 0;
 }
 

@@ -1,4 +1,4 @@
-"""An open model's later plans need none of the client's files, and share the first one's weights."""
+"""An open model's later plans need no file of the client's, and share the first one's weights."""
 
 import msgpack
 import numpy as np
@@ -147,7 +147,9 @@ def explain_state(daemon, state):
 
 
 def test_a_star_pairs_the_names_that_match(daemon):
-    assert explain_state(daemon, {"present*": "past*"}) == explain_state(daemon, {"present": "past"})
+    assert explain_state(daemon, {"present*": "past*"}) == explain_state(
+        daemon, {"present": "past"}
+    )
     assert explain_state(daemon, {"*present": "*past"}) != explain_state(daemon, {})
     for state, cause in [
         ({"next*": "past*"}, "no output matches 'next*'"),
