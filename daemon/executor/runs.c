@@ -119,8 +119,8 @@ static void refuse(struct run *run, const struct error *error)
 
 void runs_refuse_sizes(struct run *run, const struct error *cause)
 {
-    struct error error = *cause;
-    if (shapes_gather(run, &error))
+    struct error error = *cause, ignored;
+    if (shapes_gather(run, &ignored))
         shapes_blame(run->graph, &error);
     refuse(run, &error);
 }

@@ -101,7 +101,7 @@ def test_only_what_is_ordered_behind_a_missing_plan_waits(new_rig):
             for over in (client, free):
                 for graph in (scaler, adder, twin):
                     graph.check(over)
-            assert rig.status()["queued_runs"] == 2
+            wait_until(lambda: rig.status()["queued_runs"] == 2)
         assert [waiting.receive()["id"] for _ in range(2)] == [first, behind]
     twin.check(rows=LATER)
 
@@ -215,3 +215,21 @@ def test_an_output_that_is_left_out_is_neither_made_nor_copied(new_rig, shapes):
     assert list(savings[:, 1]) == [1, 1]
     assert list(work_for()) == [0, 0]
     assert work_for("z", "top")[1] == both[1]
+
+
+def test_a_decoders_ports_fit_a_channel_and_may_move_at_every_run(client):
+    layers = [f"{layer}.decoder.{part}" for layer in range(32) for part in ("key", "value")]
+    document = {
+        "inputs": [port(f"past_key_values.{name}", "batch", 3, "length", 8) for name in layers],
+        "nodes": [node("Neg", f"past_key_values.{name}", f"present.{name}") for name in layers],
+        "outputs": [f"present.{name}" for name in layers],
+    }
+    graph = Sized(client, document)
+    with client.channel() as channel:
+        for length in (5, 6):
+            feeds = {port["name"]: values(1, 3, length, 8) for port in document["inputs"]}
+            names, rooms = list(graph.rooms), list(graph.rooms.values())
+            graph.rooms = dict(zip(names[1:] + names[:1], rooms, strict=True))
+            result = graph.run(feeds, channel)
+            for name, feed in zip(document["outputs"], feeds.values(), strict=True):
+                assert np.array_equal(graph.read(result, name), -feed)
