@@ -231,29 +231,41 @@ static void read_tensors(struct blueprint *blueprint, struct wire *wire)
                 &blueprint->tensors.items[tables[i] - 1]->source;
 }
 
-struct binary blueprint_encode(const struct blueprint *blueprint,
-                               const struct compile_request *request, const weight_parts *parts)
+static void put_graph(FILE *stream, const struct compile_request *request)
 {
-    char *bytes = NULL;
-    size_t size = 0;
-    FILE *stream = open_memstream(&bytes, &size);
-    if (!stream)
-        out_of_memory();
-    wire_put_bytes(stream, &request->stamp, sizeof request->stamp);
     wire_put_int(stream, request->half);
     wire_put_int(stream, request->unfused);
-    wire_put_int(stream, request->plain);
     put_tree(stream, request->lower.document);
     put_tree(stream, request->lower.shapes);
     put_tree(stream, request->lower.state);
+}
+
+struct digest blueprint_hash(const struct compile_request *request)
+{
+    struct wire_buffer buffer;
+    put_graph(wire_open(&buffer), request);
+    wire_close(&buffer);
+    struct digest hash = digest_of(buffer.bytes, buffer.size);
+    free(buffer.bytes);
+    return hash;
+}
+
+struct binary blueprint_encode(const struct blueprint *blueprint,
+                               const struct compile_request *request, const weight_parts *parts)
+{
+    struct wire_buffer buffer;
+    FILE *stream = wire_open(&buffer);
+    wire_put_bytes(stream, &request->stamp, sizeof request->stamp);
+    wire_put_int(stream, request->plain);
+    put_graph(stream, request);
     wire_put_int(stream, blueprint->tensors.count);
     list_each (tensor, &blueprint->tensors)
         put_tensor(stream, *tensor);
     wire_put_list(stream, parts);
-    if (ferror(stream) || fclose(stream) != 0)
-        out_of_memory();
-    struct binary copy = {.bytes = arena_copy(blueprint->arena, bytes, size), .size = size};
-    free(bytes);
+    wire_close(&buffer);
+    struct binary copy = {.bytes = arena_copy(blueprint->arena, buffer.bytes, buffer.size),
+                          .size = buffer.size};
+    free(buffer.bytes);
     return copy;
 }
 
@@ -264,9 +276,9 @@ bool blueprint_decode(struct arena *arena, const struct binary *bytes,
     struct wire wire = {.at = start, .end = start + bytes->size};
     struct blueprint *blueprint = blueprint_new(arena, request);
     wire_copy(&wire, &request->stamp, sizeof request->stamp);
+    request->plain = wire_int(&wire);
     request->half = wire_int(&wire);
     request->unfused = wire_int(&wire);
-    request->plain = wire_int(&wire);
     request->lower.document = read_tree(arena, &wire);
     request->lower.shapes = read_tree(arena, &wire);
     request->lower.state = read_tree(arena, &wire);

@@ -21,6 +21,8 @@ void blueprint_watch(struct blueprint *blueprint, bool is_on);
 // Gives the first plan a weight for each *spare*: a large tensor that later plans may need as it
 // is, since lowering read it or the plan holds only part of it.
 source_list blueprint_add_spares(struct blueprint *blueprint, struct plan *plan);
+// Of the document, without the elements that have sources, and of the options that shape its graph.
+struct digest blueprint_hash(const struct compile_request *request);
 // Once the first plan is packed. The bytes live in the arena.
 struct binary blueprint_encode(const struct blueprint *blueprint,
                                const struct compile_request *request, const weight_parts *parts);

@@ -203,45 +203,6 @@ bool compile_late_plan(struct arena *arena, struct compile_request *request, int
     return compile(&load);
 }
 
-// Each is planned as precompiling would, and not as one in the cache that accepts it.
-static bool visit_examples(struct loading *load, const example_list *examples,
-                           const struct plan_visitor *visitor, const char *skipped)
-{
-    list_each (example, examples) {
-        if (!*example && skipped)
-            continue;
-        if (!make_plan_for(load, *example))
-            return false;
-        const struct plan *plan = &load->result->plan;
-        const msgpack_object *sizes = example_of_plan(load->arena, plan);
-        if (!skipped || strcmp(skipped, example_text(load->arena, &load->open_inputs, sizes)) != 0)
-            visitor->visit(visitor->context, plan, sizes);
-    }
-    return true;
-}
-
-// A model with no ordinary sizes may yet have plans for given ranges.
-static bool visit_plans(struct loading *load, const range_list *ranges,
-                        const struct plan_visitor *visitor)
-{
-    const struct compile_request *request = load->request;
-    const struct plan *plan = &load->result->plan;
-    const char *first = NULL;
-    if (make_plan(load)) {
-        const msgpack_object *sizes = example_of_plan(load->arena, plan);
-        visitor->visit(visitor->context, plan, sizes);
-        if (request->lower.example || !plan_is_open(plan))
-            return true;
-        first = example_text(load->arena, &load->open_inputs, sizes);
-    } else if (!ranges->count || load->error->code != ERROR_INVALID_GRAPH) {
-        return false;
-    }
-    struct plan_options options = plan_options_of(load);
-    example_list examples;
-    return plan_examples(load->arena, &request->lower, &options, ranges, &examples, load->error) &&
-           visit_examples(load, &examples, visitor, first);
-}
-
 bool compile_plans(struct arena *arena, const struct compile_request *request,
                    const range_list *ranges, const struct plan_visitor *visitor,
                    struct compile_result *result, struct error *error)

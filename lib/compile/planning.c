@@ -84,7 +84,7 @@ static struct graph *lower_for(struct loading *load, const msgpack_object *examp
     return graph;
 }
 
-bool make_plan_for(struct loading *load, const msgpack_object *example)
+static bool plan_for(struct loading *load, const msgpack_object *example)
 {
     struct compile_result *result = load->result;
     struct digest hash;
@@ -104,13 +104,24 @@ bool make_plan_for(struct loading *load, const msgpack_object *example)
     return plan_graph(graph, &options, &result->plan);
 }
 
-// A model goes by the hash of its ordinary sizes, where it has any.
+// A model goes by the hash of its graph at ordinary sizes, or if it has none, of its document.
+static bool hash_model(struct loading *load, struct digest *hash)
+{
+    if (lower_for(load, NULL, hash))
+        return true;
+    if (!lower_for(load, load->request->lower.example, hash))
+        return false;
+    if (load->open_inputs.count)
+        *hash = blueprint_hash(load->request);
+    return true;
+}
+
 static bool identify_model(struct loading *load)
 {
     const struct executable *first = load->first;
     struct digest *hash = &load->result->hash;
     if (!first)
-        return lower_for(load, NULL, hash) || lower_for(load, load->request->lower.example, hash);
+        return hash_model(load, hash);
     *hash = first->hash;
     load->open_inputs = (name_list){0};
     list_each (input, &first->plan.inputs)
@@ -128,7 +139,7 @@ static bool plan_as_before(struct loading *load, const msgpack_object *wanted)
         cache_list_examples(load->cache, &load->result->hash, &load->hardware);
     example_list examples = examples_near(load->arena, &load->open_inputs, &remembered, wanted);
     list_each (example, &examples)
-        if ((*example || !has_ordinary) && make_plan_for(load, *example) &&
+        if ((*example || !has_ordinary) && plan_for(load, *example) &&
             example_is_accepted(load->arena, &load->result->plan, wanted))
             return true;
     return false;
@@ -143,7 +154,7 @@ static bool choose_plan(struct loading *load)
         return false;
     bool may_differ =
         example && load->open_inputs.count && !request->pin && request->tune_seconds <= 0;
-    return (may_differ && plan_as_before(load, example)) || make_plan_for(load, example);
+    return (may_differ && plan_as_before(load, example)) || plan_for(load, example);
 }
 
 bool make_plan(struct loading *load)
@@ -153,4 +164,42 @@ bool make_plan(struct loading *load)
     bool ok = choose_plan(load);
     blueprint_watch(load->request->blueprint, false);
     return ok;
+}
+
+// Each is planned as precompiling would, and not as one in the cache that accepts it.
+static bool visit_examples(struct loading *load, const example_list *examples,
+                           const struct plan_visitor *visitor, const char *skipped)
+{
+    list_each (example, examples) {
+        if (!*example && skipped)
+            continue;
+        if (!plan_for(load, *example))
+            return false;
+        const struct plan *plan = &load->result->plan;
+        const msgpack_object *sizes = example_of_plan(load->arena, plan);
+        if (!skipped || strcmp(skipped, example_text(load->arena, &load->open_inputs, sizes)) != 0)
+            visitor->visit(visitor->context, plan, sizes);
+    }
+    return true;
+}
+
+// A model with no ordinary sizes may yet have plans for given ranges.
+bool visit_plans(struct loading *load, const range_list *ranges, const struct plan_visitor *visitor)
+{
+    const struct compile_request *request = load->request;
+    const struct plan *plan = &load->result->plan;
+    const char *first = NULL;
+    if (make_plan(load)) {
+        const msgpack_object *sizes = example_of_plan(load->arena, plan);
+        visitor->visit(visitor->context, plan, sizes);
+        if (request->lower.example || !plan_is_open(plan))
+            return true;
+        first = example_text(load->arena, &load->open_inputs, sizes);
+    } else if (!ranges->count || load->error->code != ERROR_INVALID_GRAPH) {
+        return false;
+    }
+    struct plan_options options = plan_options_of(load);
+    example_list examples;
+    return plan_examples(load->arena, &request->lower, &options, ranges, &examples, load->error) &&
+           visit_examples(load, &examples, visitor, first);
 }

@@ -183,10 +183,8 @@ static void read_plan(struct arena *arena, struct wire *wire, struct executable 
 // Returns bytes to free.
 static char *encode(const struct executable *executable, size_t *size)
 {
-    char *bytes = NULL;
-    FILE *stream = open_memstream(&bytes, size);
-    if (!stream)
-        out_of_memory();
+    struct wire_buffer buffer;
+    FILE *stream = wire_open(&buffer);
     wire_put_string(stream, format);
     wire_put_bytes(stream, &executable->hash, sizeof executable->hash);
     wire_put_bytes(stream, &executable->variant, sizeof executable->variant);
@@ -197,9 +195,9 @@ static char *encode(const struct executable *executable, size_t *size)
     wire_put_bytes(stream, executable->blueprint.bytes, executable->blueprint.size);
     wire_put_int(stream, executable->spares);
     put_plan(stream, executable);
-    if (ferror(stream) || fclose(stream) != 0)
-        out_of_memory();
-    return bytes;
+    wire_close(&buffer);
+    *size = buffer.size;
+    return buffer.bytes;
 }
 
 struct binary executable_encode(struct arena *arena, const struct executable *executable)

@@ -4,6 +4,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+FILE *wire_open(struct wire_buffer *buffer)
+{
+    buffer->stream = open_memstream(&buffer->bytes, &buffer->size);
+    if (!buffer->stream)
+        out_of_memory();
+    return buffer->stream;
+}
+
+void wire_close(struct wire_buffer *buffer)
+{
+    if (ferror(buffer->stream) || fclose(buffer->stream) != 0)
+        out_of_memory();
+}
+
 void wire_put_int(FILE *stream, int64_t value)
 {
     fwrite(&value, sizeof value, 1, stream);

@@ -6,6 +6,16 @@
 #include <stdint.h>
 #include <stdio.h>
 
+// A stream into memory. After wire_close, the bytes are the caller's to free.
+struct wire_buffer {
+    FILE *stream;
+    char *bytes;
+    size_t size;
+};
+
+FILE *wire_open(struct wire_buffer *buffer);
+void wire_close(struct wire_buffer *buffer);
+
 // Writers leave any failure in the stream, for one check with ferror or fclose.
 void wire_put_int(FILE *stream, int64_t value);
 void wire_put_bytes(FILE *stream, const void *bytes, size_t size);
