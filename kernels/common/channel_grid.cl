@@ -9,7 +9,8 @@ KERNEL
         return;
     int first = id % SPANS * (SPAN * N0);
     id /= SPANS;
-    int x = id % ROW_TILES * PIXELS, y = id / ROW_TILES % OUT_H, image = id / ROW_TILES / OUT_H;
+    uint line = DIV(id, ROW_TILES);
+    int x = MOD(id, ROW_TILES) * PIXELS, y = MOD(line, OUT_H), image = DIV(line, OUT_H);
     NO_UNROLL for (int i = 0; i < SPAN && first + i * N0 < OUTPUTS; i++)
         window_tile(ARGS, 0, image, y, x, first + i * N0);
 }

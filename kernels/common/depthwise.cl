@@ -7,7 +7,7 @@
 #define LAST_LEFT ((OUT_W - 1) / PIXELS * PIXELS * STRIDE_W - PAD_W)
 
 // Settled at compile time for all but the columns at a tile's ends.
-INLINE bool OWN(is_inside_row)(int left, int offset)
+INLINE bool OWN(is_inside_row)(PARAMS, int left, int offset)
 {
     return (offset >= PAD_W || left + offset >= 0) &&
            (LAST_LEFT + offset < IN_W || left + offset < IN_W);
@@ -29,7 +29,7 @@ INLINE void OWN(add_columns)(PARAMS, vec *stage, vec sums[PIXELS], int image, in
     UNROLL for (int j = 0; j < TILE_COLUMNS; j++) {
         int offset = kx * DILATION_W + j / SHIFT * STRIDE_W + j % SHIFT;
         vec value = 0.0f;
-        if (is_inside_row(left, offset))
+        if (is_inside_row(ARGS, left, offset))
             value = READ_INPUT(image, row, left + offset, channel);
         value = SPREAD(value, member);
         UNROLL for (int i = 0; i < KX0; i++)

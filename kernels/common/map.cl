@@ -6,9 +6,9 @@ KERNEL
     uint id = (uint)GROUP_ID * GROUP_SIZE + ITEM_ID;
     if (ITEMS % GROUP_SIZE != 0 && id >= ITEMS)
         return;
-    int row = id / PIECES * ROW_SPAN, step = id % PIECES * STEP_SPAN;
-    int rows = ROWS % ROW_SPAN == 0 ? ROW_SPAN : min(ROW_SPAN, ROWS - row);
-    int steps = STEPS % STEP_SPAN == 0 ? STEP_SPAN : min(STEP_SPAN, STEPS - step);
+    int row = DIV(id, PIECES) * ROW_SPAN, step = MOD(id, PIECES) * STEP_SPAN;
+    int rows = ROWS_ARE_EVEN ? ROW_SPAN : min(ROW_SPAN, ROWS - row);
+    int steps = STEPS_ARE_EVEN ? STEP_SPAN : min(STEP_SPAN, STEPS - step);
 #pragma unroll 1
     for (int i = 0; i < rows; i++)
 #pragma unroll 1

@@ -16,7 +16,7 @@ INLINE int OWN(taps_within)(int low, int high, int start, int size, int dilation
     return taps_before(high, start, size, dilation) - taps_before(low, start, size, dilation);
 }
 
-INLINE float OWN(divisor)(int top, int left)
+INLINE float OWN(divisor)(PARAMS, int top, int left)
 {
     int rows = taps_within(COUNTED_TOP, COUNTED_BOTTOM, top, KERNEL_H, DILATION_H);
     int columns = taps_within(COUNTED_LEFT, COUNTED_RIGHT, left, KERNEL_W, DILATION_W);
@@ -51,7 +51,7 @@ INLINE void OWN(window_tile)(PARAMS, vec *stage, int image, int y, int first_x, 
     NO_UNROLL for (int x = first_x; x < min(first_x + PIXELS, OUT_W); x++) {
         int top = y * STRIDE_H - PAD_H, left = x * STRIDE_W - PAD_W;
         vec total = pool_window(ARGS, image, top, left, channel);
-        WRITE_OUTPUT(image, y, x, channel, IS_MAX ? total : total / divisor(top, left));
+        WRITE_OUTPUT(image, y, x, channel, IS_MAX ? total : total / divisor(ARGS, top, left));
     }
 }
 

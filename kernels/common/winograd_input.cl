@@ -1,7 +1,7 @@
 // Transforms one patch of the input for a vector of channels, into WRITE_PATCH(position, value).
 OUTLINE void OWN(transform_patch)(PARAMS, vec *to, uint tile, int channel)
 {
-    tile_origin origin = find_tile(tile);
+    tile_origin origin = find_tile(ARGS, tile);
     vec rows[PATCH][6];
 #pragma unroll TRANSFORM_UNROLL
     for (int i = 0; i < PATCH; i++) {

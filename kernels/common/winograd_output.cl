@@ -1,7 +1,7 @@
 // Turns READ_PRODUCT(position) into one tile of the result, for a vector of channels.
 OUTLINE void OWN(finish_tile)(PARAMS, const vec *from, uint tile, int channel)
 {
-    tile_origin origin = find_tile(tile);
+    tile_origin origin = find_tile(ARGS, tile);
     vec rows[TILE][6], energy = 0.0f;
 #pragma unroll TRANSFORM_UNROLL
     for (int j = 0; j < PATCH; j++) {

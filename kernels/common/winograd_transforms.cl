@@ -9,10 +9,10 @@ typedef struct {
     int image, y, x;
 } OWN(tile_origin);
 
-INLINE tile_origin OWN(find_tile)(uint tile)
+INLINE tile_origin OWN(find_tile)(PARAMS, uint tile)
 {
-    uint across = tile % TILES_W, down = tile / TILES_W % TILES_H;
-    tile_origin origin = {tile / TILES_W / TILES_H,
+    uint line = DIV(tile, TILES_W), across = MOD(tile, TILES_W), down = MOD(line, TILES_H);
+    tile_origin origin = {DIV(line, TILES_H),
                           down / DILATION_H * (DILATION_H * TILE) + down % DILATION_H,
                           across / DILATION_W * (DILATION_W * TILE) + across % DILATION_W};
     return origin;

@@ -52,7 +52,7 @@ INLINE void OWN(stage_keys)(PARAMS, block_state *block, int batch, int first, in
 
 INLINE void OWN(multiply_keys)(const chunk_state *chunk, block_state *block, int keys)
 {
-    lookahead none = {0, 0};
+    lookahead none = {0};
     NO_UNROLL for (int i = 0; i < keys; i += M0) {
         row_pointer rows[M0];
         UNROLL for (int m = 0; m < M0; m++)
@@ -88,7 +88,7 @@ INLINE void OWN(weigh)(PARAMS, chunk_state *chunk, block_state *block, int v, in
 INLINE void OWN(multiply_values)(chunk_state *chunk, const block_state *block, int keys,
                                  int queries)
 {
-    lookahead none = {0, 0};
+    lookahead none = {0};
     NO_UNROLL for (int p = 0; p < VALUE_PANELS; p++) {
         NO_UNROLL for (int i = 0; i < queries; i += M0) {
             row_pointer rows[M0];
@@ -107,9 +107,9 @@ INLINE void OWN(multiply_values)(chunk_state *chunk, const block_state *block, i
 KERNEL
 {
     BIND_TENSORS;
-    int batch = (uint)GROUP_ID / QUERY_BLOCKS;
-    span mine = share_of(CHUNKS, QUERY_BLOCKS, (uint)GROUP_ID % QUERY_BLOCKS);
-    chunk_state chunks[(CHUNKS + QUERY_BLOCKS - 1) / QUERY_BLOCKS];
+    int batch = (uint)GROUP_ID / BLOCKS;
+    span mine = share_of(CHUNKS, BLOCKS, (uint)GROUP_ID % BLOCKS);
+    chunk_state chunks[MOST_CHUNKS];
     block_state block;
     NO_UNROLL for (int c = 0; c < mine.count; c++)
         start_chunk(ARGS, &chunks[c], batch, (mine.first + c) * CHUNK);

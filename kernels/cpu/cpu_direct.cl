@@ -22,7 +22,7 @@ INLINE void OWN(fill_patch)(PARAMS, vec *patch, int image, int group, int top, i
 
 INLINE void OWN(convolve)(vec sums[M0][N0], const float *window, const PANEL *panel)
 {
-    lookahead none = {0, 0};
+    lookahead none = {0};
     clear_tile(sums);
     NO_UNROLL for (int kx = 0; kx < KERNEL_W; kx++) {
         row_pointer rows[M0];

@@ -29,9 +29,10 @@ KERNEL
     BIND_TENSORS;
     uint id = GROUP_ID;
     int part = id / (ROW_BLOCKS * COLUMN_BLOCKS);
-    span down = share_of(ROW_TILES, ROW_BLOCKS, (BY_COLUMN ? id : id / COLUMN_BLOCKS) % ROW_BLOCKS);
+    span down =
+        share_of(ROW_TILES, ROW_BLOCKS, (COLUMNS_OUTERMOST ? id : id / COLUMN_BLOCKS) % ROW_BLOCKS);
     span across =
-        share_of(PANELS, COLUMN_BLOCKS, (BY_COLUMN ? id / ROW_BLOCKS : id) % COLUMN_BLOCKS);
+        share_of(PANELS, COLUMN_BLOCKS, (COLUMNS_OUTERMOST ? id / ROW_BLOCKS : id) % COLUMN_BLOCKS);
     int first_row = down.first * M0, tiles = down.count;
     int first_panel = across.first, panels = across.count;
 
@@ -40,9 +41,9 @@ KERNEL
     vec row_stage[ROW_STAGE], panel_stage[PANEL_STAGE];
     NO_UNROLL for (int i = 0; i < tiles * M0; i++) {
         uint row = min(first_row + i, ROWS - 1);
-        int image = row / OUT_W / OUT_H;
-        int top = (int)(row / OUT_W % OUT_H) * STRIDE_H - PAD_H;
-        int left = (int)(row % OUT_W) * STRIDE_W - PAD_W;
+        uint line = IS_ONE_LINE ? 0 : DIV(row, OUT_W);
+        int image = DIV(line, OUT_H), top = (int)MOD(line, OUT_H) * STRIDE_H - PAD_H;
+        int left = (int)(row - line * OUT_W) * STRIDE_W - PAD_W;
         NO_UNROLL for (uint tap = 0; tap < TAPS; tap++) {
             int y = top + (int)(tap % KERNEL_H) * DILATION_H;
             int x = left + (int)(tap / KERNEL_H) * DILATION_W;
@@ -59,7 +60,7 @@ KERNEL
     NO_UNROLL for (int outer = 0; outer < (BY_PANEL ? panels : tiles); outer++) {
         const PANEL *panel = find_panel(ARGS, part, first_panel + (BY_PANEL ? outer : 0),
                                         panel_stage);
-        lookahead ahead = {(size_t)(panel + DEPTH * PANEL_WIDTH), LOOKAHEAD};
+        lookahead ahead = {(size_t)(panel + DEPTH * PANEL_WIDTH), LOOKAHEAD, MOST_LOOKAHEAD};
         NO_UNROLL for (int inner = 0; inner < (BY_PANEL ? tiles : panels); inner++) {
             int tile = BY_PANEL ? inner : outer;
             int column = (first_panel + (BY_PANEL ? outer : inner)) * PANEL_WIDTH;

@@ -16,12 +16,12 @@ typedef ROW_SPACE const float *OWN(row_pointer);
 // Memory that a later tile will need, fetched a little at a time behind the arithmetic.
 typedef struct {
     size_t address;
-    int step; // bytes for each row of a panel; a constant, and 0 for no fetching
+    int step, most; // bytes for each row of a panel. The second is a constant, and 0 for no fetching
 } OWN(lookahead);
 
 INLINE void OWN(fetch_ahead)(lookahead *ahead, int rows)
 {
-    UNROLL for (int line = 0; line < rows * ahead->step; line += 64)
+    UNROLL for (int line = 0; line < rows * ahead->most; line += 64)
         PREFETCH(ahead->address + line);
     ahead->address += rows * ahead->step;
 }

@@ -4,7 +4,7 @@
 INLINE void OWN(compute_tile)(PARAMS, const vec *stage, int image, int first_pixel, int at,
                               int count, int panel)
 {
-    lookahead none = {0, 0};
+    lookahead none = {0};
     row_pointer rows[M0];
     UNROLL for (int m = 0; m < M0; m++)
         rows[m] = (row_pointer)(stage + min(at + m, count - 1) * RUN_PITCH);
@@ -25,9 +25,9 @@ INLINE void OWN(compute_tile)(PARAMS, const vec *stage, int image, int first_pix
 KERNEL
 {
     BIND_TENSORS;
-    int image = (uint)GROUP_ID / BANDS;
-    span band = share_of(OUT_H, BANDS, (uint)GROUP_ID % BANDS);
-    vec stage[(OUT_H + BANDS - 1) / BANDS * OUT_W * RUN_PITCH];
+    int image = (uint)GROUP_ID / BAND_COUNT;
+    span band = share_of(OUT_H, BAND_COUNT, (uint)GROUP_ID % BAND_COUNT);
+    vec stage[MOST_PIXELS * RUN_PITCH];
     NO_UNROLL for (int y = 0; y < band.count; y++)
         NO_UNROLL for (int x = 0; x < OUT_W; x += PIXELS)
             NO_UNROLL for (int c = 0; c < RUN_PITCH; c++)

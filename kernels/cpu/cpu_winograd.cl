@@ -3,9 +3,9 @@
 // a patch and transforms those back.
 
 OUTLINE void OWN(multiply_position)(const vec *patches, const PANEL *panel, vec *products,
-                                    int row_tiles)
+                                    int row_tiles, int pace)
 {
-    lookahead ahead = {(size_t)(panel + CHANNELS * PANEL_WIDTH), LOOKAHEAD};
+    lookahead ahead = {(size_t)(panel + CHANNELS * PANEL_WIDTH), pace, MOST_LOOKAHEAD};
     NO_UNROLL for (int i = 0; i < row_tiles * M0; i += M0) {
         row_pointer rows[M0];
         UNROLL for (int m = 0; m < M0; m++)
@@ -20,8 +20,8 @@ OUTLINE void OWN(multiply_position)(const vec *patches, const PANEL *panel, vec 
 KERNEL
 {
     BIND_TENSORS;
-    span row_tiles = share_of(ROW_TILES, ROW_BLOCKS, (uint)GROUP_ID / COLUMN_BLOCKS);
-    span panels = share_of(PANELS, COLUMN_BLOCKS, (uint)GROUP_ID % COLUMN_BLOCKS);
+    span row_tiles = share_of(ROW_TILES, BLOCKS_DOWN, (uint)GROUP_ID / BLOCKS_ACROSS);
+    span panels = share_of(PANELS, BLOCKS_ACROSS, (uint)GROUP_ID % BLOCKS_ACROSS);
     int first = row_tiles.first * M0, count = row_tiles.count * M0;
 
     vec patches[POSITIONS * PATCH_PITCH], products[POSITIONS * PRODUCT_PITCH];
@@ -33,7 +33,7 @@ KERNEL
         NO_UNROLL for (int position = 0; position < POSITIONS; position++)
             multiply_position(patches + position * PATCH_PITCH,
                               panel_at(ARGS, p * POSITIONS + position, 0),
-                              products + position * PRODUCT_PITCH, row_tiles.count);
+                              products + position * PRODUCT_PITCH, row_tiles.count, LOOKAHEAD);
         NO_UNROLL for (int i = 0; i < min(count, TILES - first); i++)
             NO_UNROLL for (int n = 0; n < N0 && (p * N0 + n) * WIDTH < OUTPUTS; n++)
                 finish_tile(ARGS, products + i * N0 + n, first + i, (p * N0 + n) * WIDTH);

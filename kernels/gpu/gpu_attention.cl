@@ -9,7 +9,7 @@
 
 #define STEPS CEIL_DIV(KEYS, TILE_N)
 #define STAGE_SLOTS (TILE_N * (KEY_PITCH + VALUE_PITCH))
-#define TILES_SLOTS (TILE_M * KEY_PITCH + SMALLER(STAGES, STEPS) * STAGE_SLOTS)
+#define TILES_SLOTS (TILE_M * KEY_PITCH + BUFFERS * STAGE_SLOTS)
 // A spilled row has its sums, then its peak and its total.
 #define SUMS_PITCH (VALUE_PIECES * 16 + 8)
 
@@ -137,8 +137,8 @@ KERNEL
     local slot memory[LARGER(TILES_SLOTS + GROUP_SIZE / WARP * WEIGHTS_SLOTS,
                              SLICES * TILE_M * SUMS_PITCH / 4)] ON_A_LINE;
     local slot exchange[LARGER(GROUP_SIZE * EXCHANGE_SLOTS, 1)];
-    const int batch = (uint)GROUP_ID / CEIL_DIV(QUERIES, TILE_M);
-    const int first_query = (uint)GROUP_ID % CEIL_DIV(QUERIES, TILE_M) * TILE_M;
+    const int batch = DIV(GROUP_ID, QUERY_TILES);
+    const int first_query = MOD(GROUP_ID, QUERY_TILES) * TILE_M;
 
     struct running running = {.peak = -INFINITY};
     fetch_queries(ARGS, memory, batch, first_query);

@@ -3,22 +3,19 @@
 // arithmetic, and deposited after it.
 
 #define STEPS (PADDED_K / TILE_K / SPLITS)
-#define BUFFERS SMALLER(STAGES, STEPS)
-#define TILES_M CEIL_DIV(SIZE_M, TILE_M)
-#define TILES_N CEIL_DIV(SIZE_N, TILE_N)
 
 struct OWN(tile) {
     uint group, batch, m, n;
 };
 
-INLINE struct tile OWN(tile_of)(uint group)
+INLINE struct tile OWN(tile_of)(PARAMS, uint group)
 {
-    const uint number = group / SPLITS;
+    const uint number = group / SPLITS, line = DIV(number, TILES_N);
     const struct tile tile = {
         .group = group,
-        .batch = BATCHES == 1 ? 0 : number / (TILES_M * TILES_N),
-        .m = number / TILES_N % TILES_M * TILE_M,
-        .n = number % TILES_N * TILE_N,
+        .batch = BATCHES == 1 ? 0 : DIV(line, TILES_M),
+        .m = (BATCHES == 1 ? line : MOD(line, TILES_M)) * TILE_M,
+        .n = MOD(number, TILES_N) * TILE_N,
     };
     return tile;
 }
@@ -57,12 +54,12 @@ INLINE void OWN(fetch_a)(PARAMS, local slot *stage, struct held *held, struct ti
     UNROLL for (int turn = 0; turn < A_TURNS; turn++) {
         if (!A_HAS_TURN(turn))
             continue;
-        const struct row row = row_at(tile.batch, tile.m, A_ROW(turn));
+        const struct row row = row_at(ARGS, tile.batch, tile.m, A_ROW(turn));
 #if A_IS_COPIED
-        const struct tap tap = tap_at(first_k, A_COLUMN * CHUNK);
+        const struct tap tap = tap_at(ARGS, first_k, A_COLUMN * CHUNK);
         const int rows = turn * A_ROWS_A_TURN;
         copy_slot(stage + a_slot(A_ROW(0) + rows % 8, A_COLUMN), a_slot(rows / 8 * 8, 0),
-                  address_a(ARGS, PLACE(row, tap)), is_inside(row, tap));
+                  address_a(ARGS, PLACE(row, tap)), is_inside(ARGS, row, tap));
 #else
         held->a[turn] = read_a(ARGS, row, first_k, A_COLUMN * CHUNK);
 #endif
@@ -70,7 +67,6 @@ INLINE void OWN(fetch_a)(PARAMS, local slot *stage, struct held *held, struct ti
 }
 
 // The right side lies in panels of PANEL_N columns, whatever the tile's size.
-#define PANELS_N CEIL_DIV(SIZE_N, PANEL_N)
 
 INLINE void OWN(fetch_b)(PARAMS, local slot *stage, struct held *held, struct tile tile,
                          int first_k)

@@ -19,9 +19,9 @@ typedef union {
     float4 quarters[CHUNK / 4];
 } OWN(result);
 
-INLINE bool OWN(has_result)(struct tile tile, uint row)
+INLINE bool OWN(has_result)(PARAMS, struct tile tile, uint row)
 {
-    return (SIZE_M % TILE_M == 0 || tile.m + row < SIZE_M) &&
+    return (M_IS_WHOLE || tile.m + row < SIZE_M) &&
            (SIZE_N % TILE_N == 0 || tile.n + OUT_COLUMN < SIZE_N);
 }
 
@@ -74,7 +74,7 @@ INLINE void OWN(join_splits)(PARAMS, struct tile tile, local int *arrived_before
     if (ITEM_ID == 0)
         atomic_xchg(arrivals + number, 0);
 #pragma unroll 2
-    for (uint row = OUT_ROW; row < TILE_M && has_result(tile, row); row += OUT_ROWS_A_TURN) {
+    for (uint row = OUT_ROW; row < TILE_M && has_result(ARGS, tile, row); row += OUT_ROWS_A_TURN) {
         result sum = {(chunk)0};
         UNROLL for (int split = 0; split < SPLITS; split++)
             UNROLL for (int q = 0; q < CHUNK / 4; q++)
@@ -101,7 +101,7 @@ INLINE void OWN(finish_pass)(PARAMS, local const float *spilled, struct tile til
         const uint row = OUT_ROW + turn * OUT_ROWS_A_TURN;
         if ((PASS_ROWS % OUT_ROWS_A_TURN == 0 || row < PASS_ROWS) &&
             (TILE_M % PASS_ROWS == 0 || first_row + row < TILE_M) &&
-            has_result(tile, first_row + row))
+            has_result(ARGS, tile, first_row + row))
             hand_over(ARGS, tile, first_row + row,
                       add_slices(spilled + row * SUMS_PITCH + OUT_COLUMN));
     }
@@ -111,7 +111,7 @@ KERNEL
 {
     BIND_TENSORS;
     local slot memory[LARGER(BUFFERS * STAGE_SLOTS, SLICES * SLICE_FLOATS / 4)] ON_A_LINE;
-    const struct tile tile = tile_of(GROUP_ID);
+    const struct tile tile = tile_of(ARGS, GROUP_ID);
     piece sums[STRIPS][PIECES];
     clear_sums(sums);
     sum_steps(ARGS, sums, memory, tile, tile.group % SPLITS * STEPS);

@@ -10,23 +10,22 @@ struct OWN(tap) {
     int k, y, x, channel;
 };
 
-INLINE struct row OWN(row_at)(uint batch, uint first_m, uint place)
+INLINE struct row OWN(row_at)(PARAMS, uint batch, uint first_m, uint place)
 {
     const uint m = first_m + place;
-    const bool is_one_image = SIZE_M == OUT_H * OUT_W;
-    const uint pixel = is_one_image ? m : m % (OUT_H * OUT_W);
+    const uint line = IS_ONE_LINE ? 0 : DIV(m, OUT_W);
     const struct row row = {
         .m = m,
-        .image = is_one_image ? batch / GROUPS : m / (OUT_H * OUT_W),
+        .image = IS_ONE_IMAGE ? batch / GROUPS : DIV(line, OUT_H),
         .group = batch % GROUPS,
-        .y = (int)(OUT_H == 1 ? 0 : pixel / OUT_W) * STRIDE_H - PAD_H,
-        .x = (int)(OUT_H == 1 ? pixel : pixel % OUT_W) * STRIDE_W - PAD_W,
+        .y = (int)(IS_ONE_IMAGE ? line : MOD(line, OUT_H)) * STRIDE_H - PAD_H,
+        .x = (int)(m - line * OUT_W) * STRIDE_W - PAD_W,
     };
     return row;
 }
 
 // Where a step lies within one tap, the divisions are the same for the whole group.
-INLINE struct tap OWN(tap_at)(uint first_k, uint column)
+INLINE struct tap OWN(tap_at)(PARAMS, uint first_k, uint column)
 {
     const uint k = first_k + column;
     const uint index =
@@ -40,10 +39,10 @@ INLINE struct tap OWN(tap_at)(uint first_k, uint column)
     return tap;
 }
 
-INLINE bool OWN(is_inside)(struct row row, struct tap tap)
+INLINE bool OWN(is_inside)(PARAMS, struct row row, struct tap tap)
 {
     const bool in_image = ((uint)(row.y + tap.y) < IN_H) & ((uint)(row.x + tap.x) < IN_W);
-    return (SIZE_M % TILE_M == 0 || row.m < SIZE_M) & (SIZE_K == PADDED_K || tap.k < SIZE_K) &
+    return (M_IS_WHOLE || row.m < SIZE_M) & (SIZE_K == PADDED_K || tap.k < SIZE_K) &
            (!IS_PADDED || in_image);
 }
 

@@ -34,10 +34,11 @@ KERNEL
         return;
     int column = id % COLUMN_ITEMS * N0;
     id /= COLUMN_ITEMS;
-    int x = id % ROW_TILES * M0;
-    id /= ROW_TILES;
-    int y = id % OUT_H, image = id / OUT_H % IMAGES, group = id / OUT_H / IMAGES;
-
+    int x = MOD(id, ROW_TILES) * M0;
+    id = DIV(id, ROW_TILES);
+    int y = MOD(id, OUT_H);
+    id = DIV(id, OUT_H);
+    int image = MOD(id, IMAGES), group = DIV(id, IMAGES);
     vec sums[M0];
     UNROLL for (int m = 0; m < M0; m++)
         sums[m] = 0.0f;

@@ -8,15 +8,16 @@ KERNEL_ATTRIBUTES KERNEL
     uint id = (uint)GROUP_ID * GROUP_SIZE + ITEM_ID;
     if (ITEMS % GROUP_SIZE != 0 && id >= ITEMS)
         return;
-    int column = id % COLUMN_ITEMS * N0, first_row = id / COLUMN_ITEMS % ROW_TILES * M0;
-    int part = id / COLUMN_ITEMS / ROW_TILES;
+    uint tile = DIV(id, COLUMN_ITEMS);
+    int column = MOD(id, COLUMN_ITEMS) * N0, first_row = MOD(tile, ROW_TILES) * M0;
+    int part = DIV(tile, ROW_TILES);
 
     pixel corners[M0];
     vec sums[M0];
     UNROLL for (int m = 0; m < M0; m++) {
-        uint row = min(first_row + m, ROWS - 1);
-        pixel corner = {part, row / OUT_W / OUT_H, (int)(row / OUT_W % OUT_H) * STRIDE_H - PAD_H,
-                        (int)(row % OUT_W) * STRIDE_W - PAD_W};
+        uint row = min(first_row + m, ROWS - 1), line = IS_ONE_LINE ? 0 : DIV(row, OUT_W);
+        pixel corner = {part, DIV(line, OUT_H), (int)MOD(line, OUT_H) * STRIDE_H - PAD_H,
+                        (int)(row - line * OUT_W) * STRIDE_W - PAD_W};
         corners[m] = corner;
         sums[m] = 0.0f;
     }

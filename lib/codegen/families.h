@@ -9,10 +9,12 @@ extern const struct family *const families[];
 extern const struct family plain_family;
 
 const char *problem_key(struct arena *arena, const struct problem *problem);
-int64_t problem_flops(const struct problem *problem);
+struct size problem_flops(const struct problem *problem);
 const char *schedule_text(struct arena *arena, const struct schedule *schedule);
 
 // False where no family applies.
 bool default_schedule(const struct problem *problem, struct schedule *schedule, bool *preferred);
 // False unless the text is that of a legal schedule of one of `families`.
 bool schedule_from_text(const struct problem *problem, const char *text, struct schedule *schedule);
+// 0 for another method.
+int winograd_tile_of(const struct schedule *schedule);

@@ -39,7 +39,7 @@ struct family {
 };
 
 // One launch, which yields `shape` in the root's dtype. Keeps a copy of `stage`.
-struct node *ir_stage(struct graph *graph, const struct stage *stage, struct shape shape,
+struct node *ir_stage(struct graph *graph, const struct stage *stage, struct extents shape,
                       struct node *const *operands, int operand_count);
 
 // For a family that takes problem->inner: input 0 of the root, with a hole in place of the inner

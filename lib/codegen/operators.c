@@ -1,5 +1,6 @@
 // Traces a kernel back to the operators of the document.
 #include "codegen/planning.h"
+#include "graph/query.h"
 
 struct tracer {
     struct arena *arena;
@@ -19,7 +20,8 @@ static bool first_sight(struct tracer *tracer, const void *address)
 // A view that only changes the layout for the operator that reads it is no work of that operator.
 static bool shows_its_operator(const struct node *node)
 {
-    return node->origin && !node->is_constant && (node->ends_operator || !is_affine_view(node));
+    return node->origin && !node_shows_constant(node) &&
+           (node->ends_operator || !is_affine_view(node));
 }
 
 static void trace(struct tracer *tracer, const struct node *node)

@@ -5,6 +5,7 @@
 #include "codegen/emit/source.h"
 #include "codegen/families.h"
 #include "codegen/planning.h"
+#include "graph/sizes/classes.h"
 #include "passes/halves.h"
 #include "passes/long_rows.h"
 #include "passes/siblings.h"
@@ -65,17 +66,22 @@ static const char *label_of(struct launcher *launcher, const struct kernel *kern
     return origins.count ? text_string(&text) : "copy";
 }
 
-static int64_t flops_of(const struct kernel *kernel)
+static struct size flops_of(const struct kernel *kernel)
 {
-    if (!kernel->root)
-        return (int64_t)kernel->size.work + (kernel->reduced ? shape_count(&kernel->space) : 0);
-    return kernel->root->stage->is_partial ? 0 : problem_flops(kernel->root->stage->problem);
+    if (kernel->root)
+        return kernel->root->stage->is_partial ? SIZE(0)
+                                               : problem_flops(kernel->root->stage->problem);
+    struct size count = extents_count(&kernel->space);
+    struct size work = count.open
+                           ? size_mul(count, (int64_t)kernel->size.work / size_typical(count))
+                           : SIZE((int64_t)kernel->size.work);
+    return kernel->reduced ? size_add(work, count) : work;
 }
 
-static int64_t bytes_of(const struct planning *planning, const struct kernel *kernel,
-                        const argument_list *arguments)
+static struct size bytes_of(const struct planning *planning, const struct kernel *kernel,
+                            const argument_list *arguments)
 {
-    int64_t bytes = 0;
+    struct size bytes = SIZE(0);
     list_each (argument, arguments) {
         const struct tensor *tensor = argument->tensor;
         double elements = 0;
@@ -83,10 +89,27 @@ static int64_t bytes_of(const struct planning *planning, const struct kernel *ke
             elements += read->node == tensor->node ? read->evaluations : 0;
         list_each (member, &kernel->members)
             if (argument->is_written && tensor_of(planning, member->node) == tensor)
-                elements += (double)node_count(member->node);
-        bytes += min64((int64_t)elements, tensor->count) * (int64_t)dtype_size(tensor->dtype);
+                elements += (double)typical_count(member->node);
+        bool is_whole =
+            elements >= (double)size_typical(tensor->count) / (tensor->count.open ? 4 : 1);
+        bytes = size_add(bytes, size_mul(is_whole ? tensor->count : SIZE((int64_t)elements),
+                                         (int64_t)dtype_size(tensor->dtype)));
     }
     return bytes;
+}
+
+static void set_sizes(struct launcher *launcher, const struct kernel *kernel,
+                      const struct written_kernel *written, struct plan_launch *launch)
+{
+    struct open_fields *open = &launcher->planning->open;
+    int number = kernel->launch;
+    launch->groups = set_field(open, FIELD_GROUPS, number, 0, written->groups);
+    launch->flops = set_field(open, FIELD_FLOPS, number, 0, flops_of(kernel));
+    launch->bytes = set_field(open, FIELD_TRAFFIC, number, 0,
+                              bytes_of(launcher->planning, kernel, &written->arguments));
+    for (int i = 0; i < written->sizes.count; i++)
+        list_push(launcher->arena, &launch->sizes,
+                  set_field(open, FIELD_SIZE, number, i, written->sizes.items[i].value));
 }
 
 static bool add_launch(struct launcher *launcher, const struct kernel *kernel,
@@ -99,14 +122,10 @@ static bool add_launch(struct launcher *launcher, const struct kernel *kernel,
         *arguments = written.arguments;
         struct plan_launch launch = {
             .program = add_program(launcher, &scratch, &written),
-            .groups = written.groups,
             .label = label_of(launcher, kernel),
             .problem = kernel->root ? add_problem(launcher, kernel->root->stage) : -1,
-            .flops = flops_of(kernel),
-            .bytes = bytes_of(launcher->planning, kernel, arguments),
         };
-        for (int i = 0; i < kernel->launch; i++)
-            list_push(launcher->arena, &launch.needs, i);
+        set_sizes(launcher, kernel, &written, &launch);
         list_push(launcher->arena, &launcher->plan->launches, launch);
         launcher->plan->kernels += !kernel_is_auxiliary(kernel);
     }
@@ -127,41 +146,32 @@ static bool add_launches(struct planning *planning, struct plan *plan)
     return true;
 }
 
-static struct plan_port port_of(const struct port *port)
+static struct plan_port port_of(struct planning *planning, bool is_input, int number)
 {
-    const struct node *node = port->node;
+    const struct graph *graph = planning->graph;
+    const struct port *port =
+        is_input ? &graph->inputs.items[number] : &graph->outputs.items[number];
     const struct port_traits *traits = &port->traits;
+    const struct extents *stored = &port->node->shape;
     struct plan_port result = {port->name,
-                               node->dtype,
-                               node->shape,
-                               node_count(node) * (int64_t)dtype_size(node->dtype),
-                               traits->open_axes,
+                               port->node->dtype,
+                               .shape.rank = stored->rank,
+                               .open_axes = traits->open_axes,
                                .is_state = traits->is_state,
                                .partner = traits->partner,
                                .append_axis = traits->append_axis};
     memcpy(result.axis_names, traits->axis_names, sizeof result.axis_names);
-    for (int axis = 0; traits->is_state && axis <= traits->append_axis; axis++)
-        result.shape.dims[axis] = node->shape.dims[axis < traits->append_axis ? axis + 1 : 0];
+    if (!is_input && graph->sizes)
+        result.open_axes = (1U << stored->rank) - 1;
+    result.bytes =
+        set_field(&planning->open, is_input ? FIELD_INPUT_BYTES : FIELD_OUTPUT_BYTES, number, 0,
+                  size_mul(node_count(port->node), (int64_t)dtype_size(result.dtype)));
+    int outermost = traits->is_state ? (int)max64(traits->append_axis, 0) : 0;
+    for (int axis = 0; axis < stored->rank; axis++)
+        result.shape.dims[axis] =
+            set_field(&planning->open, is_input ? FIELD_INPUT_EXTENT : FIELD_OUTPUT_EXTENT, number,
+                      axis, stored->dims[axis == outermost ? 0 : axis + (axis < outermost)]);
     return result;
-}
-
-static void add_conditions(struct arena *arena, struct plan *plan)
-{
-    struct plan_sizes *sizes = &plan->sizes;
-    for (int i = 0; i < plan->inputs.count; i++)
-        for (int axis = 0; axis < MAX_RANK; axis++) {
-            if (!(plan->inputs.items[i].open_axes >> axis & 1))
-                continue;
-            int at = sizes->steps.count;
-            list_push(arena, &sizes->steps, (struct size_step){SIZE_EXTENT, i, axis});
-            list_push(arena, &sizes->steps,
-                      (struct size_step){SIZE_NUMBER, -plan->inputs.items[i].shape.dims[axis], 0});
-            list_push(arena, &sizes->steps, (struct size_step){SIZE_SUM, at, at + 1});
-            list_push(arena, &sizes->conditions, (struct plan_condition){at + 2, IS_ZERO});
-        }
-    sizes->results = arena_new(arena, int64_t, (size_t)sizes->steps.count);
-    list_each (output, &plan->outputs)
-        output->open_axes = sizes->steps.count ? (1U << output->shape.rank) - 1 : 0;
 }
 
 // The host computes constants in any dtype. Messages name the first value that the device cannot.
@@ -198,18 +208,40 @@ static bool rewrite(struct graph *graph, const struct plan_options *options)
     return done;
 }
 
+// A GPU that tiles in local memory has too many tilings for one to suit all sizes.
+static void choose_class(struct graph *graph, const struct target *target)
+{
+    enum { VOLUME_RATIO = 4 };
+    if (graph->sizes && (target->kind == TARGET_NVIDIA || target->kind == TARGET_OTHER_GPU))
+        decide_volume(graph->sizes, VOLUME_RATIO);
+}
+
+static bool finish_sizes(const struct planning *planning, struct plan *plan)
+{
+    const struct graph *graph = planning->graph;
+    if (!graph->sizes)
+        return true;
+    if (graph->sizes->is_stale)
+        return fail(graph->error, ERROR_INTERNAL, "planning equated two open sizes");
+    plan->sizes = compile_sizes(&planning->open, graph->sizes);
+    return !graph->sizes->is_too_large ||
+           fail(graph->error, ERROR_LIMIT_EXCEEDED, "a size is too large");
+}
+
 bool plan_graph(struct graph *graph, const struct plan_options *options, struct plan *plan)
 {
     struct planning *planning = arena_new(graph->arena, struct planning, 1);
-    *planning = (struct planning){.graph = graph, .target = *options->target, .options = *options};
+    *planning = (struct planning){.graph = graph,
+                                  .target = *options->target,
+                                  .options = *options,
+                                  .open.arena = graph->arena};
     planning->options.target = &planning->target;
     *plan = (struct plan){.planning = planning};
-    list_each (input, &graph->inputs)
-        list_push(graph->arena, &plan->inputs, port_of(input));
-    list_each (output, &graph->outputs)
-        list_push(graph->arena, &plan->outputs, port_of(output));
-
-    add_conditions(graph->arena, plan);
+    choose_class(graph, options->target);
+    for (int i = 0; i < graph->inputs.count; i++)
+        list_push(graph->arena, &plan->inputs, port_of(planning, true, i));
+    for (int i = 0; i < graph->outputs.count; i++)
+        list_push(graph->arena, &plan->outputs, port_of(planning, false, i));
     if (!check_doubles(graph, options->target) || !rewrite(graph, options) ||
         !schedule_roots(planning) || !split_long_rows(graph, options->target))
         return false;
@@ -217,5 +249,5 @@ bool plan_graph(struct graph *graph, const struct plan_options *options, struct 
     plan->apart = planning->apart;
     planning->fusion = fuse_graph(graph, &planning->target, options->unfused);
     describe_tensors(planning);
-    return add_launches(planning, plan);
+    return add_launches(planning, plan) && finish_sizes(planning, plan);
 }

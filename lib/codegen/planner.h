@@ -41,6 +41,7 @@ typedef LIST(const char *) schedule_names;
 schedule_names problem_schedules(struct arena *arena, const struct problem *problem);
 
 // A graph of the problem alone, with seeded weights, for timing and checking its schedules.
-// Planned with the same options, it has a problem of the same key.
+// Planned with the same options, it has a problem of the same key. Where sizes are open, the plan
+// runs at the example, and cannot be resized.
 struct graph *problem_graph(struct arena *arena, const struct problem *problem,
                             struct error *error);

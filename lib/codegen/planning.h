@@ -1,6 +1,7 @@
 // What the steps of planning share, and what explanations read afterwards.
 #pragma once
 
+#include "codegen/open_fields.h"
 #include "codegen/planner.h"
 #include "passes/fusion/fusion.h"
 #include "passes/memory.h"
@@ -12,8 +13,9 @@ struct tensor {
     int port;         // which input, output or weight
     int number;       // among the temporaries, from 1
     enum dtype dtype; // in memory
-    int64_t count;
+    struct size count;
     bool is_counters, is_listed;
+    int last_writer;    // a launch, from 1
     struct block block; // its offset serves for weights and counters too
 };
 
@@ -21,8 +23,8 @@ typedef LIST(struct tensor *) tensor_list;
 
 struct argument {
     struct tensor *tensor;
-    bool is_written, is_image;
-    int64_t skip; // elements before the one that the kernel numbers 0
+    bool is_written, is_image, may_be_unwanted;
+    struct size skip; // elements before the one that the kernel numbers 0
 };
 
 typedef LIST(struct argument) argument_list;
@@ -43,6 +45,7 @@ struct planning {
     const struct tensor *small_constant; // any that has been placed
     argument_list *arguments;            // by launch
     problem_list apart;
+    struct open_fields open;
 };
 
 // By node id.
@@ -51,7 +54,7 @@ const enum dtype *dtypes_in_memory(const struct planning *planning);
 void describe_tensors(struct planning *planning);
 // A part of an assembled concat lies in the concat's tensor.
 struct tensor *tensor_of(const struct planning *planning, const struct node *node);
-int64_t tensor_bytes(const struct tensor *tensor);
+struct size tensor_bytes(const struct tensor *tensor);
 // Gives offsets to all that the launches name, and fills in the plan's arguments and sizes.
 void place_tensors(struct planning *planning, struct plan *plan);
 

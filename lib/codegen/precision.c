@@ -1,6 +1,7 @@
 // Decides which floats are stored as half, within what passes/halves.h allows.
 #include "codegen/family.h"
 #include "codegen/planning.h"
+#include "graph/query.h"
 #include "graph/scalar.h"
 #include "passes/halves.h"
 #include "passes/tables.h"
@@ -21,8 +22,8 @@ static bool has_half_root(const struct kernel *kernel)
 static bool compares_tensors(const struct node *node)
 {
     return node->primitive == PRIM_POINTWISE && scalar_op_compares(node->op) &&
-           node->inputs[0] != node->inputs[1] && !node->inputs[0]->is_constant &&
-           !node->inputs[1]->is_constant;
+           node->inputs[0] != node->inputs[1] && !node_shows_constant(node->inputs[0]) &&
+           !node_shows_constant(node->inputs[1]);
 }
 
 static bool copies_values(const struct node *node)

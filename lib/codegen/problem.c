@@ -18,8 +18,9 @@ static void append_window(struct text *text, const struct window *window)
     append_pair(text, "size", window->size);
     append_pair(text, "stride", window->stride);
     append_pair(text, "dilation", window->dilation);
-    append_pair(text, "before", window->pad_before);
-    append_pair(text, "after", window->pad_after);
+    text_printf(text, " before=%s after=%s",
+                typical_text(&EXTENTS(window->pad_before[0], window->pad_before[1])).string,
+                typical_text(&EXTENTS(window->pad_after[0], window->pad_after[1])).string);
 }
 
 // Tuning is stored under this text, so it must not change between releases.
@@ -31,8 +32,8 @@ static void append_root(struct text *text, const struct node *root, bool half)
     int operands = root->primitive == PRIM_ATTENTION ? 3 : root->input_count;
     for (int i = 0; i < operands; i++)
         text_printf(text, " %s%s", root->inputs[i]->is_constant ? "const:" : "",
-                    shape_text(&root->inputs[i]->shape).string);
-    text_printf(text, " to %s", shape_text(&root->shape).string);
+                    typical_text(&root->inputs[i]->shape).string);
+    text_printf(text, " to %s", typical_text(&root->shape).string);
     if (root->primitive == PRIM_CONV) {
         append_window(text, &root->conv.window);
         text_printf(text, " groups=%" PRId64, root->conv.groups);
@@ -55,26 +56,29 @@ const char *problem_key(struct arena *arena, const struct problem *problem)
     return text_string(&text);
 }
 
-static int64_t root_flops(const struct node *root)
+static struct size root_flops(const struct node *root)
 {
-    const struct shape *first = &root->inputs[0]->shape;
+    const struct extents *first = &root->inputs[0]->shape;
+    struct size twice = size_mul(node_count(root), 2);
     switch (root->primitive) {
     case PRIM_CONV:
-        return 2 * node_count(root) * (node_count(root->inputs[1]) / root->shape.dims[3]);
+        return size_mul(twice, size_div(node_count(root->inputs[1]), root->shape.dims[3]));
     case PRIM_MATMUL:
-        return 2 * node_count(root) * first->dims[2];
+        return size_mul(twice, first->dims[2]);
     case PRIM_ATTENTION:
-        return 2 * node_count(root->inputs[3]) * (first->dims[2] + root->shape.dims[2]);
+        return size_mul(size_mul(node_count(root->inputs[3]), 2),
+                        size_add(first->dims[2], root->shape.dims[2]));
     case PRIM_POOL:
-        return node_count(root) * root->pool.window.size[0] * root->pool.window.size[1];
+        return size_mul(node_count(root), root->pool.window.size[0] * root->pool.window.size[1]);
     default:
-        return shape_count(first);
+        return extents_count(first);
     }
 }
 
-int64_t problem_flops(const struct problem *problem)
+struct size problem_flops(const struct problem *problem)
 {
-    return root_flops(problem->root) + (problem->inner ? root_flops(problem->inner) : 0);
+    return size_add(root_flops(problem->root),
+                    problem->inner ? root_flops(problem->inner) : SIZE(0));
 }
 
 const char *schedule_text(struct arena *arena, const struct schedule *schedule)
@@ -93,6 +97,9 @@ static bool pick_from(const struct family *family, const struct problem *problem
     const struct node *root = problem->root;
     if (root->primitive == PRIM_CONV && root->conv.method != METHOD_ANY &&
         root->conv.method != family->method)
+        return false;
+    bool is_winograd = family->method == METHOD_WINOGRAD;
+    if (problem->sizes && family != &plain_family && is_winograd != (problem->winograd_tile != 0))
         return false;
     *schedule = (struct schedule){.family = family};
     *preferred = false;
@@ -192,4 +199,13 @@ bool schedule_from_text(const struct problem *problem, const char *text, struct 
     }
     arena_free(&scratch);
     return found;
+}
+
+int winograd_tile_of(const struct schedule *schedule)
+{
+    const struct family *family = schedule->family;
+    for (int i = 0; family->method == METHOD_WINOGRAD && i < MAX_SCHEDULE_PARAMETERS; i++)
+        if (strcmp(family->parameters[i], "tile") == 0)
+            return schedule->values[i];
+    return 0;
 }

@@ -6,10 +6,10 @@
 #include <math.h>
 
 // Scaled so that sums over `depth` of them stay near 1, and so within a half's range.
-static struct node *seeded_weight(struct graph *graph, enum dtype dtype, const struct shape *shape,
-                                  int64_t depth)
+static struct node *seeded_weight(struct graph *graph, enum dtype dtype,
+                                  const struct extents *shape, int64_t depth)
 {
-    int64_t count = shape_count(shape);
+    int64_t count = extents_count(shape).literal;
     void *data = arena_alloc(graph->arena, (size_t)count, dtype_size(dtype));
     double scale = dtype_is_float(dtype) ? 1 / sqrt((double)depth) : 4;
     uint32_t state = (uint32_t)graph->nodes.count;
@@ -30,8 +30,9 @@ static struct node *stand_in(struct graph *graph, const struct node *root, int n
     if (!operand->is_constant)
         return ir_input(graph, arena_printf(graph->arena, "x%d", graph->inputs.count), dtype,
                         operand->shape);
-    int64_t depth = root->primitive == PRIM_CONV ? node_count(root->inputs[1]) / root->shape.dims[3]
-                    : root->primitive == PRIM_MATMUL ? root->inputs[0]->shape.dims[2]
+    int64_t depth = root->primitive == PRIM_CONV
+                        ? typical_count(root->inputs[1]) / root->shape.dims[3].literal
+                    : root->primitive == PRIM_MATMUL ? size_typical(root->inputs[0]->shape.dims[2])
                                                      : 1;
     return seeded_weight(graph, dtype, &operand->shape, depth);
 }
@@ -51,6 +52,7 @@ static struct node *root_alone(struct graph *graph, const struct node *root, str
 struct graph *problem_graph(struct arena *arena, const struct problem *problem, struct error *error)
 {
     struct graph *graph = graph_new(arena, error);
+    graph->sizes = problem->sizes;
     struct node *between = NULL;
     if (problem->inner) {
         between = root_alone(graph, problem->inner, NULL, problem->half);

@@ -1,21 +1,26 @@
 // Chooses a schedule for each root, and has its family put launches in the root's place.
+#include "base/text.h"
+#include "base/util.h"
 #include "codegen/families.h"
 #include "codegen/planning.h"
 #include "graph/query.h"
 #include "graph/replace.h"
+#include "graph/sizes/classes.h"
+#include "graph/sizes/conditions.h"
 #include "passes/attention.h"
 #include "passes/root_pairs.h"
 
+#include <inttypes.h>
 #include <string.h>
 
-struct node *ir_stage(struct graph *graph, const struct stage *stage, struct shape shape,
+struct node *ir_stage(struct graph *graph, const struct stage *stage, struct extents shape,
                       struct node *const *operands, int operand_count)
 {
     struct node *node =
         ir_node(graph, PRIM_SCHEDULED, stage->problem->root->dtype, shape, operands, operand_count);
-    if (node && node_count(node) > INT32_MAX) {
+    if (node && !decide_at_most(node_count(node), INT32_MAX)) {
         fail(graph->error, ERROR_LIMIT_EXCEEDED, "a step of shape %s has too many elements",
-             shape_text(&shape).string);
+             extents_text(&shape).string);
         return NULL;
     }
     if (node)
@@ -64,15 +69,58 @@ static void note_apart(struct planning *planning, const struct problem *problem)
                                     arena_copy(arena, problem, sizeof *problem)});
 }
 
-static const struct choice *choice_for(struct scheduler *scheduler, const struct problem *problem)
+// Problems of one key may have different open sizes, and so different legal schedules.
+static const char *exact_key(struct arena *arena, const struct problem *problem, const char *key)
 {
-    const char *key = problem_key(&scheduler->scratch, problem);
-    struct choice *choice = table_get(&scheduler->choices, key, strlen(key));
+    struct text text = {.arena = arena};
+    text_append(&text, key);
+    const struct node *nodes[] = {problem->root,
+                                  (problem->inner ? problem->inner : problem->root)->inputs[0]};
+    for (size_t i = 0; problem->sizes && i < COUNT_OF(nodes); i++) {
+        struct signature signature = node_signature(nodes[i]);
+        for (int word = 0; word < signature.count; word++)
+            text_printf(&text, " %" PRIx64, (uint64_t)signature.words[word]);
+    }
+    return text_string(&text);
+}
+
+// By the rule for ordinary sizes, whatever this plan's are.
+static int settled_tile(struct scheduler *scheduler, struct problem problem)
+{
+    const struct node *root = problem.root;
+    if (root->primitive != PRIM_CONV || problem.inner || root->conv.groups != 1 ||
+        root->conv.window.size[0] != 3)
+        return 0;
+    struct typical_values before = begin_ordinary(problem.sizes);
+    struct sizes *sizes = problem.sizes;
+    const char *key =
+        arena_printf(&scheduler->scratch, "tile of %s", problem_key(&scheduler->scratch, &problem));
+    struct schedule *schedule = table_get(&scheduler->choices, key, strlen(key));
+    if (!schedule) {
+        schedule = arena_new(&scheduler->scratch, struct schedule, 1);
+        problem.sizes = NULL;
+        if (!default_schedule(&problem, schedule, &(bool){0}))
+            schedule->family = &plain_family;
+        table_put(&scheduler->choices, key, strlen(key), schedule);
+    }
+    end_ordinary(sizes, before);
+    return winograd_tile_of(schedule);
+}
+
+// Completes the problem too.
+static const struct choice *choice_for(struct scheduler *scheduler, struct problem *problem)
+{
+    problem->sizes = scheduler->planning->graph->sizes;
+    if (problem->sizes)
+        problem->winograd_tile = settled_tile(scheduler, *problem);
+    const char *key = problem_key(&scheduler->scratch, problem),
+               *exact = exact_key(&scheduler->scratch, problem, key);
+    struct choice *choice = table_get(&scheduler->choices, exact, strlen(exact));
     if (choice)
         return choice;
     choice = arena_new(scheduler->planning->graph->arena, struct choice, 1);
     *choice = choose(&scheduler->planning->options, problem, key);
-    table_put(&scheduler->choices, key, strlen(key), choice);
+    table_put(&scheduler->choices, exact, strlen(exact), choice);
     if (problem->inner && choice->exists && !choice->is_wanted)
         note_apart(scheduler->planning, problem);
     return choice;
@@ -93,7 +141,7 @@ static struct problem problem_of(const struct planning *planning, const struct n
     bool multiplies = root->primitive >= PRIM_POOL && root->primitive <= PRIM_ATTENTION;
     bool half = root->dtype == DTYPE_F16 || (root->dtype == DTYPE_F32 && planning->options.half &&
                                              !reads_a_power(root) && !reads_a_power(inner));
-    return (struct problem){&planning->target, root, inner, multiplies && half};
+    return (struct problem){&planning->target, root, inner, multiplies && half, NULL, 0};
 }
 
 static bool is_free_conv(const struct node *node)
@@ -109,7 +157,8 @@ static bool is_one_by_one(const struct node *node)
 
 static bool is_depthwise(const struct node *node)
 {
-    return is_free_conv(node) && node->conv.groups > 1 && node->inputs[1]->shape.dims[1] == 1;
+    return is_free_conv(node) && node->conv.groups > 1 &&
+           size_is(node->inputs[1]->shape.dims[1], 1);
 }
 
 static const struct node *inner_root(const struct node *root)
@@ -118,7 +167,7 @@ static const struct node *inner_root(const struct node *root)
         return NULL;
     const struct node *inner = root_before(root->inputs[0], 1);
     if (!inner || inner->dtype != root->dtype ||
-        !shape_equal(&inner->shape, &root->inputs[0]->shape))
+        !extents_equal(&inner->shape, &root->inputs[0]->shape))
         return NULL;
     bool pairs = is_depthwise(root) ? is_one_by_one(inner)
                                     : is_depthwise(inner) || inner->primitive == PRIM_POOL;
@@ -211,7 +260,7 @@ bool schedule_roots(struct planning *planning)
     bool done = true;
     for (int id = 0; done && id < scheduler.launches.count; id++) {
         const struct node *node = graph->nodes.items[id];
-        if (node->primitive >= PRIM_POOL && !node->is_constant) {
+        if (node_is_root(node) && !node->is_constant) {
             scheduler.launches.of[id] = launches_for(&scheduler, node);
             done = scheduler.launches.of[id];
         }

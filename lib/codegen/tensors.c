@@ -37,9 +37,9 @@ struct tensor *tensor_of(const struct planning *planning, const struct node *nod
     return &planning->tensors[whole ? whole->id : node->id];
 }
 
-int64_t tensor_bytes(const struct tensor *tensor)
+struct size tensor_bytes(const struct tensor *tensor)
 {
-    return tensor->count * (int64_t)dtype_size(tensor->dtype);
+    return size_mul(tensor->count, (int64_t)dtype_size(tensor->dtype));
 }
 
 // A large constant is a weight of its own, which other plans can share. Each weight takes whole
@@ -47,7 +47,7 @@ int64_t tensor_bytes(const struct tensor *tensor)
 static bool lies_alone(const struct tensor *tensor)
 {
     enum { LEAST_BYTES = 32 << 10 };
-    return tensor->space == SPACE_WEIGHTS && tensor_bytes(tensor) >= LEAST_BYTES;
+    return tensor->space == SPACE_WEIGHTS && tensor_bytes(tensor).literal >= LEAST_BYTES;
 }
 
 static void place_constant(struct planning *planning, struct tensor *tensor, struct plan *plan)
@@ -58,7 +58,7 @@ static void place_constant(struct planning *planning, struct tensor *tensor, str
         list_push(planning->graph->arena, &plan->weights, 0);
     if (!lies_alone(tensor))
         planning->small_constant = tensor;
-    tensor->block.offset = plan->weights.items[tensor->port];
+    tensor->block.open_offset = SIZE(plan->weights.items[tensor->port]);
     plan->weights.items[tensor->port] += tensor->block.bytes;
     plan->weight_bytes += tensor->block.bytes;
     list_push(planning->graph->arena, &planning->weights, tensor);
@@ -72,7 +72,9 @@ static void note_use(struct planning *planning, struct tensor *tensor, int launc
         return;
     tensor->is_listed = true;
     tensor->block.first = launch;
-    tensor->block.bytes = round_up(tensor_bytes(tensor), TENSOR_ALIGNMENT);
+    tensor->block.open_bytes = size_round_up(tensor_bytes(tensor), TENSOR_ALIGNMENT);
+    tensor->block.bytes = round_up(size_typical(tensor->count) * (int64_t)dtype_size(tensor->dtype),
+                                   TENSOR_ALIGNMENT);
     if (tensor->space == SPACE_WEIGHTS) {
         place_constant(planning, tensor, plan);
     } else if (tensor->space == SPACE_ARENA && !tensor->is_counters) {
@@ -82,30 +84,34 @@ static void note_use(struct planning *planning, struct tensor *tensor, int launc
 }
 
 // Every launch leaves its counters zero, so all share the start of the arena.
-static int64_t place_counters(const argument_list *arguments)
+static struct size place_counters(const argument_list *arguments)
 {
-    int64_t end = 0;
+    struct size end = SIZE(0);
     list_each (argument, arguments) {
         if (argument->tensor->is_counters) {
-            argument->tensor->block.offset = end;
-            end += argument->tensor->block.bytes;
+            argument->tensor->block.open_offset = end;
+            end = size_add(end, argument->tensor->block.open_bytes);
         }
     }
     return end;
 }
 
-static void place_temporaries(struct planning *planning, int64_t start, struct plan *plan)
+static void place_temporaries(struct planning *planning, struct size start, struct plan *plan)
 {
     int count = planning->temporaries.count;
     struct block **blocks = arena_new(planning->graph->arena, struct block *, (size_t)count);
-    for (int i = 0; i < count; i++)
+    bool is_open = false;
+    for (int i = 0; i < count; i++) {
         blocks[i] = &planning->temporaries.items[i]->block;
+        is_open |= blocks[i]->open_bytes.open != NULL;
+    }
     struct arena_use use = place_blocks(blocks, count, plan->launches.count);
     for (int i = 0; i < count; i++)
-        blocks[i]->offset += start;
-    plan->counter_bytes = start;
-    plan->arena_bytes = start + use.bytes;
-    plan->live_bytes = start + use.live_bytes;
+        blocks[i]->open_offset = size_add(start, blocks[i]->offset);
+    struct size end = is_open ? stack_blocks(blocks, count, start) : size_add(start, use.bytes);
+    plan->counter_bytes = set_field(&planning->open, FIELD_COUNTER_BYTES, 0, 0, start);
+    plan->arena_bytes = set_field(&planning->open, FIELD_ARENA_BYTES, 0, 0, end);
+    plan->live_bytes = size_typical(start) + use.live_bytes;
 }
 
 int buffer_owner(const struct target *target, const argument_list *arguments, int number)
@@ -122,42 +128,57 @@ int buffer_owner(const struct target *target, const argument_list *arguments, in
     return (int)(other - arguments->items);
 }
 
-static struct plan_argument plan_argument_of(const struct target *target,
-                                             const argument_list *arguments, int number)
+static struct plan_argument plan_argument_of(struct planning *planning, int launch, int number)
 {
+    const argument_list *arguments = &planning->arguments[launch];
     const struct argument *argument = &arguments->items[number];
     const struct tensor *tensor = argument->tensor;
-    struct plan_argument result = {.space = tensor->space,
-                                   .port = tensor->port,
-                                   .offset = tensor->block.offset,
-                                   .bytes = tensor_bytes(tensor),
-                                   .skip = argument->skip * (int64_t)dtype_size(tensor->dtype),
-                                   .dtype = tensor->dtype,
-                                   .is_written = argument->is_written,
-                                   .shares_buffer =
-                                       buffer_owner(target, arguments, number) != number};
+    struct open_fields *open = &planning->open;
+    struct size skip = size_mul(argument->skip, (int64_t)dtype_size(tensor->dtype));
+    struct plan_argument result = {
+        .space = tensor->space,
+        .port = tensor->port,
+        .dtype = tensor->dtype,
+        .is_written = argument->is_written,
+        .may_be_unwanted = argument->may_be_unwanted,
+        .shares_buffer = buffer_owner(&planning->target, arguments, number) != number};
+    result.offset = set_field(open, FIELD_OFFSET, launch, number, tensor->block.open_offset);
+    result.bytes = set_field(open, FIELD_BYTES, launch, number, tensor_bytes(tensor));
+    result.skip = set_field(open, FIELD_SKIP, launch, number, skip);
     if (argument->is_image) {
         result.space = SPACE_IMAGE;
-        result.image_height = (int)tensor->node->shape.dims[0];
-        result.image_width = (int)tensor->node->shape.dims[1];
+        result.image_height = (int)tensor->node->shape.dims[0].literal;
+        result.image_width = (int)tensor->node->shape.dims[1].literal;
     }
     return result;
+}
+
+// A launch needs the last that wrote each of its temporaries, which needs any earlier one.
+static void add_arguments(struct planning *planning, int number, struct plan_launch *launch)
+{
+    struct arena *arena = planning->graph->arena;
+    for (int i = 0; i < planning->arguments[number].count; i++) {
+        const struct argument *argument = &planning->arguments[number].items[i];
+        list_push(arena, &launch->arguments, plan_argument_of(planning, number, i));
+        if (argument->tensor->last_writer)
+            list_push(arena, &launch->needs, argument->tensor->last_writer - 1);
+        if (argument->is_written && argument->tensor->space == SPACE_ARENA)
+            argument->tensor->last_writer = number + 1;
+    }
 }
 
 void place_tensors(struct planning *planning, struct plan *plan)
 {
     const argument_list *arguments = planning->arguments;
-    int64_t counter_bytes = 0;
+    struct size counter_bytes = SIZE(0);
     for (int launch = 0; launch < plan->launches.count; launch++) {
         list_each (argument, &arguments[launch])
             note_use(planning, argument->tensor, launch, plan);
-        counter_bytes = max64(counter_bytes, place_counters(&arguments[launch]));
+        counter_bytes = size_max(counter_bytes, place_counters(&arguments[launch]));
     }
     place_temporaries(planning, counter_bytes, plan);
     for (int launch = 0; launch < plan->launches.count; launch++)
-        for (int number = 0; number < arguments[launch].count; number++)
-            list_push(planning->graph->arena, &plan->launches.items[launch].arguments,
-                      plan_argument_of(&planning->target, &arguments[launch], number));
+        add_arguments(planning, launch, &plan->launches.items[launch]);
 }
 
 // Fusion's copies are not among the graph's nodes, which folding goes by.
@@ -175,7 +196,7 @@ constant_list plan_constants(const struct plan *plan)
         list_each (item, &planning->weights)
             list_push(planning->graph->arena, &constants,
                       (struct plan_constant){node_to_fold(planning, *item), (*item)->dtype,
-                                             (*item)->port, (*item)->block.offset});
+                                             (*item)->port, (*item)->block.open_offset.literal});
     return constants;
 }
 

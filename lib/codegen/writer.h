@@ -6,13 +6,13 @@
 //   GROUP_ID          the work-group's number, an int; never use get_group_id or get_global_id
 //   ITEM_ID           the item's number in its group, an int
 //   GROUP_SIZE, and the schedule's parameters in upper case
-//   PARAMS, ARGS      the tensors, to declare and to pass: `void f(PARAMS, int i)`, `f(ARGS, i)`
-//   INLINE            to put before a function
-//   OUTLINE, RARE     in its place, for a long function or a fall-back. A CPU calls these, since
-//   its
+//   PARAMS, ARGS      tensors and sizes, to declare and to pass: `void f(PARAMS, int i)`, `f(ARGS,
+//   i)` INLINE            to put before a function OUTLINE, RARE     in its place, for a long
+//   function or a fall-back. A CPU calls these, since its
 //                     compiler takes longer over a function at each level that it is inlined into
 //   OWN(name)         to put around each name that it declares at file scope, since several kernels
 //                     share a program: `INLINE int OWN(f)(int i)`. Uses are bare: `f(i)`
+//   DIV(x, NAME), MOD(x, NAME)  for an x that is not negative: quick even where NAME is open
 //   VEC(float, 4), VLOAD(4, p), VSTORE(4, v, p), VLOAD_HALF(4, p), VSTORE_HALF(4, v, p)
 //                     for any width, 1 included, which may be a macro
 //
@@ -24,12 +24,15 @@
 
 // The coordinates by which a skeleton reaches a tensor, and how many elements it takes at once.
 struct access {
-    struct shape view; // any reshape of the tensor; functions take one int for each axis
-    int axis;          // of the view, along which a vector's lanes lie
-    int width;         // 1, 2, 4, 8 or 16; the coordinate on `axis` must be a multiple of it
+    struct extents view; // any reshape of the tensor; functions take one int for each axis
+    int axis;            // of the view, along which a vector's lanes lie
+    int width;           // 1, 2, 4, 8 or 16; the coordinate on `axis` must be a multiple of it
 };
 
-void writer_define(struct writer *writer, const char *name, int64_t value);
+// An open size is no constant: only functions with PARAMS can use it, and no array can have it.
+void writer_define(struct writer *writer, const char *name, struct size value);
+// The same for one that DIV and MOD can take.
+void writer_define_divisor(struct writer *writer, const char *name, struct size value);
 void writer_define_text(struct writer *writer, const char *name, const char *text);
 
 // `VEC(T, width) name(PARAMS, int i0, int i1...)`, with a last parameter `VEC(T, width) inner` for
@@ -44,7 +47,7 @@ void writer_store(struct writer *writer, const char *name, struct access access)
 
 struct plain_operand {
     enum dtype dtype; // in memory
-    int64_t step;     // elements between neighbours along the access's axis
+    int64_t step;     // elements between neighbours along the access's axis; 0 if that is open
     // Every address whose coordinate on that axis is 0 is a multiple of this many elements.
     int64_t alignment;
 };
@@ -67,17 +70,23 @@ void writer_earlier_result(struct writer *writer, const char *name, int operand)
 void writer_image(struct writer *writer, const char *name, int operand);
 
 // Defines `name` as a `global float *` to memory that lasts for this launch.
-void writer_scratch(struct writer *writer, const char *name, int64_t count);
+void writer_scratch(struct writer *writer, const char *name, struct size count);
 
 // Defines `name` as a `global int *` to zeros, which the launch must leave as zeros.
-void writer_counters(struct writer *writer, const char *name, int64_t count);
+void writer_counters(struct writer *writer, const char *name, struct size count);
 
 // Adds source, normally `skeleton_NAME` for kernels/NAME.cl. All of it follows the macros and the
 // generated functions, in the order added, so families can share a file of helpers.
 void writer_skeleton(struct writer *writer, const char *source);
 
-void writer_grid(struct writer *writer, int64_t groups, int group_size);
+void writer_grid(struct writer *writer, struct size groups, int group_size);
 
 // Independent work of rows by steps, for a function `compute(PARAMS, int row, int step)` that is
 // among the functions or skeletons already. `step_work` is about how many operations a call takes.
-void write_map_grid(struct writer *writer, int64_t rows, int64_t steps, int64_t step_work);
+void write_map_grid(struct writer *writer, struct size rows, struct size steps, int64_t step_work);
+
+// These take integers for sizes too.
+#define writer_define(writer, name, value) writer_define(writer, name, SIZE(value))
+#define writer_grid(writer, groups, group_size) writer_grid(writer, SIZE(groups), group_size)
+#define write_map_grid(writer, rows, steps, work)                                                  \
+    write_map_grid(writer, SIZE(rows), SIZE(steps), work)

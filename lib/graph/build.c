@@ -38,7 +38,7 @@ static struct node *add_node(struct graph *graph, const struct node *model,
     for (int i = 0; i < node->input_count; i++)
         node->inputs[i] = inputs[i];
     for (int axis = node->shape.rank; axis < MAX_RANK; axis++)
-        node->shape.dims[axis] = 0;
+        node->shape.dims[axis] = SIZE(0);
     node->is_constant = node_computes_constant(node);
     node->id = graph->nodes.count;
     node->users = 0;
@@ -47,7 +47,7 @@ static struct node *add_node(struct graph *graph, const struct node *model,
 }
 
 struct node *ir_node(struct graph *graph, enum primitive primitive, enum dtype dtype,
-                     struct shape shape, struct node *const *inputs, int input_count)
+                     struct extents shape, struct node *const *inputs, int input_count)
 {
     // An initialiser would zero only the first member of the attributes' union.
     static const struct node blank;
@@ -68,7 +68,7 @@ struct node *ir_clone(struct graph *graph, const struct node *node, struct node 
     return clone;
 }
 
-struct node *ir_input(struct graph *graph, const char *name, enum dtype dtype, struct shape shape)
+struct node *ir_input(struct graph *graph, const char *name, enum dtype dtype, struct extents shape)
 {
     struct node *node = checked_node(graph, PRIM_INPUT, dtype, shape, NULL, 0);
     if (!node)
@@ -78,17 +78,18 @@ struct node *ir_input(struct graph *graph, const char *name, enum dtype dtype, s
     return node;
 }
 
-struct node *ir_weight(struct graph *graph, enum dtype dtype, struct shape shape, const void *data)
+struct node *ir_weight(struct graph *graph, enum dtype dtype, struct extents shape,
+                       const void *data)
 {
     static const int64_t nothing;
     if (!check_shape(graph, &shape))
         return NULL;
     struct node *node = ir_node(graph, PRIM_WEIGHT, dtype, shape, NULL, 0);
-    node->data = shape_count(&shape) ? data : &nothing;
+    node->data = size_is(node_count(node), 0) ? &nothing : data;
     return node;
 }
 
-struct node *ir_stored_weight(struct graph *graph, enum dtype dtype, struct shape shape,
+struct node *ir_stored_weight(struct graph *graph, enum dtype dtype, struct extents shape,
                               struct stored stored)
 {
     struct node *node = ir_weight(graph, dtype, shape, NULL);
@@ -99,7 +100,7 @@ struct node *ir_stored_weight(struct graph *graph, enum dtype dtype, struct shap
 
 struct node *ir_literal(struct graph *graph, enum dtype dtype, union scalar value)
 {
-    struct node *node = ir_node(graph, PRIM_LITERAL, dtype, (struct shape){0}, NULL, 0);
+    struct node *node = ir_node(graph, PRIM_LITERAL, dtype, (struct extents){0}, NULL, 0);
     node->literal = scalar_cast(value, dtype, dtype);
     return node;
 }
@@ -115,12 +116,21 @@ struct node *ir_integer(struct graph *graph, enum dtype dtype, int64_t value)
                       scalar_cast((union scalar){.integer = value}, DTYPE_I64, dtype));
 }
 
-struct node *ir_zeros(struct graph *graph, enum dtype dtype, struct shape shape)
+struct node *ir_zeros(struct graph *graph, enum dtype dtype, struct extents shape)
 {
     return ir_broadcast(graph, ir_integer(graph, dtype, 0), shape);
 }
 
-struct node *ir_iota(struct graph *graph, int64_t count)
+struct node *ir_iota(struct graph *graph, struct size count)
 {
-    return checked_node(graph, PRIM_IOTA, DTYPE_I32, SHAPE(count), NULL, 0);
+    return checked_node(graph, PRIM_IOTA, DTYPE_I32, EXTENTS(count), NULL, 0);
+}
+
+struct node *ir_size(struct graph *graph, enum dtype dtype, struct size size)
+{
+    if (!size.open)
+        return ir_integer(graph, dtype, size.literal);
+    struct node *node = ir_node(graph, PRIM_SIZE, DTYPE_I64, (struct extents){0}, NULL, 0);
+    node->size = size;
+    return ir_cast(graph, node, dtype);
 }

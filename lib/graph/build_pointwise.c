@@ -12,24 +12,22 @@ struct operation {
     struct node *operands[MOST_OPERANDS];
 };
 
-static bool widen_to_hold(struct graph *graph, struct shape *shape, const struct shape *other)
+static bool widen_to_hold(struct graph *graph, struct extents *shape, const struct extents *other)
 {
-    struct shape wide = shape->rank >= other->rank ? *shape : *other;
-    const struct shape *narrow = shape->rank >= other->rank ? other : shape;
+    struct extents wide = shape->rank >= other->rank ? *shape : *other;
+    const struct extents *narrow = shape->rank >= other->rank ? other : shape;
     for (int axis = 0; axis < narrow->rank; axis++) {
-        int64_t *extent = &wide.dims[axis + wide.rank - narrow->rank];
-        if (*extent == 1)
-            *extent = narrow->dims[axis];
-        else if (narrow->dims[axis] != 1 && narrow->dims[axis] != *extent)
+        struct size *extent = &wide.dims[axis + wide.rank - narrow->rank];
+        if (!decide_broadcast(*extent, narrow->dims[axis], extent))
             return fail(graph->error, ERROR_INVALID_GRAPH, "shapes %s and %s do not broadcast",
-                        shape_text(shape).string, shape_text(other).string);
+                        extents_text(shape).string, extents_text(other).string);
     }
     *shape = wide;
     return true;
 }
 
 // The shape with extent 1 wherever every operand is a broadcast.
-static struct shape varying_part(const struct operation *operation, struct shape shape)
+static struct extents varying_part(const struct operation *operation, struct extents shape)
 {
     unsigned varying = 0;
     for (int i = 0; i < operation->count; i++) {
@@ -38,17 +36,17 @@ static struct shape varying_part(const struct operation *operation, struct shape
     }
     for (int axis = 0; axis < shape.rank; axis++)
         if (!(varying >> axis & 1))
-            shape.dims[axis] = 1;
+            shape.dims[axis] = SIZE(1);
     return shape;
 }
 
 // Broadcasts `x` to `shape`, or cuts short its own broadcasts where `shape` has extent 1.
-static struct node *fit(struct graph *graph, struct node *x, struct shape shape)
+static struct node *fit(struct graph *graph, struct node *x, struct extents shape)
 {
     struct strided_map map = {0};
     for (int axis = 0; axis < x->shape.rank; axis++) {
         map.from[axis] = axis + shape.rank - x->shape.rank;
-        map.step[axis] = x->shape.dims[axis] != 1;
+        map.step[axis] = !size_is(x->shape.dims[axis], 1);
     }
     return ir_strided(graph, x, shape, &map);
 }
@@ -73,7 +71,7 @@ static struct node *apply_to_literals(struct graph *graph, const struct operatio
 }
 
 static struct node *apply_in_shape(struct graph *graph, const struct operation *operation,
-                                   struct shape shape)
+                                   struct extents shape)
 {
     struct node *inputs[MOST_OPERANDS];
     for (int i = 0; i < operation->count; i++) {
@@ -90,13 +88,13 @@ static struct node *apply_in_shape(struct graph *graph, const struct operation *
 
 static struct node *apply(struct graph *graph, const struct operation *operation)
 {
-    struct shape shape = {0};
+    struct extents shape = {0};
     for (int i = 0; i < operation->count; i++)
         if (!widen_to_hold(graph, &shape, &operation->operands[i]->shape))
             return NULL;
     if (!check_shape(graph, &shape))
         return NULL;
-    if (shape_count(&shape) == 0)
+    if (size_is(extents_count(&shape), 0))
         return ir_weight(graph, operation->dtype, shape, NULL);
     struct node *result = apply_to_literals(graph, operation);
     if (!result)

@@ -2,6 +2,7 @@
 #include "base/util.h"
 #include "graph/checks.h"
 #include "graph/parts.h"
+#include "graph/query.h"
 #include "graph/scalar.h"
 
 #include <inttypes.h>
@@ -21,7 +22,7 @@ static bool check_combiner(struct graph *graph, enum scalar_op op, const struct 
 }
 
 static struct node *identity_of(struct graph *graph, enum scalar_op op, enum dtype dtype,
-                                struct shape shape)
+                                struct extents shape)
 {
     return ir_broadcast(graph, ir_literal(graph, dtype, scalar_identity(op, dtype)), shape);
 }
@@ -32,14 +33,14 @@ struct node *ir_reduce(struct graph *graph, enum scalar_op op, struct node *x, u
         return NULL;
     if (axes >> x->shape.rank)
         return refuse(graph, "shape %s lacks an axis to reduce", SHAPE_OF(x));
-    struct shape shape = x->shape;
+    struct extents shape = x->shape;
     for (int axis = 0; axis < shape.rank; axis++) {
-        if (shape.dims[axis] == 1)
+        if (size_is(shape.dims[axis], 1))
             axes &= ~(1U << axis);
         if (axes >> axis & 1)
-            shape.dims[axis] = 1;
+            shape.dims[axis] = SIZE(1);
     }
-    if (node_count(x) == 0)
+    if (size_is(node_count(x), 0))
         return identity_of(graph, op, x->dtype, shape);
     if (!axes)
         return x;
@@ -58,13 +59,15 @@ struct node *ir_softmax(struct graph *graph, struct node *x, unsigned axes)
     return ir_binary(graph, SCALAR_DIV, powers, ir_reduce(graph, SCALAR_ADD, powers, axes));
 }
 
-static bool check_setting(struct graph *graph, const char *name, int64_t value, int64_t least)
+static bool check_setting(struct graph *graph, const char *name, struct size value, int64_t least)
 {
-    if (value < least)
+    if (!decide_at_most(least, value))
         return fail(graph->error, ERROR_INVALID_GRAPH,
-                    "%s must be at least %" PRId64 ", not %" PRId64, name, least, value);
-    return value <= INT32_MAX ||
-           fail(graph->error, ERROR_LIMIT_EXCEEDED, "%s of %" PRId64 " is too large", name, value);
+                    "%s must be at least %" PRId64 ", not %" PRId64, name, least,
+                    size_example(value));
+    return decide_at_most(value, INT32_MAX) ||
+           fail(graph->error, ERROR_LIMIT_EXCEEDED, "%s of %" PRId64 " is too large", name,
+                size_example(value));
 }
 
 static int64_t window_span(const struct window *window, int axis)
@@ -72,73 +75,81 @@ static int64_t window_span(const struct window *window, int axis)
     return (window->size[axis] - 1) * window->dilation[axis] + 1;
 }
 
-static int64_t padded_extent(const struct node *x, const struct window *window, int axis)
+static struct size padded_extent(const struct node *x, const struct window *window, int axis)
 {
-    return x->shape.dims[1 + axis] + window->pad_before[axis] + window->pad_after[axis];
+    return size_add(x->shape.dims[1 + axis],
+                    size_add(window->pad_before[axis], window->pad_after[axis]));
 }
 
 // Kernels find a tap's position in 32 bits.
 static bool check_window(struct graph *graph, const struct node *x, const struct window *window)
 {
     for (int axis = 0; axis < 2; axis++)
-        if (!check_setting(graph, "a window's size", window->size[axis], 1) ||
-            !check_setting(graph, "a stride", window->stride[axis], 1) ||
-            !check_setting(graph, "a dilation", window->dilation[axis], 1) ||
+        if (!check_setting(graph, "a window's size", SIZE(window->size[axis]), 1) ||
+            !check_setting(graph, "a stride", SIZE(window->stride[axis]), 1) ||
+            !check_setting(graph, "a dilation", SIZE(window->dilation[axis]), 1) ||
             !check_setting(graph, "padding", window->pad_before[axis], 0) ||
             !check_setting(graph, "padding", window->pad_after[axis], 0) ||
-            !check_setting(graph, "a dilated window", window_span(window, axis), 1) ||
+            !check_setting(graph, "a dilated window", SIZE(window_span(window, axis)), 1) ||
             !check_setting(graph, "a padded extent", padded_extent(x, window, axis), 0))
             return false;
-    return check_setting(graph, "a window's area", window->size[0] * window->size[1], 1);
+    return check_setting(graph, "a window's area", SIZE(window->size[0] * window->size[1]), 1);
 }
 
-static bool check_reach(struct graph *graph, const struct window *window, const struct shape *shape)
+static bool check_reach(struct graph *graph, const struct window *window,
+                        const struct extents *shape)
 {
     for (int axis = 0; axis < 2; axis++) {
-        int64_t last = max64(shape->dims[1 + axis] - 1, 0) * window->stride[axis];
-        if (!check_setting(graph, "a window's reach", last + window_span(window, axis), 1))
+        struct size last =
+            size_mul(size_max(size_sub(shape->dims[1 + axis], 1), 0), window->stride[axis]);
+        if (!check_setting(graph, "a window's reach", size_add(last, window_span(window, axis)), 1))
             return false;
     }
     return true;
 }
 
 // The host folds a constant in one piece.
-static bool is_too_long(const struct node *root, int64_t terms)
+static bool is_too_long(const struct node *root, struct size terms)
 {
-    return !root->is_constant && terms > MOST_TERMS;
+    return !root->is_constant && !decide_at_most(terms, MOST_TERMS);
 }
 
 struct node *ir_pool(struct graph *graph, struct node *x, enum pool_kind kind,
-                     const struct window *window, int64_t height, int64_t width)
+                     const struct window *window, struct size height, struct size width)
 {
     if (!x || !check_rank(graph, "a pool's input", x, 4) || !check_window(graph, x, window))
         return NULL;
     if (kind != POOL_MAX && !dtype_is_float(x->dtype))
         return refuse(graph, "an average does not take %s", dtype_name(x->dtype));
-    struct shape shape = SHAPE(x->shape.dims[0], height, width, x->shape.dims[3]);
+    struct extents shape = EXTENTS(x->shape.dims[0], height, width, x->shape.dims[3]);
     if (!check_shape(graph, &shape) || !check_reach(graph, window, &shape))
         return NULL;
-    if (node_count(x) == 0)
+    decide_value(shape.dims[3]);
+    if (size_is(node_count(x), 0))
         return identity_of(graph, kind == POOL_MAX ? SCALAR_MAX : SCALAR_ADD, x->dtype, shape);
     struct node *node = checked_node(graph, PRIM_POOL, x->dtype, shape, &x, 1);
     if (!is_computed(node))
         return node;
     node->pool.window = *window;
     node->pool.kind = kind;
-    return is_too_long(node, pool_terms(node)) ? pool_in_parts(graph, node) : node;
+    node->is_constant = node_computes_constant(node);
+    return is_too_long(node, SIZE(pool_terms(node))) ? pool_in_parts(graph, node) : node;
 }
 
+// Kernels are written for their channels, and for a window's size.
 static bool check_filters(struct graph *graph, const struct node *x, const struct node *weights,
                           const struct window *window, int64_t groups)
 {
-    const int64_t *dims = weights->shape.dims;
-    if (!check_setting(graph, "the number of groups", groups, 1))
+    int64_t dims[4];
+    for (int axis = 0; axis < 4; axis++)
+        dims[axis] = decide_value(weights->shape.dims[axis]);
+    if (!check_setting(graph, "the number of groups", SIZE(groups), 1))
         return false;
-    if (dims[1] * groups != x->shape.dims[3])
+    if (!decide_equal(dims[1] * groups, x->shape.dims[3]))
         return fail(graph->error, ERROR_INVALID_GRAPH,
                     "the input has %" PRId64
                     " channels, but weights of shape %s with group %" PRId64 " take %" PRId64,
-                    x->shape.dims[3], SHAPE_OF(weights), groups, dims[1] * groups);
+                    size_example(x->shape.dims[3]), SHAPE_OF(weights), groups, dims[1] * groups);
     if (dims[0] % groups)
         return fail(graph->error, ERROR_INVALID_GRAPH,
                     "%" PRId64 " output channels do not divide into %" PRId64 " groups", dims[0],
@@ -150,14 +161,16 @@ static bool check_filters(struct graph *graph, const struct node *x, const struc
 }
 
 static bool count_windows(struct graph *graph, const struct node *x, const struct window *window,
-                          int axis, int64_t *count)
+                          int axis, struct size *count)
 {
-    int64_t extent = padded_extent(x, window, axis), span = window_span(window, axis);
-    *count = extent < span ? 0 : (extent - span) / window->stride[axis] + 1;
-    return *count > 0 || x->shape.dims[1 + axis] == 0 ||
+    struct size extent = padded_extent(x, window, axis);
+    int64_t span = window_span(window, axis);
+    bool fits = decide_at_most(span, extent);
+    *count = fits ? size_add(size_div(size_sub(extent, span), window->stride[axis]), 1) : SIZE(0);
+    return fits || size_is(x->shape.dims[1 + axis], 0) ||
            fail(graph->error, ERROR_INVALID_GRAPH,
                 "the kernel spans %" PRId64 ", more than the padded input's %" PRId64, span,
-                extent);
+                size_example(extent));
 }
 
 struct node *ir_conv(struct graph *graph, struct node *x, struct node *weights,
@@ -168,11 +181,11 @@ struct node *ir_conv(struct graph *graph, struct node *x, struct node *weights,
         !check_same_dtype(graph, x, weights) || !check_numeric(graph, "a convolution", x) ||
         !check_window(graph, x, window) || !check_filters(graph, x, weights, window, groups))
         return NULL;
-    struct shape shape = SHAPE(x->shape.dims[0], 0, 0, weights->shape.dims[0]);
+    struct extents shape = EXTENTS(x->shape.dims[0], 0, 0, weights->shape.dims[0]);
     if (!count_windows(graph, x, window, 0, &shape.dims[1]) ||
         !count_windows(graph, x, window, 1, &shape.dims[2]))
         return NULL;
-    if (node_count(x) == 0)
+    if (size_is(node_count(x), 0))
         return ir_zeros(graph, x->dtype, shape);
     struct node *node =
         checked_node(graph, PRIM_CONV, x->dtype, shape, (struct node *[]){x, weights}, 2);
@@ -181,7 +194,8 @@ struct node *ir_conv(struct graph *graph, struct node *x, struct node *weights,
     node->conv.window = *window;
     node->conv.groups = groups;
     node->conv.method = method;
-    int64_t terms = node_count(weights) / shape.dims[3];
+    node->is_constant = node_computes_constant(node);
+    struct size terms = size_div(node_count(weights), shape.dims[3]);
     return is_too_long(node, terms) ? conv_in_parts(graph, node) : node;
 }
 
@@ -191,11 +205,12 @@ struct node *ir_matmul(struct graph *graph, struct node *a, struct node *b)
         !check_rank(graph, "a product's operand", b, 3) || !check_same_dtype(graph, a, b) ||
         !check_numeric(graph, "a product", a))
         return NULL;
-    if (a->shape.dims[0] != b->shape.dims[0] || a->shape.dims[2] != b->shape.dims[1])
+    if (!decide_equal(a->shape.dims[0], b->shape.dims[0]) ||
+        !decide_equal(a->shape.dims[2], b->shape.dims[1]))
         return refuse(graph, "cannot multiply matrices of shapes %s and %s", SHAPE_OF(a),
                       SHAPE_OF(b));
-    struct shape shape = SHAPE(a->shape.dims[0], a->shape.dims[1], b->shape.dims[2]);
-    if (a->shape.dims[2] == 0)
+    struct extents shape = EXTENTS(a->shape.dims[0], a->shape.dims[1], b->shape.dims[2]);
+    if (size_is(a->shape.dims[2], 0))
         return ir_zeros(graph, a->dtype, shape);
     struct node *node =
         checked_node(graph, PRIM_MATMUL, a->dtype, shape, (struct node *[]){a, b}, 2);
@@ -207,17 +222,19 @@ struct node *ir_cumsum(struct graph *graph, struct node *x)
     if (!x || !check_rank(graph, "a running sum's input", x, 3) ||
         !check_numeric(graph, "a running sum", x))
         return NULL;
-    return x->shape.dims[1] == 1 ? x : checked_node(graph, PRIM_CUMSUM, x->dtype, x->shape, &x, 1);
+    return size_is(x->shape.dims[1], 1)
+               ? x
+               : checked_node(graph, PRIM_CUMSUM, x->dtype, x->shape, &x, 1);
 }
 
-struct node *ir_topk(struct graph *graph, struct node *x, int64_t k, bool largest)
+struct node *ir_topk(struct graph *graph, struct node *x, struct size k, bool largest)
 {
     if (!x || !check_rank(graph, "a ranking's input", x, 3))
         return NULL;
-    if (k < 0 || k > x->shape.dims[1])
-        return refuse(graph, "cannot take %" PRId64 " of %" PRId64 " elements", k,
-                      x->shape.dims[1]);
-    struct shape shape = SHAPE(x->shape.dims[0], k, x->shape.dims[2]);
+    if (!decide_at_most(0, k) || !decide_at_most(k, x->shape.dims[1]))
+        return refuse(graph, "cannot take %" PRId64 " of %" PRId64 " elements", size_example(k),
+                      size_example(x->shape.dims[1]));
+    struct extents shape = EXTENTS(x->shape.dims[0], k, x->shape.dims[2]);
     struct node *node = checked_node(graph, PRIM_TOPK, DTYPE_I32, shape, &x, 1);
     if (is_computed(node))
         node->topk_largest = largest;
@@ -234,11 +251,11 @@ struct node *ir_scatter(struct graph *graph, struct node *data, struct node *row
         return NULL;
     if (rows->dtype != DTYPE_I32)
         return refuse(graph, "a scatter's rows must be int32, not %s", dtype_name(rows->dtype));
-    struct shape expected = SHAPE(rows->shape.dims[0], data->shape.dims[1]);
-    if (!shape_equal(&updates->shape, &expected))
-        return refuse(graph, "updates must have shape %s, not %s", shape_text(&expected).string,
+    struct extents expected = EXTENTS(rows->shape.dims[0], data->shape.dims[1]);
+    if (!decide_same_shape(&updates->shape, &expected))
+        return refuse(graph, "updates must have shape %s, not %s", extents_text(&expected).string,
                       SHAPE_OF(updates));
-    if (node_count(updates) == 0)
+    if (size_is(node_count(updates), 0))
         return data;
     struct node *node = checked_node(graph, PRIM_SCATTER, data->dtype, data->shape,
                                      (struct node *[]){data, rows, updates}, 3);

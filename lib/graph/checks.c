@@ -9,22 +9,34 @@ struct node *refuse(struct graph *graph, const char *format, ...)
     return NULL;
 }
 
-bool check_shape(struct graph *graph, const struct shape *shape)
+// An extent that is empty in the example is so in all that the plan accepts.
+static bool is_not_negative(struct size extent)
+{
+    return !extent.open ? extent.literal >= 0
+                        : decide_at_most(1, extent) || decide_equal(extent, 0);
+}
+
+bool check_shape(struct graph *graph, const struct extents *shape)
 {
     if (shape->rank < 0 || shape->rank > MAX_RANK)
         return fail(graph->error, ERROR_UNSUPPORTED, "a tensor of rank %d; the most is %d",
                     shape->rank, MAX_RANK);
-    int64_t count = shape_count(shape);
-    bool fits = count >= 0 && count <= INT32_MAX;
+    // Zeros are left out of the product, so that every partial product of a valid shape fits.
+    struct size count = SIZE(1);
+    bool fits = true, is_empty = false;
     for (int axis = 0; axis < shape->rank; axis++) {
-        if (shape->dims[axis] < 0)
+        struct size extent = shape->dims[axis];
+        if (!is_not_negative(extent))
             return fail(graph->error, ERROR_INVALID_GRAPH, "shape %s has a negative dimension",
-                        shape_text(shape).string);
-        fits &= shape->dims[axis] <= INT32_MAX;
+                        extents_text(shape).string);
+        fits = fits && decide_at_most(extent, INT32_MAX);
+        is_empty |= size_is(extent, 0);
+        count = size_is(extent, 0) || !fits ? count : size_mul(count, extent);
     }
-    return fits || fail(graph->error, ERROR_LIMIT_EXCEEDED,
-                        "shape %s is too large: a tensor must have fewer than 2^31 elements",
-                        shape_text(shape).string);
+    return (fits && decide_at_most(count, is_empty ? 1LL << 56 : INT32_MAX)) ||
+           fail(graph->error, ERROR_LIMIT_EXCEEDED,
+                "shape %s is too large: a tensor must have fewer than 2^31 elements",
+                extents_text(shape).string);
 }
 
 bool check_axis(struct graph *graph, const struct node *x, int axis)
@@ -48,11 +60,29 @@ bool check_same_dtype(struct graph *graph, const struct node *a, const struct no
 }
 
 struct node *checked_node(struct graph *graph, enum primitive primitive, enum dtype dtype,
-                          struct shape shape, struct node *const *inputs, int input_count)
+                          struct extents shape, struct node *const *inputs, int input_count)
 {
     if (!check_shape(graph, &shape))
         return NULL;
-    if (shape_count(&shape) == 0 && primitive != PRIM_INPUT)
+    if (size_is(extents_count(&shape), 0) && primitive != PRIM_INPUT)
         return ir_weight(graph, dtype, shape, NULL);
     return ir_node(graph, primitive, dtype, shape, inputs, input_count);
+}
+
+bool decide_same_shape(const struct extents *a, const struct extents *b)
+{
+    for (int axis = 0; a->rank == b->rank && axis < a->rank; axis++)
+        if (!decide_equal(a->dims[axis], b->dims[axis]))
+            return false;
+    return a->rank == b->rank;
+}
+
+// Equality is asked about first, so that two lengths which happen to be 1 stay open.
+bool decide_broadcast(struct size a, struct size b, struct size *both)
+{
+    *both = size_is(a, 1) ? b : a;
+    if (size_is(a, 1) || size_is(b, 1) || decide_equal(a, b) || decide_equal(b, 1))
+        return true;
+    *both = b;
+    return decide_equal(a, 1);
 }

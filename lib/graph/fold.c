@@ -11,8 +11,8 @@
 
 #include <inttypes.h>
 
-static struct array (*const evaluators[PRIM_SCHEDULED + 1])(const struct node *,
-                                                            const struct array *) = {
+static struct array (*const evaluators[PRIM_SIZE + 1])(const struct node *,
+                                                       const struct array *) = {
     [PRIM_LITERAL] = host_literal, [PRIM_IOTA] = host_iota,       [PRIM_POINTWISE] = host_pointwise,
     [PRIM_RESHAPE] = host_reshape, [PRIM_STRIDED] = host_strided, [PRIM_PAD] = host_pad,
     [PRIM_CONCAT] = host_concat,   [PRIM_GATHER] = host_gather,   [PRIM_REDUCE] = host_reduce,
@@ -76,7 +76,8 @@ static bool order_tasks(struct folder *folder)
     while (folder->stack.count) {
         struct task *task = folder->stack.items[folder->stack.count - 1];
         struct node *node = task->node;
-        if (!node->data && node->primitive != PRIM_WEIGHT && !evaluators[node->primitive])
+        if (!node->data && node->primitive != PRIM_WEIGHT &&
+            (!evaluators[node->primitive] || extents_are_open(&node->shape)))
             return fail(folder->error, ERROR_INTERNAL,
                         "cannot fold a value that depends on a node of kind %s",
                         primitive_name(node->primitive));
@@ -99,7 +100,7 @@ static int64_t bytes_of(int64_t elements, enum dtype dtype)
 static struct footprint footprint_of(struct task *task)
 {
     const struct node *node = task->node;
-    struct footprint own = {task, node_count(node), .dtype = node->dtype, .is_dense = true};
+    struct footprint own = {task, typical_count(node), .dtype = node->dtype, .is_dense = true};
     if (node->data)
         return own;
     const struct footprint *first = task->input_count ? &task->inputs[0]->footprint : &own;
@@ -134,9 +135,9 @@ static int64_t working_bytes(const struct task *task)
     if (node->primitive == PRIM_POINTWISE && node->op == SCALAR_CAST)
         return bytes_to_convert(first, first->elements, node->dtype);
     if (node->primitive == PRIM_REDUCE)
-        return bytes_of(node_count(node), DTYPE_F64);
+        return bytes_of(typical_count(node), DTYPE_F64);
     if (node->primitive == PRIM_TOPK)
-        return 2 * bytes_of(node->inputs[0]->shape.dims[1], DTYPE_I32);
+        return 2 * bytes_of(node->inputs[0]->shape.dims[1].literal, DTYPE_I32);
     int64_t bytes = 0;
     for (int i = 0; i < task->input_count; i++) {
         const struct footprint *input = &task->inputs[i]->footprint;
@@ -175,7 +176,7 @@ static int64_t peak_bytes(const struct folder *folder, enum dtype dtype, int64_t
         }
     }
     const struct task *last = folder->last;
-    return max64(peak, live + bytes_to_convert(&last->footprint, node_count(last->node), dtype));
+    return max64(peak, live + bytes_to_convert(&last->footprint, typical_count(last->node), dtype));
 }
 
 static bool check_memory(const struct folder *folder, const struct node *node, enum dtype dtype,
@@ -189,7 +190,7 @@ static bool check_memory(const struct folder *folder, const struct node *node, e
            fail(folder->error, ERROR_LIMIT_EXCEEDED,
                 "the graph needs at least %" PRId64 " bytes to compute a constant of shape %s, and "
                 "the limit [compile] memory_bytes is %" PRId64,
-                needed, shape_text(&node->shape).string, limit);
+                needed, extents_text(&node->shape).string, limit);
 }
 
 static void write_dense(const struct array *value, enum dtype dtype, void *out)
@@ -200,7 +201,7 @@ static void write_dense(const struct array *value, enum dtype dtype, void *out)
 
 static void keep(struct graph *graph, struct node *node, const struct array *value)
 {
-    void *data = arena_alloc(graph->arena, (size_t)node_count(node), dtype_size(node->dtype));
+    void *data = arena_alloc(graph->arena, (size_t)typical_count(node), dtype_size(node->dtype));
     write_dense(value, node->dtype, data);
     node->data = data;
 }
@@ -210,7 +211,7 @@ static void keep(struct graph *graph, struct node *node, const struct array *val
 static bool is_worth_keeping(const struct task *task)
 {
     enum { MOST_ELEMENTS = 64 };
-    return task->input_count && node_count(task->node) <= MOST_ELEMENTS &&
+    return task->input_count && typical_count(task->node) <= MOST_ELEMENTS &&
            task->value.dtype == task->node->dtype;
 }
 
@@ -218,14 +219,14 @@ static void run_task(struct folder *folder, struct task *task)
 {
     struct node *node = task->node;
     if (node->data) {
-        task->value = array_borrow(node->dtype, node->shape, node->data);
+        task->value = array_borrow(node->dtype, node_shape(node), node->data);
         return;
     }
     if (node->primitive == PRIM_WEIGHT) {
-        task->value = array_new(node->dtype, node->shape);
+        task->value = array_new(node->dtype, node_shape(node));
         folder->has_failed |=
             !source_read(node->stored.source, node->stored.offset, task->value.data,
-                         (size_t)bytes_of(node_count(node), node->dtype), folder->error);
+                         (size_t)bytes_of(typical_count(node), node->dtype), folder->error);
         return;
     }
     struct array *inputs = arena_new(&folder->scratch, struct array, (size_t)task->input_count);
@@ -268,7 +269,7 @@ const void *fold_value(struct graph *graph, struct node *node)
         return node->data;
     struct folder folder;
     int64_t held_bytes =
-        (int64_t)graph->arena->total_bytes + bytes_of(node_count(node), node->dtype);
+        (int64_t)graph->arena->total_bytes + bytes_of(typical_count(node), node->dtype);
     bool ok = prepare(&folder, node, graph->error) &&
               check_memory(&folder, node, node->dtype, held_bytes);
     if (ok) {

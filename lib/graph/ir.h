@@ -3,7 +3,7 @@
 
 #include "base/arena.h"
 #include "base/dtype.h"
-#include "base/shape.h"
+#include "graph/sizes/extents.h"
 
 enum primitive {
     // Leaves.
@@ -36,6 +36,9 @@ enum primitive {
                     // and one whose row is outside [0,R) is dropped
 
     PRIM_SCHEDULED, // one launch of a family, which replaces a root
+
+    // A leaf: an open size, as an int64 scalar. It comes last since hashes hold these numbers.
+    PRIM_SIZE,
 };
 
 // Integer arithmetic wraps. Comparisons yield bool; the others keep their operands' dtype.
@@ -90,7 +93,8 @@ union scalar {
 // start[d] alone where from[d] is -1. No output axis is named twice; unnamed ones broadcast.
 struct strided_map {
     int from[MAX_RANK];
-    int64_t start[MAX_RANK], step[MAX_RANK];
+    struct size start[MAX_RANK];
+    int64_t step[MAX_RANK];
 };
 
 // Data axis d is read at the output's index on axis from[d], or, where from[d] is -1, at the next
@@ -101,7 +105,8 @@ struct gather_map {
 
 // Height first, then width.
 struct window {
-    int64_t size[2], stride[2], dilation[2], pad_before[2], pad_after[2];
+    int64_t size[2], stride[2], dilation[2];
+    struct size pad_before[2], pad_after[2];
 };
 
 enum pool_kind {
@@ -132,21 +137,22 @@ struct node {
     int users; // input slots of live nodes and graph outputs that name it; set by graph_sort
     enum primitive primitive;
     enum dtype dtype;
-    bool is_constant;   // depends on no PRIM_INPUT or PRIM_HOLE, so the host can compute it
+    bool is_constant;   // depends on no input, hole or open size, so the host can compute it
     bool ends_operator; // is an output of its operator
     bool prepares;      // only packs or copies an operand for a root
     bool is_power;      // may pass a half's range where its operands do not; see passes/halves.h
     const struct origin *origin;
     // Dense, in the node's dtype: a weight's bytes, or what fold_value has kept.
     const void *data;
-    struct shape shape;
+    struct extents shape;
     union {
         int input_index;
         struct stored stored; // a weight without `data`
         union scalar literal;
         enum scalar_op op;
         struct strided_map strided;
-        int64_t pad_before[MAX_RANK];
+        struct size pad_before[MAX_RANK];
+        struct size size;
         int concat_axis;
         struct gather_map gather;
         struct {
@@ -192,13 +198,25 @@ struct graph {
     struct arena *arena;
     struct error *error;         // where builders report
     const struct origin *origin; // given to new nodes
+    struct sizes *sizes;         // NULL where every shape is fixed
     node_list nodes;             // inputs before their users
     LIST(struct port) inputs, outputs;
 };
 
-static inline int64_t node_count(const struct node *node)
+static inline struct size node_count(const struct node *node)
 {
-    return shape_count(&node->shape);
+    return extents_count(&node->shape);
+}
+
+// For costs. A constant's is exact.
+static inline int64_t typical_count(const struct node *node)
+{
+    return size_typical(node_count(node));
+}
+
+static inline bool node_is_root(const struct node *node)
+{
+    return node->primitive >= PRIM_POOL && node->primitive <= PRIM_SCATTER;
 }
 
 // Drops dead nodes, and numbers the rest in an order that depends on structure alone: the graph's

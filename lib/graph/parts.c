@@ -1,6 +1,7 @@
 #include "graph/parts.h"
 
 #include "base/util.h"
+#include "graph/checks.h"
 #include "graph/scalar.h"
 
 enum { PRODUCT_PART = 1 << 12, LEAST_WINDOW_PART = 1 << 11, MOST_WINDOW_PART = 1 << 14 };
@@ -12,27 +13,38 @@ struct parts equal_parts(int64_t extent, int64_t most)
     most = min64(max64(most, 1), extent);
     for (int64_t size = most; 4 * size > most; size--)
         if (extent % size == 0)
-            return (struct parts){0, extent / size, size};
-    return (struct parts){0, extent / most, most};
+            return (struct parts){0, SIZE(extent / size), size};
+    return (struct parts){0, SIZE(extent / most), most};
 }
 
 struct parts last_part(struct parts parts, int64_t extent)
 {
-    int64_t covered = parts.count * parts.size;
-    return (struct parts){parts.start + covered, 1, extent - covered};
+    int64_t covered = parts.count.literal * parts.size;
+    return (struct parts){parts.start + covered, SIZE(1), extent - covered};
 }
 
 struct node *ir_parts(struct graph *graph, struct node *x, int axis, struct parts parts)
 {
     if (!x)
         return NULL;
-    struct shape shape = x->shape;
+    struct extents shape = x->shape;
     for (int later = shape.rank++; later > axis; later--)
         shape.dims[later] = shape.dims[later - 1];
     shape.dims[axis] = parts.count;
-    shape.dims[axis + 1] = parts.size;
-    return ir_reshape(graph, ir_slice(graph, x, axis, parts.start, parts.count * parts.size, 1),
-                      shape);
+    shape.dims[axis + 1] = SIZE(parts.size);
+    return ir_reshape(
+        graph, ir_slice(graph, x, axis, parts.start, size_mul(parts.count, parts.size), 1), shape);
+}
+
+struct node *ir_padded_parts(struct graph *graph, struct node *x, int axis, int64_t size,
+                             struct node *fill)
+{
+    if (!x)
+        return NULL;
+    struct size before[MAX_RANK] = {0}, after[MAX_RANK] = {0}, extent = x->shape.dims[axis];
+    after[axis] = size_within(size_sub(size_round_up(extent, size), extent), 0, size - 1);
+    return ir_parts(graph, ir_pad(graph, x, before, after, fill), axis,
+                    (struct parts){0, size_ceil_div(extent, size), size});
 }
 
 // Partial sums of halves would round, and may overflow where the result does not.
@@ -57,41 +69,60 @@ static struct node *over_all_parts(struct graph *graph, partial_root *partial,
                               : total;
 }
 
+// Along an open depth both sides are padded, so that a zero meets only a zero.
+static struct node *factor_in_parts(struct graph *graph, const struct node *product, int number,
+                                    int axis, struct parts parts)
+{
+    struct node *x = wide_input(graph, product, number);
+    return x && parts.count.open
+               ? ir_padded_parts(graph, x, axis, parts.size, ir_integer(graph, x->dtype, 0))
+               : ir_parts(graph, x, axis, parts);
+}
+
 static struct node *partial_product(struct graph *graph, const struct node *product, int axis,
                                     struct parts parts)
 {
-    const int64_t *dims = product->shape.dims;
-    int64_t batch = dims[0] * parts.count;
-    struct node *a = ir_parts(graph, wide_input(graph, product, 0), axis, parts);
-    struct node *b = ir_parts(graph, wide_input(graph, product, 1), axis - 1, parts);
+    const struct size *dims = product->shape.dims;
+    struct size batch = size_mul(dims[0], parts.count);
+    struct node *a = factor_in_parts(graph, product, 0, axis, parts);
+    struct node *b = factor_in_parts(graph, product, 1, axis - 1, parts);
     a = ir_transpose(graph, a, (int[]){0, 2, 1, 3});
-    struct node *y = ir_matmul(graph, ir_reshape(graph, a, SHAPE(batch, dims[1], parts.size)),
-                               ir_reshape(graph, b, SHAPE(batch, parts.size, dims[2])));
-    y = ir_reshape(graph, y, SHAPE(dims[0], parts.count, dims[1], dims[2]));
+    struct node *y = ir_matmul(graph, ir_reshape(graph, a, EXTENTS(batch, dims[1], parts.size)),
+                               ir_reshape(graph, b, EXTENTS(batch, parts.size, dims[2])));
+    y = ir_reshape(graph, y, EXTENTS(dims[0], parts.count, dims[1], dims[2]));
     return ir_reshape(graph, ir_reduce(graph, SCALAR_ADD, y, 1U << 1), product->shape);
 }
 
 // Parts grow with the result, so that their sums take less memory than an operand.
 struct node *product_in_parts(struct graph *graph, const struct node *product)
 {
-    int64_t depth = product->inputs[0]->shape.dims[2];
-    int64_t side = min64(product->shape.dims[1], product->shape.dims[2]);
-    struct parts parts = equal_parts(depth, min64(max64(16 * side, PRODUCT_PART), MOST_TERMS));
-    return ir_cast(graph,
-                   over_all_parts(graph, partial_product, product, SCALAR_ADD, 2, parts, depth),
-                   product->dtype);
+    struct size depth = product->inputs[0]->shape.dims[2];
+    int64_t side = min64(size_most(product->shape.dims[1]), size_most(product->shape.dims[2]));
+    int64_t most = min64(max64(16 * side, PRODUCT_PART), MOST_TERMS);
+    struct node *y = depth.open
+                         ? partial_product(graph, product, 2,
+                                           (struct parts){0, size_ceil_div(depth, most), most})
+                         : over_all_parts(graph, partial_product, product, SCALAR_ADD, 2,
+                                          equal_parts(depth.literal, most), depth.literal);
+    return ir_cast(graph, y, product->dtype);
 }
 
 // A work-group may take many parts. But each part keeps a copy of the pixels.
 static int64_t window_part(const struct node *root)
 {
-    int64_t pixels = node_count(root) / root->shape.dims[3];
+    int64_t pixels = size_most(size_div(node_count(root), root->shape.dims[3]));
     return min64(max64(pixels, LEAST_WINDOW_PART), MOST_WINDOW_PART);
+}
+
+// A window of over MOST_TERMS taps is so rare that each size of its input may have a plan.
+static int64_t fixed_extent(const struct node *node, int axis)
+{
+    return decide_value(node->shape.dims[1 + axis]);
 }
 
 static struct node *multiples(struct graph *graph, int64_t count, int64_t step, int64_t first)
 {
-    struct node *numbers = ir_cast(graph, ir_iota(graph, count), DTYPE_I64);
+    struct node *numbers = ir_cast(graph, ir_iota(graph, SIZE(count)), DTYPE_I64);
     numbers = ir_binary(graph, SCALAR_MUL, numbers, ir_integer(graph, DTYPE_I64, step));
     return ir_binary(graph, SCALAR_ADD, numbers, ir_integer(graph, DTYPE_I64, first));
 }
@@ -99,7 +130,7 @@ static struct node *multiples(struct graph *graph, int64_t count, int64_t step, 
 // [m], [n] -> [m, n]
 static struct node *all_sums(struct graph *graph, struct node *a, struct node *b)
 {
-    return a ? ir_binary(graph, SCALAR_ADD, ir_reshape(graph, a, SHAPE(node_count(a), 1)), b)
+    return a ? ir_binary(graph, SCALAR_ADD, ir_reshape(graph, a, EXTENTS(node_count(a), 1)), b)
              : NULL;
 }
 
@@ -108,10 +139,10 @@ static struct node *places_of_taps(struct graph *graph, struct window *window, i
                                    int64_t outputs, struct parts parts)
 {
     int64_t stride = window->stride[axis], dilation = window->dilation[axis];
-    int64_t first = parts.start * dilation - window->pad_before[axis];
+    int64_t first = parts.start * dilation - decide_value(window->pad_before[axis]);
     int64_t reach = (outputs - 1) * stride + (parts.size - 1) * dilation + 1;
     window->size[axis] = parts.size;
-    window->pad_before[axis] = window->pad_after[axis] = 0;
+    window->pad_before[axis] = window->pad_after[axis] = SIZE(0);
     if (reach <= outputs * parts.size)
         return multiples(graph, reach, 1, first);
     // The windows leave gaps, so each gets its own copy of its taps.
@@ -119,7 +150,7 @@ static struct node *places_of_taps(struct graph *graph, struct window *window, i
     window->dilation[axis] = 1;
     struct node *places = all_sums(graph, multiples(graph, outputs, stride, first),
                                    multiples(graph, parts.size, dilation, 0));
-    return ir_reshape(graph, places, SHAPE(outputs * parts.size));
+    return ir_reshape(graph, places, EXTENTS(outputs * parts.size));
 }
 
 static struct node *is_inside(struct graph *graph, struct node *places, int64_t extent)
@@ -136,13 +167,14 @@ static struct node *input_of_parts(struct graph *graph, const struct node *root,
                                    struct window *window, int axis, struct parts parts)
 {
     struct node *x = wide_input(graph, root, 0);
-    struct node *shifts = multiples(graph, parts.count, parts.size * window->dilation[axis], 0);
-    struct node *places = places_of_taps(graph, window, axis, root->shape.dims[1 + axis], parts);
+    struct node *shifts =
+        multiples(graph, parts.count.literal, parts.size * window->dilation[axis], 0);
+    struct node *places = places_of_taps(graph, window, axis, fixed_extent(root, axis), parts);
     if (!x || !places)
         return NULL;
-    const int64_t *in = x->shape.dims;
-    struct shape shape = SHAPE(in[0], parts.count, in[1], in[2], in[3]);
-    struct shape spread = SHAPE(parts.count, 1, 1, 1);
+    const struct size *in = x->shape.dims;
+    struct extents shape = EXTENTS(in[0], parts.count, in[1], in[2], in[3]);
+    struct extents spread = EXTENTS(parts.count, 1, 1, 1);
     shape.dims[2 + axis] = spread.dims[1 + axis] = node_count(places);
     places = ir_cast(graph, ir_reshape(graph, all_sums(graph, shifts, places), spread), DTYPE_I32);
     struct gather_map map = {{0, 2, 3, 4}};
@@ -150,7 +182,7 @@ static struct node *input_of_parts(struct graph *graph, const struct node *root,
     struct node *taps = ir_gather(graph, x, shape, &map, &places);
     if (op == SCALAR_ADD)
         return taps;
-    return ir_select(graph, is_inside(graph, places, in[1 + axis]), taps,
+    return ir_select(graph, is_inside(graph, places, fixed_extent(x, axis)), taps,
                      ir_literal(graph, x->dtype, scalar_identity(op, x->dtype)));
 }
 
@@ -159,8 +191,8 @@ static struct node *join_axes(struct graph *graph, struct node *x, int axis)
 {
     if (!x)
         return NULL;
-    struct shape shape = x->shape;
-    shape.dims[axis] *= shape.dims[axis + 1];
+    struct extents shape = x->shape;
+    shape.dims[axis] = size_mul(shape.dims[axis], shape.dims[axis + 1]);
     for (shape.rank--, axis++; axis < shape.rank; axis++)
         shape.dims[axis] = shape.dims[axis + 1];
     return ir_reshape(graph, x, shape);
@@ -170,12 +202,13 @@ static struct node *join_axes(struct graph *graph, struct node *x, int axis)
 static struct node *channels_of_parts(struct graph *graph, const struct node *conv,
                                       struct parts parts)
 {
-    struct shape shape = conv->inputs[0]->shape;
+    struct extents shape = conv->inputs[0]->shape;
     int64_t groups = conv->conv.groups;
-    struct node *x = ir_parts(graph, wide_input(graph, conv, 0), 3,
-                              (struct parts){0, groups, shape.dims[3] / groups});
+    struct node *x =
+        ir_parts(graph, wide_input(graph, conv, 0), 3,
+                 (struct parts){0, SIZE(groups), size_example(shape.dims[3]) / groups});
     x = ir_transpose(graph, ir_parts(graph, x, 4, parts), (int[]){0, 1, 2, 4, 3, 5});
-    shape.dims[3] = parts.count * groups * parts.size;
+    shape.dims[3] = size_mul(parts.count, groups * parts.size);
     return ir_reshape(graph, x, shape);
 }
 
@@ -205,14 +238,16 @@ static struct node *partial_conv(struct graph *graph, const struct node *conv, i
     struct node *weights = ir_parts(graph, wide_input(graph, conv, 1), cut, parts);
     weights = join_axes(graph, ir_transpose(graph, weights, order), 0);
     enum conv_method method = conv->conv.method == METHOD_WINOGRAD ? METHOD_ANY : conv->conv.method;
-    struct node *y = ir_conv(graph, x, weights, &window, parts.count * conv->conv.groups, method);
-    y = ir_parts(graph, y, 3, (struct parts){0, parts.count, conv->shape.dims[3]});
+    struct node *y =
+        ir_conv(graph, x, weights, &window, parts.count.literal * conv->conv.groups, method);
+    y = ir_parts(graph, y, 3, (struct parts){0, parts.count, size_example(conv->shape.dims[3])});
     return ir_reshape(graph, ir_reduce(graph, SCALAR_ADD, y, 1U << 3), conv->shape);
 }
 
 struct node *conv_in_parts(struct graph *graph, const struct node *conv)
 {
-    const int64_t *dims = conv->inputs[1]->shape.dims;
+    const struct shape filters = example_shape(&conv->inputs[1]->shape);
+    const int64_t *dims = filters.dims;
     int axis = dims[1] >= max64(dims[2], dims[3]) ? CHANNELS : dims[3] > dims[2];
     int64_t extent = dims[axis_of_weights(axis)], others = dims[1] * dims[2] * dims[3] / extent;
     struct parts parts = equal_parts(extent, window_part(conv) / others);
@@ -234,7 +269,7 @@ static struct node *partial_pool(struct graph *graph, const struct node *pool, i
     enum scalar_op op = pool_operation(pool);
     struct node *y = join_axes(graph, input_of_parts(graph, pool, op, &window, axis, parts), 0);
     y = ir_pool(graph, y, pool->pool.kind, &window, pool->shape.dims[1], pool->shape.dims[2]);
-    y = ir_parts(graph, y, 0, (struct parts){0, pool->shape.dims[0], parts.count});
+    y = ir_parts(graph, y, 0, (struct parts){0, pool->shape.dims[0], parts.count.literal});
     y = ir_reshape(graph, ir_reduce(graph, op, y, 1U << 1), pool->shape);
     if (!y || op == SCALAR_MAX)
         return y;
@@ -244,7 +279,8 @@ static struct node *partial_pool(struct graph *graph, const struct node *pool, i
 // How many of one output's taps lie before a place in the input.
 static int64_t taps_before(const struct window *window, int axis, int64_t output, int64_t place)
 {
-    int64_t distance = place + window->pad_before[axis] - output * window->stride[axis];
+    int64_t distance =
+        place + decide_value(window->pad_before[axis]) - output * window->stride[axis];
     return min64(ceil_div(max64(distance, 0), window->dilation[axis]), window->size[axis]);
 }
 
@@ -252,29 +288,32 @@ static struct node *divisors(struct graph *graph, const struct node *pool, int a
 {
     const struct window *window = &pool->pool.window;
     bool counts_padding = pool->pool.kind == POOL_AVERAGE_PADDED;
-    int64_t outputs = pool->shape.dims[1 + axis], extent = pool->inputs[0]->shape.dims[1 + axis];
-    int64_t low = counts_padding ? -window->pad_before[axis] : 0;
-    int64_t high = extent + (counts_padding ? window->pad_after[axis] : 0);
+    int64_t outputs = fixed_extent(pool, axis), extent = fixed_extent(pool->inputs[0], axis);
+    int64_t low = counts_padding ? -decide_value(window->pad_before[axis]) : 0;
+    int64_t high = extent + (counts_padding ? decide_value(window->pad_after[axis]) : 0);
     float *counts = arena_new(graph->arena, float, (size_t)outputs);
     for (int64_t i = 0; i < outputs; i++)
         counts[i] =
             (float)max64(taps_before(window, axis, i, high) - taps_before(window, axis, i, low), 1);
-    return ir_weight(graph, DTYPE_F32, axis ? SHAPE(outputs, 1) : SHAPE(outputs, 1, 1), counts);
+    return ir_weight(graph, DTYPE_F32, axis ? EXTENTS(outputs, 1) : EXTENTS(outputs, 1, 1), counts);
 }
 
 // The taps that meet the input in any output's window, as one part.
 static struct parts useful_taps(const struct node *pool, int axis)
 {
     const struct window *window = &pool->pool.window;
-    int64_t first = taps_before(window, axis, pool->shape.dims[1 + axis] - 1, 0);
-    int64_t end = taps_before(window, axis, 0, pool->inputs[0]->shape.dims[1 + axis]);
-    return (struct parts){first, 1, end - first};
+    int64_t first = taps_before(window, axis, fixed_extent(pool, axis) - 1, 0);
+    int64_t end = taps_before(window, axis, 0, fixed_extent(pool->inputs[0], axis));
+    return (struct parts){first, SIZE(1), end - first};
 }
 
 static int64_t terms_along(const struct node *pool, int axis)
 {
-    int64_t extent = pool->inputs[0]->shape.dims[1 + axis];
-    return min64(useful_taps(pool, axis).size, ceil_div(extent, pool->pool.window.dilation[axis]));
+    const struct window *window = &pool->pool.window;
+    struct size extent = pool->inputs[0]->shape.dims[1 + axis];
+    bool is_open = extent.open || pool->shape.dims[1 + axis].open || window->pad_before[axis].open;
+    return min64(is_open ? window->size[axis] : useful_taps(pool, axis).size,
+                 ceil_div(size_most(extent), window->dilation[axis]));
 }
 
 int64_t pool_terms(const struct node *pool)
@@ -287,7 +326,8 @@ struct node *pool_in_parts(struct graph *graph, const struct node *pool)
     int axis = terms_along(pool, 1) > terms_along(pool, 0);
     enum scalar_op op = pool_operation(pool);
     struct parts taps = useful_taps(pool, axis);
-    struct parts parts = equal_parts(taps.size, window_part(pool) / terms_along(pool, !axis));
+    struct parts parts =
+        equal_parts(max64(taps.size, 1), window_part(pool) / terms_along(pool, !axis));
     parts.start = taps.start;
     struct node *y = over_all_parts(graph, partial_pool, pool, op, axis, parts, taps.size);
     if (y && op == SCALAR_ADD)

@@ -9,7 +9,9 @@ enum { MOST_TERMS = 1 << 16 };
 
 // Equal parts of an axis, from `start` on.
 struct parts {
-    int64_t start, count, size;
+    int64_t start;
+    struct size count;
+    int64_t size;
 };
 
 // Parts of at most `most`. They cover the extent if it has a divisor that is not much smaller.
@@ -19,7 +21,11 @@ struct parts last_part(struct parts parts, int64_t extent);
 // The parts of x, with the axis turned into two: the part, then the place in it.
 struct node *ir_parts(struct graph *graph, struct node *x, int axis, struct parts parts);
 
-// Only the taps that meet the input count.
+// The same for an open axis, which is first padded with `fill` to whole parts.
+struct node *ir_padded_parts(struct graph *graph, struct node *x, int axis, int64_t size,
+                             struct node *fill);
+
+// Only the taps that meet the input count, at any size.
 int64_t pool_terms(const struct node *pool);
 
 // Each takes a root of over MOST_TERMS terms, and gives a node of the same value.

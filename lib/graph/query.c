@@ -15,6 +15,7 @@ const char *primitive_name(enum primitive primitive)
         [PRIM_MATMUL] = "matmul",   [PRIM_ATTENTION] = "attention",
         [PRIM_CUMSUM] = "cumsum",   [PRIM_TOPK] = "topk",
         [PRIM_SCATTER] = "scatter", [PRIM_SCHEDULED] = "scheduled",
+        [PRIM_SIZE] = "size",
     };
     return names[primitive];
 }
@@ -25,15 +26,44 @@ const char *conv_method_name(enum conv_method method)
     return names[method];
 }
 
+static bool any_is_open(const struct size *sizes, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (sizes[i].open)
+            return true;
+    return false;
+}
+
+static bool has_open_attribute(const struct node *node)
+{
+    switch (node->primitive) {
+    case PRIM_STRIDED:
+        return any_is_open(node->strided.start, MAX_RANK);
+    case PRIM_PAD:
+        return any_is_open(node->pad_before, MAX_RANK);
+    case PRIM_POOL:
+    case PRIM_CONV: {
+        const struct window *window =
+            node->primitive == PRIM_POOL ? &node->pool.window : &node->conv.window;
+        return any_is_open(window->pad_before, 2) || any_is_open(window->pad_after, 2);
+    }
+    default:
+        return node->primitive == PRIM_SIZE;
+    }
+}
+
 bool node_computes_constant(const struct node *node)
 {
     if (node->primitive == PRIM_INPUT || node->primitive == PRIM_HOLE ||
         node->primitive == PRIM_ATTENTION || node->primitive == PRIM_SCHEDULED)
         return false;
+    // An empty weight has no elements to depend on its extents.
+    if (node->primitive == PRIM_WEIGHT)
+        return true;
     for (int i = 0; i < node->input_count; i++)
         if (!node->inputs[i]->is_constant)
             return false;
-    return true;
+    return !extents_are_open(&node->shape) && !has_open_attribute(node);
 }
 
 const struct node *node_literal(const struct node *node)
@@ -57,23 +87,23 @@ bool node_is_number(const struct node *node, double value)
     return found == value && !signbit(found) == !signbit(value);
 }
 
-static int skip_unit_axes(const struct shape *shape, int axis)
+static int skip_unit_axes(const struct extents *shape, int axis)
 {
-    while (axis < shape->rank && shape->dims[axis] == 1)
+    while (axis < shape->rank && size_is(shape->dims[axis], 1))
         axis++;
     return axis;
 }
 
-bool map_between_unit_axes(const struct shape *from, const struct shape *to,
+bool map_between_unit_axes(const struct extents *from, const struct extents *to,
                            struct strided_map *map)
 {
     *map = (struct strided_map){0};
     int next = skip_unit_axes(to, 0);
     for (int axis = 0; axis < from->rank; axis++) {
         map->from[axis] = -1;
-        if (from->dims[axis] == 1)
+        if (size_is(from->dims[axis], 1))
             continue;
-        if (next == to->rank || to->dims[next] != from->dims[axis])
+        if (next == to->rank || !size_is(to->dims[next], from->dims[axis]))
             return false;
         map->from[axis] = next;
         map->step[axis] = 1;
@@ -102,7 +132,7 @@ unsigned node_varying_axes(const struct node *node)
         return axes;
     }
     for (int d = 0; d < node->shape.rank; d++)
-        if (node->shape.dims[d] != 1)
+        if (!size_is(node->shape.dims[d], 1))
             axes |= 1U << d;
     return axes;
 }
@@ -118,6 +148,21 @@ static void sign_all(struct signature *signature, const int64_t *words, int coun
         sign(signature, words[i]);
 }
 
+bool node_shows_constant(const struct node *node)
+{
+    enum { MOST_VIEWS = 4 };
+    for (int views = 0; views < MOST_VIEWS && !node->is_constant; views++)
+        if (node->primitive == PRIM_RESHAPE || node->primitive == PRIM_STRIDED)
+            node = node->inputs[0];
+    return node->is_constant;
+}
+
+static void sign_sizes(struct signature *signature, const struct size *sizes, int count)
+{
+    for (int i = 0; i < count; i++)
+        sign(signature, size_word(sizes[i]));
+}
+
 static void sign_axes(struct signature *signature, const int *axes, int count)
 {
     for (int i = 0; i < count; i++)
@@ -129,8 +174,8 @@ static void sign_window(struct signature *signature, const struct window *window
     sign_all(signature, window->size, 2);
     sign_all(signature, window->stride, 2);
     sign_all(signature, window->dilation, 2);
-    sign_all(signature, window->pad_before, 2);
-    sign_all(signature, window->pad_after, 2);
+    sign_sizes(signature, window->pad_before, 2);
+    sign_sizes(signature, window->pad_after, 2);
 }
 
 static void sign_attributes(struct signature *signature, const struct node *node)
@@ -143,16 +188,19 @@ static void sign_attributes(struct signature *signature, const struct node *node
     case PRIM_LITERAL:
         sign(signature, node->literal.integer);
         break;
+    case PRIM_SIZE:
+        sign(signature, size_word(node->size));
+        break;
     case PRIM_POINTWISE:
         sign(signature, node->op);
         break;
     case PRIM_STRIDED:
         sign_axes(signature, node->strided.from, input_rank);
-        sign_all(signature, node->strided.start, input_rank);
+        sign_sizes(signature, node->strided.start, input_rank);
         sign_all(signature, node->strided.step, input_rank);
         break;
     case PRIM_PAD:
-        sign_all(signature, node->pad_before, input_rank);
+        sign_sizes(signature, node->pad_before, input_rank);
         break;
     case PRIM_CONCAT:
         sign(signature, node->concat_axis);
@@ -192,7 +240,7 @@ struct signature node_signature(const struct node *node)
 {
     struct signature signature = {
         4, {node->primitive, node->dtype, node->input_count, node->shape.rank}};
-    sign_all(&signature, node->shape.dims, node->shape.rank);
+    sign_sizes(&signature, node->shape.dims, node->shape.rank);
     sign_attributes(&signature, node);
     return signature;
 }

@@ -11,6 +11,8 @@ const char *conv_method_name(enum conv_method method);
 // Whether the node belongs on the host, given what its inputs' is_constant says.
 bool node_computes_constant(const struct node *node);
 
+// Whether it is a constant, or a view of one that only open sizes keep from being so, as a bias is.
+bool node_shows_constant(const struct node *node);
 // The literal that every element of the node is, looking through reshapes and strided maps; or
 // NULL.
 const struct node *node_literal(const struct node *node);
@@ -24,7 +26,7 @@ bool node_as_strided(const struct node *node, struct strided_map *map);
 unsigned node_varying_axes(const struct node *node);
 
 // The map from `from` to a shape that differs from it only in unit axes; false for any other.
-bool map_between_unit_axes(const struct shape *from, const struct shape *to,
+bool map_between_unit_axes(const struct extents *from, const struct extents *to,
                            struct strided_map *map);
 
 // A node's primitive, dtype, shape and attributes. Nodes with equal signatures and inputs have

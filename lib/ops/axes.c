@@ -1,10 +1,10 @@
 #include "ops/axes.h"
 
-int64_t extent_between(const struct shape *shape, int first, int end)
+struct size extent_between(const struct extents *shape, int first, int end)
 {
-    int64_t extent = 1;
+    struct size extent = SIZE(1);
     for (int axis = first; axis < end; axis++)
-        extent *= shape->dims[axis];
+        extent = size_mul(extent, shape->dims[axis]);
     return extent;
 }
 
@@ -13,15 +13,15 @@ unsigned axes_between(int first, int end)
     return (1U << end) - (1U << first);
 }
 
-struct shape with_extent(struct shape shape, int axis, int64_t extent)
+struct extents with_extent(struct extents shape, int axis, struct size extent)
 {
     shape.dims[axis] = extent;
     return shape;
 }
 
-struct shape without_axes(const struct shape *shape, unsigned axes)
+struct extents without_axes(const struct extents *shape, unsigned axes)
 {
-    struct shape rest = {0};
+    struct extents rest = {0};
     for (int axis = 0; axis < shape->rank; axis++)
         if (!(axes >> axis & 1))
             rest.dims[rest.rank++] = shape->dims[axis];
@@ -32,13 +32,13 @@ struct node *along_axis(struct graph *graph, struct node *vector, int axis, int 
 {
     if (!vector)
         return NULL;
-    struct shape shape = {.rank = rank};
+    struct extents shape = {.rank = rank};
     for (int d = 0; d < rank; d++)
-        shape.dims[d] = d == axis ? node_count(vector) : 1;
+        shape.dims[d] = d == axis ? node_count(vector) : SIZE(1);
     return ir_reshape(graph, vector, shape);
 }
 
-struct node *positions(struct graph *graph, const struct shape *shape, int axis)
+struct node *positions(struct graph *graph, const struct extents *shape, int axis)
 {
     return along_axis(graph, ir_iota(graph, shape->dims[axis]), axis, shape->rank);
 }
@@ -55,7 +55,8 @@ struct node *move_axis(struct graph *graph, struct node *x, int from, int to)
 
 struct node *reverse_axis(struct graph *graph, struct node *x, int axis)
 {
-    return x ? ir_slice(graph, x, axis, x->shape.dims[axis] - 1, x->shape.dims[axis], -1) : NULL;
+    return x ? ir_slice(graph, x, axis, size_sub(x->shape.dims[axis], 1), x->shape.dims[axis], -1)
+             : NULL;
 }
 
 struct node *around_axis(struct graph *graph, struct node *x, int axis)
@@ -63,11 +64,11 @@ struct node *around_axis(struct graph *graph, struct node *x, int axis)
     if (!x)
         return NULL;
     return ir_reshape(graph, x,
-                      SHAPE(extent_between(&x->shape, 0, axis), x->shape.dims[axis],
-                            extent_between(&x->shape, axis + 1, x->shape.rank)));
+                      EXTENTS(extent_between(&x->shape, 0, axis), x->shape.dims[axis],
+                              extent_between(&x->shape, axis + 1, x->shape.rank)));
 }
 
-struct node *gather_axis(struct graph *graph, struct node *x, int axis, struct shape shape,
+struct node *gather_axis(struct graph *graph, struct node *x, int axis, struct extents shape,
                          struct node *indices)
 {
     struct gather_map map;
@@ -77,38 +78,38 @@ struct node *gather_axis(struct graph *graph, struct node *x, int axis, struct s
 }
 
 // Each repeated axis is split in two, so one step takes as many as the rank has room for.
-static struct node *repeat_some(struct graph *graph, struct node *x, int64_t *factors,
+static struct node *repeat_some(struct graph *graph, struct node *x, struct size *factors,
                                 bool by_element)
 {
-    struct shape split = {0}, merged = x->shape;
+    struct extents split = {0}, merged = x->shape;
     struct strided_map map = {0};
     int room = MAX_RANK - x->shape.rank;
     for (int axis = 0; axis < x->shape.rank; axis++) {
-        bool repeats = factors[axis] != 1 && room-- > 0;
+        bool repeats = !size_is(factors[axis], 1) && room-- > 0;
         map.from[axis] = split.rank + (repeats && !by_element);
         map.step[axis] = 1;
         split.dims[map.from[axis]] = x->shape.dims[axis];
         if (repeats) {
             split.dims[split.rank + by_element] = factors[axis];
-            merged.dims[axis] *= factors[axis];
-            factors[axis] = 1;
+            merged.dims[axis] = size_mul(merged.dims[axis], factors[axis]);
+            factors[axis] = SIZE(1);
         }
         split.rank += 1 + repeats;
     }
     return ir_reshape(graph, ir_strided(graph, x, split, &map), merged);
 }
 
-struct node *repeat_axes(struct graph *graph, struct node *x, const int64_t *factors,
+struct node *repeat_axes(struct graph *graph, struct node *x, const struct size *factors,
                          bool by_element)
 {
-    int64_t left[MAX_RANK] = {0};
+    struct size left[MAX_RANK] = {0};
     for (int axis = 0; x && axis < x->shape.rank; axis++) {
         left[axis] = factors[axis];
-        if (!check_shape(graph, &SHAPE(factors[axis])))
+        if (!check_shape(graph, &EXTENTS(factors[axis])))
             return NULL;
     }
     for (int axis = 0; x && axis < x->shape.rank; axis++)
-        if (left[axis] != 1)
+        if (!size_is(left[axis], 1))
             x = repeat_some(graph, x, left, by_element);
     return x;
 }

@@ -4,25 +4,25 @@
 #include "ops/call.h"
 
 // The product of the extents of axes `first` to `end` - 1.
-int64_t extent_between(const struct shape *shape, int first, int end);
+struct size extent_between(const struct extents *shape, int first, int end);
 // The bits of axes `first` to `end` - 1.
 unsigned axes_between(int first, int end);
-struct shape with_extent(struct shape shape, int axis, int64_t extent);
-struct shape without_axes(const struct shape *shape, unsigned axes);
+struct extents with_extent(struct extents shape, int axis, struct size extent);
+struct extents without_axes(const struct extents *shape, unsigned axes);
 
 // A vector as a tensor of `rank` that varies along `axis` alone.
 struct node *along_axis(struct graph *graph, struct node *vector, int axis, int rank);
 // The index on `axis`, as int32, shaped to broadcast against `shape`.
-struct node *positions(struct graph *graph, const struct shape *shape, int axis);
+struct node *positions(struct graph *graph, const struct extents *shape, int axis);
 struct node *move_axis(struct graph *graph, struct node *x, int from, int to);
 struct node *reverse_axis(struct graph *graph, struct node *x, int axis);
 // As [before, axis, after].
 struct node *around_axis(struct graph *graph, struct node *x, int axis);
 // Reads `axis` at `indices`, which broadcast to `shape`. The other axes stay.
-struct node *gather_axis(struct graph *graph, struct node *x, int axis, struct shape shape,
+struct node *gather_axis(struct graph *graph, struct node *x, int axis, struct extents shape,
                          struct node *indices);
 // Repeats each axis by its factor: element by element, or as a whole.
-struct node *repeat_axes(struct graph *graph, struct node *x, const int64_t *factors,
+struct node *repeat_axes(struct graph *graph, struct node *x, const struct size *factors,
                          bool by_element);
 
 // The channels' axis, as the `layout` attribute gives it.

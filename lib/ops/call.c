@@ -3,6 +3,7 @@
 #include "graph/fold.h"
 #include "graph/scalar.h"
 #include "ops/fields.h"
+#include "ops/size_values.h"
 #include "proto/decode.h"
 
 #include <stdlib.h>
@@ -54,9 +55,14 @@ static const void *read_elements(const struct call *call, const char *name, enum
                                  int *count)
 {
     struct node *input = call_input(call, name);
+    if (input && !input->is_constant) {
+        fix_sizes_of(call->graph, input);
+        *count = 0;
+        return NULL;
+    }
     if (input) {
         const void *data = fold_value(call->graph, ir_cast(call->graph, input, dtype));
-        *count = data ? (int)node_count(input) : 0;
+        *count = data ? (int)typical_count(input) : 0;
         return data;
     }
     const msgpack_object *items = call_attribute(call, name);
@@ -83,6 +89,20 @@ struct reals call_reals(const struct call *call, const char *name)
     struct reals reals;
     reals.items = read_elements(call, name, DTYPE_F64, &reals.count);
     return reals;
+}
+
+struct size_list call_sizes(const struct call *call, const char *name)
+{
+    struct node *input = call_input(call, name);
+    if (input && !input->is_constant) {
+        const struct size *items = size_elements(call->graph, input);
+        return (struct size_list){items ? (int)typical_count(input) : 0, items};
+    }
+    struct ints ints = call_ints(call, name);
+    struct size *items = arena_new(call->graph->arena, struct size, (size_t)ints.count);
+    for (int i = 0; i < ints.count; i++)
+        items[i] = SIZE(ints.items[i]);
+    return (struct size_list){ints.count, items};
 }
 
 int64_t call_int(const struct call *call, const char *name)
@@ -128,7 +148,7 @@ struct node *unsupported(struct call *call, const char *format, ...)
 bool check_scalar(struct call *call, const char *name)
 {
     const struct node *x = call_input(call, name);
-    return !x || node_count(x) == 1 ||
+    return !x || decide_equal(node_count(x), 1) ||
            refuse(call->graph, "'%s' must be a scalar, not of shape %s", name, SHAPE_OF(x));
 }
 
@@ -139,11 +159,11 @@ bool check_least_rank(struct call *call, const struct node *x, int rank)
                   SHAPE_OF(x), rank);
 }
 
-bool check_operand_shape(struct call *call, const char *name, struct shape shape)
+bool check_operand_shape(struct call *call, const char *name, struct extents shape)
 {
     const struct node *x = call_input(call, name);
-    return !x || shape_equal(&x->shape, &shape) ||
-           refuse(call->graph, "'%s' must have shape %s, not %s", name, shape_text(&shape).string,
+    return !x || decide_same_shape(&x->shape, &shape) ||
+           refuse(call->graph, "'%s' must have shape %s, not %s", name, extents_text(&shape).string,
                   SHAPE_OF(x));
 }
 
@@ -173,9 +193,9 @@ bool resolve_axes(struct call *call, struct ints axes, int rank, int *resolved, 
     return true;
 }
 
-bool shape_from_ints(struct call *call, struct ints dims, struct shape *shape)
+bool shape_from_sizes(struct call *call, struct size_list dims, struct extents *shape)
 {
-    *shape = (struct shape){0};
+    *shape = (struct extents){0};
     if (dims.count > MAX_DOCUMENT_RANK)
         return unsupported(call, "rank %d, where the most is %d", dims.count, MAX_DOCUMENT_RANK);
     for (; shape->rank < dims.count; shape->rank++)

@@ -24,6 +24,11 @@ struct ints {
     const int64_t *items;
 };
 
+struct size_list {
+    int count;
+    const struct size *items;
+};
+
 struct reals {
     int count;
     const double *items;
@@ -42,6 +47,8 @@ int64_t call_int(const struct call *call, const char *name);
 double call_real(const struct call *call, const char *name);
 struct ints call_ints(const struct call *call, const char *name);
 struct reals call_reals(const struct call *call, const char *name);
+// Those four fix any open size that they meet, and this one leaves it open.
+struct size_list call_sizes(const struct call *call, const char *name);
 bool call_choice_is(const struct call *call, const char *name, const char *choice);
 // The dtype that an attribute gives by ONNX's number.
 enum dtype call_dtype(const struct call *call, const char *name, enum dtype fallback);
@@ -51,10 +58,10 @@ struct node *unsupported(struct call *call, const char *format, ...) PRINTF_LIKE
 // Accepts an input that is absent or has one element.
 bool check_scalar(struct call *call, const char *name);
 bool check_least_rank(struct call *call, const struct node *x, int rank);
-bool check_operand_shape(struct call *call, const char *name, struct shape shape);
+bool check_operand_shape(struct call *call, const char *name, struct extents shape);
 
 // A negative axis counts from the end.
 bool resolve_axis(struct call *call, int64_t axis, int rank, int *resolved);
 // Writes the axes to `resolved`, which has room for MAX_RANK and may be NULL, and sets their bits.
 bool resolve_axes(struct call *call, struct ints axes, int rank, int *resolved, unsigned *bits);
-bool shape_from_ints(struct call *call, struct ints dims, struct shape *shape);
+bool shape_from_sizes(struct call *call, struct size_list dims, struct extents *shape);

@@ -11,24 +11,25 @@
 
 struct constant {
     enum dtype dtype;
-    struct shape shape;
+    struct extents shape;
     size_t count, bytes;
     const void *data;
     struct stored stored;
 };
 
 bool check_tensor_bytes(const struct lower_request *request, enum dtype dtype,
-                        const struct shape *shape, struct error *error)
+                        const struct extents *shape, struct error *error)
 {
-    int64_t bytes = shape_count(shape) * (int64_t)dtype_size(dtype);
-    return !request->max_tensor_bytes || bytes <= request->max_tensor_bytes ||
+    struct size bytes = size_mul(extents_count(shape), (int64_t)dtype_size(dtype));
+    return !request->max_tensor_bytes || decide_at_most(bytes, request->max_tensor_bytes) ||
            fail(error, ERROR_LIMIT_EXCEEDED,
                 "a %s tensor of shape %s takes %" PRId64 " bytes, and the limit is %" PRId64,
-                dtype_name(dtype), shape_text(shape).string, bytes, request->max_tensor_bytes);
+                dtype_name(dtype), extents_text(shape).string, size_example(bytes),
+                request->max_tensor_bytes);
 }
 
 bool check_tensor_limits(const struct lower_request *request, enum dtype dtype,
-                         const struct shape *shape, struct error *error)
+                         const struct extents *shape, struct error *error)
 {
     if (shape->rank > MAX_DOCUMENT_RANK)
         return fail(error, ERROR_UNSUPPORTED, "rank %d, where the most is %d", shape->rank,
@@ -36,14 +37,14 @@ bool check_tensor_limits(const struct lower_request *request, enum dtype dtype,
     return check_tensor_bytes(request, dtype, shape, error);
 }
 
-static bool read_shape(struct graph *graph, const msgpack_object *map, struct shape *shape)
+static bool read_shape(struct graph *graph, const msgpack_object *map, struct extents *shape)
 {
     msgpack_object_array dimensions;
     if (!read_dimensions(map, &dimensions, graph->error))
         return false;
     shape->rank = (int)dimensions.size;
     for (int axis = 0; axis < shape->rank; axis++)
-        if (!as_int(&dimensions.ptr[axis], &shape->dims[axis]))
+        if (!as_int(&dimensions.ptr[axis], &shape->dims[axis].literal))
             return fail(graph->error, ERROR_INVALID_GRAPH, "dimension %d must be a size", axis);
     return check_shape(graph, shape);
 }
@@ -78,7 +79,7 @@ static bool take_list(struct graph *graph, struct constant *constant,
     if (list->size != constant->count)
         return fail(graph->error, ERROR_INVALID_GRAPH,
                     "shape %s takes %zu elements, but 'data' has %u",
-                    shape_text(&constant->shape).string, constant->count, list->size);
+                    extents_text(&constant->shape).string, constant->count, list->size);
     void *data = arena_alloc(graph->arena, constant->bytes, 1);
     for (uint32_t i = 0; i < list->size; i++) {
         union scalar value;
@@ -102,7 +103,7 @@ static bool take_data(struct graph *graph, struct constant *constant, const msgp
     return data->via.bin.size == constant->bytes ||
            fail(graph->error, ERROR_INVALID_GRAPH,
                 "%s of shape %s takes %zu bytes, but 'data' has %u", dtype_name(constant->dtype),
-                shape_text(&constant->shape).string, constant->bytes, data->via.bin.size);
+                extents_text(&constant->shape).string, constant->bytes, data->via.bin.size);
 }
 
 static bool take_buffer(struct graph *graph, struct constant *constant,
@@ -143,8 +144,8 @@ static struct node *with_canonical_bools(struct graph *graph, struct node *weigh
     const unsigned char *given = fold_value(graph, weight);
     if (!given)
         return NULL;
-    unsigned char *bytes = arena_alloc(graph->arena, (size_t)node_count(weight), 1);
-    for (int64_t i = 0; i < node_count(weight); i++)
+    unsigned char *bytes = arena_alloc(graph->arena, (size_t)typical_count(weight), 1);
+    for (int64_t i = 0; i < typical_count(weight); i++)
         bytes[i] = given[i] != 0;
     weight->data = bytes;
     return weight;
@@ -158,7 +159,7 @@ struct node *read_tensor(struct graph *graph, const struct lower_request *reques
         !read_shape(graph, map, &constant.shape) ||
         !check_tensor_limits(request, constant.dtype, &constant.shape, graph->error))
         return NULL;
-    constant.count = (size_t)shape_count(&constant.shape);
+    constant.count = (size_t)extents_count(&constant.shape).literal;
     constant.bytes = constant.count * dtype_size(constant.dtype);
     if (!take_elements(graph, &constant, request, map))
         return NULL;

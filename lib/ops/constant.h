@@ -8,7 +8,7 @@ struct node *read_tensor(struct graph *graph, const struct lower_request *reques
                          const msgpack_object *map);
 
 bool check_tensor_bytes(const struct lower_request *request, enum dtype dtype,
-                        const struct shape *shape, struct error *error);
+                        const struct extents *shape, struct error *error);
 // Checks the rank too, for a tensor that the document names.
 bool check_tensor_limits(const struct lower_request *request, enum dtype dtype,
-                         const struct shape *shape, struct error *error);
+                         const struct extents *shape, struct error *error);

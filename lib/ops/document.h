@@ -10,9 +10,10 @@ struct value {
     const char *name;
     const msgpack_object *input, *constant;
     struct operation *producer;
-    struct shape shape; // of an input; see input_shapes.h
+    struct shape shape; // of an input, and where it is open, the example
     struct port_traits port;
-    bool is_live; // an output depends on it
+    const struct symbol *symbols[MAX_DOCUMENT_RANK]; // of its open dimensions
+    bool is_live;                                    // an output depends on it
     bool is_output;
     bool allows_constant; // a later constant may have the same name
 
@@ -20,6 +21,7 @@ struct value {
     const struct operation *reader; // whose lowering needs its elements, or NULL
     bool is_read_directly;
     bool has_weights;    // its elements depend on an input's or a weight's
+    bool has_inputs;     // on an input's
     struct node *node;   // NULL where something that it depends on was refused
     struct node *weight; // a one-element constant, for operators that take it as a weight
 };

@@ -22,11 +22,17 @@ bool read_per_axis(struct call *call, const char *name, int rank, int64_t least,
     return true;
 }
 
-static bool check_one_padding(struct call *call, const struct window *window)
+static bool read_pads(struct call *call, int rank, struct window *window)
 {
-    bool is_padded = window->pad_before[0] || window->pad_before[1] || window->pad_after[0] ||
-                     window->pad_after[1];
-    return !is_padded || call_choice_is(call, "auto_pad", "NOTSET") ||
+    int64_t before[2] = {0, 0}, after[2] = {0, 0};
+    if (!read_per_axis(call, "pads", rank, 0, (int64_t *[]){before, after}, 2))
+        return false;
+    for (int axis = 0; axis < 2; axis++) {
+        window->pad_before[axis] = SIZE(before[axis]);
+        window->pad_after[axis] = SIZE(after[axis]);
+    }
+    return !(before[0] || before[1] || after[0] || after[1]) ||
+           call_choice_is(call, "auto_pad", "NOTSET") ||
            refuse(call->graph, "'pads' and 'auto_pad' cannot both be given");
 }
 
@@ -43,15 +49,13 @@ bool read_geometry(struct call *call, struct geometry *geometry)
     x = move_axis(call->graph, x, channel_axis(call, x), rank + 1);
     if (x && rank == 1)
         x = ir_reshape(call->graph, x,
-                       SHAPE(x->shape.dims[0], 1, x->shape.dims[1], x->shape.dims[2]));
+                       EXTENTS(x->shape.dims[0], 1, x->shape.dims[1], x->shape.dims[2]));
     geometry->x = x;
     struct window *window = &geometry->window;
     return x && read_per_axis(call, "kernel_shape", rank, 1, (int64_t *[]){window->size}, 1) &&
            read_per_axis(call, "strides", rank, 1, (int64_t *[]){window->stride}, 1) &&
            read_per_axis(call, "dilations", rank, 1, (int64_t *[]){window->dilation}, 1) &&
-           read_per_axis(call, "pads", rank, 0,
-                         (int64_t *[]){window->pad_before, window->pad_after}, 2) &&
-           check_one_padding(call, window);
+           read_pads(call, rank, window);
 }
 
 struct node *restore_layout(struct call *call, const struct geometry *geometry, struct node *y)
@@ -67,21 +71,25 @@ bool pads_to_same(const struct call *call)
            call_choice_is(call, "auto_pad", "SAME_LOWER");
 }
 
-void share_padding(const struct call *call, struct window *window, int axis, int64_t total)
+void share_padding(const struct call *call, struct window *window, int axis, struct size total)
 {
-    total = max64(total, 0);
+    total = size_max(total, 0);
+    struct size half = size_div(total, 2),
+                rest = size_within(size_sub(total, half), 0, size_most(total));
+    size_within(half, 0, size_most(total) / 2);
     bool is_upper = call_choice_is(call, "auto_pad", "SAME_UPPER");
-    window->pad_before[axis] = is_upper ? total / 2 : total - total / 2;
-    window->pad_after[axis] = total - window->pad_before[axis];
+    window->pad_before[axis] = is_upper ? half : rest;
+    window->pad_after[axis] = is_upper ? rest : half;
 }
 
 void apply_auto_pad(const struct call *call, struct geometry *geometry)
 {
     struct window *window = &geometry->window;
     for (int axis = 0; axis < 2 && pads_to_same(call); axis++) {
-        int64_t extent = geometry->x->shape.dims[1 + axis];
-        int64_t last = (ceil_div(extent, window->stride[axis]) - 1) * window->stride[axis];
-        share_padding(call, window, axis, extent ? last + span_of(window, axis) - extent : 0);
+        struct size extent = geometry->x->shape.dims[1 + axis];
+        struct size beyond = size_mod(size_sub(extent, 1), window->stride[axis]);
+        share_padding(call, window, axis,
+                      size_is(extent, 0) ? extent : size_sub(span_of(window, axis) - 1, beyond));
     }
 }
 
@@ -90,7 +98,9 @@ struct node *read_filters(struct call *call, struct geometry *geometry)
     struct node *w = call_input(call, "w");
     if (!check_rank(call->graph, "the weights", w, geometry->rank + 2))
         return NULL;
-    const int64_t *dims = w->shape.dims;
+    int64_t dims[4] = {0};
+    for (int axis = 0; axis < w->shape.rank; axis++)
+        dims[axis] = decide_value(w->shape.dims[axis]);
     int64_t height = geometry->rank == 2 ? dims[2] : 1, width = dims[geometry->rank + 1];
     int64_t *size = geometry->window.size;
     if (call_ints(call, "kernel_shape").count && (size[0] != height || size[1] != width))
@@ -100,5 +110,5 @@ struct node *read_filters(struct call *call, struct geometry *geometry)
         return refuse(call->graph, "weights of shape %s have an empty kernel", SHAPE_OF(w));
     size[0] = height;
     size[1] = width;
-    return ir_reshape(call->graph, w, SHAPE(dims[0], dims[1], height, width));
+    return ir_reshape(call->graph, w, EXTENTS(dims[0], dims[1], height, width));
 }

@@ -21,5 +21,5 @@ struct node *read_filters(struct call *call, struct geometry *geometry);
 struct node *restore_layout(struct call *call, const struct geometry *geometry, struct node *y);
 
 bool pads_to_same(const struct call *call);
-void share_padding(const struct call *call, struct window *window, int axis, int64_t total);
+void share_padding(const struct call *call, struct window *window, int axis, struct size total);
 void apply_auto_pad(const struct call *call, struct geometry *geometry);

@@ -3,9 +3,9 @@
 
 #include "ops/document.h"
 
-// Sets each input's shape. `shapes` maps names to dimensions, and may be NULL. An input that it
-// leaves out takes each named dimension from the others, if they agree. One that is left open
-// is added to `open`.
+// Sets each input's shape, and which of its axes stay open. `shapes` maps names to dimensions, and
+// may be NULL. An input that it leaves out takes each named dimension from the others, if they
+// agree. One with no rank fails, and is added to `open`.
 bool fix_input_shapes(struct arena *arena, const value_list *inputs, const msgpack_object *shapes,
                       name_list *open, struct error *error);
 bool has_open_inputs(const value_list *inputs);

@@ -3,15 +3,18 @@
 #include "base/text.h"
 #include "graph/fold.h"
 #include "graph/scalar.h"
+#include "graph/sizes/classes.h"
+#include "graph/sizes/conditions.h"
 #include "ops/call.h"
 #include "ops/constant.h"
+#include "ops/dimensions.h"
 #include "ops/fields.h"
 #include "ops/formula.h"
 #include "ops/input_shapes.h"
+#include "ops/size_values.h"
 #include "ops/state.h"
 #include "ops/survey.h"
 #include "ops/ties.h"
-#include "proto/decode.h"
 
 // Lowering goes on past what is unsupported, to find the rest; what depends on it is skipped.
 struct lowering {
@@ -19,7 +22,13 @@ struct lowering {
     struct document document;
     struct graph *graph;
     struct unsupported unsupported;
+    int first_node; // after the constants'
+    const struct operation *failed;
+    int earlier_nonzeros; // the conditions of that kind before that operation's own
 };
+
+// Of passes over the operations, each of which learns of one equality; and of guessed examples.
+enum { MOST_PASSES = 300, MOST_GUESSES = 16 };
 
 static struct node *as_literal(struct graph *graph, struct node *node)
 {
@@ -35,9 +44,11 @@ static bool define_value(struct graph *graph, struct value *value, struct node *
 {
     if (node->primitive == PRIM_WEIGHT) {
         value->weight = node;
-        value->has_weights |= node_count(node) > 1;
+        value->has_weights |= !size_is(node_count(node), 1);
     }
-    bool is_scalar = node->is_constant && node_count(node) == 1 && !value->has_weights;
+    if (!node->is_constant && !value->has_inputs && !(node = as_joined_sizes(graph, node)))
+        return false;
+    bool is_scalar = node->is_constant && size_is(node_count(node), 1) && !value->has_weights;
     value->node = is_scalar ? as_literal(graph, node) : node;
     return value->node;
 }
@@ -49,7 +60,7 @@ static bool lower_input(struct lowering *lowering, struct value *input)
     if (!read_dtype(input->input, &dtype, graph->error))
         return false;
     struct node *node = state_input(graph, input, dtype);
-    input->has_weights = true;
+    input->has_weights = input->has_inputs = true;
     if (!node || !check_tensor_limits(lowering->request, dtype, &node->shape, graph->error))
         return false;
     input->node = node;
@@ -82,7 +93,8 @@ static bool bind_inputs(struct call *call)
     for (int i = 0; i < inputs->count; i++) {
         const struct value *value = inputs->items[i];
         struct node *node = value ? value->node : NULL;
-        if (value && (!node || (schema_input(call->schema, i)->is_read && !node->is_constant)))
+        if (value && (!node || (schema_input(call->schema, i)->is_read && !node->is_constant &&
+                                value->has_inputs)))
             return false;
         if (value && value->weight && call->schema->row->takes_weights)
             node = value->weight;
@@ -91,15 +103,17 @@ static bool bind_inputs(struct call *call)
     return true;
 }
 
-static bool reads_weights(const struct operation *operation)
+static void pass_on_dependence(const struct operation *operation, struct value *output)
 {
+    output->has_weights = output->has_inputs = false;
     for (int i = 0; i < operation->inputs.count; i++) {
         const struct parameter *parameter = schema_input(operation->schema, i);
         const struct value *input = operation->inputs.items[i];
-        if (input && input->has_weights && !parameter->is_unread && !parameter->is_read)
-            return true;
+        if (input && !parameter->is_unread && !parameter->is_read) {
+            output->has_weights |= input->has_weights;
+            output->has_inputs |= input->has_inputs;
+        }
     }
-    return false;
 }
 
 static struct node *apply_row(struct call *call)
@@ -118,7 +132,6 @@ static struct node *apply_row(struct call *call)
 static bool define_outputs(struct call *call)
 {
     struct error *error = call->graph->error;
-    bool has_weights = reads_weights(call->operation);
     for (int i = 0; i < call->operation->outputs.count; i++) {
         struct value *value = call->operation->outputs.items[i];
         struct node *node = call->outputs[i];
@@ -126,7 +139,7 @@ static bool define_outputs(struct call *call)
             continue;
         if (!node)
             return fail(error, ERROR_INTERNAL, "output %d was not made", i);
-        value->has_weights = has_weights;
+        pass_on_dependence(call->operation, value);
         if (!check_tensor_limits(call->request, node->dtype, &node->shape, error) ||
             !define_value(call->graph, value, node))
             return false;
@@ -149,6 +162,11 @@ static bool check_inner_constants(const struct call *call, int first)
     return true;
 }
 
+static bool is_stale(const struct graph *graph)
+{
+    return graph->sizes && graph->sizes->is_stale;
+}
+
 static bool lower_operation(struct lowering *lowering, struct operation *operation)
 {
     struct graph *graph = lowering->graph;
@@ -166,18 +184,32 @@ static bool lower_operation(struct lowering *lowering, struct operation *operati
     graph->origin = &operation->origin;
     int first = graph->nodes.count;
     call.outputs[0] = apply_row(&call);
-    return graph->error->code == ERROR_NONE && check_inner_constants(&call, first) &&
-           define_outputs(&call);
+    return graph->error->code == ERROR_NONE && !is_stale(graph) &&
+           check_inner_constants(&call, first) && define_outputs(&call);
 }
 
 static bool lower_operations(struct lowering *lowering)
 {
-    struct error *error = lowering->graph->error;
-    list_each (operation, &lowering->document.operations)
-        if (!lower_operation(lowering, *operation) &&
-            !unsupported_take(&lowering->unsupported, error, "node", (*operation)->origin.name))
-            return fail_at(error, *operation);
-    lowering->graph->origin = NULL;
+    struct graph *graph = lowering->graph;
+    list_each (item, &lowering->document.operations) {
+        struct operation *operation = *item;
+        list_each (output, &operation->outputs)
+            if (*output)
+                (*output)->node = (*output)->weight = NULL;
+        lowering->earlier_nonzeros = graph->sizes ? graph->sizes->nonzeros.count : 0;
+        bool is_lowered = lower_operation(lowering, operation);
+        if (is_stale(graph))
+            return false;
+        if (is_lowered)
+            continue;
+        if (!unsupported_take(&lowering->unsupported, graph->error, "node",
+                              operation->origin.name)) {
+            lowering->failed = operation;
+            return fail_at(graph->error, operation);
+        }
+        operation->schema = NULL;
+    }
+    graph->origin = NULL;
     return true;
 }
 
@@ -202,47 +234,127 @@ static void prefer_unsupported(struct lowering *lowering)
     unsupported_report(&lowering->unsupported, lowering->graph->error);
 }
 
-struct graph *lower_document(struct arena *arena, const struct lower_request *request,
-                             name_list *needed, struct error *error)
+static bool lower_once(struct lowering *lowering, const name_list *needed)
+{
+    struct graph *graph = lowering->graph;
+    graph->nodes.count = lowering->first_node;
+    graph->inputs.count = graph->outputs.count = 0;
+    graph->origin = NULL;
+    graph->error->code = ERROR_NONE;
+    lowering->failed = NULL;
+    if (graph->sizes) {
+        start_again(graph->sizes);
+        decide_ranges(graph->sizes);
+    }
+    return lower_leaves(lowering, &lowering->document.inputs, "input", lower_input) &&
+           lower_operations(lowering) && unsupported_report(&lowering->unsupported, graph->error) &&
+           report_needs(graph->arena, needed, graph->error) &&
+           add_outputs(graph, &lowering->document) && !is_stale(graph);
+}
+
+static bool lower_at_example(struct lowering *lowering, const name_list *needed)
+{
+    struct graph *graph = lowering->graph;
+    graph->sizes = open_dimensions(graph->arena, &lowering->document);
+    for (int pass = 0; pass < MOST_PASSES; pass++) {
+        bool is_lowered = lower_once(lowering, needed);
+        if (graph->sizes && graph->sizes->is_too_large)
+            return fail(graph->error, ERROR_LIMIT_EXCEEDED, "a size is too large");
+        if (!is_stale(graph))
+            return is_lowered;
+    }
+    return fail(graph->error, ERROR_LIMIT_EXCEEDED,
+                "the graph relates its open dimensions in over %d ways; give them names, or fix "
+                "them in 'shapes'",
+                MOST_PASSES);
+}
+
+static bool may_be_the_sizes(const struct lowering *lowering)
+{
+    enum error_code code = lowering->graph->error->code;
+    return lowering->graph->sizes && (code == ERROR_INVALID_GRAPH || code == ERROR_LIMIT_EXCEEDED);
+}
+
+static bool guess_again(const struct lowering *lowering)
+{
+    const struct sizes *sizes = lowering->graph->sizes;
+    return !lowering->request->example && may_be_the_sizes(lowering) && lowering->failed &&
+           lowering->earlier_nonzeros < sizes->nonzeros.count &&
+           mend_example(&lowering->document, sizes->nonzeros.items[lowering->earlier_nonzeros]);
+}
+
+static void blame_example(struct lowering *lowering, name_list *needed)
+{
+    struct graph *graph = lowering->graph;
+    const char *example = describe_example(graph->arena, &lowering->document, lowering->failed);
+    if (!*example)
+        return;
+    if (lowering->request->example) {
+        fail_in(graph->error, "with input %s", example);
+        return;
+    }
+    *needed = (name_list){0};
+    list_each (input, &lowering->document.inputs)
+        if ((*input)->port.open_axes)
+            list_push(graph->arena, needed, (*input)->name);
+    graph->error->code = ERROR_INVALID_GRAPH;
+    fail_in(graph->error,
+            "no sizes that were tried suit the open dimensions; give the inputs' shapes in "
+            "'example' or 'shapes', or with --shape. With input %s",
+            example);
+}
+
+static bool lower_all(struct lowering *lowering, name_list *needed)
+{
+    const struct lower_request *request = lowering->request;
+    struct document *document = &lowering->document;
+    struct graph *graph = lowering->graph;
+    if (!document_read(document, graph->arena, request, graph->error) ||
+        !survey_operations(document, &lowering->unsupported, graph->error))
+        return false;
+    if (!fix_input_shapes(graph->arena, &document->inputs, request->shapes, needed, graph->error)) {
+        prefer_unsupported(lowering);
+        return false;
+    }
+    if (!pair_state(document, request->state, graph->error) ||
+        !read_example(document, request->example, graph->error))
+        return false;
+    survey_reads(document, &lowering->unsupported, needed);
+    if (!lower_leaves(lowering, &document->constants, "constant", lower_constant) ||
+        !tie_copies_of_tables(graph, document))
+        return false;
+    lowering->first_node = graph->nodes.count;
+    for (int guess = 1; !lower_at_example(lowering, needed); guess++) {
+        if (guess < MOST_GUESSES && guess_again(lowering))
+            continue;
+        if (graph->error->code != ERROR_NEEDS_CONSTANT)
+            *needed = (name_list){0};
+        if (may_be_the_sizes(lowering))
+            blame_example(lowering, needed);
+        return false;
+    }
+    return true;
+}
+
+struct graph *lower_or_refuse(struct arena *arena, const struct lower_request *request,
+                              name_list *needed, struct sizes **refused, struct error *error)
 {
     struct lowering lowering = {
         .request = request, .graph = graph_new(arena, error), .unsupported.by_phrase.arena = arena};
-    struct document *document = &lowering.document;
     name_list names = {0};
     error->code = ERROR_NONE;
-    if (!document_read(document, arena, request, error) ||
-        !survey_operations(document, &lowering.unsupported, error))
-        return NULL;
-    if (!fix_input_shapes(arena, &document->inputs, request->shapes, &names, error)) {
-        if (needed)
-            *needed = names;
-        prefer_unsupported(&lowering);
-        return NULL;
-    }
-    list_each (item, &document->inputs) {
-        struct value *input = *item;
-        const msgpack_object *given = map_get(request->example, input->name);
-        for (int axis = 0; axis < input->shape.rank; axis++) {
-            if (!(input->port.open_axes >> axis & 1))
-                continue;
-            input->shape.dims[axis] = axis ? 32 : 1;
-            if (given && given->type == MSGPACK_OBJECT_ARRAY &&
-                (int)given->via.array.size == input->shape.rank)
-                as_int(&given->via.array.ptr[axis], &input->shape.dims[axis]);
-        }
-    }
-    if (!pair_state(document, request->state, error))
-        return NULL;
-    survey_reads(document, &lowering.unsupported, &names);
-    if (!lower_leaves(&lowering, &document->inputs, "input", lower_input) ||
-        !lower_leaves(&lowering, &document->constants, "constant", lower_constant) ||
-        !tie_copies_of_tables(lowering.graph, document) || !lower_operations(&lowering) ||
-        !unsupported_report(&lowering.unsupported, error))
-        return NULL;
+    bool is_lowered = lower_all(&lowering, &names);
     if (needed)
         *needed = names;
-    if (!report_needs(arena, &names, error) || !add_outputs(lowering.graph, document))
+    *refused = may_be_the_sizes(&lowering) ? lowering.graph->sizes : NULL;
+    if (!is_lowered)
         return NULL;
     graph_sort(lowering.graph);
     return lowering.graph;
+}
+
+struct graph *lower_document(struct arena *arena, const struct lower_request *request,
+                             name_list *needed, struct error *error)
+{
+    return lower_or_refuse(arena, request, needed, &(struct sizes *){NULL}, error);
 }

@@ -17,8 +17,6 @@ struct lower_request {
     // For constants given by "buffer". NULL, with the error set, for an unknown handle. What it
     // returns must last as long as the graph. May be NULL.
     const struct source *(*find_buffer)(void *context, int64_t handle, struct error *error);
-    // May be NULL. Told of each tensor that is read, and may move its elements.
-    void (*on_tensor)(void *context, const msgpack_object *tensor, struct node *weight);
     void *context;
 };
 
@@ -26,6 +24,10 @@ typedef LIST(const char *) name_list;
 
 // Returns the sorted graph, which may point into the document, or NULL with the error set.
 // For ERROR_NEEDS_CONSTANT, `needed` lists the inputs whose values lowering must read.
-// For an ERROR_INVALID_GRAPH that only more shapes would mend, it lists an input that needs one.
+// For an ERROR_INVALID_GRAPH that only more shapes would mend, it lists the inputs that need one.
 struct graph *lower_document(struct arena *arena, const struct lower_request *request,
                              name_list *needed, struct error *error);
+// The same, and where open sizes may be at fault, gives the conditions under which it fails so;
+// else NULL.
+struct graph *lower_or_refuse(struct arena *arena, const struct lower_request *request,
+                              name_list *needed, struct sizes **refused, struct error *error);

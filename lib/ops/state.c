@@ -2,6 +2,7 @@
 
 #include "graph/checks.h"
 #include "ops/axes.h"
+#include "ops/dimensions.h"
 #include "proto/decode.h"
 
 #include <string.h>
@@ -77,9 +78,9 @@ struct node *state_input(struct graph *graph, const struct value *input, enum dt
 {
     int outermost =
         input->port.is_state && input->port.append_axis > 0 ? input->port.append_axis : 0;
-    struct shape stored = input->shape;
+    struct extents shape = input_extents(input), stored = shape;
     for (int axis = 0; outermost && axis <= outermost; axis++)
-        stored.dims[axis] = input->shape.dims[axis ? axis - 1 : outermost];
+        stored.dims[axis] = shape.dims[axis ? axis - 1 : outermost];
     struct node *node = ir_input(graph, input->name, dtype, stored);
     if (node)
         graph->inputs.items[node->input_index].traits = input->port;
@@ -101,7 +102,7 @@ static bool fits_input(struct graph *graph, const struct value *input, const str
     bool fits = before->dtype == after->dtype && before->shape.rank == after->shape.rank;
     for (int axis = 0; fits && axis < before->shape.rank; axis++)
         fits = input->port.open_axes >> axis & 1 ||
-               before->shape.dims[axis] == after->shape.dims[axis];
+               decide_equal(before->shape.dims[axis], after->shape.dims[axis]);
     return fits || refuse(graph, "output '%.200s' is %s %s, which state '%.200s' cannot hold",
                           output->name, dtype_name(after->dtype), SHAPE_OF(after), input->name);
 }

@@ -18,7 +18,7 @@ struct comparison {
 static bool read_row(const struct comparison *pair, const struct node *matrix, int64_t row,
                      int64_t column, int64_t count, char *out)
 {
-    int64_t offset = (row * matrix->shape.dims[1] + column) * (int64_t)pair->size;
+    int64_t offset = (row * matrix->shape.dims[1].literal + column) * (int64_t)pair->size;
     size_t size = (size_t)count * pair->size;
     if (matrix->data)
         return memcpy(out, (const char *)matrix->data + offset, size);
@@ -30,7 +30,8 @@ static bool read_row(const struct comparison *pair, const struct node *matrix, i
 static bool blocks_are_equal(const struct comparison *pair, const int64_t start[2], int64_t side,
                              char *block)
 {
-    const int64_t *dims = pair->table->shape.dims;
+    const struct shape shape = example_shape(&pair->table->shape);
+    const int64_t *dims = shape.dims;
     const int64_t extent[] = {min64(side, dims[0] - start[0]), min64(side, dims[1] - start[1])};
     int64_t size = (int64_t)pair->size;
     int across = pair->is_transposed, along = !across; // the table's axes that the copy has
@@ -54,7 +55,9 @@ static bool blocks_are_equal(const struct comparison *pair, const int64_t start[
 // A few elements first, which tell almost any two apart.
 static bool are_equal(const struct comparison *pair)
 {
-    const int64_t *dims = pair->table->shape.dims, *other = pair->copy->shape.dims;
+    const struct shape shapes[] = {example_shape(&pair->table->shape),
+                                   example_shape(&pair->copy->shape)};
+    const int64_t *dims = shapes[0].dims, *other = shapes[1].dims;
     if (other[pair->is_transposed] != dims[0] || other[!pair->is_transposed] != dims[1])
         return false;
     double element;
@@ -99,7 +102,7 @@ static struct value *matrix_at(const struct operation *operation, const char *op
                               : NULL;
     const struct node *node = value && value->constant ? value->node : NULL;
     return node && node->primitive == PRIM_WEIGHT && node->shape.rank == 2 &&
-                   node_count(node) * (int64_t)dtype_size(node->dtype) >= LEAST_BYTES
+                   typical_count(node) * (int64_t)dtype_size(node->dtype) >= LEAST_BYTES
                ? value
                : NULL;
 }

@@ -24,7 +24,7 @@ static bool is_row_reduction(const struct node *node, enum scalar_op op, const s
         reduce->inputs[0] != source || reduce->reduce.axes != 1U << last)
         return false;
     for (int axis = 0; axis < last; axis++)
-        if (source->shape.dims[axis] > 1 &&
+        if (!size_is(source->shape.dims[axis], 1) &&
             (node->strided.from[axis] != axis || node->strided.step[axis] != 1))
             return false;
     return true;
@@ -112,17 +112,18 @@ struct node *attention_ending_in(struct graph *graph, const struct node *product
     if (product->primitive != PRIM_MATMUL ||
         (product->dtype != DTYPE_F32 && product->dtype != DTYPE_F16))
         return NULL;
-    const struct shape *shape = &product->inputs[0]->shape;
+    const struct extents *shape = &product->inputs[0]->shape;
     const struct node *weights = same_values(product->inputs[0]);
     const struct node *guarded = with_nans_zeroed(weights);
     const struct node *scores = guarded
                                     ? softmax_input(guarded, guarded == weights->inputs[2] ? 3 : 1)
                                     : softmax_input(weights, 1);
-    if (!scores || scores->shape.dims[scores->shape.rank - 1] != shape->dims[2])
+    if (!scores || !size_is(scores->shape.dims[scores->shape.rank - 1], shape->dims[2]))
         return NULL;
     const struct node *first = root_before(scores, 2);
     if (!first || first->primitive != PRIM_MATMUL || first->dtype != product->dtype ||
-        !shape_equal(&first->shape, shape))
+        !extents_equal(&first->shape, shape) || first->inputs[0]->shape.dims[2].open ||
+        product->shape.dims[2].open)
         return NULL;
     double scale = 1;
     struct node *inputs[4] = {[2] = product->inputs[1]};

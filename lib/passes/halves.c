@@ -210,7 +210,7 @@ static double degree_of_pointwise(const struct node *node, const double *degrees
 
 static double degree_of(const struct node *node, const double *degrees)
 {
-    if (node->is_constant || node->dtype == DTYPE_BOOL)
+    if (node_shows_constant(node) || node->dtype == DTYPE_BOOL)
         return 0;
     if (node->primitive == PRIM_INPUT || !dtype_is_float(node->dtype))
         return 1;

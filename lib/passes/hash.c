@@ -1,6 +1,8 @@
 #include "passes/hash.h"
 
+#include "base/util.h"
 #include "graph/query.h"
+#include "graph/sizes/polynomial.h"
 
 struct record {
     struct arena arena;
@@ -25,6 +27,32 @@ static void add_node(struct record *record, const struct node *node, bool unfuse
         add_word(record, node->ends_operator);
 }
 
+static void add_traits(struct record *record, const struct port *input)
+{
+    const struct port_traits *traits = &input->traits;
+    const int64_t words[] = {input->node->id, traits->open_axes, traits->is_state, traits->partner,
+                             traits->append_axis};
+    for (size_t i = 0; (traits->open_axes || traits->is_state) && i < COUNT_OF(words); i++)
+        add_word(record, words[i]);
+}
+
+// A sum, since the conditions come in the order of the document's nodes.
+static void add_conditions(struct record *record, const struct sizes *sizes)
+{
+    uint64_t sum = 0;
+    list_each (size, &sizes->zeros)
+        sum += (uint64_t)size_word(*size);
+    list_each (size, &sizes->nonzeros)
+        sum += 3 * (uint64_t)size_word(*size);
+    list_each (core, &sizes->bounded) {
+        struct range range = (*core)->required;
+        if (range.least > -INT64_MAX || range.most < INT64_MAX)
+            sum += (*core)->digest *
+                   (5 * (uint64_t)range.least + 2 * (uint64_t)range.most * (*core)->digest + 1);
+    }
+    add_word(record, (int64_t)sum);
+}
+
 struct digest graph_hash(const struct graph *graph, bool half, bool unfused)
 {
     struct record record = {0};
@@ -35,6 +63,10 @@ struct digest graph_hash(const struct graph *graph, bool half, bool unfused)
         add_node(&record, *node, unfused);
     list_each (output, &graph->outputs)
         add_word(&record, output->node->id);
+    list_each (input, &graph->inputs)
+        add_traits(&record, input);
+    if (graph->sizes)
+        add_conditions(&record, graph->sizes);
     struct digest digest =
         digest_of(record.words.items, (size_t)record.words.count * sizeof(int64_t));
     arena_free(&record.arena);

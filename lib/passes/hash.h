@@ -4,5 +4,6 @@
 #include "base/digest.h"
 #include "graph/ir.h"
 
-// Covers a sorted graph's structure, attributes and literals; not its names or weights' values.
+// Covers a sorted graph's structure, attributes, literals and conditions; not its names or weights'
+// values.
 struct digest graph_hash(const struct graph *graph, bool half, bool unfused);

@@ -126,9 +126,11 @@ static struct node *simpler_gather(struct graph *graph, struct node *node)
         const struct node *index = node_literal(*indices++);
         if (!index)
             return node;
-        map.start[axis] = index->literal.integer;
-        if (map.start[axis] < 0 || map.start[axis] >= data->shape.dims[axis])
+        map.start[axis] = SIZE(index->literal.integer);
+        if (index->literal.integer < 0 || size_at_most(data->shape.dims[axis], map.start[axis]))
             return ir_zeros(graph, node->dtype, node->shape);
+        if (!size_below(map.start[axis], data->shape.dims[axis]))
+            return node;
     }
     return ir_strided(graph, data, node->shape, &map);
 }
@@ -136,7 +138,7 @@ static struct node *simpler_gather(struct graph *graph, struct node *node)
 // A convolution's input, as a view of `shape` on a pad.
 struct padded_image {
     struct node *pad;
-    struct shape shape;
+    struct extents shape;
     struct strided_map map;
 };
 
@@ -155,14 +157,18 @@ static struct padded_image as_padded_image(struct node *x)
 // Fails unless the pad leaves this axis alone, or all of it becomes the height or the width.
 static bool move_padding(struct padded_image *image, int axis, struct window *window)
 {
-    int64_t padded = image->pad->shape.dims[axis], bare = image->pad->inputs[0]->shape.dims[axis];
+    struct size padded = image->pad->shape.dims[axis],
+                bare = image->pad->inputs[0]->shape.dims[axis];
     int to = image->map.from[axis];
-    if (padded == bare)
+    if (size_is(padded, bare))
         return true;
-    if ((to != 1 && to != 2) || image->map.step[axis] != 1 || image->shape.dims[to] != padded)
+    if ((to != 1 && to != 2) || image->map.step[axis] != 1 ||
+        !size_is(image->shape.dims[to], padded))
         return false;
-    window->pad_before[to - 1] += image->pad->pad_before[axis];
-    window->pad_after[to - 1] += padded - bare - image->pad->pad_before[axis];
+    struct size before = image->pad->pad_before[axis],
+                after = size_sub(size_sub(padded, bare), before);
+    window->pad_before[to - 1] = size_add(window->pad_before[to - 1], before);
+    window->pad_after[to - 1] = size_add(window->pad_after[to - 1], after);
     image->shape.dims[to] = bare;
     return true;
 }
@@ -190,11 +196,11 @@ static struct node *simpler_product(struct graph *graph, struct node *node)
     int last = rows->shape.rank - 1;
     if (rows->primitive != PRIM_POINTWISE || rows->op != SCALAR_SELECT || rows->users != 1 ||
         !node_is_number(rows->inputs[1], 0) || last < 0 ||
-        rows->shape.dims[last] != left->shape.dims[2] ||
+        !size_is(rows->shape.dims[last], left->shape.dims[2]) ||
         node_varying_axes(rows->inputs[0]) >> last & 1)
         return node;
     struct node *test = ir_reshape(graph, ir_slice(graph, rows->inputs[0], last, 0, 1, 1),
-                                   SHAPE(left->shape.dims[0], left->shape.dims[1], 1));
+                                   EXTENTS(left->shape.dims[0], left->shape.dims[1], 1));
     struct node *product =
         ir_matmul(graph, ir_reshape(graph, rows->inputs[2], left->shape), node->inputs[1]);
     return ir_select(graph, test, ir_integer(graph, node->dtype, 0), product);
@@ -205,24 +211,24 @@ static struct node *simpler_product(struct graph *graph, struct node *node)
 static struct node *product_of_one_stack(struct graph *graph, struct node *node)
 {
     struct node *right = node->inputs[1];
-    if (node->is_constant || !right->is_constant || right->primitive != PRIM_RESHAPE)
+    if (node->is_constant || !node_shows_constant(right) || right->primitive != PRIM_RESHAPE)
         return node;
     struct node *stack = right->inputs[0];
     unsigned varying = node_varying_axes(stack);
     for (int axis = 0; stack && axis < stack->shape.rank - 2 && !(varying >> axis & 1); axis++)
         stack = ir_slice(graph, stack, axis, 0, 1, 1);
-    const int64_t *dims = node->shape.dims;
-    int64_t repeats = stack ? node_count(right) / node_count(stack) : 1,
-            depth = right->shape.dims[1];
-    if (repeats == 1 || dims[0] % repeats != 0)
+    const struct size *dims = node->shape.dims, depth = right->shape.dims[1];
+    struct size repeats, count;
+    if (!stack || !size_divides(node_count(stack), node_count(right), &repeats) ||
+        size_is(repeats, 1) || !size_divides(repeats, dims[0], &count))
         return node;
     const int swap[] = {1, 0, 2, 3};
-    int64_t count = dims[0] / repeats;
-    struct node *left = ir_reshape(graph, node->inputs[0], SHAPE(repeats, count, dims[1], depth));
-    left =
-        ir_reshape(graph, ir_transpose(graph, left, swap), SHAPE(count, repeats * dims[1], depth));
-    struct node *y = ir_matmul(graph, left, ir_reshape(graph, stack, SHAPE(count, depth, dims[2])));
-    y = ir_reshape(graph, y, SHAPE(count, repeats, dims[1], dims[2]));
+    struct node *left = ir_reshape(graph, node->inputs[0], EXTENTS(repeats, count, dims[1], depth));
+    left = ir_reshape(graph, ir_transpose(graph, left, swap),
+                      EXTENTS(count, size_mul(repeats, dims[1]), depth));
+    struct node *y =
+        ir_matmul(graph, left, ir_reshape(graph, stack, EXTENTS(count, depth, dims[2])));
+    y = ir_reshape(graph, y, EXTENTS(count, repeats, dims[1], dims[2]));
     return ir_reshape(graph, ir_transpose(graph, y, swap), node->shape);
 }
 
@@ -250,7 +256,7 @@ struct node *simpler_node(struct graph *graph, struct node *node)
 // Whether the view's output axis steps along its input's axis by `step`, as far as it goes.
 static bool runs_along(const struct node *view, int axis, int input_axis, int64_t step)
 {
-    if (view->shape.dims[axis] == 1)
+    if (size_is(view->shape.dims[axis], 1))
         return view->strided.from[input_axis] == -1;
     return view->strided.from[input_axis] == axis && view->strided.step[input_axis] == step;
 }
@@ -264,19 +270,18 @@ static bool continues(const struct node *a, const struct node *b, int axis, stru
     *map = a->strided;
     int moved = 0;
     for (int d = 0; d < a->inputs[0]->shape.rank; d++) {
-        int64_t distance = b->strided.start[d] - map->start[d],
-                step = distance / a->shape.dims[axis];
-        if (distance == 0) {
+        struct size distance = size_sub(b->strided.start[d], map->start[d]), step;
+        if (size_is(distance, 0)) {
             if (map->from[d] == axis || map->from[d] != b->strided.from[d] ||
                 map->step[d] != b->strided.step[d])
                 return false;
             continue;
         }
-        if (distance % a->shape.dims[axis] || !runs_along(a, axis, d, step) ||
-            !runs_along(b, axis, d, step))
+        if (!size_divides(a->shape.dims[axis], distance, &step) || step.open ||
+            !runs_along(a, axis, d, step.literal) || !runs_along(b, axis, d, step.literal))
             return false;
         map->from[d] = axis;
-        map->step[d] = step;
+        map->step[d] = step.literal;
         moved++;
     }
     return moved == 1;
@@ -289,8 +294,8 @@ struct node *simpler_concat(struct graph *graph, struct node *concat, node_list 
         struct strided_map map;
         struct node *last = count ? parts.items[count - 1] : NULL;
         if (last && continues(last, *part, axis, &map)) {
-            struct shape shape = last->shape;
-            shape.dims[axis] += (*part)->shape.dims[axis];
+            struct extents shape = last->shape;
+            shape.dims[axis] = size_add(shape.dims[axis], (*part)->shape.dims[axis]);
             parts.items[count - 1] = ir_strided(graph, last->inputs[0], shape, &map);
         } else {
             parts.items[count++] = *part;

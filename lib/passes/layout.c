@@ -35,7 +35,7 @@ static struct order order_by_depth(struct depths depths, int rank)
 
 static struct order through_map(const struct node *node, const int *from, const struct order *order)
 {
-    const struct shape *input = &node->inputs[0]->shape;
+    const struct extents *input = &node->inputs[0]->shape;
     struct depths inputs = depths_of(order, input->rank), depths;
     for (int axis = 0; axis < MAX_RANK; axis++)
         depths.of[axis] = -1;
@@ -48,18 +48,19 @@ static struct order through_map(const struct node *node, const int *from, const 
 // An axis lies as deep as the input axis that its neighbouring elements differ on.
 static struct order through_reshape(const struct node *node, const struct order *order)
 {
-    const struct shape *input = &node->inputs[0]->shape;
+    const struct extents *input = &node->inputs[0]->shape;
     struct depths inputs = depths_of(order, input->rank), depths = {{0}};
     int source = input->rank;
-    int64_t source_span = 1, stride = 1;
+    struct size source_span = SIZE(1), stride = SIZE(1);
     for (int axis = node->shape.rank - 1; axis >= 0; axis--) {
         depths.of[axis] = -1;
-        if (node->shape.dims[axis] == 1)
+        if (size_is(node->shape.dims[axis], 1))
             continue;
-        while (source_span <= stride)
-            source_span *= input->dims[--source];
+        while (source > 0 &&
+               (size_divides(source_span, stride, NULL) || size_at_most(source_span, stride)))
+            source_span = size_mul(source_span, input->dims[--source]);
         depths.of[axis] = inputs.of[source];
-        stride *= node->shape.dims[axis];
+        stride = size_mul(stride, node->shape.dims[axis]);
     }
     return order_by_depth(depths, node->shape.rank);
 }
@@ -97,12 +98,12 @@ static bool *find_paths_to_roots(struct arena *arena, const struct graph *graph)
 static struct preference preference_of(const struct node *node, const struct preference *known,
                                        bool reaches_root)
 {
-    if (node->is_constant)
+    if (node->is_constant || node->primitive == PRIM_IOTA || node->primitive == PRIM_SIZE)
         return (struct preference){order_row_major(), 0};
     if (node->primitive == PRIM_SCHEDULED)
-        return (struct preference){order_row_major(), 2 * node_count(node)};
+        return (struct preference){order_row_major(), 2 * typical_count(node)};
     if (node->input_count == 0)
-        return (struct preference){order_row_major(), node_count(node)};
+        return (struct preference){order_row_major(), typical_count(node)};
     if (node->primitive == PRIM_POINTWISE || node->primitive == PRIM_CONCAT)
         return heaviest_input(node, known);
     struct preference input = known[node->inputs[0]->id];
@@ -112,8 +113,8 @@ static struct preference preference_of(const struct node *node, const struct pre
         input.order = through_map(node, node->strided.from, &input.order);
     else if (node->primitive == PRIM_GATHER)
         input.order = through_gather(node, &input.order, reaches_root);
-    if (input.weight > 2 * node_count(node))
-        input.weight = 2 * node_count(node);
+    if (input.weight > 2 * typical_count(node))
+        input.weight = 2 * typical_count(node);
     return input;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "graph/parts.h"
+#include "graph/scalar.h"
 #include "passes/layout.h"
 
 // Below these sizes a second launch costs more than it gains.
@@ -16,9 +17,9 @@ enum { LONGEST_ROW = 1 << 18, LONGEST_INTERLEAVED_ROW = 1 << 16 };
 enum { ALWAYS_SHORT_ROW = 1 << 13, GPU_UNIT_ELEMENTS = 1 << 19, NVIDIA_UNIT_ELEMENTS = 1 << 22 };
 enum { PARTS_OF_LONGEST_ROW = 8 };
 
-static int64_t row_length(const struct node *reduce)
+static struct size row_length(const struct node *reduce)
 {
-    return node_count(reduce->inputs[0]) / node_count(reduce);
+    return size_div(node_count(reduce->inputs[0]), node_count(reduce));
 }
 
 static bool reduces(const struct node *reduce, int axis)
@@ -28,7 +29,7 @@ static bool reduces(const struct node *reduce, int axis)
 
 static int64_t wanted_parts(const struct node *reduce, const struct target *target)
 {
-    int64_t elements = node_count(reduce->inputs[0]), rows = node_count(reduce);
+    int64_t elements = typical_count(reduce->inputs[0]), rows = typical_count(reduce);
     int64_t enough = (int64_t)target->compute_units * (target->is_cpu ? 1 : ROWS_FOR_A_GPU_UNIT);
     if (elements < LEAST_ELEMENTS || rows >= enough)
         return 1;
@@ -40,12 +41,12 @@ static int64_t longest_row(const struct node *reduce, const struct order *order,
 {
     if (target->kind != TARGET_CPU) {
         int64_t each = target->kind == TARGET_NVIDIA ? NVIDIA_UNIT_ELEMENTS : GPU_UNIT_ELEMENTS;
-        int64_t share = each * target->compute_units / node_count(reduce);
+        int64_t share = each * target->compute_units / typical_count(reduce);
         return min64(max64(share, ALWAYS_SHORT_ROW), LONGEST_ROW);
     }
-    const struct shape *shape = &reduce->inputs[0]->shape;
+    const struct extents *shape = &reduce->inputs[0]->shape;
     int innermost = shape->rank - 1;
-    while (shape->dims[order->axes[innermost]] == 1)
+    while (size_is(shape->dims[order->axes[innermost]], 1))
         innermost--;
     return reduces(reduce, order->axes[innermost]) ? LONGEST_ROW : LONGEST_INTERLEAVED_ROW;
 }
@@ -62,19 +63,25 @@ static int64_t largest_divisor(int64_t number, int64_t most)
 static struct node *partial_results(struct graph *graph, const struct node *reduce, int axis,
                                     struct parts parts)
 {
-    struct shape result = reduce->shape;
+    struct extents result = reduce->shape;
     result.dims[axis] = parts.count;
     unsigned before = reduce->reduce.axes & ((1U << axis) - 1);
     unsigned axes = before | (reduce->reduce.axes - before) << 1;
-    struct node *input = ir_parts(graph, reduce->inputs[0], axis, parts);
-    return ir_reshape(graph, ir_reduce(graph, reduce->reduce.op, input, axes), result);
+    struct node *x = reduce->inputs[0];
+    x = parts.count.open ? ir_padded_parts(graph, x, axis, parts.size,
+                                           ir_literal(graph, x->dtype,
+                                                      scalar_identity(reduce->reduce.op, x->dtype)))
+                         : ir_parts(graph, x, axis, parts);
+    return ir_reshape(graph, ir_reduce(graph, reduce->reduce.op, x, axes), result);
 }
 
 // Leaves the node only the parts' results to reduce.
 static bool split(struct graph *graph, struct node *reduce, int axis, struct parts parts)
 {
     graph->origin = reduce->origin;
-    struct parts last = last_part(parts, reduce->inputs[0]->shape.dims[axis]);
+    struct parts last = parts.count.open
+                            ? (struct parts){0}
+                            : last_part(parts, reduce->inputs[0]->shape.dims[axis].literal);
     struct node *results[2] = {parts.size == 1
                                    ? ir_reduce(graph, reduce->reduce.op, reduce->inputs[0],
                                                reduce->reduce.axes & ~(1U << axis))
@@ -89,11 +96,14 @@ static bool split(struct graph *graph, struct node *reduce, int axis, struct par
 static int filling_parts(const struct node *reduce, const struct target *target, int64_t longest,
                          struct parts *parts)
 {
-    const struct shape *shape = &reduce->inputs[0]->shape;
+    const struct extents *shape = &reduce->inputs[0]->shape;
     for (int axis = 0; axis < shape->rank; axis++) {
-        int64_t count = largest_divisor(shape->dims[axis], wanted_parts(reduce, target));
-        *parts = (struct parts){0, count, shape->dims[axis] / count};
-        if (reduces(reduce, axis) && count >= FEWEST_PARTS && row_length(reduce) / count <= longest)
+        if (shape->dims[axis].open)
+            continue;
+        int64_t count = largest_divisor(shape->dims[axis].literal, wanted_parts(reduce, target));
+        *parts = (struct parts){0, SIZE(count), shape->dims[axis].literal / count};
+        if (reduces(reduce, axis) && count >= FEWEST_PARTS &&
+            size_most(row_length(reduce)) / count <= longest)
             return axis;
     }
     return -1;
@@ -106,8 +116,14 @@ static int short_parts(const struct node *reduce, const struct order *order, int
     const int *axis = order->axes;
     while (!reduces(reduce, *axis))
         axis++;
-    int64_t extent = reduce->inputs[0]->shape.dims[*axis];
-    *parts = equal_parts(extent, longest / PARTS_OF_LONGEST_ROW / (row_length(reduce) / extent));
+    struct size extent = reduce->inputs[0]->shape.dims[*axis],
+                others = size_div(row_length(reduce), extent);
+    int64_t most = max64(longest / PARTS_OF_LONGEST_ROW / size_most(others), 1);
+    // Other axes make parts enough, with no padding.
+    if (extent.open && size_most(extent) <= longest && !size_is(others, 1))
+        most = 1;
+    *parts = extent.open ? (struct parts){0, size_ceil_div(extent, most), most}
+                         : equal_parts(extent.literal, most);
     return *axis;
 }
 
@@ -117,7 +133,7 @@ static bool split_if_long(struct graph *graph, struct node *reduce, const struct
     int64_t longest = longest_row(reduce, order, target);
     struct parts parts;
     int axis = may_fill ? filling_parts(reduce, target, longest, &parts) : -1;
-    if (axis < 0 && row_length(reduce) > longest)
+    if (axis < 0 && size_most(row_length(reduce)) > longest)
         axis = short_parts(reduce, order, longest, &parts);
     return axis < 0 || split(graph, reduce, axis, parts);
 }
@@ -125,7 +141,7 @@ static bool split_if_long(struct graph *graph, struct node *reduce, const struct
 static bool may_be_long(const struct node *node)
 {
     return node->primitive == PRIM_REDUCE && !node->is_constant && node->shape.rank < MAX_RANK &&
-           row_length(node) >= (int64_t)FEWEST_PARTS * LEAST_PART;
+           size_most(row_length(node)) >= (int64_t)FEWEST_PARTS * LEAST_PART;
 }
 
 // Either step of a split may still be long, so rounds follow until one changes nothing.

@@ -208,3 +208,40 @@ struct arena_use place_blocks(struct block *const *blocks, int count, int launch
     arena_free(&scratch);
     return use;
 }
+
+static bool are_live_together(const struct block *a, const struct block *b)
+{
+    return a->first <= b->last && b->first <= a->last;
+}
+
+// The end of the highest of some blocks that is live with `block`, or of all where that is NULL.
+// One that lies under another of them cannot be it.
+static struct size highest_end(struct block *const *below, int count, const struct block *block,
+                               struct size end, struct block **above)
+{
+    int found = 0;
+    for (int i = count - 1; i >= 0; i--) {
+        bool counts = !block || are_live_together(below[i], block);
+        for (int j = 0; counts && j < found; j++)
+            counts = !are_live_together(below[i], above[j]);
+        if (!counts)
+            continue;
+        above[found++] = below[i];
+        end = size_max(size_add(below[i]->open_offset, below[i]->open_bytes), end);
+    }
+    return end;
+}
+
+struct size stack_blocks(struct block *const *blocks, int count, struct size start)
+{
+    struct arena scratch = {0};
+    size_t bytes = (size_t)count * sizeof(struct block *);
+    struct block **sorted = arena_copy(&scratch, blocks, bytes),
+                 **above = arena_alloc(&scratch, bytes, 1);
+    qsort(sorted, (size_t)count, sizeof(struct block *), by_offset);
+    for (int i = 0; i < count; i++)
+        sorted[i]->open_offset = highest_end(sorted, i, sorted[i], start, above);
+    struct size end = highest_end(sorted, count, NULL, start, above);
+    arena_free(&scratch);
+    return end;
+}

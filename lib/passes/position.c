@@ -10,13 +10,13 @@ struct order order_row_major(void)
     return order;
 }
 
-struct strides strides_in_order(const struct shape *shape, const struct order *order)
+struct strides strides_in_order(const struct extents *shape, const struct order *order)
 {
-    struct strides strides = {{0}};
-    int64_t stride = 1;
+    struct strides strides = {0};
+    struct size stride = SIZE(1);
     for (int i = shape->rank - 1; i >= 0; i--) {
         strides.of[order->axes[i]] = stride;
-        stride *= shape->dims[order->axes[i]];
+        stride = size_mul(stride, shape->dims[order->axes[i]]);
     }
     return strides;
 }
@@ -30,17 +30,17 @@ bool is_one_to_one_view(const struct node *node)
 {
     if (node->primitive != PRIM_STRIDED)
         return node->primitive == PRIM_RESHAPE;
-    const struct shape *input = &node->inputs[0]->shape;
+    const struct extents *input = &node->inputs[0]->shape;
     for (int axis = 0; axis < input->rank; axis++) {
         int from = node->strided.from[axis];
-        if (input->dims[axis] > 1 && (from < 0 || node->strided.step[axis] != 1 ||
-                                      node->shape.dims[from] != input->dims[axis]))
+        if (!size_is(input->dims[axis], 1) && (from < 0 || node->strided.step[axis] != 1 ||
+                                               !size_is(node->shape.dims[from], input->dims[axis])))
             return false;
     }
-    return node_count(node) == shape_count(input);
+    return size_is(node_count(node), extents_count(input));
 }
 
-struct position position_of_variables(struct index_context *context, const struct shape *shape)
+struct position position_of_variables(struct index_context *context, const struct extents *shape)
 {
     struct position position = {{0}};
     for (int axis = 0; axis < shape->rank; axis++)
@@ -57,7 +57,7 @@ bool position_equal(const struct position *a, const struct position *b, int rank
 }
 
 void position_unflatten(struct index_context *context, const struct index *flat,
-                        const struct shape *shape, const struct order *order, unsigned axes,
+                        const struct extents *shape, const struct order *order, unsigned axes,
                         struct position *position)
 {
     for (int i = shape->rank - 1; i >= 0; i--) {
@@ -72,20 +72,20 @@ void position_unflatten(struct index_context *context, const struct index *flat,
 // Each run of axes that holds the same elements on both sides is flattened by itself, which keeps
 // the other axes' indices as they are.
 struct position position_reshaped(struct index_context *context, const struct position *position,
-                                  const struct shape *from, const struct shape *to)
+                                  const struct extents *from, const struct extents *to)
 {
     struct position reshaped = {{0}};
     struct order order = order_row_major();
     for (int i = from->rank - 1, j = to->rank - 1; j >= 0;) {
-        struct strides strides = {{0}};
-        int64_t taken = 1, given = to->dims[j];
+        struct strides strides = {0};
+        struct size taken = SIZE(1), given = to->dims[j];
         unsigned axes = 1U << j--;
-        while (taken != given) {
-            if (taken < given) {
+        while (!size_is(taken, given)) {
+            if (j < 0 || (i >= 0 && size_divides(taken, given, NULL))) {
                 strides.of[i] = taken;
-                taken *= from->dims[i--];
+                taken = size_mul(taken, from->dims[i--]);
             } else {
-                given *= to->dims[j];
+                given = size_mul(given, to->dims[j]);
                 axes |= 1U << j--;
             }
         }
@@ -98,7 +98,7 @@ struct position position_reshaped(struct index_context *context, const struct po
 struct position position_in_input(struct index_context *context, const struct node *view,
                                   const struct position *position)
 {
-    const struct shape *input = &view->inputs[0]->shape;
+    const struct extents *input = &view->inputs[0]->shape;
     if (view->primitive == PRIM_RESHAPE)
         return position_reshaped(context, position, &view->shape, input);
     const struct strided_map *map = &view->strided;
@@ -115,14 +115,14 @@ struct position position_in_input(struct index_context *context, const struct no
 struct position position_in_view(struct index_context *context, const struct node *view,
                                  const struct position *position)
 {
-    const struct shape *input = &view->inputs[0]->shape;
+    const struct extents *input = &view->inputs[0]->shape;
     if (view->primitive == PRIM_RESHAPE)
         return position_reshaped(context, position, input, &view->shape);
     struct position shown = {{0}};
     for (int axis = 0; axis < view->shape.rank; axis++)
         shown.at[axis] = index_constant(context, 0);
     for (int axis = 0; axis < input->rank; axis++)
-        if (input->dims[axis] > 1)
+        if (!size_is(input->dims[axis], 1))
             shown.at[view->strided.from[axis]] = position->at[axis];
     return shown;
 }

@@ -10,11 +10,11 @@ struct order {
 };
 
 struct strides {
-    int64_t of[MAX_RANK];
+    struct size of[MAX_RANK];
 };
 
 struct order order_row_major(void);
-struct strides strides_in_order(const struct shape *shape, const struct order *order);
+struct strides strides_in_order(const struct extents *shape, const struct order *order);
 
 // A reshape or a strided map.
 bool is_affine_view(const struct node *node);
@@ -22,14 +22,14 @@ bool is_affine_view(const struct node *node);
 bool is_one_to_one_view(const struct node *node);
 
 // A new variable for each axis d, tagged with bit d.
-struct position position_of_variables(struct index_context *context, const struct shape *shape);
+struct position position_of_variables(struct index_context *context, const struct extents *shape);
 bool position_equal(const struct position *a, const struct position *b, int rank);
 // Sets the axes in the mask from one index that runs over all of them, in the given order.
 void position_unflatten(struct index_context *context, const struct index *flat,
-                        const struct shape *shape, const struct order *order, unsigned axes,
+                        const struct extents *shape, const struct order *order, unsigned axes,
                         struct position *position);
 struct position position_reshaped(struct index_context *context, const struct position *position,
-                                  const struct shape *from, const struct shape *to);
+                                  const struct extents *from, const struct extents *to);
 // Where an affine view reads its input.
 struct position position_in_input(struct index_context *context, const struct node *view,
                                   const struct position *position);

@@ -132,8 +132,9 @@ struct node *root_before(const struct node *operand, int operand_users)
     int budget = 4 * MAX_REGION;
     struct node *root = last_root(operand, &budget);
     struct region region = {.root = root};
-    if (!root || operand->users != operand_users || node_count(root) != node_count(operand) ||
-        !collect(&region, operand) || !is_private(&region) || !has_few_side_inputs(&region))
+    if (!root || operand->users != operand_users ||
+        !size_is(node_count(root), node_count(operand)) || !collect(&region, operand) ||
+        !is_private(&region) || !has_few_side_inputs(&region))
         return NULL;
     struct arena scratch = {0};
     struct index_context indices = index_context(&scratch);

@@ -5,6 +5,7 @@
 #include "graph/build.h"
 #include "graph/query.h"
 #include "graph/replace.h"
+#include "graph/sizes/conditions.h"
 #include "passes/position.h"
 #include "passes/simplify.h"
 
@@ -40,9 +41,9 @@ static struct note *note_of(const struct merger *merger, const struct node *node
     return &merger->notes[node->id];
 }
 
-static int64_t last_extent(const struct node *node)
+static struct size last_extent(const struct node *node)
 {
-    return node->shape.rank ? node->shape.dims[node->shape.rank - 1] : 0;
+    return node->shape.rank ? node->shape.dims[node->shape.rank - 1] : SIZE(0);
 }
 
 static struct node *only_user(const struct merger *merger, const struct node *node)
@@ -56,7 +57,7 @@ static struct node *bias_added(const struct node *sum, const struct node *x)
         return NULL;
     struct node *other = sum->inputs[sum->inputs[0] == x];
     unsigned last_axis = 1U << (sum->shape.rank - 1);
-    return other->is_constant && !(node_varying_axes(other) & ~last_axis) ? other : NULL;
+    return node_shows_constant(other) && !(node_varying_axes(other) & ~last_axis) ? other : NULL;
 }
 
 static void add_to_tail(struct merger *merger, struct branch *branch, struct node *node)
@@ -69,7 +70,7 @@ static void start_branch(struct merger *merger, struct node *product)
 {
     struct branch *branch = arena_new(&merger->scratch, struct branch, 1);
     struct node *head = product, *next = only_user(merger, head);
-    if (next && next->primitive == PRIM_RESHAPE && last_extent(next) == last_extent(head)) {
+    if (next && next->primitive == PRIM_RESHAPE && size_is(last_extent(next), last_extent(head))) {
         head = next;
         next = only_user(merger, head);
     }
@@ -176,7 +177,7 @@ static bool would_lose_consumer(const struct merger *merger, const struct branch
         return false;
     for (int i = 0; i < user->input_count; i++) {
         const struct node *other = user->inputs[i];
-        if (other != node && !other->is_constant && other->primitive != PRIM_POINTWISE)
+        if (other != node && !node_shows_constant(other) && other->primitive != PRIM_POINTWISE)
             return false;
         if (branch->product->primitive == PRIM_MATMUL && user->op == SCALAR_MUL &&
             node_literal(other))
@@ -189,22 +190,18 @@ static bool would_lose_consumer(const struct merger *merger, const struct branch
 static branch_list *family_of(struct merger *merger, const struct branch *branch)
 {
     const struct node *product = branch->product;
-    struct {
-        int64_t input, formula, method;
-        struct window window;
-    } key = {.input = product->inputs[0]->id,
-             .formula = (intptr_t)note_of(merger, branch_result(branch))->formula};
-    if (product->primitive == PRIM_CONV) {
-        key.method = product->conv.method;
-        key.window = product->conv.window;
-    }
-    return first_value(&merger->families, &key, sizeof key,
+    struct node like = *product;
+    like.shape.rank = 0;
+    struct signature key = node_signature(&like);
+    key.words[key.count++] = product->inputs[0]->id;
+    key.words[key.count++] = (intptr_t)note_of(merger, branch_result(branch))->formula;
+    return first_value(&merger->families, key.words, (size_t)key.count * sizeof *key.words,
                        arena_new(&merger->scratch, branch_list, 1));
 }
 
 static struct node *bias_vector(struct graph *graph, const struct branch *branch)
 {
-    struct shape shape = SHAPE(last_extent(branch->product));
+    struct extents shape = EXTENTS(last_extent(branch->product));
     // Adding -0 changes no value.
     if (!branch->bias)
         return ir_broadcast(graph, ir_real(graph, branch->product->dtype, -0.0), shape);
@@ -297,19 +294,20 @@ static bool join_family(struct merger *merger, const branch_list *family)
         merger->replacements.of[result->id] = as_result(graph, *branch, slice);
         if (!merger->replacements.of[result->id])
             return false;
-        start += last_extent(product);
+        start += last_extent(product).literal;
     }
     return true;
 }
 
 static bool is_worth_joining(const branch_list *family)
 {
-    int64_t results = 0, weights = 0;
+    struct size results = SIZE(0);
+    int64_t weights = 0;
     list_each (branch, family) {
-        results += node_count((*branch)->product);
-        weights += node_count((*branch)->product->inputs[1]);
+        results = size_add(results, node_count((*branch)->product));
+        weights += typical_count((*branch)->product->inputs[1]);
     }
-    return family->count > 1 && results <= INT32_MAX && weights <= INT32_MAX;
+    return family->count > 1 && weights <= INT32_MAX && decide_at_most(results, INT32_MAX);
 }
 
 // Counts the families that join the same weights, as the uses of a shared layer do.

@@ -11,6 +11,11 @@ struct problem {
     // or a pool before a 1x1 convolution, and for a 1x1 convolution before a depthwise one.
     const struct node *inner;
     bool half; // multiplicands and stored tensors may be half
+    // Of a model with open sizes, or NULL. All its plans share their weights, so `winograd_tile`
+    // then settles the packing of a convolution: the side of Winograd's tile, or 0 for another
+    // method.
+    struct sizes *sizes;
+    int winograd_tile;
 };
 
 enum operand_use {

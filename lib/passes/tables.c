@@ -11,19 +11,19 @@ bool picks_rows(const struct node *node)
         return false;
     const struct node *table = node->inputs[0];
     int last = table->shape.rank - 1, own_last = node->shape.rank - 1;
-    if (last < 1 || own_last < 0 || node->shape.dims[own_last] != table->shape.dims[last])
+    if (last < 1 || own_last < 0 || !size_is(node->shape.dims[own_last], table->shape.dims[last]))
         return false;
     if (node->primitive == PRIM_GATHER)
         return node->gather.from[last] == own_last;
     return node->strided.from[last] == own_last && node->strided.step[last] == 1 &&
-           node_count(node) < node_count(table);
+           (node_count(node).open || typical_count(node) < typical_count(table));
 }
 
 // A reshape to the same shape, which no builder would make.
 bool shows_packed_weight(const struct node *node)
 {
     return node->is_constant && node->primitive == PRIM_RESHAPE &&
-           shape_equal(&node->shape, &node->inputs[0]->shape);
+           extents_equal(&node->shape, &node->inputs[0]->shape);
 }
 
 static struct node *before_packing(struct node *node)
@@ -35,7 +35,7 @@ static struct node *before_packing(struct node *node)
 
 // The builders would see through these views, back to the table itself.
 static struct node *view_of(struct graph *graph, struct node *x, enum primitive primitive,
-                            struct shape shape)
+                            struct extents shape)
 {
     return ir_node(graph, primitive, x->dtype, shape, &x, 1);
 }
@@ -43,7 +43,7 @@ static struct node *view_of(struct graph *graph, struct node *x, enum primitive 
 // The input of a step of packing, as a view of its result.
 static struct node *undone(struct graph *graph, const struct node *step, struct node *result)
 {
-    const struct shape *shape = &step->inputs[0]->shape;
+    const struct extents *shape = &step->inputs[0]->shape;
     if (step->primitive == PRIM_RESHAPE)
         return view_of(graph, result, PRIM_RESHAPE, *shape);
     struct node *view = view_of(graph, result, PRIM_STRIDED, *shape);
@@ -54,7 +54,7 @@ static struct node *undone(struct graph *graph, const struct node *step, struct 
         int moved = is_pad ? axis : step->strided.from[axis];
         if (is_pad)
             view->strided.start[axis] = step->pad_before[axis];
-        if (shape->dims[axis] > 1) {
+        if (!size_is(shape->dims[axis], 1)) {
             view->strided.from[moved] = axis;
             view->strided.step[moved] = 1;
         }

@@ -7,7 +7,7 @@
 
 static size_t size_as(const struct node *node, enum dtype dtype)
 {
-    return (size_t)node_count(node) * dtype_size(dtype);
+    return (size_t)typical_count(node) * dtype_size(dtype);
 }
 
 static size_t size_of(const struct node *node)

@@ -25,9 +25,23 @@ struct run {
     struct argument argument;
     const char *name;
     const struct index *first;
-    int64_t step;
-    int64_t skip; // where the name points, in the tensor
+    struct size step;
+    struct size skip; // where the name points, in the tensor
 };
+
+// A launch that stores nothing else is left out instead.
+static bool may_be_unwanted(const struct writer *writer, const struct tensor *tensor)
+{
+    const struct graph *graph = writer->planning->graph;
+    if (tensor->space != SPACE_OUTPUT || graph->outputs.count == 1 ||
+        graph->outputs.items[tensor->port].traits.is_state)
+        return false;
+    list_each (member, &writer->kernel->members)
+        if (value_of(writer->fusion, member->node)->is_stored &&
+            tensor_of(writer->planning, member->node) != tensor)
+            return true;
+    return false;
+}
 
 // Its `first` is still that of all lanes.
 static struct run run_in(struct emitter *emitter, const struct node *node,
@@ -37,10 +51,11 @@ static struct run run_in(struct emitter *emitter, const struct node *node,
     struct argument argument = {tensor_of(writer->planning, node), .is_written = is_written};
     const struct index *offset = tensor_offset(writer, node, position);
     argument.skip = offset->constant;
+    argument.may_be_unwanted = is_written && may_be_unwanted(writer, argument.tensor);
     struct pointer pointer = argument_pointer(writer, argument);
     return (struct run){.argument = argument,
                         .name = pointer.name,
-                        .first = index_offset(emitter->indices, offset, -pointer.skip),
+                        .first = index_offset(emitter->indices, offset, size_sub(0, pointer.skip)),
                         .skip = pointer.skip};
 }
 
@@ -83,17 +98,18 @@ static const char *vector_lvalue(struct emitter *emitter, const struct run *run)
 
 static const char *lane_lvalue(struct emitter *emitter, const struct run *run, int lane)
 {
-    const struct index *offset = index_offset(emitter->indices, run->first, run->step * lane);
+    const struct index *offset =
+        index_offset(emitter->indices, run->first, size_mul(run->step, lane));
     return emit_format(emitter, "%s[%s]", run->name, index_text(emitter, offset));
 }
 
 static const char *vector_load_text(struct emitter *emitter, const struct run *run)
 {
-    const char *whole = run->step == 1 ? vector_lvalue(emitter, run) : NULL;
+    const char *whole = size_is(run->step, 1) ? vector_lvalue(emitter, run) : NULL;
     if (whole)
         return moves_as_words(emitter, run) ? regrouped(emitter, "from_words", whole) : whole;
     emitter->cost += emitter->width;
-    if (run->step == 1)
+    if (size_is(run->step, 1))
         return emit_format(emitter, "vload%d(0, &%s)", emitter->width,
                            lane_lvalue(emitter, run, 0));
     struct text text = {.arena = emitter->writer->arena};
@@ -120,7 +136,7 @@ struct expression emit_load(struct emitter *emitter, const struct node *node,
 
 static void store_run(struct emitter *emitter, const struct run *run, const char *bits)
 {
-    const char *whole = run->step == 1 ? vector_lvalue(emitter, run) : NULL;
+    const char *whole = size_is(run->step, 1) ? vector_lvalue(emitter, run) : NULL;
     if (whole) {
         bits = moves_as_words(emitter, run) ? regrouped(emitter, "to_words", bits) : bits;
         emit_line(emitter, "%s = %s;", whole, bits);
@@ -141,11 +157,11 @@ static void store_lane_by_lane(struct emitter *emitter, const struct run *run, c
     emit_close_lane_loop(emitter);
 }
 
-void emit_store(struct emitter *emitter, const struct node *node, const struct position *position,
-                struct expression value)
+static void store_value(struct emitter *emitter, const struct node *node, struct run run,
+                        struct expression value)
 {
     struct writer *writer = emitter->writer;
-    struct run run = run_in(emitter, node, position, true), linear = run;
+    struct run linear = run;
     enum dtype dtype = run.argument.tensor->dtype;
     if (!index_is_vector(emitter, run.first)) {
         emit_line(emitter, "%s = %s;", lane_lvalue(emitter, &run, 0),
@@ -160,4 +176,15 @@ void emit_store(struct emitter *emitter, const struct node *node, const struct p
         store_run(emitter, &linear, bits);
     else
         store_lane_by_lane(emitter, &run, bits);
+}
+
+void emit_store(struct emitter *emitter, const struct node *node, const struct position *position,
+                struct expression value)
+{
+    struct run run = run_in(emitter, node, position, true);
+    if (run.argument.may_be_unwanted)
+        emit_open(emitter, "if (%s)", run.name);
+    store_value(emitter, node, run, value);
+    if (run.argument.may_be_unwanted)
+        emit_close(emitter);
 }

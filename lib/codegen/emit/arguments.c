@@ -1,6 +1,7 @@
 #include "codegen/emit/arguments.h"
 
 #include "base/util.h"
+#include "codegen/emit/open_sizes.h"
 #include "codegen/emit/scalar_text.h"
 
 #include <inttypes.h>
@@ -9,7 +10,7 @@
 // of an LSTM do, are one program.
 struct pointer argument_pointer(struct writer *writer, struct argument argument)
 {
-    argument.skip = max64(argument.skip, 0);
+    argument.skip = size_least(argument.skip) < 0 ? SIZE(0) : argument.skip;
     int number = 0;
     while (number < writer->arguments.count &&
            (writer->arguments.items[number].tensor != argument.tensor ||
@@ -25,9 +26,10 @@ struct pointer argument_pointer(struct writer *writer, struct argument argument)
 const char *argument_start(struct writer *writer, struct argument argument)
 {
     struct pointer pointer = argument_pointer(writer, argument);
-    if (!pointer.skip)
+    if (size_is(pointer.skip, 0))
         return pointer.name;
-    return arena_printf(writer->arena, "(%s - %" PRId64 ")", pointer.name, pointer.skip);
+    return arena_printf(writer->arena, "(%s - %s)", pointer.name,
+                        size_source(writer, pointer.skip));
 }
 
 static bool buffer_is_written(const struct writer *writer, int owner)
@@ -56,8 +58,25 @@ static void spell_buffer(struct text *text, const struct writer *writer, int n,
         text_printf(text, "ulong offset%d", n);
     if (spelling == AS_BINDING)
         text_printf(text, "%s %s *t%d = ", qualifiers, type, n);
+    if ((spelling == AS_BINDING || spelling == AS_ADDRESS) && argument->may_be_unwanted)
+        text_printf(text, "offset%d == ULONG_MAX ? (global %s *)0 : ", n, type);
     if (spelling == AS_BINDING || spelling == AS_ADDRESS)
         text_printf(text, "(%s %s *)(buffer%d + offset%d)", qualifiers, type, owner, n);
+}
+
+static void spell_sizes(struct text *text, const struct writer *writer, enum spelling spelling,
+                        const char *separator)
+{
+    if (spelling == AS_KERNEL_PARAMETER && writer->sizes.count)
+        text_printf(text, "%ssize_block sizes", separator);
+    for (int i = 0; spelling != AS_KERNEL_PARAMETER && i < writer->sizes.count; i++) {
+        text_append(text, separator);
+        if (spelling != AS_ADDRESS)
+            text_printf(text, "%ssize%d%s", spelling == AS_NAME ? "" : "const int ",
+                        writer->sizes.items[i].number, spelling == AS_BINDING ? " = " : "");
+        if (spelling == AS_BINDING || spelling == AS_ADDRESS)
+            text_printf(text, "sizes.at[%d]", i);
+    }
 }
 
 const char *spell_arguments(const struct writer *writer, enum spelling spelling)
@@ -78,5 +97,6 @@ const char *spell_arguments(const struct writer *writer, enum spelling spelling)
         else
             spell_buffer(&text, writer, n, spelling);
     }
+    spell_sizes(&text, writer, spelling, separator);
     return text_string(&text);
 }

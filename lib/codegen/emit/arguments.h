@@ -5,7 +5,7 @@
 
 struct pointer {
     const char *name;
-    int64_t skip; // the element of the tensor that it points to
+    struct size skip; // the element of the tensor that it points to
 };
 
 // The tensor's name in the source. It points to `argument.skip`, unless the kernel has it already.
@@ -13,7 +13,7 @@ struct pointer argument_pointer(struct writer *writer, struct argument argument)
 // An expression for the address of the tensor's first element.
 const char *argument_start(struct writer *writer, struct argument argument);
 
-// The ways in which the one list of arguments is spelled.
+// The ways in which the one list of tensors and sizes is spelled.
 enum spelling { AS_PARAMETER, AS_NAME, AS_KERNEL_PARAMETER, AS_BINDING, AS_ADDRESS };
 
 const char *spell_arguments(const struct writer *writer, enum spelling spelling);

@@ -1,12 +1,13 @@
 #include "codegen/emit/branches.h"
 
+#include "codegen/emit/open_sizes.h"
 #include "codegen/emit/values.h"
 
 #include <inttypes.h>
 
 // The coordinates [start, start + extent) of one axis.
 struct span {
-    int64_t start, extent;
+    struct size start, extent;
 };
 
 static bool position_is_vector(const struct emitter *emitter, const struct node *node,
@@ -20,12 +21,14 @@ static bool position_is_vector(const struct emitter *emitter, const struct node 
 
 static bool always_inside(const struct index *index, struct span span)
 {
-    return index->min >= span.start && index->max < span.start + span.extent;
+    return size_at_most(span.start, index->min) &&
+           size_below(index->max, size_add(span.start, span.extent));
 }
 
 static bool never_inside(const struct index *index, struct span span)
 {
-    return index->max < span.start || index->min >= span.start + span.extent;
+    return size_below(index->max, span.start) ||
+           size_at_most(size_add(span.start, span.extent), index->min);
 }
 
 // Whether a vector's lanes are all inside the span or all outside it.
@@ -34,10 +37,13 @@ static bool lanes_agree(struct emitter *emitter, const struct index *index, stru
     if (!index_is_vector(emitter, index) || always_inside(index, span) || never_inside(index, span))
         return true;
     const struct index *first = NULL;
-    int64_t step = 0, width = emitter->width;
-    return index_split_lane(emitter->indices, index, &first, &step) && step == 1 &&
-           span.extent % width == 0 &&
-           index_alignment(index_offset(emitter->indices, first, -span.start)) % width == 0;
+    struct size step;
+    int64_t width = emitter->width;
+    return index_split_lane(emitter->indices, index, &first, &step) && size_is(step, 1) &&
+           size_divides(width, span.extent, NULL) &&
+           index_alignment(index_offset(emitter->indices, first, size_sub(0, span.start))) %
+                   width ==
+               0;
 }
 
 // The index from the span's start. Unless it is always inside, this adds to the test, and the
@@ -45,7 +51,7 @@ static bool lanes_agree(struct emitter *emitter, const struct index *index, stru
 static const struct index *narrow(struct emitter *emitter, const struct index *index,
                                   struct span span, struct text *test)
 {
-    const struct index *shifted = index_offset(emitter->indices, index, -span.start);
+    const struct index *shifted = index_offset(emitter->indices, index, size_sub(0, span.start));
     if (always_inside(index, span))
         return shifted;
     bool is_vector = index_is_vector(emitter, index);
@@ -54,10 +60,10 @@ static const struct index *narrow(struct emitter *emitter, const struct index *i
         shifted = index_add(emitter->indices, shifted, -1, emitter->lane);
     const char *name = emit_name(emitter, "k");
     emit_line(emitter, "int %s = (%s) / %d;", name, index_text(emitter, shifted), width);
-    text_printf(test, "%s(uint)%s < %" PRId64 "u", test->length ? " && " : "", name,
-                span.extent / width);
+    text_printf(test, "%s(uint)%s < %s", test->length ? " && " : "", name,
+                size_source(emitter->writer, size_div(span.extent, width)));
     const struct index *inside =
-        index_variable(emitter->indices, name, span.extent / width, index->tags);
+        index_variable(emitter->indices, name, size_div(span.extent, width), index->tags);
     return is_vector ? index_add(emitter->indices, emitter->lane, width, inside) : inside;
 }
 
@@ -100,7 +106,7 @@ struct expression emit_pad(struct emitter *emitter, const struct node *node,
 
 static struct span next_part(const struct node *node, int part, struct span before)
 {
-    return (struct span){before.start + before.extent,
+    return (struct span){size_add(before.start, before.extent),
                          node->inputs[part]->shape.dims[node->concat_axis]};
 }
 
@@ -109,19 +115,20 @@ struct expression emit_concat(struct emitter *emitter, const struct node *node,
 {
     const struct index *index = position->at[node->concat_axis];
     struct position source = *position;
-    struct span span = {0, 0};
+    struct span span = {0};
     for (int part = 0; part < node->input_count; part++) {
         span = next_part(node, part, span);
         if (!lanes_agree(emitter, index, span))
             return emit_lane_by_lane(emitter, emit_concat, node, position);
         if (always_inside(index, span)) {
-            source.at[node->concat_axis] = index_offset(emitter->indices, index, -span.start);
+            source.at[node->concat_axis] =
+                index_offset(emitter->indices, index, size_sub(0, span.start));
             return emit_value(emitter, node->inputs[part], &source);
         }
     }
     struct expression result =
         emit_variable(emitter, node->dtype, position_is_vector(emitter, node, position), "0");
-    span = (struct span){0, 0};
+    span = (struct span){0};
     for (int part = 0; part < node->input_count; part++) {
         span = next_part(node, part, span);
         if (never_inside(index, span))
@@ -155,14 +162,14 @@ struct expression emit_gather(struct emitter *emitter, const struct node *node,
     struct text test = {.arena = emitter->writer->arena};
     struct position source = {{0}};
     for (int axis = 0, next = 1; axis < data->shape.rank; axis++) {
-        int64_t extent = data->shape.dims[axis];
+        struct size extent = data->shape.dims[axis];
         if (node->gather.from[axis] >= 0) {
             source.at[axis] = position->at[node->gather.from[axis]];
             continue;
         }
         const char *index = emit_value(emitter, node->inputs[next++], position).text;
-        text_printf(&test, "%s%s >= 0 && %s < %" PRId64, test.length ? " && " : "", index, index,
-                    extent);
+        text_printf(&test, "%s%s >= 0 && %s < %s", test.length ? " && " : "", index, index,
+                    size_source(emitter->writer, extent));
         source.at[axis] = emit_index(emitter, index, extent, emitter->loop_tags);
     }
     struct expression result = emit_variable(emitter, node->dtype, is_vector, "0");

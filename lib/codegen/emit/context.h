@@ -4,6 +4,14 @@
 #include "codegen/emit/sections.h"
 #include "codegen/planning.h"
 
+struct size_parameter {
+    struct size value;
+    int number;         // in its name
+    int64_t most_scale; // that the source multiplies it by
+};
+
+typedef LIST(struct size_parameter) size_parameters;
+
 struct writer {
     struct arena *arena; // lasts for this kernel
     struct planning *planning;
@@ -13,8 +21,9 @@ struct writer {
     struct index_context indices;
     struct sections sections;
     argument_list arguments; // in the graph's arena
+    size_parameters sizes;   // the same
     const char *kind;        // starts the kernel's name
-    int64_t groups;
+    struct size groups;
     int group_size;
     const char *fault; // how a family misused the writer
 };

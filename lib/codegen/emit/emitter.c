@@ -1,9 +1,11 @@
 // Lines, scopes, variables and indices.
 #include "codegen/emit/emitter.h"
 
+#include "codegen/emit/open_sizes.h"
+
 #include <inttypes.h>
 
-enum { DIVISION_COST = 3 };
+enum { DIVISION_COST = 3, OPEN_DIVISION_COST = 6 };
 
 struct emitter emitter_for(struct writer *writer, int width)
 {
@@ -160,6 +162,18 @@ bool index_is_vector(const struct emitter *emitter, const struct index *index)
     return index->has_lane && !emitter->in_lane_loop;
 }
 
+static const char *division_text(struct emitter *emitter, const struct atom *atom)
+{
+    const char *dividend = index_text(emitter, atom->dividend);
+    if (atom->kind == ATOM_QUOTIENT)
+        return quotient_source(emitter->writer, dividend, atom->divisor);
+    if (!atom->divisor.open)
+        return emit_format(emitter, "(uint)(%s) %% %" PRId64 "u", dividend, atom->divisor.literal);
+    const char *quotient = quotient_source(emitter->writer, dividend, atom->divisor);
+    return emit_format(emitter, "%s - %s * %s", dividend, quotient,
+                       size_source(emitter->writer, atom->divisor));
+}
+
 // Unsigned division by a constant needs no correction for a sign.
 static const char *atom_text(struct emitter *emitter, const struct atom *atom)
 {
@@ -169,10 +183,10 @@ static const char *atom_text(struct emitter *emitter, const struct atom *atom)
     const struct binding *known = find_binding(emitter, atom, &nowhere, 0);
     if (known)
         return known->value.text;
-    const char *dividend = index_text(emitter, atom->dividend), *name = emit_name(emitter, "k");
-    emit_line(emitter, "int %s = (uint)(%s) %c %" PRId64 "u;", name, dividend,
-              atom->kind == ATOM_QUOTIENT ? '/' : '%', atom->divisor);
-    add_cost(emitter, atom->has_lane || atom->tags & emitter->loop_tags ? DIVISION_COST - 1 : -1);
+    const char *value = division_text(emitter, atom), *name = emit_name(emitter, "k");
+    emit_line(emitter, "int %s = %s;", name, value);
+    int cost = atom->divisor.open ? OPEN_DIVISION_COST : DIVISION_COST;
+    add_cost(emitter, atom->has_lane || atom->tags & emitter->loop_tags ? cost - 1 : -1);
     add_binding(emitter, atom, &nowhere, (struct expression){name, false});
     return name;
 }
@@ -180,36 +194,58 @@ static const char *atom_text(struct emitter *emitter, const struct atom *atom)
 const char *index_text(struct emitter *emitter, const struct index *index)
 {
     struct text text = {.arena = emitter->writer->arena};
-    if (index->constant || !index->term_count)
-        text_printf(&text, "%" PRId64, index->constant);
+    if (index->constant.open)
+        text_append(&text, size_source(emitter->writer, index->constant));
+    else if (index->constant.literal || !index->term_count)
+        text_printf(&text, "%" PRId64, index->constant.literal);
     for (int i = 0; i < index->term_count; i++) {
-        int64_t factor = index->terms[i].factor;
+        struct size factor = index->terms[i].factor;
         const char *atom = atom_text(emitter, index->terms[i].atom);
-        text_printf(&text, "%s%s", factor < 0 ? " - " : text.length ? " + " : "", atom);
-        if (factor != 1 && factor != -1)
-            text_printf(&text, " * %" PRId64, factor < 0 ? -factor : factor);
+        text_printf(&text, "%s%s", factor.literal < 0 ? " - " : text.length ? " + " : "", atom);
+        factor = factor.literal < 0 ? SIZE(-factor.literal) : factor;
+        if (!size_is(factor, 1))
+            text_printf(&text, " * %s", size_source(emitter->writer, factor));
     }
     return text_string(&text);
 }
 
-const struct index *emit_index(struct emitter *emitter, const char *value, int64_t extent,
+const struct index *emit_index(struct emitter *emitter, const char *value, struct size extent,
                                unsigned tags)
 {
     const char *name = emit_name(emitter, "k");
-    if (extent > 1)
+    if (!size_is(extent, 1))
         emit_line(emitter, "int %s = %s;", name, value);
     return index_variable(emitter->indices, name, extent, tags);
 }
 
-const struct index *emit_lanes(struct emitter *emitter, const char *step, int64_t extent,
+const struct index *emit_lanes(struct emitter *emitter, const char *step, struct size extent,
                                unsigned tags)
 {
     int width = emitter->width;
-    if (extent % width == 0)
+    struct size steps, last = size_sub(extent, width);
+    if (size_divides(width, extent, &steps))
         return index_add(emitter->indices, emitter->lane, width,
-                         index_variable(emitter->indices, step, extent / width, tags));
+                         index_variable(emitter->indices, step, steps, tags));
     const char *first =
-        emit_format(emitter, "min(%s * %d, %" PRId64 ")", step, width, extent - width);
+        emit_format(emitter, "min(%s * %d, %s)", step, width, size_source(emitter->writer, last));
     return index_add(emitter->indices, emitter->lane, 1,
-                     emit_index(emitter, first, extent - width + 1, tags));
+                     emit_index(emitter, first, size_add(last, 1), tags));
+}
+
+void finish_wide_and_narrow(const struct emitter *wide, const struct emitter *narrow,
+                            const char *step, struct size extent, struct size steps)
+{
+    struct writer *writer = wide->writer;
+    emitter_finish(wide, "void OWN(compute_wide)(PARAMS, int row, int %s)", step);
+    emitter_finish(narrow, "void OWN(compute_narrow)(PARAMS, int row, int %s)", step);
+    struct emitter both = emitter_for(writer, 1);
+    emit_open(&both, "if (%s >= %d)", size_source(writer, extent), wide->width);
+    emit_line(&both, "compute_wide(ARGS, row, step);");
+    emit_line(&both, "return;");
+    emit_close(&both);
+    emit_line(&both, "#pragma unroll 1");
+    emit_open(&both, "for (int i = 0; i < %s; i++)", size_source(writer, steps));
+    emit_line(&both, "compute_narrow(ARGS, row, step + i);");
+    emit_close(&both);
+    emitter_finish(&both, "void OWN(compute)(PARAMS, int row, int step)");
 }

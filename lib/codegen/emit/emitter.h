@@ -73,9 +73,14 @@ bool index_is_vector(const struct emitter *emitter, const struct index *index);
 // For an index that is no vector. Its divisions become statements.
 const char *index_text(struct emitter *emitter, const struct index *index);
 // Declares an int that is known to lie in [0, extent).
-const struct index *emit_index(struct emitter *emitter, const char *value, int64_t extent,
+const struct index *emit_index(struct emitter *emitter, const char *value, struct size extent,
                                unsigned tags);
 // The coordinates of vector number `step` along an axis that is at least a vector long. Where the
-// width does not divide it, the last vector overlaps the one before.
-const struct index *emit_lanes(struct emitter *emitter, const char *step, int64_t extent,
+// width does not divide it, the last vector overlaps the one before. Where an open axis may be
+// shorter, the caller must keep such runs from these statements.
+const struct index *emit_lanes(struct emitter *emitter, const char *step, struct size extent,
                                unsigned tags);
+// Makes `compute(PARAMS, int row, int STEP)` of statements for vectors along an open extent, and of
+// the same for scalars. Where the extent is shorter than a vector, a call takes `steps` of those.
+void finish_wide_and_narrow(const struct emitter *wide, const struct emitter *narrow,
+                            const char *step, struct size extent, struct size steps);

@@ -11,7 +11,7 @@ enum { STEP_OVERHEAD = 2, ROW_OVERHEAD = 8 };
 // The innermost axes in memory make up a row.
 struct split {
     unsigned row_axes;
-    int64_t length;
+    struct size length;
     int width;
 };
 
@@ -20,7 +20,7 @@ static struct emitter emit_step(struct writer *writer, struct split split)
     const struct kernel *kernel = writer->kernel;
     struct emitter emitter = emitter_for(writer, split.width);
     emitter.loop_tags = writer->target->kind == TARGET_CPU ? STEP_TAG : STEP_TAG | ROW_TAG;
-    int64_t rows = shape_count(&kernel->space) / split.length;
+    struct size rows = size_div(extents_count(&kernel->space), split.length);
     struct position position = {{0}};
     position_unflatten(emitter.indices, index_variable(emitter.indices, "row", rows, ROW_TAG),
                        &kernel->space, &kernel->order, ~split.row_axes, &position);
@@ -42,35 +42,48 @@ static void try_widths(struct writer *writer, struct split split, struct candida
     bool is_cpu = writer->target->kind == TARGET_CPU;
     int widest = is_cpu ? (int)min64(max64(writer->target->float_width, 4), 16) : 4;
     for (split.width = widest; split.width >= 1; split.width /= 2) {
-        if (split.width > split.length || (!is_cpu && split.length % split.width != 0))
+        if (split.width > size_most(split.length) ||
+            (!is_cpu && !size_divides(split.width, split.length, NULL)))
             continue;
         struct emitter emitter = emit_step(writer, split);
-        int64_t row_cost = (emitter.cost + STEP_OVERHEAD) * ceil_div(split.length, split.width);
-        double cost = (double)(row_cost + (is_cpu ? ROW_OVERHEAD : 0)) / (double)split.length;
+        int64_t length = size_typical(split.length);
+        int64_t row_cost = (emitter.cost + STEP_OVERHEAD) * ceil_div(length, split.width);
+        double cost = (double)(row_cost + (is_cpu ? ROW_OVERHEAD : 0)) / (double)length;
         if (best->cost > 0 && cost >= best->cost)
             return;
         *best = (struct candidate){split, emitter, cost};
     }
 }
 
+static void finish_step(struct writer *writer, const struct candidate *best)
+{
+    struct split split = best->split;
+    if (size_at_most(split.width, split.length)) {
+        emitter_finish(&best->emitter, "void OWN(compute)(PARAMS, int row, int step)");
+        return;
+    }
+    struct emitter narrow = emit_step(writer, (struct split){split.row_axes, split.length, 1});
+    finish_wide_and_narrow(&best->emitter, &narrow, "step", split.length, split.length);
+}
+
 // Writes the step for each way of splitting the space, and keeps the cheapest.
 void write_map(struct writer *writer)
 {
     const struct kernel *kernel = writer->kernel;
-    struct split split = {0, 1, 1};
+    struct split split = {0, SIZE(1), 1};
     struct candidate best = {.split = split};
     for (int i = kernel->space.rank - 1; i >= 0; i--) {
         int axis = kernel->order.axes[i];
         split.row_axes |= 1U << axis;
-        split.length *= kernel->space.dims[axis];
-        if (kernel->space.dims[axis] > 1)
+        split.length = size_mul(split.length, kernel->space.dims[axis]);
+        if (!size_is(kernel->space.dims[axis], 1))
             try_widths(writer, split, &best);
     }
-    if (split.length == 1)
+    if (size_is(split.length, 1))
         try_widths(writer, split, &best);
     writer->kind = "map";
-    emitter_finish(&best.emitter, "void OWN(compute)(PARAMS, int row, int step)");
-    write_map_grid(writer, split.length / best.split.length,
-                   ceil_div(best.split.length, best.split.width),
+    finish_step(writer, &best);
+    write_map_grid(writer, size_div(split.length, best.split.length),
+                   size_ceil_div(best.split.length, best.split.width),
                    best.emitter.cost + STEP_OVERHEAD);
 }

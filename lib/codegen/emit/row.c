@@ -11,12 +11,14 @@ enum { LONGEST_FOR_A_WARP = 8 * WARP_SIZE };
 
 static struct row_schedule rows_of(const struct kernel *kernel)
 {
-    struct row_schedule schedule = {.rows = 1, .length = 1, .shares = 1, .share_stride = 1};
+    struct row_schedule schedule = {
+        .rows = SIZE(1), .length = SIZE(1), .shares = 1, .share_stride = 1};
     for (int i = 0; i < kernel->space.rank; i++) {
         int axis = kernel->order.axes[i];
         bool is_reduced = kernel->reduced >> axis & 1;
-        *(is_reduced ? &schedule.length : &schedule.rows) *= kernel->space.dims[axis];
-        if (kernel->space.dims[axis] > 1)
+        struct size *count = is_reduced ? &schedule.length : &schedule.rows;
+        *count = size_mul(*count, kernel->space.dims[axis]);
+        if (!size_is(kernel->space.dims[axis], 1))
             schedule.lanes_are_rows = !is_reduced;
     }
     return schedule;
@@ -40,35 +42,41 @@ static int largest_group(const struct target *target)
 // neighbouring items read neighbouring memory.
 static void share_slots(const struct target *target, struct row_schedule *schedule)
 {
+    int64_t all_slots = size_typical(schedule->slots), vectors = size_typical(schedule->vectors);
     bool has_fast_local = target->kind != TARGET_MALI && target->kind != TARGET_ADRENO;
     int64_t wanted = (int64_t)target->compute_units * (target->kind == TARGET_NVIDIA ? 1024 : 256);
     int most = largest_group(target);
-    int64_t shares = wanted / schedule->slots;
+    int64_t shares = wanted / all_slots;
     if (schedule->lanes_are_rows)
-        most = (int)max64(most / min64(schedule->slots, 2), 1);
+        most = (int)max64(most / min64(all_slots, 2), 1);
     else if (has_fast_local)
         shares = max64(shares, WARP_SIZE);
     schedule->shuffles = target->ptx_version > 0 && !schedule->lanes_are_rows;
-    if (schedule->shuffles && schedule->vectors <= LONGEST_FOR_A_WARP)
+    if (schedule->shuffles && vectors <= LONGEST_FOR_A_WARP)
         most = WARP_SIZE;
-    schedule->shares = power_of_two_from(min64(shares, schedule->vectors / 3), most);
-    int64_t per_unit = schedule->slots * schedule->shares / max64(2 * target->compute_units, 1);
+    schedule->shares = power_of_two_from(min64(shares, vectors / 3), most);
+    int64_t per_unit = all_slots * schedule->shares / max64(2 * target->compute_units, 1);
     int64_t usual = min64(max64(per_unit, WARP_SIZE), 128) / schedule->shares;
-    int slots =
-        power_of_two_from(min64(schedule->slots, max64(usual, 1 + schedule->lanes_are_rows)),
-                          largest_group(target) / schedule->shares);
+    int slots = power_of_two_from(min64(all_slots, max64(usual, 1 + schedule->lanes_are_rows)),
+                                  largest_group(target) / schedule->shares);
     schedule->share_stride = schedule->lanes_are_rows ? slots : 1;
     schedule->group_size = slots * schedule->shares;
 }
 
+static struct size vector_axis(const struct row_schedule *schedule)
+{
+    return schedule->lanes_are_rows ? schedule->rows : schedule->length;
+}
+
 static bool set_width(const struct target *target, struct row_schedule *schedule, int width)
 {
-    int64_t extent = schedule->lanes_are_rows ? schedule->rows : schedule->length;
-    if (width > extent || (target->kind != TARGET_CPU && extent % width != 0))
+    struct size extent = vector_axis(schedule);
+    if (width > size_most(extent) ||
+        (target->kind != TARGET_CPU && !size_divides(width, extent, NULL)))
         return false;
     schedule->width = width;
-    schedule->slots = ceil_div(schedule->rows, schedule->lanes_are_rows ? width : 1);
-    schedule->vectors = ceil_div(schedule->length, schedule->lanes_are_rows ? 1 : width);
+    schedule->slots = size_ceil_div(schedule->rows, schedule->lanes_are_rows ? width : 1);
+    schedule->vectors = size_ceil_div(schedule->length, schedule->lanes_are_rows ? 1 : width);
     if (target->kind != TARGET_CPU)
         share_slots(target, schedule);
     return true;
@@ -84,7 +92,8 @@ static struct emitter cheapest_width(struct writer *writer, struct row_schedule 
         if (!set_width(writer->target, &schedule, width))
             continue;
         struct emitter emitter = emit_slot(writer, &schedule);
-        double cost = (double)emitter.cost * (double)(schedule.slots * schedule.vectors);
+        double cost =
+            (double)emitter.cost * (double)size_typical(size_mul(schedule.slots, schedule.vectors));
         if (least > 0 && cost >= least)
             break;
         least = cost;
@@ -102,14 +111,28 @@ static int widest_reduction(const struct kernel *kernel)
     return 4;
 }
 
+static void finish_slot(struct writer *writer, const struct emitter *emitter,
+                        struct row_schedule schedule)
+{
+    struct size extent = vector_axis(&schedule);
+    if (size_at_most(schedule.width, extent)) {
+        emitter_finish(emitter, "void OWN(compute)(PARAMS, int row, int slot)");
+        return;
+    }
+    set_width(writer->target, &schedule, 1);
+    struct emitter narrow = emit_slot(writer, &schedule);
+    finish_wide_and_narrow(emitter, &narrow, "slot", extent,
+                           schedule.lanes_are_rows ? extent : SIZE(1));
+}
+
 void write_row(struct writer *writer)
 {
     struct row_schedule schedule = rows_of(writer->kernel);
     struct emitter emitter = cheapest_width(writer, &schedule);
     writer->kind = "row";
     if (schedule.shares == 1) {
-        emitter_finish(&emitter, "void OWN(compute)(PARAMS, int row, int slot)");
-        write_map_grid(writer, 1, schedule.slots, emitter.cost * schedule.vectors);
+        finish_slot(writer, &emitter, schedule);
+        write_map_grid(writer, 1, schedule.slots, emitter.cost * size_typical(schedule.vectors));
         return;
     }
     emitter_finish(&emitter, "void OWN(reduce_slot)(PARAMS, int slot, int share, bool is_live,\n"
@@ -121,6 +144,6 @@ void write_row(struct writer *writer)
     writer_define(writer, "SHARES", schedule.shares);
     writer_define(writer, "SHARE_STRIDE", schedule.share_stride);
     writer_skeleton(writer, skeleton_row);
-    writer_grid(writer, ceil_div(schedule.slots, schedule.group_size / schedule.shares),
+    writer_grid(writer, size_ceil_div(schedule.slots, schedule.group_size / schedule.shares),
                 schedule.group_size);
 }

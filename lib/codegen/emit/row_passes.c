@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "codegen/emit/members.h"
+#include "codegen/emit/open_sizes.h"
 #include "graph/scalar.h"
 
 #include <inttypes.h>
@@ -30,7 +31,8 @@ struct slot {
     const struct member *members;
     int count, passes;
     struct state *states;
-    int64_t steps; // of an item in a pass
+    struct size steps; // of an item in a pass
+    int64_t most_steps;
     bool keeps;
     struct frame row; // at the start of the rows, where the members that are rows have values
 };
@@ -117,8 +119,8 @@ static bool on_cpu(const struct slot *slot)
 
 static void declare_kept(struct slot *slot)
 {
-    slot->keeps = on_cpu(slot) || slot->steps <= GPU_UNROLLED_STEPS;
-    int64_t values = find_kept(slot) * slot->steps * slot->schedule->width;
+    slot->keeps = on_cpu(slot) || (!slot->steps.open && slot->most_steps <= GPU_UNROLLED_STEPS);
+    int64_t values = find_kept(slot) * slot->most_steps * slot->schedule->width;
     if (values > (on_cpu(slot) ? CPU_KEPT_VALUES : GPU_KEPT_VALUES)) {
         slot->keeps = false;
         find_kept(slot);
@@ -127,7 +129,7 @@ static void declare_kept(struct slot *slot)
         if (slot->states[number].is_kept)
             emit_line(slot->emitter, "%s kept%d[%" PRId64 "];",
                       expression_type(slot->emitter, slot->members[number].node->dtype, true),
-                      number, slot->steps);
+                      number, slot->most_steps);
 }
 
 static const char *identity_of(const struct slot *slot, const struct node *node)
@@ -149,7 +151,7 @@ static const char *without_overlap(const struct slot *slot, const struct node *n
 {
     struct emitter *emitter = slot->emitter;
     int width = emitter->width;
-    if (slot->schedule->lanes_are_rows || slot->schedule->length % width == 0 ||
+    if (slot->schedule->lanes_are_rows || size_divides(width, slot->schedule->length, NULL) ||
         node->reduce.op == SCALAR_MIN || node->reduce.op == SCALAR_MAX)
         return value;
     const char *type = expression_type(emitter, node->dtype, true);
@@ -157,8 +159,8 @@ static const char *without_overlap(const struct slot *slot, const struct node *n
     text_printf(&text, "(%s)(0", type);
     for (int lane = 1; lane < width; lane++)
         text_printf(&text, ", %d", lane);
-    text_printf(&text, ") < (%s)(step * %d - %" PRId64 ") ? (%s)%s : %s",
-                register_type(node->dtype), width, slot->schedule->length - width, type,
+    text_printf(&text, ") < (%s)(step * %d - %s) ? (%s)%s : %s", register_type(node->dtype), width,
+                size_source(emitter->writer, size_sub(slot->schedule->length, width)), type,
                 identity_of(slot, node), value);
     return emit_variable(emitter, node->dtype, true, text_string(&text)).text;
 }
@@ -230,13 +232,14 @@ static void emit_steps(struct slot *slot, int pass, const char *first, const cha
 {
     struct emitter *emitter = slot->emitter;
     const struct row_schedule *schedule = slot->schedule;
-    bool whole = !on_cpu(slot) && slot->steps <= GPU_UNROLLED_STEPS;
+    bool whole = !on_cpu(slot) && !slot->steps.open && slot->most_steps <= GPU_UNROLLED_STEPS;
     emit_line(emitter, "#pragma unroll%s", whole ? "" : on_cpu(slot) ? " 1" : " 4");
     emit_open(emitter, "for (int step = %s; step < %s; step++)", first, end);
     if (schedule->shares > 1)
         emit_line(emitter, "int place = step * %d + share;", schedule->shares);
-    if (schedule->vectors % schedule->shares != 0)
-        emit_line(emitter, "if (place >= %" PRId64 ") continue;", schedule->vectors);
+    if (!size_divides(schedule->shares, schedule->vectors, NULL))
+        emit_line(emitter, "if (place >= %s) continue;",
+                  size_source(emitter->writer, schedule->vectors));
     emit_step(slot, pass);
     emit_close(emitter);
 }
@@ -258,19 +261,19 @@ static void start_accumulators(struct slot *slot, int pass, bool are_totals)
 static void emit_loops(struct slot *slot, int pass)
 {
     struct emitter *emitter = slot->emitter;
-    const char *steps = emit_format(emitter, "%" PRId64, slot->steps);
+    const char *steps = size_source(emitter->writer, slot->steps);
     start_accumulators(slot, pass, true);
-    if (slot->steps <= BLOCK_STEPS) {
+    if (slot->most_steps <= BLOCK_STEPS) {
         emit_steps(slot, pass, "0", steps);
         return;
     }
     int64_t block = BLOCK_STEPS;
-    while (block * block < slot->steps)
+    while (block * block < slot->most_steps)
         block *= 2;
     emit_line(emitter, "#pragma unroll 1");
     emit_open(emitter, "for (uint block = 0; block < %s; block += %" PRId64 ")", steps, block);
     start_accumulators(slot, pass, false);
-    emit_line(emitter, "int end = min(block + %" PRId64 ", %su);", block, steps);
+    emit_line(emitter, "int end = min(block + %" PRId64 ", (uint)%s);", block, steps);
     emit_steps(slot, pass, "block", "end");
     for (int number = 0; number < slot->count; number++) {
         const struct state *state = &slot->states[number];
@@ -382,9 +385,10 @@ struct emitter emit_slot(struct writer *writer, const struct row_schedule *sched
         .members = kernel->members.items,
         .count = kernel->members.count,
         .states = arena_new(writer->arena, struct state, (size_t)kernel->members.count),
-        .steps = ceil_div(schedule->vectors, schedule->shares),
+        .steps = size_ceil_div(schedule->vectors, schedule->shares),
         .row = start_of_rows(&emitter, schedule),
     };
+    slot.most_steps = size_most(slot.steps);
     find_levels(&slot);
     declare_kept(&slot);
     for (int pass = 0; pass < slot.passes; pass++) {

@@ -7,11 +7,11 @@
 enum { WARP_SIZE = 32 };
 
 struct row_schedule {
-    int64_t rows, length;
+    struct size rows, length;
     int width;
     bool lanes_are_rows; // else a vector's lanes are neighbours within one row
-    int64_t slots;       // rows, or vectors of rows
-    int64_t vectors;     // in one slot
+    struct size slots;   // rows, or vectors of rows
+    struct size vectors; // in one slot
     int shares;          // the items that divide a slot
     int share_stride;    // between their numbers
     int group_size;

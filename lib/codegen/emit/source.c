@@ -1,13 +1,16 @@
 #include "codegen/emit/source.h"
 
+#include "base/util.h"
 #include "codegen/emit/arguments.h"
 #include "codegen/emit/map.h"
 #include "codegen/emit/names.h"
+#include "codegen/emit/open_sizes.h"
 #include "codegen/emit/row.h"
 #include "codegen/emit/scalar_text.h"
 #include "codegen/writer.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
 
 extern const char skeleton_prelude[];
@@ -23,6 +26,8 @@ static bool body_is_a_function(const struct writer *writer)
 static void append_interface(struct text *text, const struct writer *writer)
 {
     text_printf(text, "#define GROUP_SIZE %d\n", writer->group_size);
+    if (writer->sizes.count)
+        text_printf(text, "typedef struct { int at[%d]; } OWN(size_block);\n", writer->sizes.count);
     text_printf(text, "#define PARAMS %s\n", spell_arguments(writer, AS_PARAMETER));
     text_printf(text, "#define ARGS %s\n", spell_arguments(writer, AS_NAME));
     text_printf(text,
@@ -82,11 +87,33 @@ static void write_root(struct writer *writer, const struct node *root)
 static bool check(const struct writer *writer)
 {
     struct error *error = writer->planning->graph->error;
-    if (writer->fault || writer->groups < 1 || writer->group_size < 1)
+    if (writer->fault || size_example(writer->groups) < 1 || writer->group_size < 1)
         return fail(error, ERROR_INTERNAL, "family %s %s", writer->kind,
                     writer->fault ? writer->fault : "set no grid");
-    return writer->groups <= INT32_MAX ||
+    struct open_fields *open = &writer->planning->open;
+    bool fits = require_int(open, writer->groups);
+    list_each (parameter, &writer->sizes) {
+        struct size most = size_mul(parameter->value, parameter->most_scale);
+        fits = fits && require_int(open, most) && require_int(open, size_sub(0, most));
+    }
+    // A pointer and an offset for each tensor, then the sizes and the first group.
+    int64_t bytes = 16 * writer->arguments.count + 4 * writer->sizes.count + 4;
+    if (writer->sizes.count && bytes > max64(writer->target->max_parameter_bytes, 256))
+        return fail(error, ERROR_UNSUPPORTED,
+                    "not supported: a %s kernel with %d open sizes on this device", writer->kind,
+                    writer->sizes.count);
+    return fits ||
            fail(error, ERROR_LIMIT_EXCEEDED, "a %s kernel has too many work-groups", writer->kind);
+}
+
+// As "1xNx384".
+static const char *name_of_space(struct arena *arena, const struct extents *space)
+{
+    struct text text = {.arena = arena};
+    for (int axis = 0; axis < space->rank; axis++)
+        text_printf(&text, space->dims[axis].open ? "%sN" : "%s%" PRId64, axis ? "x" : "",
+                    space->dims[axis].literal);
+    return space->rank ? text_string(&text) : "scalar";
 }
 
 bool write_kernel(struct arena *arena, struct planning *planning, const struct kernel *kernel,
@@ -105,15 +132,16 @@ bool write_kernel(struct arena *arena, struct planning *planning, const struct k
         write_row(&writer);
     else
         write_map(&writer);
+    keep_used_sizes(&writer);
     if (!check(&writer))
         return false;
 
     const char *body = assemble(&writer);
     struct digest digest = digest_of(body, strlen(body));
     const char *name = arena_printf(arena, "%s_%.28s_%.6s", writer.kind,
-                                    shape_text(&kernel->space).string, digest.hex);
+                                    name_of_space(arena, &kernel->space), digest.hex);
     *written = (struct written_kernel){
-        name, body, digest, writer.arguments, writer.groups, writer.group_size};
+        name, body, digest, writer.arguments, writer.sizes, writer.groups, writer.group_size};
     return true;
 }
 

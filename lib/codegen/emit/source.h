@@ -2,13 +2,15 @@
 #pragma once
 
 #include "base/digest.h"
+#include "codegen/emit/context.h"
 #include "codegen/planning.h"
 
 struct written_kernel {
     const char *name, *body;
     struct digest digest; // equal for equal kernels
     argument_list arguments;
-    int64_t groups;
+    size_parameters sizes;
+    struct size groups;
     int group_size;
 };
 

@@ -2,17 +2,17 @@
 
 #include "codegen/emit/accesses.h"
 #include "codegen/emit/branches.h"
+#include "codegen/emit/open_sizes.h"
 #include "graph/query.h"
 #include "passes/fusion/cost.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 static struct expression emit_iota(struct emitter *emitter, const struct node *node,
                                    const struct position *position)
 {
     const struct index *first = position->at[0];
-    int64_t step = 0;
+    struct size step;
     if (!index_is_vector(emitter, first))
         return emit_variable(emitter, node->dtype, false, index_text(emitter, first));
     if (!index_split_lane(emitter->indices, position->at[0], &first, &step))
@@ -20,7 +20,7 @@ static struct expression emit_iota(struct emitter *emitter, const struct node *n
     struct text text = {.arena = emitter->writer->arena};
     text_printf(&text, "%s + (int%d)(0", index_text(emitter, first), emitter->width);
     for (int lane = 1; lane < emitter->width; lane++)
-        text_printf(&text, ", %" PRId64, lane * step);
+        text_printf(&text, ", %s", size_source(emitter->writer, size_mul(lane, step)));
     text_append(&text, ")");
     return emit_variable(emitter, node->dtype, true, text_string(&text));
 }
@@ -74,6 +74,9 @@ struct expression emit_from_inputs(struct emitter *emitter, const struct node *n
     case PRIM_LITERAL:
         return (struct expression){literal_text(emitter->writer->arena, node->dtype, node->literal),
                                    false};
+    case PRIM_SIZE:
+        return emit_variable(emitter, node->dtype, false,
+                             size_as_long(emitter->writer, node->size));
     case PRIM_IOTA:
         return emit_iota(emitter, node, position);
     case PRIM_HOLE:

@@ -5,6 +5,7 @@
 #include "codegen/emit/accesses.h"
 #include "codegen/emit/arguments.h"
 #include "codegen/emit/members.h"
+#include "codegen/emit/open_sizes.h"
 #include "codegen/emit/values.h"
 
 #include <inttypes.h>
@@ -14,10 +15,16 @@ extern const char skeleton_map[];
 // Operations for a CPU's work-group: enough to hide its overhead, few enough to interrupt a launch.
 enum { LEAST_GROUP_WORK = 1 << 11, MOST_GROUP_WORK = 1 << 16, GROUPS_PER_CORE = 8 };
 
-void writer_define(struct writer *writer, const char *name, int64_t value)
+void(writer_define)(struct writer *writer, const char *name, struct size value)
 {
-    writer_define_text(
-        writer, name, arena_printf(writer->arena, value < 0 ? "(%" PRId64 ")" : "%" PRId64, value));
+    writer_define_text(writer, name, size_source(writer, value));
+}
+
+void writer_define_divisor(struct writer *writer, const char *name, struct size value)
+{
+    writer_define(writer, name, value);
+    writer_define_text(writer, arena_printf(writer->arena, "%s_INTO(x)", name),
+                       arena_printf(writer->arena, "(%s)", quotient_source(writer, "x", value)));
 }
 
 void writer_define_text(struct writer *writer, const char *name, const char *text)
@@ -30,32 +37,38 @@ void writer_skeleton(struct writer *writer, const char *source)
     text_printf(&writer->sections.skeletons, "%s\n", source);
 }
 
-void writer_grid(struct writer *writer, int64_t groups, int group_size)
+void(writer_grid)(struct writer *writer, struct size groups, int group_size)
 {
     writer->groups = groups;
     writer->group_size = group_size;
 }
 
-void write_map_grid(struct writer *writer, int64_t rows, int64_t steps, int64_t step_work)
+void(write_map_grid)(struct writer *writer, struct size rows, struct size steps, int64_t step_work)
 {
     const struct target *target = writer->target;
-    int64_t span = 1,
-            group_size = min64(target->kind == TARGET_NVIDIA ? 128 : 64, target->max_group_size);
+    struct size span = SIZE(1);
+    int64_t group_size = min64(target->kind == TARGET_NVIDIA ? 128 : 64, target->max_group_size);
     if (target->kind == TARGET_CPU) {
-        int64_t share = ceil_div(rows * steps, GROUPS_PER_CORE * max64(target->compute_units, 1));
-        span = min64(max64(share, LEAST_GROUP_WORK / step_work), MOST_GROUP_WORK / step_work + 1);
+        struct size share =
+            size_ceil_div(size_mul(rows, steps), GROUPS_PER_CORE * max64(target->compute_units, 1));
+        span = size_min(size_max(share, LEAST_GROUP_WORK / step_work),
+                        MOST_GROUP_WORK / step_work + 1);
         group_size = 1;
     }
-    int64_t pieces = ceil_div(steps, span), row_span = min64(max64(span / steps, 1), rows);
-    int64_t items = ceil_div(rows, row_span) * pieces;
+    struct size pieces = size_ceil_div(steps, span),
+                row_span = size_min(size_max(size_div(span, steps), 1), rows);
+    struct size items = size_mul(size_ceil_div(rows, row_span), pieces);
     writer_define(writer, "ROWS", rows);
     writer_define(writer, "STEPS", steps);
     writer_define(writer, "ROW_SPAN", row_span);
-    writer_define(writer, "STEP_SPAN", ceil_div(steps, pieces));
-    writer_define(writer, "PIECES", pieces);
+    writer_define(writer, "STEP_SPAN", size_ceil_div(steps, pieces));
+    writer_define(writer, "ROWS_ARE_EVEN", size_divides(row_span, rows, NULL));
+    writer_define(writer, "STEPS_ARE_EVEN",
+                  size_divides(size_ceil_div(steps, pieces), steps, NULL));
+    writer_define_divisor(writer, "PIECES", pieces);
     writer_define(writer, "ITEMS", items);
     writer_skeleton(writer, skeleton_map);
-    writer_grid(writer, ceil_div(items, group_size), (int)group_size);
+    writer_grid(writer, size_ceil_div(items, group_size), (int)group_size);
 }
 
 // A generated load or store.
@@ -69,7 +82,7 @@ struct accessor {
 
 static bool fits(struct writer *writer, const struct node *node, const struct access *access)
 {
-    if (shape_count(&access->view) == node_count(node) && access->axis >= 0 &&
+    if (size_is(extents_count(&access->view), node_count(node)) && access->axis >= 0 &&
         access->axis < access->view.rank)
         return true;
     writer->fault = "reaches a tensor through a view that does not fit it";
@@ -78,12 +91,12 @@ static bool fits(struct writer *writer, const struct node *node, const struct ac
 
 // The coordinates as parameters; or, with a value for that of the lanes, as arguments.
 static const char *coordinates(struct writer *writer, const struct access *access,
-                               const int64_t *first_lane)
+                               const char *first_lane)
 {
     struct text text = {.arena = writer->arena};
     for (int axis = 0; axis < access->view.rank; axis++) {
         if (first_lane && axis == access->axis)
-            text_printf(&text, ", %" PRId64, *first_lane);
+            text_printf(&text, ", %s", first_lane);
         else
             text_printf(&text, ", %si%d", first_lane ? "" : "int ", axis);
     }
@@ -97,14 +110,21 @@ static struct position position_of_access(struct emitter *emitter, const struct 
     struct position position = {{0}};
     for (int axis = 0; axis < access->view.rank; axis++) {
         const char *name = emit_format(emitter, "i%d", axis);
-        int64_t extent = access->view.dims[axis];
+        struct size extent = access->view.dims[axis];
         if (axis != access->axis || emitter->width == 1) {
             position.at[axis] = index_variable(emitter->indices, name, extent, 1U << axis);
             continue;
         }
+        if (extent.open && !size_divides(emitter->width, extent, NULL)) {
+            position.at[axis] = index_add(
+                emitter->indices, emitter->lane, 1,
+                index_variable(emitter->indices, name, size_sub(extent, emitter->width - 1), 0));
+            continue;
+        }
         const char *step = emit_format(emitter, "(uint)%s / %d", name, emitter->width);
-        position.at[axis] = index_add(emitter->indices, emitter->lane, emitter->width,
-                                      emit_index(emitter, step, extent / emitter->width, 0));
+        position.at[axis] =
+            index_add(emitter->indices, emitter->lane, emitter->width,
+                      emit_index(emitter, step, size_div(extent, emitter->width), 0));
     }
     return position_reshaped(emitter->indices, &position, &access->view, &node->shape);
 }
@@ -136,9 +156,8 @@ static void finish_accessor(struct emitter *emitter, const struct accessor *acce
                    accessor->passed ? emit_format(emitter, ", %s %s", type, accessor->passed) : "");
 }
 
-// Passes `width` lanes of the last vector, from `lane` on, to a function of that width.
-static void emit_piece(struct emitter *emitter, const struct accessor *accessor, int lane,
-                       int width)
+// Writes the accessor for a narrower vector, and returns its name.
+static const char *write_piece(struct emitter *emitter, const struct accessor *accessor, int width)
 {
     struct accessor piece = *accessor;
     piece.name = emit_format(emitter, "%s_tail%d", accessor->name, width);
@@ -146,14 +165,49 @@ static void emit_piece(struct emitter *emitter, const struct accessor *accessor,
     struct emitter own = emitter_for(emitter->writer, width);
     emit_whole_vector(&own, &piece);
     finish_accessor(&own, &piece);
+    return piece.name;
+}
 
+// Passes `width` lanes of the last vector, from `lane` on, to a function of that width.
+static void emit_piece(struct emitter *emitter, const struct accessor *accessor, int lane,
+                       int width)
+{
+    const struct access *access = &accessor->access;
+    const char *name = write_piece(emitter, accessor, width);
     int64_t first =
-        piece.access.view.dims[piece.access.axis] / emitter->width * emitter->width + lane;
+        access->view.dims[access->axis].literal / emitter->width * emitter->width + lane;
     const char *lanes = emit_format(emitter, ".s%.*s", width, &"0123456789abcdef"[lane]);
-    const char *passed = piece.passed ? emit_format(emitter, ", %s%s", piece.passed, lanes) : "";
+    const char *passed =
+        accessor->passed ? emit_format(emitter, ", %s%s", accessor->passed, lanes) : "";
     emit_line(emitter, "%s%s(ARGS%s%s);",
-              piece.stores ? "" : emit_format(emitter, "tail%s = ", lanes), piece.name,
-              coordinates(emitter->writer, &piece.access, &first), passed);
+              accessor->stores ? "" : emit_format(emitter, "tail%s = ", lanes), name,
+              coordinates(emitter->writer, access, emit_format(emitter, "%" PRId64, first)),
+              passed);
+}
+
+// Where the extent is open, a last, partial vector is taken a lane at a time.
+static void emit_open_tail(struct emitter *emitter, const struct accessor *accessor)
+{
+    const struct access *access = &accessor->access;
+    const char *name = write_piece(emitter, accessor, 1),
+               *place = emit_format(emitter, "i%d + lane", access->axis);
+    const char *extent = size_source(emitter->writer, access->view.dims[access->axis]);
+    const char *call =
+        emit_format(emitter, "%s(ARGS%s%s)", name, coordinates(emitter->writer, access, place),
+                    accessor->passed ? ", tail[lane]" : "");
+    emit_open(emitter, "if (i%d > %s - %d)", access->axis, extent, emitter->width);
+    emit_line(emitter, "%s tail[%d];", register_type(accessor->node->dtype), emitter->width);
+    if (accessor->passed)
+        emit_line(emitter, "vstore%d(%s, 0, tail);", emitter->width, accessor->passed);
+    emit_open_lane_loop(emitter);
+    if (accessor->stores)
+        emit_line(emitter, "if (%s < %s) %s;", place, extent, call);
+    else
+        emit_line(emitter, "tail[lane] = %s < %s ? %s : 0;", place, extent, call);
+    emit_close_lane_loop(emitter);
+    emit_line(emitter, "return%s;",
+              accessor->stores ? "" : emit_format(emitter, " vload%d(0, tail)", emitter->width));
+    emit_close(emitter);
 }
 
 // A last, partial vector is taken in pieces of falling powers of two, each of them aligned.
@@ -170,15 +224,18 @@ static void emit_tail(struct emitter *emitter, const struct accessor *accessor, 
 static void write_accessor(struct writer *writer, const struct accessor *accessor)
 {
     const struct access *access = &accessor->access;
-    int64_t extent = access->view.dims[access->axis];
-    int tail = (int)(extent % access->width);
+    struct size extent = access->view.dims[access->axis];
+    int tail = (int)(extent.literal % access->width);
+    bool has_whole = extent.open || extent.literal > tail;
     struct emitter emitter = emitter_for(writer, access->width);
-    if (tail && extent > tail) {
-        emit_open(&emitter, "if (i%d >= %" PRId64 ")", access->axis, extent - tail);
+    if (extent.open && !size_divides(access->width, extent, NULL))
+        emit_open_tail(&emitter, accessor);
+    if (tail && has_whole) {
+        emit_open(&emitter, "if (i%d >= %" PRId64 ")", access->axis, extent.literal - tail);
         emit_tail(&emitter, accessor, tail);
         emit_close(&emitter);
     }
-    if (extent > tail)
+    if (has_whole)
         emit_whole_vector(&emitter, accessor);
     else
         emit_tail(&emitter, accessor, tail);
@@ -227,15 +284,16 @@ bool writer_is_plain(struct writer *writer, int operand, struct access access,
     const struct tensor *tensor = locate(&emitter, operand, &access, &offset);
     if (!tensor)
         return false;
-    int64_t others = offset->constant | TENSOR_ALIGNMENT / (int64_t)dtype_size(tensor->dtype);
-    *plain =
-        (struct plain_operand){.dtype = tensor->dtype, .step = access.view.dims[access.axis] == 1};
+    int64_t others =
+        size_factor(offset->constant) | TENSOR_ALIGNMENT / (int64_t)dtype_size(tensor->dtype);
+    *plain = (struct plain_operand){.dtype = tensor->dtype,
+                                    .step = size_is(access.view.dims[access.axis], 1)};
     for (const struct term *term = offset->terms; term < offset->terms + offset->term_count;
          term++) {
         if (!(term->atom->tags >> access.axis & 1))
-            others |= term->factor;
+            others |= size_factor(term->factor);
         else if (term->atom->kind == ATOM_VARIABLE)
-            plain->step = term->factor;
+            plain->step = term->factor.literal;
         else
             return false;
     }
@@ -256,7 +314,7 @@ void writer_plain(struct writer *writer, const char *name, int operand, struct a
     struct pointer base =
         argument_pointer(writer, (struct argument){tensor, .skip = offset->constant});
     emit_line(&emitter, "return (global const %s *)(%s + (%s));", type, base.name,
-              index_text(&emitter, index_offset(emitter.indices, offset, -base.skip)));
+              index_text(&emitter, index_offset(emitter.indices, offset, size_sub(0, base.skip))));
     emitter_finish(&emitter, "global const %s *OWN(%s)(PARAMS%s)", type, name,
                    coordinates(writer, &access, NULL));
 }
@@ -293,12 +351,12 @@ static void define_own_memory(struct writer *writer, const char *name, struct te
     define_written(writer, name, arena_copy(writer->planning->graph->arena, &model, sizeof model));
 }
 
-void writer_scratch(struct writer *writer, const char *name, int64_t count)
+void writer_scratch(struct writer *writer, const char *name, struct size count)
 {
     define_own_memory(writer, name, (struct tensor){.dtype = DTYPE_F32, .count = count});
 }
 
-void writer_counters(struct writer *writer, const char *name, int64_t count)
+void writer_counters(struct writer *writer, const char *name, struct size count)
 {
     define_own_memory(writer, name,
                       (struct tensor){.dtype = DTYPE_I32, .count = count, .is_counters = true});

@@ -1,13 +1,14 @@
 #include "codegen/explain/report.h"
+#include "graph/sizes/describe.h"
 
 #include <jansson.h>
 #include <stdlib.h>
 
-static json_t *shape_json(const struct shape *shape)
+static json_t *shape_json(const struct extents *shape)
 {
     json_t *dims = json_array();
     for (int axis = 0; axis < shape->rank; axis++)
-        json_array_append_new(dims, json_integer(shape->dims[axis]));
+        json_array_append_new(dims, json_integer(size_example(shape->dims[axis])));
     return dims;
 }
 
@@ -50,10 +51,25 @@ static json_t *temporary_json(const struct plan *plan, const struct tensor *tens
 {
     return json_pack("{ss ss so sI sI si si}", "name", tensor_name(plan, tensor), "dtype",
                      dtype_name(tensor->dtype), "shape",
-                     shape_json(tensor->node ? &tensor->node->shape : &SHAPE(tensor->count)),
-                     "offset", (json_int_t)tensor->block.offset, "bytes",
-                     (json_int_t)tensor_bytes(tensor), "first_launch", tensor->block.first + 1,
-                     "last_launch", tensor->block.last + 1);
+                     shape_json(tensor->node ? &tensor->node->shape : &EXTENTS(tensor->count)),
+                     "offset", (json_int_t)size_example(tensor->block.open_offset), "bytes",
+                     (json_int_t)size_example(tensor_bytes(tensor)), "first_launch",
+                     tensor->block.first + 1, "last_launch", tensor->block.last + 1);
+}
+
+static void add_conditions(json_t *document, const struct plan *plan)
+{
+    const struct graph *graph = plan->planning->graph;
+    condition_texts texts = describe_conditions(graph->arena, graph->sizes);
+    json_t *conditions = json_array(), *example = json_object();
+    list_each (text, &texts)
+        json_array_append_new(conditions, json_string(printable(plan, *text)));
+    list_each (input, &plan->inputs) {
+        struct extents shape = extents_of(&input->shape);
+        json_object_set_new(example, printable(plan, input->name), shape_json(&shape));
+    }
+    json_object_set_new(document, "conditions", conditions);
+    json_object_set_new(document, "example", example);
 }
 
 void explain_as_json(struct text *text, const struct plan *plan)
@@ -71,6 +87,8 @@ void explain_as_json(struct text *text, const struct plan *plan)
         (json_int_t)plan_flops(plan), "weight_bytes", (json_int_t)plan->weight_bytes, "arena_bytes",
         (json_int_t)plan->arena_bytes, "live_bytes", (json_int_t)plan->live_bytes, "launches",
         launches, "temporaries", temporaries);
+    if (plan->planning->graph->sizes)
+        add_conditions(document, plan);
     char *dumped = json_dumps(document, JSON_INDENT(2));
     if (!dumped)
         out_of_memory();

@@ -52,10 +52,10 @@ const char *stored_shape(const struct plan *plan, const struct tensor *tensor)
     if (!tensor->node)
         return "scratch";
     const struct order *order = &value_of(plan->planning->fusion, tensor->node)->order;
-    struct shape shape = tensor->node->shape;
+    struct extents shape = tensor->node->shape;
     for (int i = 0; i < shape.rank; i++)
         shape.dims[i] = tensor->node->shape.dims[order->axes[i]];
-    return arena_printf(arena_of(plan), "%s", shape_text(&shape).string);
+    return arena_printf(arena_of(plan), "%s", extents_text(&shape).string);
 }
 
 const char *amount(const struct plan *plan, int64_t count, const char *unit)

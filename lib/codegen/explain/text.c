@@ -1,9 +1,10 @@
 #include "codegen/explain/report.h"
+#include "graph/sizes/describe.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { COLUMNS = 84 };
+enum { COLUMNS = 84, MOST_SHOWN_INPUTS = 4 };
 #define INDENT "              "
 
 static void append_nodes(struct text *text, const struct plan *plan, const struct report *report)
@@ -34,7 +35,7 @@ static void append_tensors(struct text *text, const struct plan *plan, const str
         if (argument->is_written != written || !tensor->node)
             continue;
         if (tensor->space == SPACE_WEIGHTS) {
-            weight_bytes += tensor_bytes(tensor);
+            weight_bytes += tensor_bytes(tensor).literal;
             continue;
         }
         text_printf(text, "%s%s", separator, tensor_name(plan, tensor));
@@ -78,10 +79,29 @@ static void append_memory(struct text *text, const struct plan *plan)
         const struct tensor *tensor = *item;
         const struct block *block = &tensor->block;
         text_printf(text, "%8s %12" PRId64 " %12" PRId64 " %11s  %-8s %s\n",
-                    tensor_name(plan, tensor), block->offset, tensor_bytes(tensor),
+                    tensor_name(plan, tensor), size_example(block->open_offset),
+                    size_example(tensor_bytes(tensor)),
                     arena_printf(text->arena, "%d-%d", block->first + 1, block->last + 1),
                     dtype_name(tensor->dtype), stored_shape(plan, tensor));
     }
+}
+
+static void append_conditions(struct text *text, const struct plan *plan)
+{
+    const struct sizes *sizes = plan->planning->graph->sizes;
+    if (!sizes)
+        return;
+    condition_texts conditions = describe_conditions(text->arena, sizes);
+    list_each (condition, &conditions)
+        text_printf(text, "%-8s %s\n", condition == conditions.items ? "Where" : "",
+                    printable(plan, *condition));
+    text_append(text, "Figures  are for");
+    int count = 0;
+    list_each (input, &plan->inputs)
+        if (input->open_axes && count++ < MOST_SHOWN_INPUTS)
+            text_printf(text, "%s %s=%s", count > 1 ? "," : "", printable(plan, input->name),
+                        shape_text(&input->shape).string);
+    text_append(text, count > MOST_SHOWN_INPUTS ? ", and so on\n" : "\n");
 }
 
 void explain_as_text(struct text *text, const struct plan *plan)
@@ -92,6 +112,7 @@ void explain_as_text(struct text *text, const struct plan *plan)
     text_printf(text, "Memory   %s of weights; an arena of %s, with at most %s live\n",
                 amount(plan, plan->weight_bytes, "B"), amount(plan, plan->arena_bytes, "B"),
                 amount(plan, plan->live_bytes, "B"));
+    append_conditions(text, plan);
     if (plan->problems.count)
         text_append(
             text, "Methods  m0 by n0 is the tile of one work-item; docs/targets.md has the rest\n");

@@ -7,7 +7,7 @@
 struct array host_literal(const struct node *node, const struct array *inputs)
 {
     (void)inputs;
-    struct array result = array_new(node->dtype, node->shape);
+    struct array result = array_new(node->dtype, node_shape(node));
     scalar_store(result.data, result.dtype, 0, node->literal);
     return result;
 }
@@ -15,25 +15,25 @@ struct array host_literal(const struct node *node, const struct array *inputs)
 struct array host_iota(const struct node *node, const struct array *inputs)
 {
     (void)inputs;
-    struct array result = array_new(node->dtype, node->shape);
-    for (int64_t i = 0; i < node->shape.dims[0]; i++)
+    struct array result = array_new(node->dtype, node_shape(node));
+    for (int64_t i = 0; i < node->shape.dims[0].literal; i++)
         scalar_store(result.data, result.dtype, i, (union scalar){.integer = i});
     return result;
 }
 
 struct array host_reshape(const struct node *node, const struct array *inputs)
 {
-    return array_reshape(inputs, node->shape);
+    return array_reshape(inputs, node_shape(node));
 }
 
 struct array host_strided(const struct node *node, const struct array *inputs)
 {
     const struct strided_map *map = &node->strided;
     struct array view = array_share(inputs);
-    view.shape = node->shape;
+    view.shape = node_shape(node);
     memset(view.strides, 0, sizeof view.strides);
     for (int axis = 0; axis < inputs->shape.rank; axis++) {
-        view.data = array_at(&view, map->start[axis] * inputs->strides[axis]);
+        view.data = array_at(&view, map->start[axis].literal * inputs->strides[axis]);
         if (map->from[axis] >= 0)
             view.strides[map->from[axis]] = map->step[axis] * inputs->strides[axis];
     }
@@ -66,12 +66,12 @@ static enum dtype widest_dtype(const struct node *node, const struct array *inpu
 
 struct array host_pad(const struct node *node, const struct array *inputs)
 {
-    struct array result = array_new(widest_dtype(node, inputs), node->shape), inside = result;
+    struct array result = array_new(widest_dtype(node, inputs), node_shape(node)), inside = result;
     struct array value = array_cast(&inputs[1], result.dtype);
     for (int axis = 0; axis < node->shape.rank; axis++) {
-        int64_t start = node->pad_before[axis], end = start + inputs->shape.dims[axis];
+        int64_t start = node->pad_before[axis].literal, end = start + inputs->shape.dims[axis];
         fill(section(inside, axis, 0, start), &value);
-        fill(section(inside, axis, end, node->shape.dims[axis] - end), &value);
+        fill(section(inside, axis, end, node->shape.dims[axis].literal - end), &value);
         inside = section(inside, axis, start, end - start);
     }
     array_copy(&inside, inputs);
@@ -81,7 +81,7 @@ struct array host_pad(const struct node *node, const struct array *inputs)
 
 struct array host_concat(const struct node *node, const struct array *inputs)
 {
-    struct array result = array_new(widest_dtype(node, inputs), node->shape);
+    struct array result = array_new(widest_dtype(node, inputs), node_shape(node));
     int64_t start = 0;
     for (int i = 0; i < node->input_count; i++) {
         int64_t count = inputs[i].shape.dims[node->concat_axis];
@@ -133,8 +133,8 @@ struct array host_gather(const struct node *node, const struct array *inputs)
 {
     struct gathering gathering = {
         .arrays = {
-            array_new(inputs->dtype, node->shape),
-            {.dtype = inputs->dtype, .shape = node->shape, .data = inputs->data},
+            array_new(inputs->dtype, node_shape(node)),
+            {.dtype = inputs->dtype, .shape = node_shape(node), .data = inputs->data},
         }};
     int count = GATHER_INDICES;
     for (int axis = 0; axis < inputs->shape.rank; axis++) {
@@ -168,11 +168,11 @@ static void update_row(const struct node *node, struct array row, struct array u
 struct array host_scatter(const struct node *node, const struct array *inputs)
 {
     const struct array *rows = &inputs[1];
-    struct array result = array_new(working_dtype(node->dtype), node->shape);
+    struct array result = array_new(working_dtype(node->dtype), node_shape(node));
     array_copy(&result, inputs);
     for (int64_t i = 0; i < rows->shape.dims[0]; i++) {
         int64_t row = scalar_load(rows->data, rows->dtype, i * rows->strides[0]).integer;
-        if (row >= 0 && row < node->shape.dims[0])
+        if (row >= 0 && row < node->shape.dims[0].literal)
             update_row(node, section(result, 0, row, 1), section(inputs[2], 0, i, 1));
     }
     return result;

@@ -116,7 +116,7 @@ static struct array transposed(struct array array)
 // Vectors lie along the result's longer side.
 static bool is_tall(const struct node *node)
 {
-    return node->shape.dims[1] > node->shape.dims[2];
+    return node->shape.dims[1].literal > node->shape.dims[2].literal;
 }
 
 static void multiply_into(const struct node *node, const struct array *inputs,
@@ -134,9 +134,11 @@ static void multiply_into(const struct node *node, const struct array *inputs,
 
 struct array host_matmul(const struct node *node, const struct array *inputs)
 {
-    const int64_t *dims = node->shape.dims;
-    struct array result = array_new(working_dtype(node->dtype),
-                                    is_tall(node) ? SHAPE(dims[0], dims[2], dims[1]) : node->shape);
+    const struct shape shape = node_shape(node);
+    const int64_t *dims = shape.dims;
+    struct array result =
+        array_new(working_dtype(node->dtype),
+                  is_tall(node) ? SHAPE(dims[0], dims[2], dims[1]) : node_shape(node));
     multiply_into(node, inputs, &result);
     return is_tall(node) ? transposed(result) : result;
 }
@@ -148,7 +150,7 @@ bool host_matmul_is_dense(const struct node *node, enum dtype dtype)
 
 struct array host_matmul_in_place(const struct node *node, const struct array *inputs, void *out)
 {
-    struct array result = array_borrow(working_dtype(node->dtype), node->shape, out);
+    struct array result = array_borrow(working_dtype(node->dtype), node_shape(node), out);
     multiply_into(node, inputs, &result);
     return result;
 }

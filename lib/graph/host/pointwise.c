@@ -79,7 +79,7 @@ struct array host_pointwise(const struct node *node, const struct array *inputs)
 {
     if (node->op == SCALAR_CAST)
         return array_cast(inputs, node->dtype);
-    struct array arrays[THIRD + 1] = {array_new(working_dtype(node->dtype), node->shape)};
+    struct array arrays[THIRD + 1] = {array_new(working_dtype(node->dtype), node_shape(node))};
     for (int i = 0; i < node->input_count; i++)
         arrays[FIRST + i] = array_cast(&inputs[i], working_dtype(inputs[i].dtype));
     struct walk walk;

@@ -4,6 +4,12 @@
 
 #include "graph/host/array.h"
 
+// A constant's extents are literals.
+static inline struct shape node_shape(const struct node *node)
+{
+    return example_shape(&node->shape);
+}
+
 static inline enum dtype working_dtype(enum dtype dtype)
 {
     return dtype == DTYPE_F16 ? DTYPE_F32 : dtype;

@@ -18,9 +18,10 @@ static void reduce_row(enum scalar_op op, union scalar *totals, const struct arr
 struct array host_reduce(const struct node *node, const struct array *inputs)
 {
     // Either dtype has the layout of a union scalar.
-    struct array wide = array_new(dtype_is_float(node->dtype) ? DTYPE_F64 : DTYPE_I64, node->shape);
+    struct array wide =
+        array_new(dtype_is_float(node->dtype) ? DTYPE_F64 : DTYPE_I64, node_shape(node));
     union scalar *totals = (union scalar *)wide.data;
-    for (int64_t i = 0, count = node_count(node); i < count; i++)
+    for (int64_t i = 0, count = typical_count(node); i < count; i++)
         totals[i] = scalar_identity(node->reduce.op, node->dtype);
     struct array arrays[] = {*inputs, wide};
     for (int axis = 0; axis < node->shape.rank; axis++)
@@ -57,8 +58,9 @@ static union scalar line_get(const struct line *line, int64_t i)
 
 struct array host_cumsum(const struct node *node, const struct array *inputs)
 {
-    struct array result = array_new(working_dtype(node->dtype), node->shape);
-    for (int64_t number = 0; number < node->shape.dims[0] * node->shape.dims[2]; number++) {
+    struct array result = array_new(working_dtype(node->dtype), node_shape(node));
+    for (int64_t number = 0; number < node->shape.dims[0].literal * node->shape.dims[2].literal;
+         number++) {
         struct line in = line_at(inputs, number), out = line_at(&result, number);
         union scalar total = scalar_identity(SCALAR_ADD, in.dtype);
         for (int64_t i = 0; i < in.length; i++) {
@@ -96,10 +98,11 @@ static int compare_positions(const void *first, const void *second, void *contex
 
 struct array host_topk(const struct node *node, const struct array *inputs)
 {
-    struct array result = array_new(DTYPE_I32, node->shape);
+    struct array result = array_new(DTYPE_I32, node_shape(node));
     struct array scratch = array_new(DTYPE_I32, SHAPE(inputs->shape.dims[1]));
     int32_t *positions = (int32_t *)scratch.data;
-    for (int64_t number = 0; number < node->shape.dims[0] * node->shape.dims[2]; number++) {
+    for (int64_t number = 0; number < node->shape.dims[0].literal * node->shape.dims[2].literal;
+         number++) {
         struct ranking ranking = {line_at(inputs, number), node->topk_largest};
         for (int32_t i = 0; i < ranking.line.length; i++)
             positions[i] = i;

@@ -18,7 +18,7 @@ struct site {
 static struct taps find_taps(const struct window *window, int axis, int64_t extent,
                              int64_t position)
 {
-    int64_t origin = position * window->stride[axis] - window->pad_before[axis];
+    int64_t origin = position * window->stride[axis] - window->pad_before[axis].literal;
     int64_t dilation = window->dilation[axis], size = window->size[axis];
     int64_t end = min64(size, ceil_div(max64(extent - origin, 0), dilation));
     return (struct taps){
@@ -26,14 +26,15 @@ static struct taps find_taps(const struct window *window, int axis, int64_t exte
         .dilation = dilation,
         .first = min64(end, ceil_div(max64(-origin, 0), dilation)),
         .end = end,
-        .padded =
-            min64(size, ceil_div(max64(extent + window->pad_after[axis] - origin, 0), dilation)),
+        .padded = min64(
+            size, ceil_div(max64(extent + window->pad_after[axis].literal - origin, 0), dilation)),
     };
 }
 
 static struct site find_site(const struct node *node, const struct window *window, int64_t element)
 {
-    const int64_t *out = node->shape.dims, *in = node->inputs[0]->shape.dims;
+    const struct shape shapes[] = {node_shape(node), node_shape(node->inputs[0])};
+    const int64_t *out = shapes[0].dims, *in = shapes[1].dims;
     int64_t pixel = element / out[3];
     return (struct site){
         .image = pixel / out[2] / out[1],
@@ -76,8 +77,8 @@ static union scalar pool_at(const struct node *node, const struct array *x, cons
 
 struct array host_pool(const struct node *node, const struct array *inputs)
 {
-    struct array result = array_new(working_dtype(node->dtype), node->shape);
-    for (int64_t i = 0, count = node_count(node); i < count; i++) {
+    struct array result = array_new(working_dtype(node->dtype), node_shape(node));
+    for (int64_t i = 0, count = typical_count(node); i < count; i++) {
         struct site site = find_site(node, &node->pool.window, i);
         scalar_store(result.data, result.dtype, i, pool_at(node, inputs, &site));
     }
@@ -88,7 +89,8 @@ static union scalar convolve_at(const struct node *node, const struct array *x,
                                 const struct array *weights, const struct site *site)
 {
     int64_t depth = weights->shape.dims[1];
-    int64_t first_channel = site->channel / (node->shape.dims[3] / node->conv.groups) * depth;
+    int64_t first_channel =
+        site->channel / (node->shape.dims[3].literal / node->conv.groups) * depth;
     union scalar total = scalar_identity(SCALAR_ADD, node->dtype);
     for (int64_t row = site->rows.first; row < site->rows.end; row++)
         for (int64_t column = site->columns.first; column < site->columns.end; column++)
@@ -103,8 +105,8 @@ static union scalar convolve_at(const struct node *node, const struct array *x,
 
 struct array host_conv(const struct node *node, const struct array *inputs)
 {
-    struct array result = array_new(working_dtype(node->dtype), node->shape);
-    for (int64_t i = 0, count = node_count(node); i < count; i++) {
+    struct array result = array_new(working_dtype(node->dtype), node_shape(node));
+    for (int64_t i = 0, count = typical_count(node); i < count; i++) {
         struct site site = find_site(node, &node->conv.window, i);
         scalar_store(result.data, result.dtype, i,
                      convolve_at(node, &inputs[0], &inputs[1], &site));

@@ -4,8 +4,10 @@
 #include "ops/constant.h"
 #include "ops/fields.h"
 #include "ops/lowerings.h"
+#include "ops/size_values.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 static struct node *tensor_attribute(struct call *call)
 {
@@ -28,7 +30,7 @@ struct node *lower_constant_node(struct call *call)
         return ir_real(graph, DTYPE_F32, call_real(call, "value_float"));
     if (call_has(call, "value_ints")) {
         struct ints ints = call_ints(call, "value_ints");
-        return ir_weight(graph, DTYPE_I64, SHAPE(ints.count), ints.items);
+        return ir_weight(graph, DTYPE_I64, EXTENTS(ints.count), ints.items);
     }
     if (!call_has(call, "value_floats"))
         return tensor_attribute(call);
@@ -36,7 +38,7 @@ struct node *lower_constant_node(struct call *call)
     float *items = arena_new(graph->arena, float, (size_t)reals.count);
     for (int i = 0; i < reals.count; i++)
         items[i] = (float)reals.items[i];
-    return ir_weight(graph, DTYPE_F32, SHAPE(reals.count), items);
+    return ir_weight(graph, DTYPE_F32, EXTENTS(reals.count), items);
 }
 
 static union scalar first_element(struct graph *graph, struct node *x)
@@ -48,15 +50,15 @@ static union scalar first_element(struct graph *graph, struct node *x)
 struct node *lower_constant_of_shape(struct call *call)
 {
     struct graph *graph = call->graph;
-    struct shape shape;
-    if (!shape_from_ints(call, call_ints(call, "shape"), &shape))
+    struct extents shape;
+    if (!shape_from_sizes(call, call_sizes(call, "shape"), &shape))
         return NULL;
     if (!call_has(call, "value"))
         return ir_zeros(graph, DTYPE_F32, shape);
     struct node *value = tensor_attribute(call);
     if (!value)
         return NULL;
-    if (node_count(value) != 1)
+    if (!size_is(node_count(value), 1))
         return refuse(graph, "'value' must have one element, not shape %s", SHAPE_OF(value));
     return ir_broadcast(graph, ir_literal(graph, value->dtype, first_element(graph, value)), shape);
 }
@@ -70,18 +72,18 @@ static int clamp_axis(int64_t axis, int rank)
 struct node *lower_shape(struct call *call)
 {
     struct graph *graph = call->graph;
-    const struct shape *shape = &call_input(call, "x")->shape;
+    const struct extents *shape = &call_input(call, "x")->shape;
     int end = call_has(call, "end") ? clamp_axis(call_int(call, "end"), shape->rank) : shape->rank;
     struct node *extents[MAX_RANK];
     int count = 0;
     for (int axis = clamp_axis(call_int(call, "start"), shape->rank); axis < end; axis++)
-        extents[count++] = along_axis(graph, ir_integer(graph, DTYPE_I64, shape->dims[axis]), 0, 1);
-    return count ? ir_concat(graph, extents, count, 0) : ir_zeros(graph, DTYPE_I64, SHAPE(0));
+        extents[count++] = along_axis(graph, ir_size(graph, DTYPE_I64, shape->dims[axis]), 0, 1);
+    return count ? ir_concat(graph, extents, count, 0) : ir_zeros(graph, DTYPE_I64, EXTENTS(0));
 }
 
 struct node *lower_size(struct call *call)
 {
-    return ir_integer(call->graph, DTYPE_I64, node_count(call_input(call, "x")));
+    return ir_size(call->graph, DTYPE_I64, node_count(call_input(call, "x")));
 }
 
 // As a float, which is exact for any count that a tensor can have.
@@ -94,12 +96,41 @@ static double integer_steps(int64_t start, int64_t limit, int64_t delta)
     return (double)steps;
 }
 
+// Of whole numbers, in any dtype.
+static struct node *open_range(struct call *call)
+{
+    struct graph *graph = call->graph;
+    const struct size *start = size_elements(graph, call_input(call, "start"));
+    const struct size *limit = size_elements(graph, call_input(call, "limit"));
+    const struct size *delta = size_elements(graph, call_input(call, "delta"));
+    if (!start || !limit || !delta) {
+        fix_sizes_of(graph, call_input(call, "start"));
+        fix_sizes_of(graph, call_input(call, "limit"));
+        fix_sizes_of(graph, call_input(call, "delta"));
+        return NULL;
+    }
+    int64_t step = decide_value(*delta);
+    if (step == 0)
+        return refuse(graph, "'delta' cannot be 0");
+    struct size distance = step > 0 ? size_sub(*limit, *start) : size_sub(*start, *limit);
+    struct size count =
+        decide_at_most(1, distance) ? size_ceil_div(distance, llabs(step)) : SIZE(0);
+    struct node *y =
+        FORMULA(call, "start + at * delta", {"start", ir_size(graph, DTYPE_I64, *start)},
+                {"at", ir_cast(graph, ir_iota(graph, count), DTYPE_I64)},
+                {"delta", ir_integer(graph, DTYPE_I64, step)});
+    return ir_cast(graph, y, call->dtype);
+}
+
 struct node *lower_range(struct call *call)
 {
     struct graph *graph = call->graph;
     if (!check_scalar(call, "start") || !check_scalar(call, "limit") ||
         !check_scalar(call, "delta"))
         return NULL;
+    if (!call_input(call, "start")->is_constant || !call_input(call, "limit")->is_constant ||
+        !call_input(call, "delta")->is_constant)
+        return open_range(call);
     union scalar start = first_element(graph, call_input(call, "start"));
     union scalar limit = first_element(graph, call_input(call, "limit"));
     union scalar delta = first_element(graph, call_input(call, "delta"));
@@ -111,8 +142,9 @@ struct node *lower_range(struct call *call)
     if (!(count <= INT32_MAX))
         return refuse(graph, "the range would have %g elements", count);
     enum dtype wide = is_float ? DTYPE_F64 : DTYPE_I64;
-    struct node *y = FORMULA(call, "start + at * delta", {"start", ir_literal(graph, wide, start)},
-                             {"at", ir_cast(graph, ir_iota(graph, (int64_t)fmax(count, 0)), wide)},
-                             {"delta", ir_literal(graph, wide, delta)});
+    struct node *y =
+        FORMULA(call, "start + at * delta", {"start", ir_literal(graph, wide, start)},
+                {"at", ir_cast(graph, ir_iota(graph, SIZE((int64_t)fmax(count, 0))), wide)},
+                {"delta", ir_literal(graph, wide, delta)});
     return ir_cast(graph, y, call->dtype);
 }

@@ -17,8 +17,9 @@ struct band {
 struct axis {
     LIST(struct band) bands;   // in the order of their phases, without those that have no taps
     int64_t tap_step, spacing; // from one tap of a phase to its next: in t, and in j
-    int64_t first, count;      // the values of q that are computed
-    int64_t start, extent;     // of the result, within the interleaved phases
+    int64_t first,
+        start; // the first q that is computed, and the result's place in the interleaved phases
+    struct size count, extent; // of those values of q, and of the result
 };
 
 struct layer {
@@ -29,28 +30,29 @@ struct layer {
     struct axis axes[2];
 };
 
-static bool read_output_extents(struct call *call, struct geometry *geometry, int64_t *extents)
+static bool read_output_extents(struct call *call, struct geometry *geometry, struct size *extents)
 {
     struct window *window = &geometry->window;
-    int64_t extra[2] = {0, 0};
+    int64_t extra[2] = {0, 0}, wanted[2] = {1, 1};
     struct ints given = call_ints(call, "output_shape");
     if (!read_per_axis(call, "output_padding", geometry->rank, 0, (int64_t *[]){extra}, 1) ||
-        !read_per_axis(call, "output_shape", geometry->rank, 1, (int64_t *[]){extents}, 1))
+        !read_per_axis(call, "output_shape", geometry->rank, 1, (int64_t *[]){wanted}, 1))
         return false;
     for (int axis = 2 - geometry->rank; axis < 2; axis++) {
-        int64_t in = geometry->x->shape.dims[1 + axis];
-        if (!check_shape(call->graph, &SHAPE(span_of(window, axis))))
+        struct size in = geometry->x->shape.dims[1 + axis];
+        if (!check_shape(call->graph, &EXTENTS(span_of(window, axis))))
             return false;
-        int64_t full = (in - 1) * window->stride[axis] + span_of(window, axis) + extra[axis];
-        if (!given.count && pads_to_same(call))
-            extents[axis] = in * window->stride[axis];
+        struct size full = size_add(size_mul(size_sub(in, 1), window->stride[axis]),
+                                    span_of(window, axis) + extra[axis]);
+        extents[axis] = given.count ? SIZE(wanted[axis]) : size_mul(in, window->stride[axis]);
         if (given.count || pads_to_same(call))
-            share_padding(call, window, axis, full - extents[axis]);
+            share_padding(call, window, axis, SIZE(decide_value(size_sub(full, extents[axis]))));
         else
-            extents[axis] = full - window->pad_before[axis] - window->pad_after[axis];
-        if (in < 1 || extents[axis] < 1)
+            extents[axis] =
+                size_sub(full, size_add(window->pad_before[axis], window->pad_after[axis]));
+        if (size_is(in, 0) || !decide_at_most(1, extents[axis]))
             return refuse(call->graph, "the output would have an extent of %" PRId64,
-                          in < 1 ? 0 : extents[axis]);
+                          size_is(in, 0) ? 0 : size_example(extents[axis]));
     }
     return true;
 }
@@ -86,16 +88,17 @@ static int64_t reach_of(const struct axis *axis, const struct band *band)
     return band->delay + (band->taps - 1) * axis->spacing;
 }
 
-static void find_range(struct layer *layer, int d, int64_t extent)
+static void find_range(struct layer *layer, int d, struct size extent)
 {
     struct axis *axis = &layer->axes[d];
     int64_t stride = layer->geometry.window.stride[d],
-            before = layer->geometry.window.pad_before[d];
+            before = layer->geometry.window.pad_before[d].literal;
     axis->first = before / stride;
     list_each (band, &axis->bands)
         axis->first = min64(axis->first, reach_of(axis, band));
-    int64_t end = max64(ceil_div(before + extent, stride), layer->geometry.x->shape.dims[1 + d]);
-    axis->count = end - axis->first;
+    struct size end = size_max(size_ceil_div(size_add(extent, before), stride),
+                               layer->geometry.x->shape.dims[1 + d]);
+    axis->count = size_sub(end, axis->first);
     axis->start = before - axis->first * stride;
     axis->extent = extent;
 }
@@ -105,13 +108,13 @@ static struct node *filters_of(const struct layer *layer, const struct band *con
 {
     struct graph *graph = layer->call->graph;
     struct node *w = layer->w;
-    int64_t ins = w->shape.dims[0] / layer->groups;
-    struct shape split = SHAPE(layer->groups, ins, w->shape.dims[1], 0, 0, 0, 0);
+    int64_t ins = size_example(w->shape.dims[0]) / layer->groups;
+    struct extents split = EXTENTS(layer->groups, ins, w->shape.dims[1], 0, 0, 0, 0);
     for (int d = 0; d < 2; d++) {
         int64_t size = layer->geometry.window.size[d], step = min64(layer->axes[d].tap_step, size);
         w = ir_pad_to_multiple(graph, w, 2 + d, step);
-        split.dims[3 + 2 * d] = ceil_div(size, step);
-        split.dims[4 + 2 * d] = step;
+        split.dims[3 + 2 * d] = SIZE(ceil_div(size, step));
+        split.dims[4 + 2 * d] = SIZE(step);
     }
     w = ir_reshape(graph, w, split);
     for (int d = 0; d < 2; d++) {
@@ -121,22 +124,22 @@ static struct node *filters_of(const struct layer *layer, const struct band *con
     w = ir_transpose(graph, w, (int[]){0, 4, 6, 2, 1, 3, 5});
     if (!w)
         return NULL;
-    return ir_reshape(graph, w,
-                      SHAPE(extent_between(&w->shape, 0, 4), ins, bands[0]->taps, bands[1]->taps));
+    return ir_reshape(
+        graph, w, EXTENTS(extent_between(&w->shape, 0, 4), ins, bands[0]->taps, bands[1]->taps));
 }
 
 // [N, rows, columns, G, phases, O/G]
-static struct shape part_shape(const struct layer *layer, int64_t phases)
+static struct extents part_shape(const struct layer *layer, int64_t phases)
 {
-    return SHAPE(layer->geometry.x->shape.dims[0], layer->axes[0].count, layer->axes[1].count,
-                 layer->groups, phases, layer->w->shape.dims[1]);
+    return EXTENTS(layer->geometry.x->shape.dims[0], layer->axes[0].count, layer->axes[1].count,
+                   layer->groups, phases, layer->w->shape.dims[1]);
 }
 
 // As [G, 1, O/G], or NULL.
 static struct node *bias_of(const struct layer *layer)
 {
     return ir_reshape(layer->call->graph, call_input(layer->call, "b"),
-                      SHAPE(layer->groups, 1, layer->w->shape.dims[1]));
+                      EXTENTS(layer->groups, 1, layer->w->shape.dims[1]));
 }
 
 static struct node *add_bias(const struct layer *layer, struct node *y, int64_t phases)
@@ -144,9 +147,9 @@ static struct node *add_bias(const struct layer *layer, struct node *y, int64_t 
     struct graph *graph = layer->call->graph;
     if (!y || !call_has(layer->call, "b"))
         return y;
-    struct node *b =
-        ir_broadcast(graph, bias_of(layer), SHAPE(layer->groups, phases, layer->w->shape.dims[1]));
-    return ir_binary(graph, SCALAR_ADD, y, ir_reshape(graph, b, SHAPE(y->shape.dims[3])));
+    struct node *b = ir_broadcast(graph, bias_of(layer),
+                                  EXTENTS(layer->groups, phases, layer->w->shape.dims[1]));
+    return ir_binary(graph, SCALAR_ADD, y, ir_reshape(graph, b, EXTENTS(y->shape.dims[3])));
 }
 
 static struct node *convolved_part(const struct layer *layer, const struct band *const bands[2])
@@ -158,9 +161,10 @@ static struct node *convolved_part(const struct layer *layer, const struct band 
         const struct axis *axis = &layer->axes[d];
         window.size[d] = bands[d]->taps;
         window.dilation[d] = axis->spacing;
-        window.pad_before[d] = reach_of(axis, bands[d]) - axis->first;
-        window.pad_after[d] =
-            max64(axis->first + axis->count - x->shape.dims[1 + d] - bands[d]->delay, 0);
+        window.pad_before[d] = SIZE(reach_of(axis, bands[d]) - axis->first);
+        window.pad_after[d] = size_max(
+            size_add(size_sub(axis->count, x->shape.dims[1 + d]), axis->first - bands[d]->delay),
+            0);
     }
     int64_t phases = bands[0]->phases * bands[1]->phases;
     struct node *y =
@@ -206,10 +210,13 @@ static struct node *interleave(const struct layer *layer, struct node *y)
     if (!y)
         return NULL;
     struct graph *graph = layer->call->graph;
-    const int64_t *in = y->shape.dims, *stride = layer->geometry.window.stride;
-    y = ir_reshape(graph, y, SHAPE(in[0], in[1], in[2], in[3], stride[0], stride[1], in[5]));
+    const struct size *in = y->shape.dims;
+    const int64_t *stride = layer->geometry.window.stride;
+    y = ir_reshape(graph, y, EXTENTS(in[0], in[1], in[2], in[3], stride[0], stride[1], in[5]));
     y = ir_transpose(graph, y, (int[]){0, 1, 4, 2, 5, 3, 6});
-    y = ir_reshape(graph, y, SHAPE(in[0], in[1] * stride[0], in[2] * stride[1], in[3] * in[5]));
+    y = ir_reshape(graph, y,
+                   EXTENTS(in[0], size_mul(in[1], stride[0]), size_mul(in[2], stride[1]),
+                           size_mul(in[3], in[5])));
     for (int d = 0; d < 2; d++)
         y = ir_slice(graph, y, 1 + d, layer->axes[d].start, layer->axes[d].extent, 1);
     return y;
@@ -218,19 +225,20 @@ static struct node *interleave(const struct layer *layer, struct node *y)
 static bool check_channels(const struct layer *layer)
 {
     struct call *call = layer->call;
-    int64_t groups = layer->groups, ins = layer->geometry.x->shape.dims[3];
-    if (groups < 1 || groups > max64(ins, 1) || ins % groups || layer->w->shape.dims[0] != ins)
+    int64_t groups = layer->groups, ins = size_example(layer->w->shape.dims[0]);
+    struct size channels = layer->geometry.x->shape.dims[3];
+    if (groups < 1 || groups > max64(ins, 1) || ins % groups || !decide_equal(channels, ins))
         return refuse(call->graph,
                       "the input's %" PRId64 " channels do not fit weights of shape %s with group "
                       "%" PRId64,
-                      ins, SHAPE_OF(call_input(call, "w")), groups);
-    return check_operand_shape(call, "b", SHAPE(groups * layer->w->shape.dims[1]));
+                      size_example(channels), SHAPE_OF(call_input(call, "w")), groups);
+    return check_operand_shape(call, "b", EXTENTS(size_mul(groups, layer->w->shape.dims[1])));
 }
 
 struct node *lower_conv_transpose(struct call *call)
 {
     struct layer layer = {call, .groups = call_int(call, "group")};
-    int64_t extents[2] = {1, 1};
+    struct size extents[2] = {SIZE(1), SIZE(1)};
     layer.w = read_geometry(call, &layer.geometry) ? read_filters(call, &layer.geometry) : NULL;
     if (!layer.w || !read_output_extents(call, &layer.geometry, extents) || !check_channels(&layer))
         return NULL;

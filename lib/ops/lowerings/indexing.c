@@ -4,16 +4,16 @@
 #include "ops/lowerings.h"
 
 // A negative index counts from the end. One that is still negative stays out of range.
-static struct node *wrapped(struct call *call, struct node *index, int64_t extent)
+static struct node *wrapped(struct call *call, struct node *index, struct size extent)
 {
     if (!index)
         return NULL;
     return FORMULA(call, "index < 0 ? index + n : index", {"index", index},
-                   {"n", ir_integer(call->graph, index->dtype, extent)});
+                   {"n", ir_size(call->graph, index->dtype, extent)});
 }
 
 // Adds axes `first` to `end` - 1 of `source` to the end of `shape`.
-static bool append_axes(struct call *call, struct shape *shape, const struct shape *source,
+static bool append_axes(struct call *call, struct extents *shape, const struct extents *source,
                         int first, int end)
 {
     if (shape->rank + end - first > MAX_DOCUMENT_RANK)
@@ -28,9 +28,9 @@ static struct node *with_unit_axes(struct graph *graph, struct node *x, int coun
 {
     if (!x)
         return NULL;
-    struct shape shape = x->shape;
+    struct extents shape = x->shape;
     while (count--)
-        shape.dims[shape.rank++] = 1;
+        shape.dims[shape.rank++] = SIZE(1);
     return ir_reshape(graph, x, shape);
 }
 
@@ -39,16 +39,21 @@ struct node *lower_gather(struct call *call)
     struct graph *graph = call->graph;
     struct node *x = call_input(call, "x"), *indices = call_input(call, "indices");
     int axis, rank = x->shape.rank, index_rank = indices->shape.rank;
-    struct shape shape = {0};
+    struct extents shape = {0};
     if (!resolve_axis(call, call_int(call, "axis"), rank, &axis) ||
         !append_axes(call, &shape, &x->shape, 0, axis) ||
         !append_axes(call, &shape, &indices->shape, 0, index_rank) ||
         !append_axes(call, &shape, &x->shape, axis + 1, rank))
         return NULL;
-    indices = wrapped(call, indices, x->shape.dims[axis]);
-    const struct node *only = indices && node_count(indices) == 1 ? node_literal(indices) : NULL;
-    if (only && only->literal.integer >= 0 && only->literal.integer < x->shape.dims[axis])
-        return ir_reshape(graph, ir_slice(graph, x, axis, only->literal.integer, 1, 1), shape);
+    const struct node *only = size_is(node_count(indices), 1) ? node_literal(indices) : NULL;
+    struct size extent = x->shape.dims[axis];
+    if (only && only->literal.integer >= -INT32_MAX) {
+        struct size at =
+            size_add(only->literal.integer, only->literal.integer < 0 ? extent : SIZE(0));
+        if (decide_at_most(0, at) && !decide_at_most(extent, at))
+            return ir_reshape(graph, ir_slice(graph, x, axis, at, 1, 1), shape);
+    }
+    indices = wrapped(call, indices, extent);
     struct gather_map map = {0};
     for (int d = 0; d < rank; d++)
         map.from[d] = d < axis ? d : d + index_rank - 1;
@@ -77,14 +82,14 @@ static bool check_coordinates(struct call *call, int64_t first)
     if (first < 0 || first >= indices->shape.rank)
         return refuse(call->graph, "'batch_dims' cannot be %" PRId64 " for indices of shape %s",
                       first, SHAPE_OF(indices));
-    bool fits = first + indices->shape.dims[indices->shape.rank - 1] <= x->shape.rank;
+    bool fits = first + decide_value(indices->shape.dims[indices->shape.rank - 1]) <= x->shape.rank;
     for (int axis = 0; fits && axis < first; axis++)
-        fits = x->shape.dims[axis] == indices->shape.dims[axis];
+        fits = decide_equal(x->shape.dims[axis], indices->shape.dims[axis]);
     return fits || refuse(call->graph, "indices of shape %s do not fit data of shape %s",
                           SHAPE_OF(indices), SHAPE_OF(x));
 }
 
-static struct node *coordinate(struct call *call, int place, int64_t extent)
+static struct node *coordinate(struct call *call, int place, struct size extent)
 {
     struct node *indices = call_input(call, "indices");
     int last = indices->shape.rank - 1;
@@ -94,11 +99,11 @@ static struct node *coordinate(struct call *call, int place, int64_t extent)
 }
 
 // The shape of what the indices select, when they name axes up to `end` - 1.
-static bool selected_shape(struct call *call, int end, struct shape *shape)
+static bool selected_shape(struct call *call, int end, struct extents *shape)
 {
-    const struct shape *data = &call_input(call, "x")->shape;
-    const struct shape *indices = &call_input(call, "indices")->shape;
-    *shape = (struct shape){0};
+    const struct extents *data = &call_input(call, "x")->shape;
+    const struct extents *indices = &call_input(call, "indices")->shape;
+    *shape = (struct extents){0};
     return append_axes(call, shape, indices, 0, indices->rank - 1) &&
            append_axes(call, shape, data, end, data->rank);
 }
@@ -106,12 +111,12 @@ static bool selected_shape(struct call *call, int end, struct shape *shape)
 struct node *lower_gather_nd(struct call *call)
 {
     struct node *x = call_input(call, "x"), *coordinates[MAX_RANK];
-    const struct shape *indices = &call_input(call, "indices")->shape;
+    const struct extents *indices = &call_input(call, "indices")->shape;
     if (!check_coordinates(call, call_int(call, "batch_dims")))
         return NULL;
     int first = (int)call_int(call, "batch_dims"), rank = x->shape.rank;
-    int end = first + (int)indices->dims[indices->rank - 1];
-    struct shape shape;
+    int end = first + (int)size_example(indices->dims[indices->rank - 1]);
+    struct extents shape;
     if (!selected_shape(call, end, &shape))
         return NULL;
     struct gather_map map = {0};
@@ -131,13 +136,13 @@ static struct node *scatter_rows(struct call *call, int depth)
 {
     struct graph *graph = call->graph;
     const struct node *x = call_input(call, "x"), *indices = call_input(call, "indices");
-    struct shape shape = without_axes(&indices->shape, 1U << (indices->shape.rank - 1));
+    struct extents shape = without_axes(&indices->shape, 1U << (indices->shape.rank - 1));
     struct node *row = ir_zeros(graph, indices->dtype, shape);
     for (int axis = 0; axis < depth; axis++)
         row = FORMULA(call, "row >= 0 && at >= 0 && at < n ? row * n + at : -1", {"row", row},
                       {"at", coordinate(call, axis, x->shape.dims[axis])},
-                      {"n", ir_integer(graph, indices->dtype, x->shape.dims[axis])});
-    return ir_reshape(graph, ir_cast(graph, row, DTYPE_I32), SHAPE(shape_count(&shape)));
+                      {"n", ir_size(graph, indices->dtype, x->shape.dims[axis])});
+    return ir_reshape(graph, ir_cast(graph, row, DTYPE_I32), EXTENTS(extents_count(&shape)));
 }
 
 static bool scatter_combines(const struct call *call, enum scalar_op *op)
@@ -170,8 +175,8 @@ static struct node *scatter_mean(struct call *call, struct node *data, struct no
     enum dtype wide = is_float ? widened(call, data)->dtype : DTYPE_I64;
     struct node *one = ir_integer(graph, DTYPE_I32, 1);
     struct node *count =
-        ir_scatter(graph, ir_broadcast(graph, one, SHAPE(data->shape.dims[0], 1)), rows,
-                   ir_broadcast(graph, one, SHAPE(node_count(rows), 1)), &add);
+        ir_scatter(graph, ir_broadcast(graph, one, EXTENTS(data->shape.dims[0], 1)), rows,
+                   ir_broadcast(graph, one, EXTENTS(node_count(rows), 1)), &add);
     struct node *sum =
         ir_scatter(graph, ir_cast(graph, data, wide), rows, ir_cast(graph, updates, wide), &add);
     struct node *mean =
@@ -184,19 +189,20 @@ struct node *lower_scatter_nd(struct call *call)
 {
     struct graph *graph = call->graph;
     struct node *x = call_input(call, "x");
-    const struct shape *indices = &call_input(call, "indices")->shape;
+    const struct extents *indices = &call_input(call, "indices")->shape;
     if (!check_coordinates(call, 0))
         return NULL;
-    int depth = (int)indices->dims[indices->rank - 1];
-    struct shape shape;
+    int depth = (int)size_example(indices->dims[indices->rank - 1]);
+    struct extents shape;
     if (!selected_shape(call, depth, &shape) || !check_operand_shape(call, "updates", shape))
         return NULL;
-    if (node_count(x) == 0)
+    if (size_is(node_count(x), 0))
         return x;
-    int64_t length = extent_between(&x->shape, depth, x->shape.rank);
-    struct node *data = ir_reshape(graph, x, SHAPE(node_count(x) / length, length));
+    struct size length = extent_between(&x->shape, depth, x->shape.rank);
+    struct node *data = ir_reshape(graph, x, EXTENTS(extent_between(&x->shape, 0, depth), length));
     struct node *updates =
-        ir_reshape(graph, call_input(call, "updates"), SHAPE(shape_count(&shape) / length, length));
+        ir_reshape(graph, call_input(call, "updates"),
+                   EXTENTS(extent_between(indices, 0, indices->rank - 1), length));
     struct node *rows = scatter_rows(call, depth);
     enum scalar_op op;
     struct node *y =

@@ -18,8 +18,8 @@ struct node *lower_softmax(struct call *call)
     unsigned axes;
     if (!softmax_axes(call, x, &axes))
         return NULL;
-    struct shape row = without_axes(&x->shape, ~axes);
-    if (shape_count(&row) > LONGEST_HALF_ROW)
+    struct extents row = without_axes(&x->shape, ~axes);
+    if (size_most(extents_count(&row)) > LONGEST_HALF_ROW)
         x = widened(call, x);
     return ir_cast(call->graph, ir_softmax(call->graph, x, axes), call->dtype);
 }
@@ -74,7 +74,7 @@ static bool is_shifted(const struct node *d, unsigned axes)
         most->reduce.axes != axes)
         return false;
     for (int axis = 0; axis < most->shape.rank; axis++)
-        if (most->shape.dims[axis] > 1 &&
+        if (!size_is(most->shape.dims[axis], 1) &&
             (spread->strided.from[axis] != axis || spread->strided.step[axis] != 1))
             return false;
     return true;
@@ -98,7 +98,7 @@ static struct node *per_channel(struct call *call, const char *name)
 {
     const struct node *x = call_input(call, "x");
     int axis = channel_axis(call, x);
-    if (!check_operand_shape(call, name, SHAPE(x->shape.dims[axis])))
+    if (!check_operand_shape(call, name, EXTENTS(x->shape.dims[axis])))
         return NULL;
     return along_axis(call->graph, call_input(call, name), axis, x->shape.rank);
 }
@@ -108,7 +108,7 @@ static struct node *statistic(struct call *call, const char *name)
     const struct node *x = call_input(call, "x");
     struct node *given = call_input(call, name);
     if (x->shape.rank == 1)
-        given = check_operand_shape(call, name, SHAPE(1)) ? given : NULL;
+        given = check_operand_shape(call, name, EXTENTS(1)) ? given : NULL;
     else if (call->schema->opset < 9 && !call_int(call, "spatial"))
         given = check_operand_shape(call, name, without_axes(&x->shape, 1)) ? given : NULL;
     else
@@ -210,8 +210,8 @@ struct node *lower_instance_norm(struct call *call)
 static struct node *scale_groups(struct call *call, struct node *y, int axis)
 {
     struct graph *graph = call->graph;
-    if (!y || !check_operand_shape(call, "scale", SHAPE(y->shape.dims[axis])) ||
-        !check_operand_shape(call, "bias", SHAPE(y->shape.dims[axis])))
+    if (!y || !check_operand_shape(call, "scale", EXTENTS(y->shape.dims[axis])) ||
+        !check_operand_shape(call, "bias", EXTENTS(y->shape.dims[axis])))
         return NULL;
     return FORMULA(call, "y * scale + bias", {"y", y},
                    {"scale", along_axis(graph, call_input(call, "scale"), axis, y->shape.rank)},
@@ -225,14 +225,14 @@ struct node *lower_group_norm(struct call *call)
     if (!check_least_rank(call, x, 2))
         return NULL;
     int axis = channel_axis(call, x);
-    int64_t groups = call_int(call, "num_groups"), channels = x->shape.dims[axis];
+    int64_t groups = call_int(call, "num_groups"), channels = decide_value(x->shape.dims[axis]);
     if (groups < 1 || channels % groups)
         return refuse(graph, "%" PRId64 " channels do not divide into %" PRId64 " groups", channels,
                       groups);
-    struct shape split = {.rank = x->shape.rank + 1};
+    struct extents split = {.rank = x->shape.rank + 1};
     for (int d = 0; d < x->shape.rank; d++)
-        split.dims[d + (d >= axis)] = d == axis ? channels / groups : x->shape.dims[d];
-    split.dims[axis] = groups;
+        split.dims[d + (d >= axis)] = d == axis ? SIZE(channels / groups) : x->shape.dims[d];
+    split.dims[axis] = SIZE(groups);
     unsigned axes = axes_between(1, split.rank) & ~(1U << axis);
     struct node *y = standardise(call, ir_reshape(graph, x, split), axes).standardised;
     if (call->schema->opset < 21)

@@ -33,7 +33,7 @@ static struct node *bound(struct call *call, enum scalar_op op, struct node *x, 
     struct node *limit = call_input(call, name);
     if (!check_scalar(call, name))
         return NULL;
-    return limit ? ir_binary(graph, op, x, ir_reshape(graph, limit, (struct shape){0})) : x;
+    return limit ? ir_binary(graph, op, x, ir_reshape(graph, limit, (struct extents){0})) : x;
 }
 
 struct node *lower_clip(struct call *call)

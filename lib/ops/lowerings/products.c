@@ -5,50 +5,49 @@
 
 // The axes before the matrices, broadcast against each other.
 static bool batch_shape(struct graph *graph, const struct node *a, const struct node *b,
-                        struct shape *batch)
+                        struct extents *batch)
 {
-    *batch = (struct shape){.rank = (int)max64(a->shape.rank, b->shape.rank) - 2};
+    *batch = (struct extents){.rank = (int)max64(a->shape.rank, b->shape.rank) - 2};
     for (int axis = 0; axis < batch->rank; axis++) {
         int in_a = axis - batch->rank + a->shape.rank - 2;
         int in_b = axis - batch->rank + b->shape.rank - 2;
-        int64_t left = in_a < 0 ? 1 : a->shape.dims[in_a];
-        int64_t right = in_b < 0 ? 1 : b->shape.dims[in_b];
-        if (left != right && left != 1 && right != 1)
+        struct size left = in_a < 0 ? SIZE(1) : a->shape.dims[in_a];
+        struct size right = in_b < 0 ? SIZE(1) : b->shape.dims[in_b];
+        if (!decide_broadcast(left, right, &batch->dims[axis]))
             return refuse(graph, "the batches of shapes %s and %s do not broadcast", SHAPE_OF(a),
                           SHAPE_OF(b));
-        batch->dims[axis] = left == 1 ? right : left;
     }
     return check_shape(graph, batch);
 }
 
-static struct shape with_matrix(struct shape batch, int64_t rows, int64_t columns)
+static struct extents with_matrix(struct extents batch, struct size rows, struct size columns)
 {
     batch.dims[batch.rank++] = rows;
     batch.dims[batch.rank++] = columns;
     return batch;
 }
 
-static struct node *as_batch(struct graph *graph, struct node *x, const struct shape *batch)
+static struct node *as_batch(struct graph *graph, struct node *x, const struct extents *batch)
 {
-    int64_t rows = x->shape.dims[x->shape.rank - 2], columns = x->shape.dims[x->shape.rank - 1];
+    struct size rows = x->shape.dims[x->shape.rank - 2], columns = x->shape.dims[x->shape.rank - 1];
     return ir_reshape(graph, ir_broadcast(graph, x, with_matrix(*batch, rows, columns)),
-                      SHAPE(shape_count(batch), rows, columns));
+                      EXTENTS(extents_count(batch), rows, columns));
 }
 
 struct node *matrix_product(struct graph *graph, struct node *a, struct node *b)
 {
-    struct shape batch;
+    struct extents batch;
     if (!a || !b || !batch_shape(graph, a, b, &batch))
         return NULL;
-    int64_t rows = a->shape.dims[a->shape.rank - 2], depth = a->shape.dims[a->shape.rank - 1];
-    int64_t columns = b->shape.dims[b->shape.rank - 1];
-    if (b->shape.dims[b->shape.rank - 2] != depth)
+    struct size rows = a->shape.dims[a->shape.rank - 2], depth = a->shape.dims[a->shape.rank - 1];
+    struct size columns = b->shape.dims[b->shape.rank - 1];
+    if (!decide_equal(b->shape.dims[b->shape.rank - 2], depth))
         return refuse(graph, "cannot multiply matrices of shapes %s and %s", SHAPE_OF(a),
                       SHAPE_OF(b));
-    if (extent_between(&b->shape, 0, b->shape.rank - 2) == 1) {
+    if (size_is(extent_between(&b->shape, 0, b->shape.rank - 2), 1)) {
         // One matrix serves the whole batch, which makes it one tall product.
-        a = ir_reshape(graph, a, SHAPE(1, shape_count(&batch) * rows, depth));
-        b = ir_reshape(graph, b, SHAPE(1, depth, columns));
+        a = ir_reshape(graph, a, EXTENTS(1, size_mul(extents_count(&batch), rows), depth));
+        b = ir_reshape(graph, b, EXTENTS(1, depth, columns));
     } else {
         a = as_batch(graph, a, &batch);
         b = as_batch(graph, b, &batch);

@@ -5,15 +5,15 @@
 static struct node *parameter(struct call *call, const char *name)
 {
     struct graph *graph = call->graph;
-    const struct shape *shape = &call_input(call, "x")->shape;
+    const struct extents *shape = &call_input(call, "x")->shape;
     struct node *given = ir_cast(graph, call_input(call, name), DTYPE_F32);
-    if (!given || node_count(given) == 1)
-        return ir_reshape(graph, given, (struct shape){0});
+    if (!given || size_is(node_count(given), 1))
+        return ir_reshape(graph, given, (struct extents){0});
     int axis;
     if (call->schema->opset < 13)
         return refuse(graph, "'%s' must be a scalar before opset 13", name);
     if (!resolve_axis(call, call_int(call, "axis"), shape->rank, &axis) ||
-        !check_operand_shape(call, name, SHAPE(shape->dims[axis])))
+        !check_operand_shape(call, name, EXTENTS(shape->dims[axis])))
         return NULL;
     return along_axis(graph, given, axis, shape->rank);
 }

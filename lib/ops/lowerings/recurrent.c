@@ -53,7 +53,8 @@ struct layer {
     const struct cell *cell;
     bool is_batch_first;
     int directions;
-    int64_t steps, batch, hidden;
+    int64_t steps, hidden;
+    struct size batch;
     struct activation activations[MOST_ACTIVATIONS];
 };
 
@@ -160,18 +161,18 @@ static bool read_activations(struct call *call, struct layer *layer)
     return true;
 }
 
-static bool check_operands(struct call *call, const struct layer *layer, int64_t features)
+static bool check_operands(struct call *call, const struct layer *layer, struct size features)
 {
     int64_t sides = layer->directions, hidden = layer->hidden, rows = layer->cell->gates * hidden;
-    struct shape state = layer->is_batch_first ? SHAPE(layer->batch, sides, hidden)
-                                               : SHAPE(sides, layer->batch, hidden);
-    return check_operand_shape(call, "w", SHAPE(sides, rows, features)) &&
-           check_operand_shape(call, "r", SHAPE(sides, rows, hidden)) &&
-           check_operand_shape(call, "b", SHAPE(sides, 2 * rows)) &&
-           check_operand_shape(call, "sequence_lens", SHAPE(layer->batch)) &&
+    struct extents state = layer->is_batch_first ? EXTENTS(layer->batch, sides, hidden)
+                                                 : EXTENTS(sides, layer->batch, hidden);
+    return check_operand_shape(call, "w", EXTENTS(sides, rows, features)) &&
+           check_operand_shape(call, "r", EXTENTS(sides, rows, hidden)) &&
+           check_operand_shape(call, "b", EXTENTS(sides, 2 * rows)) &&
+           check_operand_shape(call, "sequence_lens", EXTENTS(layer->batch)) &&
            check_operand_shape(call, "initial_h", state) &&
            check_operand_shape(call, "initial_c", state) &&
-           check_operand_shape(call, "p", SHAPE(sides, 3 * hidden));
+           check_operand_shape(call, "p", EXTENTS(sides, 3 * hidden));
 }
 
 static bool read_layer(struct call *call, struct layer *layer)
@@ -182,9 +183,9 @@ static bool read_layer(struct call *call, struct layer *layer)
         return false;
     layer->is_batch_first = call_int(call, "layout");
     layer->directions = 1 + call_choice_is(call, "direction", "bidirectional");
-    layer->steps = x->shape.dims[layer->is_batch_first];
+    layer->steps = decide_value(x->shape.dims[layer->is_batch_first]);
     layer->batch = x->shape.dims[!layer->is_batch_first];
-    layer->hidden = r->shape.dims[2];
+    layer->hidden = decide_value(r->shape.dims[2]);
     if (call_has(call, "hidden_size") && call_int(call, "hidden_size") != layer->hidden)
         return refuse(graph, "'hidden_size' does not match 'r', of shape %s", SHAPE_OF(r));
     if (layer->steps > MOST_STEPS)
@@ -208,9 +209,9 @@ static struct node *pick(struct graph *graph, struct node *x, int axis, int64_t 
 static struct node *stack(struct graph *graph, struct node **parts, int count, int axis)
 {
     for (int i = 0; i < count && parts[i]; i++) {
-        struct shape shape = {.rank = parts[i]->shape.rank + 1};
+        struct extents shape = {.rank = parts[i]->shape.rank + 1};
         for (int d = 0; d < shape.rank; d++)
-            shape.dims[d] = d == axis ? 1 : parts[i]->shape.dims[d - (d > axis)];
+            shape.dims[d] = d == axis ? SIZE(1) : parts[i]->shape.dims[d - (d > axis)];
         parts[i] = ir_reshape(graph, parts[i], shape);
     }
     return ir_concat(graph, parts, count, axis);
@@ -236,7 +237,7 @@ static struct node *own_sides(const struct sweep *sweep, struct node *x)
 static struct node *own_rows(const struct sweep *sweep, const char *name)
 {
     struct node *x = own_sides(sweep, call_input(sweep->call, name));
-    return x ? ir_reshape(sweep->call->graph, x, SHAPE(sweep->sides, 1, x->shape.dims[1])) : NULL;
+    return x ? ir_reshape(sweep->call->graph, x, EXTENTS(sweep->sides, 1, x->shape.dims[1])) : NULL;
 }
 
 // Sets the sweep's weights, and returns the bias that its inputs take, or NULL.
@@ -261,7 +262,8 @@ static struct node *inputs_of_steps(const struct sweep *sweep, const struct laye
     struct call *call = sweep->call;
     struct graph *graph = call->graph;
     struct node *x = call_input(call, "x"), *sides[2] = {0};
-    struct shape rows = SHAPE(sweep->sides, layer->steps * layer->batch, x->shape.dims[2]);
+    struct extents rows =
+        EXTENTS(sweep->sides, size_mul(layer->steps, layer->batch), x->shape.dims[2]);
     for (int i = 0; i < sweep->sides; i++)
         sides[i] = in_side_order(call, move_axis(graph, x, layer->is_batch_first, 0),
                                  sweep->first_side + i);
@@ -269,7 +271,7 @@ static struct node *inputs_of_steps(const struct sweep *sweep, const struct laye
     x = matrix_product(graph, x, move_axis(graph, own_sides(sweep, call_input(call, "w")), 1, 2));
     return ir_reshape(
         graph, bias ? ir_binary(graph, SCALAR_ADD, x, bias) : x,
-        SHAPE(sweep->sides, layer->steps, layer->batch, layer->cell->gates * layer->hidden));
+        EXTENTS(sweep->sides, layer->steps, layer->batch, layer->cell->gates * layer->hidden));
 }
 
 // `value` for the sequences that are longer than `time`, and `otherwise` for the rest.
@@ -295,7 +297,7 @@ static struct node *times_of_steps(const struct sweep *sweep, int64_t steps)
         for (int64_t step = 0; step < steps; step++)
             times[step * sweep->sides + i] = (int32_t)(backwards ? steps - 1 - step : step);
     }
-    return ir_weight(graph, DTYPE_I32, SHAPE(steps, sweep->sides, 1, 1), times);
+    return ir_weight(graph, DTYPE_I32, EXTENTS(steps, sweep->sides, 1, 1), times);
 }
 
 // Returns every step's h as [steps, sides, batch, hidden], and leaves the last state in `state`.
@@ -306,7 +308,7 @@ static struct node *run_sweep(struct sweep *sweep, const struct layer *layer, st
     const struct cell *cell = layer->cell;
     struct node *inputs = inputs_of_steps(sweep, layer, take_weights(sweep, cell->gates));
     struct node *zeros =
-        ir_zeros(graph, call->dtype, SHAPE(sweep->sides, layer->batch, layer->hidden));
+        ir_zeros(graph, call->dtype, EXTENTS(sweep->sides, layer->batch, layer->hidden));
     struct node *times = times_of_steps(sweep, layer->steps);
     struct node **ys = arena_new(graph->arena, struct node *, (size_t)layer->steps);
     for (int part = 0; part < cell->state_parts; part++) {
@@ -325,7 +327,7 @@ static struct node *run_sweep(struct sweep *sweep, const struct layer *layer, st
         state->parts[part] =
             within_length(call, ir_integer(graph, DTYPE_I32, 0), state->parts[part], zeros);
     if (layer->steps == 0)
-        return ir_zeros(graph, call->dtype, SHAPE(0, sweep->sides, layer->batch, layer->hidden));
+        return ir_zeros(graph, call->dtype, EXTENTS(0, sweep->sides, layer->batch, layer->hidden));
     return stack(graph, ys, (int)layer->steps, 0);
 }
 

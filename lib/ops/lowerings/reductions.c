@@ -6,10 +6,10 @@ struct node *mean_over(struct call *call, struct node *x, unsigned axes)
     if (!x)
         return NULL;
     struct graph *graph = call->graph;
-    struct shape reduced = without_axes(&x->shape, ~axes);
+    struct extents reduced = without_axes(&x->shape, ~axes);
     enum dtype wide = dtype_is_float(x->dtype) ? x->dtype : DTYPE_I64;
     struct node *sum = ir_reduce(graph, SCALAR_ADD, ir_cast(graph, x, wide), axes);
-    struct node *count = ir_integer(graph, wide, shape_count(&reduced));
+    struct node *count = ir_size(graph, wide, extents_count(&reduced));
     return ir_cast(graph, ir_binary(graph, SCALAR_DIV, sum, count), x->dtype);
 }
 
@@ -160,7 +160,7 @@ static struct node *position_of(struct call *call, reducer *extreme)
     int axis;
     if (!resolve_axis(call, call_int(call, "axis"), x->shape.rank, &axis))
         return NULL;
-    if (x->shape.dims[axis] == 0)
+    if (size_is(x->shape.dims[axis], 0))
         return refuse(graph, "axis %d of shape %s is empty", axis, SHAPE_OF(x));
     unsigned axes = 1U << axis;
     bool last = call_int(call, "select_last_index");
@@ -169,7 +169,8 @@ static struct node *position_of(struct call *call, reducer *extreme)
     struct node *found =
         FORMULA(call, dtype_is_float(x->dtype) ? "x == best || x != x" : "x == best", {"x", x},
                 {"best", extreme(call, x, axes)});
-    struct node *none = ir_integer(graph, DTYPE_I32, last ? 0 : x->shape.dims[axis] - 1);
+    struct node *none =
+        ir_size(graph, DTYPE_I32, last ? SIZE(0) : size_sub(x->shape.dims[axis], 1));
     struct node *candidates = ir_select(graph, found, positions(graph, &x->shape, axis), none);
     struct node *position = (last ? max_over : min_over)(call, candidates, axes);
     return apply_keepdims(call, ir_cast(graph, position, DTYPE_I64), axes);
@@ -193,14 +194,14 @@ struct node *lower_cumsum(struct call *call)
     if (!check_scalar(call, "axis") ||
         !resolve_axis(call, call_int(call, "axis"), x->shape.rank, &axis))
         return NULL;
-    if (node_count(x) == 0)
+    if (size_is(node_count(x), 0))
         return x;
     bool reverses = call_int(call, "reverse");
     struct node *y = around_axis(graph, reverses ? reverse_axis(graph, x, axis) : x, axis);
     y = ir_cumsum(graph, y);
     if (call_int(call, "exclusive"))
-        y = ir_pad(graph, ir_slice(graph, y, 1, 0, x->shape.dims[axis] - 1, 1),
-                   (int64_t[]){0, 1, 0}, (int64_t[]){0, 0, 0}, ir_integer(graph, x->dtype, 0));
+        y = ir_pad(graph, ir_slice(graph, y, 1, 0, size_sub(x->shape.dims[axis], 1), 1),
+                   EXTENTS(0, 1, 0).dims, EXTENTS(0, 0, 0).dims, ir_integer(graph, x->dtype, 0));
     y = ir_reshape(graph, y, x->shape);
     return reverses ? reverse_axis(graph, y, axis) : y;
 }
@@ -214,9 +215,10 @@ struct node *lower_topk(struct call *call)
     if (!check_scalar(call, "k") ||
         !resolve_axis(call, call_int(call, "axis"), x->shape.rank, &axis))
         return NULL;
-    int64_t k = call_int(call, "k");
+    struct size_list given = call_sizes(call, "k");
+    struct size k = given.count ? given.items[0] : SIZE(0);
     bool largest = call->schema->opset < 11 || call_int(call, "largest");
-    struct shape shape = with_extent(x->shape, axis, k);
+    struct extents shape = with_extent(x->shape, axis, k);
     struct node *best =
         ir_reshape(graph, ir_topk(graph, around_axis(graph, x, axis), k, largest), shape);
     call->outputs[1] = ir_cast(graph, best, DTYPE_I64);

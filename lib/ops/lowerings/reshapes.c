@@ -1,32 +1,41 @@
 // Operators that rearrange or repeat a whole tensor.
 #include "ops/lowerings.h"
 
-static bool infer_dimension(struct graph *graph, const struct node *x, struct shape *shape,
+static bool infer_dimension(struct graph *graph, const struct node *x, struct extents *shape,
                             int axis)
 {
-    struct shape known = with_extent(*shape, axis, 1);
-    int64_t count = shape_count(&known);
-    if (count <= 0 || node_count(x) % count)
-        return refuse(graph, "cannot reshape %s to %s", SHAPE_OF(x), shape_text(shape).string);
-    shape->dims[axis] = node_count(x) / count;
+    struct extents known = with_extent(*shape, axis, SIZE(1));
+    struct size left = node_count(x), divisor = SIZE(1);
+    for (int other = 0; other < known.rank; other++) {
+        if (!decide_at_most(1, known.dims[other]) || !decide_at_most(known.dims[other], INT32_MAX))
+            return refuse(graph, "cannot reshape %s to %s", SHAPE_OF(x),
+                          extents_text(shape).string);
+        if (!size_divides(known.dims[other], left, &left))
+            divisor = size_mul(divisor, known.dims[other]);
+    }
+    if (!left.open && !divisor.open && !size_is(divisor, 1))
+        return refuse(graph, "cannot reshape %s to %s", SHAPE_OF(x), extents_text(shape).string);
+    shape->dims[axis] = size_div(left, divisor);
     return true;
 }
 
 struct node *lower_reshape(struct call *call)
 {
     struct node *x = call_input(call, "x");
-    struct shape shape;
-    if (!shape_from_ints(call, call_ints(call, "shape"), &shape))
+    struct extents shape;
+    if (!shape_from_sizes(call, call_sizes(call, "shape"), &shape))
         return NULL;
     for (int axis = 0; axis < shape.rank; axis++) {
-        if (shape.dims[axis] != 0 || call_int(call, "allowzero"))
+        if (decide_at_most(1, shape.dims[axis]) || !decide_equal(shape.dims[axis], 0) ||
+            call_int(call, "allowzero"))
             continue;
         if (!check_axis(call->graph, x, axis))
             return NULL;
         shape.dims[axis] = x->shape.dims[axis];
     }
     for (int axis = 0; axis < shape.rank; axis++)
-        if (shape.dims[axis] == -1 && !infer_dimension(call->graph, x, &shape, axis))
+        if (!decide_at_most(0, shape.dims[axis]) && decide_equal(shape.dims[axis], -1) &&
+            !infer_dimension(call->graph, x, &shape, axis))
             return NULL;
     return ir_reshape(call->graph, x, shape);
 }
@@ -39,7 +48,7 @@ struct node *lower_flatten(struct call *call)
         return NULL;
     return ir_reshape(
         call->graph, x,
-        SHAPE(extent_between(&x->shape, 0, axis), extent_between(&x->shape, axis, rank)));
+        EXTENTS(extent_between(&x->shape, 0, axis), extent_between(&x->shape, axis, rank)));
 }
 
 struct node *lower_squeeze(struct call *call)
@@ -49,7 +58,8 @@ struct node *lower_squeeze(struct call *call)
     if (!resolve_axes(call, call_ints(call, "axes"), x->shape.rank, NULL, &axes))
         return NULL;
     for (int axis = 0; axis < x->shape.rank; axis++)
-        units |= (unsigned)(x->shape.dims[axis] == 1) << axis;
+        if (!axes || axes >> axis & 1)
+            units |= (unsigned)decide_equal(x->shape.dims[axis], 1) << axis;
     if (axes & ~units)
         return refuse(call->graph, "axis %d of shape %s does not have extent 1",
                       __builtin_ctz(axes & ~units), SHAPE_OF(x));
@@ -63,12 +73,12 @@ struct node *lower_unsqueeze(struct call *call)
     if (given.count > MAX_DOCUMENT_RANK - x->shape.rank)
         return unsupported(call, "rank %" PRId64 ", where the most is %d",
                            (int64_t)given.count + x->shape.rank, MAX_DOCUMENT_RANK);
-    struct shape shape = {.rank = x->shape.rank + given.count};
+    struct extents shape = {.rank = x->shape.rank + given.count};
     unsigned axes;
     if (!resolve_axes(call, given, shape.rank, NULL, &axes))
         return NULL;
     for (int axis = 0, next = 0; axis < shape.rank; axis++)
-        shape.dims[axis] = axes >> axis & 1 ? 1 : x->shape.dims[next++];
+        shape.dims[axis] = axes >> axis & 1 ? SIZE(1) : x->shape.dims[next++];
     return ir_reshape(call->graph, x, shape);
 }
 
@@ -90,14 +100,15 @@ struct node *lower_transpose(struct call *call)
 struct node *lower_expand(struct call *call)
 {
     struct node *x = call_input(call, "x");
-    struct shape given;
-    if (!shape_from_ints(call, call_ints(call, "shape"), &given))
+    struct extents given;
+    if (!shape_from_sizes(call, call_sizes(call, "shape"), &given))
         return NULL;
-    struct shape shape = {.rank = (int)max64(given.rank, x->shape.rank)};
+    struct extents shape = {.rank = (int)max64(given.rank, x->shape.rank)};
     for (int back = 1; back <= shape.rank; back++) {
-        int64_t own = back <= x->shape.rank ? x->shape.dims[x->shape.rank - back] : 1;
-        int64_t wanted = back <= given.rank ? given.dims[given.rank - back] : 1;
-        shape.dims[shape.rank - back] = wanted == 1 ? own : wanted;
+        struct size own = back <= x->shape.rank ? x->shape.dims[x->shape.rank - back] : SIZE(1);
+        struct size wanted = back <= given.rank ? given.dims[given.rank - back] : SIZE(1);
+        if (!decide_broadcast(own, wanted, &shape.dims[shape.rank - back]))
+            shape.dims[shape.rank - back] = wanted;
     }
     return ir_broadcast(call->graph, x, shape);
 }
@@ -105,9 +116,11 @@ struct node *lower_expand(struct call *call)
 struct node *lower_tile(struct call *call)
 {
     struct node *x = call_input(call, "x");
-    if (!check_operand_shape(call, "repeats", SHAPE(x->shape.rank)))
+    if (!check_operand_shape(call, "repeats", EXTENTS(x->shape.rank)))
         return NULL;
-    return repeat_axes(call->graph, x, call_ints(call, "repeats").items, false);
+    struct size_list repeats = call_sizes(call, "repeats");
+    return repeats.count == x->shape.rank ? repeat_axes(call->graph, x, repeats.items, false)
+                                          : NULL;
 }
 
 // A tensor's batch, channels, height and width, and the row and column within a block.
@@ -124,10 +137,10 @@ static const enum part *order_of_parts(const struct call *call, bool in_depth)
                  [in_depth ? 1 + call_choice_is(call, "mode", "CRD") : 0];
 }
 
-static struct node *rearrange_parts(struct call *call, const int64_t *extents, bool to_depth)
+static struct node *rearrange_parts(struct call *call, const struct size *extents, bool to_depth)
 {
     const enum part *from = order_of_parts(call, !to_depth), *to = order_of_parts(call, to_depth);
-    struct shape split = {.rank = PARTS};
+    struct extents split = {.rank = PARTS};
     int place[PARTS], order[PARTS];
     for (int axis = 0; axis < PARTS; axis++) {
         split.dims[axis] = extents[from[axis]];
@@ -149,17 +162,18 @@ static struct node *move_blocks(struct call *call, bool to_depth)
     if (block < 1 || block > LARGEST_BLOCK)
         return refuse(graph, "'blocksize' cannot be %" PRId64, block);
     int channels = channel_axis(call, x), height = channels == 1 ? 2 : 1;
-    struct shape shape = x->shape;
-    int64_t extents[PARTS] = {[N] = shape.dims[0], [ROW] = block, [COLUMN] = block};
+    struct extents shape = x->shape;
+    struct size extents[PARTS] = {[N] = shape.dims[0], [ROW] = SIZE(block), [COLUMN] = SIZE(block)};
     for (int axis = 1; axis < 4; axis++) {
         int64_t factor = axis == channels ? block * block : block;
         bool shrinks = (axis == channels) != to_depth;
-        if (shrinks && shape.dims[axis] % factor)
+        if (shrinks && !decide_equal(size_mod(shape.dims[axis], factor), 0))
             return refuse(graph, "axis %d of shape %s is not a multiple of %" PRId64, axis,
                           SHAPE_OF(x), factor);
         extents[axis == channels ? C : H + axis - height] =
-            shape.dims[axis] / (shrinks ? factor : 1);
-        shape.dims[axis] = shrinks ? shape.dims[axis] / factor : shape.dims[axis] * factor;
+            size_div(shape.dims[axis], shrinks ? factor : 1);
+        shape.dims[axis] =
+            shrinks ? size_div(shape.dims[axis], factor) : size_mul(shape.dims[axis], factor);
     }
     return ir_reshape(graph, rearrange_parts(call, extents, to_depth), shape);
 }

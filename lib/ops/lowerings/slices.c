@@ -9,39 +9,55 @@ struct node *lower_concat(struct call *call)
     return ir_concat(call->graph, call->inputs.items, call->inputs.count, axis);
 }
 
-static bool check_split(struct call *call, struct ints sizes, int64_t extent)
+static struct size lesser(struct size a, struct size b)
+{
+    return decide_at_most(a, b) ? a : b;
+}
+
+static struct size greater(struct size a, struct size b)
+{
+    return decide_at_most(b, a) ? a : b;
+}
+
+static bool check_split(struct call *call, struct size_list sizes, struct size extent)
 {
     int parts = call->operation->outputs.count;
     if (call_has(call, "num_outputs") && (sizes.count || call_int(call, "num_outputs") != parts))
         return refuse(call->graph,
                       "'num_outputs' must be the count of outputs, and excludes 'split'");
     if (!sizes.count)
-        return extent % parts == 0 || call->schema->opset >= 18 ||
-               refuse(call->graph, "%" PRId64 " elements do not split into %d equal parts", extent,
-                      parts);
+        return call->schema->opset >= 18 || decide_equal(size_mod(extent, parts), 0) ||
+               refuse(call->graph, "%" PRId64 " elements do not split into %d equal parts",
+                      size_example(extent), parts);
     if (sizes.count != parts)
         return refuse(call->graph, "'split' has %d sizes for %d outputs", sizes.count, parts);
-    int64_t left = extent;
-    for (int i = 0; i < parts && left >= 0; i++)
-        left = sizes.items[i] < 0 ? -1 : left - sizes.items[i];
-    return left == 0 ||
-           refuse(call->graph, "the sizes in 'split' do not add up to %" PRId64, extent);
+    struct size sum = SIZE(0);
+    bool are_sizes = true;
+    for (int i = 0; i < parts && are_sizes; i++) {
+        are_sizes = decide_at_most(0, sizes.items[i]) && decide_at_most(sizes.items[i], INT32_MAX);
+        sum = are_sizes ? size_add(sum, sizes.items[i]) : sum;
+    }
+    return (are_sizes && decide_equal(sum, extent)) ||
+           refuse(call->graph, "the sizes in 'split' do not add up to %" PRId64,
+                  size_example(extent));
 }
 
 struct node *lower_split(struct call *call)
 {
     struct node *x = call_input(call, "x");
-    struct ints sizes = call_ints(call, "split");
+    struct size_list sizes = call_sizes(call, "split");
     int axis, parts = call->operation->outputs.count;
     if (!resolve_axis(call, call_int(call, "axis"), x->shape.rank, &axis) ||
         !check_split(call, sizes, x->shape.dims[axis]))
         return NULL;
-    int64_t extent = x->shape.dims[axis], start = 0;
+    struct size extent = x->shape.dims[axis], start = SIZE(0);
     for (int i = 0; i < parts; i++) {
-        int64_t size =
-            sizes.count ? sizes.items[i] : min64(ceil_div(extent, parts), extent - start);
+        struct size left = size_sub(extent, start);
+        struct size size = sizes.count      ? sizes.items[i]
+                           : i == parts - 1 ? left
+                                            : lesser(size_ceil_div(extent, parts), left);
         call->outputs[i] = ir_slice(call->graph, x, axis, start, size, 1);
-        start += size;
+        start = size_add(start, size);
     }
     return call->outputs[0];
 }
@@ -58,30 +74,35 @@ static bool axes_or_first(struct call *call, int rank, int count, int *axes)
     return resolve_axes(call, given, rank, axes, &(unsigned){0});
 }
 
-static int64_t clamp_position(int64_t position, int64_t extent, int64_t least, int64_t most)
+static struct size clamp_position(struct size position, struct size extent, int64_t least,
+                                  struct size most)
 {
-    return min64(max64(position < 0 ? position + extent : position, least), most);
+    if (!position.open)
+        position = SIZE(min64(max64(position.literal, -2LL * INT32_MAX), INT32_MAX));
+    if (!decide_at_most(0, position))
+        position = size_add(position, extent);
+    return lesser(greater(position, SIZE(least)), most);
 }
 
-static struct node *slice_axis(struct graph *graph, struct node *x, int axis, int64_t start,
-                               int64_t end, int64_t step)
+static struct node *slice_axis(struct graph *graph, struct node *x, int axis, struct size start,
+                               struct size end, int64_t step)
 {
-    int64_t extent = x->shape.dims[axis];
+    struct size extent = x->shape.dims[axis], last = step > 0 ? extent : size_sub(extent, 1);
     if (step == 0)
         return refuse(graph, "a step cannot be 0");
     step = min64(max64(step, -INT32_MAX), INT32_MAX);
-    start = clamp_position(start, extent, 0, step > 0 ? extent : extent - 1);
-    end = step > 0 ? clamp_position(end, extent, 0, extent)
-                   : clamp_position(end, extent, -1, extent - 1);
-    int64_t count =
-        step > 0 ? ceil_div(max64(end - start, 0), step) : ceil_div(max64(start - end, 0), -step);
+    start = clamp_position(start, extent, 0, last);
+    end = clamp_position(end, extent, step > 0 ? 0 : -1, last);
+    struct size distance = step > 0 ? size_sub(end, start) : size_sub(start, end);
+    struct size count =
+        decide_at_most(1, distance) ? size_ceil_div(distance, step > 0 ? step : -step) : SIZE(0);
     return ir_slice(graph, x, axis, start, count, step);
 }
 
 struct node *lower_slice(struct call *call)
 {
     struct node *x = call_input(call, "x");
-    struct ints starts = call_ints(call, "starts"), ends = call_ints(call, "ends");
+    struct size_list starts = call_sizes(call, "starts"), ends = call_sizes(call, "ends");
     struct ints steps = call_ints(call, "steps");
     int axes[MAX_RANK];
     if (ends.count != starts.count || (call_has(call, "steps") && steps.count != starts.count))
@@ -94,9 +115,9 @@ struct node *lower_slice(struct call *call)
     return x;
 }
 
-static bool read_pads(struct call *call, int rank, int64_t *before, int64_t *after)
+static bool read_pads(struct call *call, int rank, struct size *before, struct size *after)
 {
-    struct ints pads = call_ints(call, "pads");
+    struct size_list pads = call_sizes(call, "pads");
     int count = call_has(call, "axes") ? call_ints(call, "axes").count : rank, axes[MAX_RANK];
     if (pads.count % 2 || pads.count / 2 != count)
         return refuse(call->graph, "'pads' must have two values for each of %d axes, not %d in all",
@@ -104,33 +125,34 @@ static bool read_pads(struct call *call, int rank, int64_t *before, int64_t *aft
     if (!axes_or_first(call, rank, count, axes))
         return false;
     for (int i = 0; i < pads.count; i++) {
-        if (pads.items[i] < -INT32_MAX || pads.items[i] > INT32_MAX)
-            return refuse(call->graph, "'pads' cannot hold %" PRId64, pads.items[i]);
+        if (!decide_at_most(-INT32_MAX, pads.items[i]) || !decide_at_most(pads.items[i], INT32_MAX))
+            return refuse(call->graph, "'pads' cannot hold %" PRId64, size_example(pads.items[i]));
         (i < count ? before : after)[axes[i % count]] = pads.items[i];
     }
     return true;
 }
 
 // Applies the negative amounts, and leaves the rest.
-static struct node *crop(struct graph *graph, struct node *x, int axis, int64_t *before,
-                         int64_t *after)
+static struct node *crop(struct graph *graph, struct node *x, int axis, struct size *before,
+                         struct size *after)
 {
-    int64_t extent = x->shape.dims[axis], total = extent + *before + *after;
-    if (total < 0)
+    struct size extent = x->shape.dims[axis], total = size_add(extent, size_add(*before, *after));
+    if (!decide_at_most(0, total))
         return refuse(graph, "'pads' removes more than axis %d of shape %s has", axis, SHAPE_OF(x));
-    int64_t start = max64(-*before, 0), kept = max64(extent - start + min64(*after, 0), 0);
-    *before = min64(max64(*before, 0), total - kept);
-    *after = total - kept - *before;
+    struct size zero = SIZE(0), start = greater(zero, size_sub(0, *before));
+    struct size kept = greater(size_add(size_sub(extent, start), lesser(zero, *after)), zero);
+    *before = lesser(greater(*before, zero), size_sub(total, kept));
+    *after = size_sub(size_sub(total, kept), *before);
     return ir_slice(graph, x, axis, start, kept, 1);
 }
 
-static struct node *extend_axis(struct call *call, struct node *x, int axis, int64_t before,
-                                int64_t after)
+static struct node *extend_axis(struct call *call, struct node *x, int axis, struct size before,
+                                struct size after)
 {
     struct graph *graph = call->graph;
-    int64_t extent = x->shape.dims[axis];
-    struct shape shape = with_extent(x->shape, axis, before + extent + after);
-    if (extent == 0)
+    struct size extent = x->shape.dims[axis];
+    struct extents shape = with_extent(x->shape, axis, size_add(extent, size_add(before, after)));
+    if (size_is(extent, 0))
         return refuse(graph, "axis %d is empty, so only a constant can pad it", axis);
     const char *source = "min(max(at, 0), n - 1)";
     if (call_choice_is(call, "mode", "wrap"))
@@ -138,8 +160,8 @@ static struct node *extend_axis(struct call *call, struct node *x, int axis, int
     else if (call_choice_is(call, "mode", "reflect"))
         source = "n - 1 - abs(rem(abs(at), 2 * (n - 1)) - (n - 1))";
     struct node *at = ir_cast(graph, positions(graph, &shape, axis), DTYPE_I64);
-    at = ir_binary(graph, SCALAR_SUB, at, ir_integer(graph, DTYPE_I64, before));
-    at = FORMULA(call, source, {"at", at}, {"n", ir_integer(graph, DTYPE_I64, extent)});
+    at = ir_binary(graph, SCALAR_SUB, at, ir_size(graph, DTYPE_I64, before));
+    at = FORMULA(call, source, {"at", at}, {"n", ir_size(graph, DTYPE_I64, extent)});
     return gather_axis(graph, x, axis, shape, ir_cast(graph, at, DTYPE_I32));
 }
 
@@ -147,7 +169,7 @@ struct node *lower_pad(struct call *call)
 {
     struct graph *graph = call->graph;
     struct node *x = call_input(call, "x"), *fill = call_input(call, "value");
-    int64_t before[MAX_RANK] = {0}, after[MAX_RANK] = {0};
+    struct size before[MAX_RANK] = {0}, after[MAX_RANK] = {0};
     if (!read_pads(call, x->shape.rank, before, after))
         return NULL;
     for (int axis = 0; x && axis < x->shape.rank; axis++)
@@ -156,7 +178,7 @@ struct node *lower_pad(struct call *call)
         return ir_pad(graph, x, before, after,
                       fill ? fill : ir_real(graph, call->dtype, call_real(call, "value")));
     for (int axis = 0; x && axis < x->shape.rank; axis++)
-        if (before[axis] || after[axis])
+        if (!size_is(before[axis], 0) || !size_is(after[axis], 0))
             x = extend_axis(call, x, axis, before[axis], after[axis]);
     return x;
 }
@@ -167,7 +189,7 @@ struct node *lower_trilu(struct call *call)
     struct node *x = call_input(call, "x"), *k = call_input(call, "k");
     if (!check_least_rank(call, x, 2) || !check_scalar(call, "k"))
         return NULL;
-    k = k ? ir_reshape(graph, k, (struct shape){0}) : ir_integer(graph, DTYPE_I64, 0);
+    k = k ? ir_reshape(graph, k, (struct extents){0}) : ir_integer(graph, DTYPE_I64, 0);
     int last = x->shape.rank - 1;
     struct node *column = ir_cast(graph, positions(graph, &x->shape, last), DTYPE_I64);
     struct node *row = ir_cast(graph, positions(graph, &x->shape, last - 1), DTYPE_I64);

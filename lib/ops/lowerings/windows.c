@@ -16,7 +16,7 @@ struct node *lower_conv(struct call *call)
 {
     struct geometry geometry;
     struct node *w = read_geometry(call, &geometry) ? read_filters(call, &geometry) : NULL;
-    if (!w || !check_operand_shape(call, "b", SHAPE(w->shape.dims[0])))
+    if (!w || !check_operand_shape(call, "b", EXTENTS(w->shape.dims[0])))
         return NULL;
     apply_auto_pad(call, &geometry);
     struct node *y = ir_conv(call->graph, geometry.x, w, &geometry.window, call_int(call, "group"),
@@ -27,27 +27,29 @@ struct node *lower_conv(struct call *call)
 }
 
 static bool count_pooled(struct call *call, const struct geometry *geometry, int axis,
-                         int64_t *count)
+                         struct size *count)
 {
     const struct window *window = &geometry->window;
-    int64_t extent = geometry->x->shape.dims[1 + axis], stride = window->stride[axis];
-    int64_t end = window->pad_before[axis] + extent, padded = end + window->pad_after[axis];
+    struct size extent = geometry->x->shape.dims[1 + axis];
+    int64_t stride = window->stride[axis], span = span_of(window, axis);
+    struct size end = size_add(window->pad_before[axis], extent),
+                padded = size_add(end, window->pad_after[axis]);
     bool rounds_up = call_int(call, "ceil_mode") && call_choice_is(call, "auto_pad", "NOTSET");
-    int64_t room = padded - span_of(window, axis) + (rounds_up ? stride - 1 : 0);
-    *count = room < 0 ? 0 : room / stride + 1;
+    struct size room = size_add(padded, (rounds_up ? stride - 1 : 0) - span);
+    *count = decide_at_most(0, room) ? size_add(size_div(room, stride), 1) : SIZE(0);
     // Rounding up adds no window that starts in the padding on the right.
-    if (rounds_up && *count && (*count - 1) * stride >= end)
-        --*count;
-    return *count || !extent ||
+    if (rounds_up && !size_is(*count, 0) && !size_below(room, end))
+        *count = size_max(size_sub(*count, 1), size_min(*count, size_ceil_div(end, stride)));
+    return !size_is(*count, 0) || size_is(extent, 0) ||
            refuse(call->graph,
-                  "the window spans %" PRId64 ", more than the padded input's %" PRId64,
-                  span_of(window, axis), padded);
+                  "the window spans %" PRId64 ", more than the padded input's %" PRId64, span,
+                  size_example(padded));
 }
 
 static struct node *pool(struct call *call, enum pool_kind kind)
 {
     struct geometry geometry;
-    int64_t height, width;
+    struct size height, width;
     if (!read_geometry(call, &geometry))
         return NULL;
     if (!call_ints(call, "kernel_shape").count)

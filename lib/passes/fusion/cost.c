@@ -10,10 +10,12 @@ enum {
     GPU_LAUNCH_COST = 2000 * 1000,
 };
 
-// A tensor takes a pointer and an offset. Room is kept for scratch, counters and the first group.
-int max_kernel_tensors(const struct target *target)
+// A tensor takes a pointer and an offset. Room is kept for scratch, counters and the first group,
+// and for any open sizes.
+int max_kernel_tensors(const struct fusion *fusion)
 {
-    return (int)min64(max64(target->max_parameter_bytes, 256) / 16 - 3, 60);
+    int64_t room = max64(fusion->target->max_parameter_bytes, 256) / 16;
+    return (int)min64(room - 3 - (fusion->graph->sizes ? room / 4 : 0), 60);
 }
 
 static int scalar_cost(const struct node *node)

@@ -3,6 +3,7 @@
 
 #include "base/target.h"
 #include "graph/ir.h"
+#include "passes/fusion/fusion.h"
 
 enum {
     MAX_KERNEL_OPERATORS = 64,
@@ -10,7 +11,7 @@ enum {
     MAX_KERNEL_OUTPUTS = 8,
 };
 
-int max_kernel_tensors(const struct target *target);
+int max_kernel_tensors(const struct fusion *fusion);
 
 // For one element, in simple scalar operations.
 int node_cost(const struct node *node);

@@ -28,7 +28,7 @@ struct value {
     bool feeds_half_root;
     int output;               // the graph's output that it is, or -1
     const struct node *whole; // the assembled concat that it is a part of, or NULL
-    int64_t start;            // where that part begins, on the concat's axis
+    struct size start;        // where that part begins, on the concat's axis
     struct kernel *kernel;    // that computes it; for others, the last one that it waits for
 };
 
@@ -57,7 +57,7 @@ struct kernel_size {
 
 struct kernel {
     const struct node *root; // a scheduled node, or NULL
-    struct shape space;
+    struct extents space;
     struct order order;
     struct position position; // of variables
     unsigned reduced;         // the space's axes that its reductions run over

@@ -2,6 +2,7 @@
 //
 // A node may join only the last of the kernels that it depends on, or a later one. All its other
 // inputs then come from earlier kernels, so no cycle can form.
+#include "graph/query.h"
 #include "passes/fusion/cost.h"
 #include "passes/fusion/fusion.h"
 
@@ -45,7 +46,7 @@ static struct kernel *last_dependency(const struct fusion *fusion, const struct 
 
 static void count_node(struct kernel *kernel, const struct node *node, double evaluations)
 {
-    kernel->size.operators += node->ends_operator && !node->is_constant;
+    kernel->size.operators += node->ends_operator && !node_shows_constant(node);
     kernel->size.primitives++;
     kernel->size.work += evaluations * node_cost(node);
     kernel->size.is_expensive |= node_is_expensive(node);
@@ -86,7 +87,7 @@ static void count_inputs(struct grouper *grouper, struct kernel *kernel, struct 
         struct read input = read;
         input.node = node->inputs[i];
         if (in_parts)
-            input.evaluations *= (double)node_count(input.node) / (double)node_count(node);
+            input.evaluations *= (double)typical_count(input.node) / (double)typical_count(node);
         count_tree(grouper, kernel, input,
                    node->primitive == PRIM_POINTWISE ? frame : ++grouper->frames);
     }
@@ -97,9 +98,9 @@ static void count_operands(struct grouper *grouper, struct kernel *kernel, const
     for (int i = 0; i < root->input_count; i++) {
         const struct node *operand = root->inputs[i];
         int reads = root->stage->operands[i].reads;
-        bool is_narrow = operand->shape.rank == 4 && operand->shape.dims[3] <= 4;
+        bool is_narrow = operand->shape.rank == 4 && size_at_most(operand->shape.dims[3], 4);
         double times = reads == RARELY_READ ? 0 : reads ? reads : 1;
-        struct read read = {operand, (double)node_count(operand) * times, true, is_narrow};
+        struct read read = {operand, (double)typical_count(operand) * times, true, is_narrow};
         count_tree(grouper, kernel, read, ++grouper->frames);
     }
 }
@@ -109,19 +110,19 @@ static void count_member(struct grouper *grouper, struct kernel *kernel,
 {
     const struct node *node = member->node;
     int frame = ++grouper->frames;
-    count_node(kernel, node, (double)node_count(node));
+    count_node(kernel, node, (double)typical_count(node));
     if (node->primitive == PRIM_SCHEDULED) {
         count_operands(grouper, kernel, node);
     } else if (node->primitive == PRIM_POINTWISE || node->primitive == PRIM_REDUCE) {
         for (int i = 0; i < node->input_count; i++) {
             struct read read = {node->inputs[i],
-                                .evaluations = (double)node_count(node->inputs[i])};
+                                .evaluations = (double)typical_count(node->inputs[i])};
             if (member->inputs[i] == NO_MEMBER)
                 count_tree(grouper, kernel, read, frame);
         }
     } else if (member->inputs[0] == NO_MEMBER) {
-        count_inputs(grouper, kernel, (struct read){node, .evaluations = (double)node_count(node)},
-                     frame);
+        count_inputs(grouper, kernel,
+                     (struct read){node, .evaluations = (double)typical_count(node)}, frame);
     }
 }
 
@@ -163,9 +164,9 @@ static bool align_broadcast(struct grouper *grouper, const struct kernel *kernel
 {
     const struct member *row = &kernel->members.items[member->inputs[0]];
     for (int anchor = NO_MEMBER; row->is_row && anchor < kernel->members.count; anchor++) {
-        const struct shape *shape =
+        const struct extents *shape =
             anchor == NO_MEMBER ? &kernel->space : &kernel->members.items[anchor].node->shape;
-        if (!shape_equal(shape, &member->node->shape))
+        if (!extents_equal(shape, &member->node->shape))
             continue;
         struct position source = position_in_input(&grouper->fusion->indices, member->node,
                                                    anchor_position(kernel, anchor));
@@ -202,7 +203,7 @@ static struct member on_the_space(const struct node *node)
     return (struct member){node, {NO_MEMBER, NO_MEMBER, NO_MEMBER}, .anchor = NO_MEMBER};
 }
 
-static const struct shape *domain_shape(const struct node *node)
+static const struct extents *domain_shape(const struct node *node)
 {
     return node->primitive == PRIM_REDUCE ? &node->inputs[0]->shape : &node->shape;
 }
@@ -216,7 +217,7 @@ static int adopt_node(struct grouper *grouper, struct kernel *kernel, const stru
         return MISALIGNED;
     bool aligned = true;
     if (member.anchor == NO_MEMBER)
-        aligned = shape_equal(domain_shape(node), &kernel->space);
+        aligned = extents_equal(domain_shape(node), &kernel->space);
     else if (is_view && !is_one_to_one_view(node))
         aligned = align_broadcast(grouper, kernel, &member);
     if (!aligned || (is_reduce && !align_reduce(kernel, &member)))
@@ -258,7 +259,7 @@ static const char *passed_limit(const struct grouper *grouper, const struct kern
     int open = open_values(grouper, kernel);
     if (open > MAX_OPEN_VALUES)
         return "that has as many outputs as a kernel may";
-    if (kernel->size.tensors + open > max_kernel_tensors(grouper->fusion->target))
+    if (kernel->size.tensors + open > max_kernel_tensors(grouper->fusion))
         return "that has as many arguments as the device allows";
     return NULL;
 }
@@ -339,7 +340,7 @@ static struct kernel *sibling_of(const struct grouper *grouper, const struct nod
 static bool join_sibling(struct grouper *grouper, struct kernel *sibling, const struct node *node,
                          const struct kernel *last)
 {
-    if (!is_later(sibling, last) || !shape_equal(&sibling->space, domain_shape(node)))
+    if (!is_later(sibling, last) || !extents_equal(&sibling->space, domain_shape(node)))
         return false;
     const struct order *order = &value_of(grouper->fusion, node)->order;
     for (int i = 0; i < sibling->space.rank; i++)

@@ -55,7 +55,7 @@ static bool can_be_inlined(const struct fusion *fusion, const struct kernel *ker
 static bool pays_to_inline(const struct fusion *fusion, const struct kernel *kernel,
                            const struct read *read)
 {
-    int64_t count = shape_count(&kernel->space);
+    int64_t count = size_typical(extents_count(&kernel->space));
     double cost = kernel->size.work / (double)count;
     double repeats = read->evaluations - (double)count;
     if (repeats > 0.5 && kernel->size.is_expensive)
@@ -74,13 +74,14 @@ static bool merged_size(const struct fusion *fusion, const struct kernel *kernel
     size->operators += kernel->size.operators;
     size->primitives += kernel->size.primitives * use->places;
     size->tensors += kernel->size.tensors - 1;
-    size->work += kernel->size.work * use->total.evaluations / (double)shape_count(&kernel->space);
+    size->work += kernel->size.work * use->total.evaluations /
+                  (double)size_typical(extents_count(&kernel->space));
     size->is_expensive |= kernel->size.is_expensive;
     int stores = 0;
     list_each (member, &use->reader->members)
         stores += value_of(fusion, member->node)->is_stored;
     return size->operators <= MAX_KERNEL_OPERATORS && size->primitives <= MAX_KERNEL_PRIMITIVES &&
-           size->tensors + stores <= max_kernel_tensors(fusion->target);
+           size->tensors + stores <= max_kernel_tensors(fusion);
 }
 
 // Producers come first, so a kernel's size includes all that has been folded into it.

@@ -1,6 +1,7 @@
 // Gives each node its placement, and adds a copy wherever a tensor must lie in memory in a set way:
 // an output, a part of an assembled concat, a root's operand. Most copies then join the kernel that
 // computes their input, and cost nothing.
+#include "graph/query.h"
 #include "passes/fusion/cost.h"
 #include "passes/fusion/fusion.h"
 #include "passes/layout.h"
@@ -63,17 +64,17 @@ static struct node *add_copy(struct assigner *assigner, struct node *source, str
 }
 
 // Whether the offset moves by one with the axis's variable, and depends on it in no other way.
-static bool has_unit_step(const struct index *offset, const struct shape *shape, int axis)
+static bool has_unit_step(const struct index *offset, const struct extents *shape, int axis)
 {
-    int64_t step = shape->dims[axis] == 1;
+    bool is_unit = size_is(shape->dims[axis], 1);
     for (int i = 0; i < offset->term_count; i++) {
         const struct atom *atom = offset->terms[i].atom;
         if (atom->tags >> axis & 1 && atom->kind != ATOM_VARIABLE)
             return false;
         if (atom->tags >> axis & 1)
-            step = offset->terms[i].factor;
+            is_unit = size_is(offset->terms[i].factor, 1);
     }
-    return step == 1;
+    return is_unit;
 }
 
 // The tensor in memory that an operand is a view of, if that view suits its use; else NULL.
@@ -81,7 +82,7 @@ static struct value *tensor_for_use(struct fusion *fusion, const struct node *op
                                     enum operand_use use)
 {
     struct index_context *indices = &fusion->indices;
-    const struct shape *shape = &operand->shape;
+    const struct extents *shape = &operand->shape;
     struct position variables = position_of_variables(indices, shape), position = variables;
     struct value *base = value_of(fusion, operand);
     for (; base->placement == PLACE_INLINE; base = value_of(fusion, base->node->inputs[0])) {
@@ -96,8 +97,8 @@ static struct value *tensor_for_use(struct fusion *fusion, const struct node *op
         strides = strides_in_order(shape, &row_major);
         return offset == index_dot(indices, &variables, strides.of, shape->rank) ? base : NULL;
     }
-    bool is_transposed_matrix = use == OPERAND_ANY && shape->rank == 3 && shape->dims[1] > 1 &&
-                                has_unit_step(offset, shape, 1);
+    bool is_transposed_matrix = use == OPERAND_ANY && shape->rank == 3 &&
+                                !size_is(shape->dims[1], 1) && has_unit_step(offset, shape, 1);
     return !shape->rank || has_unit_step(offset, shape, shape->rank - 1) || is_transposed_matrix
                ? base
                : NULL;
@@ -160,8 +161,7 @@ static bool should_assemble(const struct assigner *assigner, const struct node *
 {
     const struct fusion *fusion = assigner->fusion;
     const struct facts *facts = facts_of(assigner, concat);
-    if (facts->leaves > max_kernel_tensors(fusion->target) / 2 ||
-        facts->views > 2 * MAX_INLINED_VIEWS)
+    if (facts->leaves > max_kernel_tensors(fusion) / 2 || facts->views > 2 * MAX_INLINED_VIEWS)
         return true;
     if (fusion->unfused)
         return false;
@@ -172,9 +172,10 @@ static bool should_assemble(const struct assigner *assigner, const struct node *
             return false;
         copied += !part->follows_root;
     }
-    double picking = (double)facts->reads_by_roots * (double)node_count(concat) * node_cost(concat);
+    double picking =
+        (double)facts->reads_by_roots * (double)typical_count(concat) * node_cost(concat);
     return copied == 0 ||
-           (copied == 1 && !cheaper_than_a_pass(fusion->target, picking, node_count(concat)));
+           (copied == 1 && !cheaper_than_a_pass(fusion->target, picking, typical_count(concat)));
 }
 
 static void assemble(struct assigner *assigner, struct node *concat)
@@ -187,7 +188,7 @@ static void assemble(struct assigner *assigner, struct node *concat)
         value->order = order_row_major();
     }
     struct order order = value->order;
-    int64_t start = 0;
+    struct size start = SIZE(0);
     for (int i = 0; i < concat->input_count; i++) {
         struct node *copy = concat->inputs[i] = add_copy(assigner, concat->inputs[i], order);
         copy->origin = concat->origin;
@@ -195,7 +196,7 @@ static void assemble(struct assigner *assigner, struct node *concat)
         part->must_be_stored = true;
         part->whole = concat;
         part->start = start;
-        start += copy->shape.dims[concat->concat_axis];
+        start = size_add(start, copy->shape.dims[concat->concat_axis]);
     }
 }
 
@@ -229,13 +230,13 @@ static bool reads_table_in_place(const struct assigner *assigner, const struct n
 static enum placement placement_of_constant(const struct assigner *assigner,
                                             const struct node *node)
 {
-    if (node->primitive == PRIM_LITERAL || node->primitive == PRIM_IOTA ||
-        shows_packed_weight(node) || reads_table_in_place(assigner, node))
+    if (node->primitive == PRIM_LITERAL || shows_packed_weight(node) ||
+        reads_table_in_place(assigner, node))
         return PLACE_INLINE;
     if (!is_affine_view(node) || facts_of(assigner, node)->views > MAX_INLINED_VIEWS)
         return PLACE_FOLDED;
     const struct node *input = node->inputs[0];
-    bool stays = node_count(node) > node_count(input) ||
+    bool stays = typical_count(node) > typical_count(input) ||
                  value_of(assigner->fusion, input)->placement == PLACE_INLINE;
     return stays ? PLACE_INLINE : PLACE_FOLDED;
 }
@@ -244,7 +245,7 @@ static enum placement placement_of_constant(const struct assigner *assigner,
 static bool is_power_for_reduce(const struct assigner *assigner, const struct node *node)
 {
     bool is_power = node->op == SCALAR_POW
-                        ? node->inputs[1]->is_constant
+                        ? node_shows_constant(node->inputs[1])
                         : node->op == SCALAR_MUL && node->inputs[0] == node->inputs[1];
     return is_power && node->users == 1 && facts_of(assigner, node)->feeds_reduce;
 }
@@ -254,6 +255,8 @@ static enum placement placement_of(struct assigner *assigner, struct node *node)
     const struct facts *facts = facts_of(assigner, node);
     if (node->primitive == PRIM_INPUT)
         return PLACE_INPUT;
+    if (node->primitive == PRIM_IOTA || node->primitive == PRIM_SIZE)
+        return PLACE_INLINE;
     if (node->is_constant)
         return placement_of_constant(assigner, node);
     if (facts->has_hole)
@@ -266,13 +269,13 @@ static enum placement placement_of(struct assigner *assigner, struct node *node)
     if (node->primitive == PRIM_POINTWISE)
         return is_power_for_reduce(assigner, node) ? PLACE_INLINE : PLACE_COMPUTED;
     bool too_large = facts->views > MAX_INLINED_VIEWS ||
-                     facts->leaves > max_kernel_tensors(assigner->fusion->target) / 4;
+                     facts->leaves > max_kernel_tensors(assigner->fusion) / 4;
     return too_large ? PLACE_COMPUTED : PLACE_INLINE;
 }
 
 static void add_outputs(struct assigner *assigner, struct node *node)
 {
-    if (node_count(node) == 0 || value_of(assigner->fusion, node)->output >= 0)
+    if (size_is(node_count(node), 0) || value_of(assigner->fusion, node)->output >= 0)
         return;
     for (int i = 0; i < facts_of(assigner, node)->outputs.count; i++) {
         const struct node *copy = add_copy(assigner, node, order_row_major());

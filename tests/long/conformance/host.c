@@ -24,10 +24,10 @@ static void put_tensor(struct message *reply, const char *name, const struct nod
 {
     open_map(reply, name);
     put_string(reply, "dtype", dtype_name(node->dtype));
-    put_binary(reply, "data", node->data, (size_t)node_count(node) * dtype_size(node->dtype));
+    put_binary(reply, "data", node->data, (size_t)typical_count(node) * dtype_size(node->dtype));
     open_array(reply, "shape");
     for (int axis = 0; axis < node->shape.rank; axis++)
-        put_int(reply, NULL, node->shape.dims[axis]);
+        put_int(reply, NULL, node->shape.dims[axis].literal);
     close_nested(reply);
     close_nested(reply);
 }

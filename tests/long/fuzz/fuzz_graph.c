@@ -51,10 +51,11 @@ static bool compile(struct arena *arena, const msgpack_object *request, struct e
 {
     struct lower_request lower = {map_get(request, "graph"),
                                   map_get(request, "shapes"),
+                                  map_get(request, "example"),
+                                  map_get(request, "state"),
                                   MAX_NODES,
                                   MAX_TENSOR_BYTES,
-                                  find_buffer,
-                                  NULL};
+                                  .find_buffer = find_buffer};
     name_list needed = {0};
     struct graph *graph = lower_document(arena, &lower, &needed, error);
     if (!graph)

@@ -20,14 +20,14 @@ TCase *graph_case(Suite *suite, const char *name)
     return tcase;
 }
 
-struct node *new_input(struct shape shape)
+struct node *new_input(struct extents shape)
 {
     return ir_input(graph, "x", DTYPE_F32, shape);
 }
 
-struct node *counting(struct shape shape, float first)
+struct node *counting(struct extents shape, float first)
 {
-    int64_t count = shape_count(&shape);
+    int64_t count = extents_count(&shape).literal;
     float *values = arena_new(test_arena(), float, (size_t)count);
     for (int64_t i = 0; i < count; i++)
         values[i] = first + (float)i;
@@ -45,8 +45,8 @@ int count_primitives(enum primitive primitive)
 static void *folded(int line, struct node *node, enum dtype dtype, size_t count)
 {
     ck_assert_msg(node, "line %d: %s", line, graph->error->message);
-    ck_assert_msg(node_count(node) == (int64_t)count, "line %d: shape %s", line,
-                  shape_text(&node->shape).string);
+    ck_assert_msg(typical_count(node) == (int64_t)count, "line %d: shape %s", line,
+                  extents_text(&node->shape).string);
     void *values = arena_alloc(test_arena(), count, dtype_size(dtype));
     ck_assert_msg(fold_into(node, dtype, values, graph->error), "line %d: %s", line,
                   graph->error->message);
@@ -80,6 +80,6 @@ void check_refused(int line, const struct node *node, enum error_code code, cons
 void assert_shape(const struct node *node, const char *expected)
 {
     ck_assert_msg(node, "%s", graph->error->message);
-    struct shape_text text = shape_text(&node->shape);
+    struct shape_text text = extents_text(&node->shape);
     ck_assert_str_eq(text.string, expected);
 }

@@ -11,9 +11,9 @@ extern struct graph *graph;
 
 TCase *graph_case(Suite *suite, const char *name);
 
-struct node *new_input(struct shape shape);
+struct node *new_input(struct extents shape);
 // A float32 weight that holds first, first + 1, first + 2...
-struct node *counting(struct shape shape, float first);
+struct node *counting(struct extents shape, float first);
 int count_primitives(enum primitive primitive);
 
 // Weights that last until the end of the enclosing block.

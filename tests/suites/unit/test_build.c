@@ -5,13 +5,14 @@
 
 #include <math.h>
 
-static const struct window three_by_three = {{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}};
+static const struct window three_by_three = {
+    {3, 3}, {1, 1}, {1, 1}, {{1, 0}, {1, 0}}, {{1, 0}, {1, 0}}};
 
 START_TEST(identity_maps_vanish)
 {
-    struct node *x = new_input(SHAPE(2, 1, 3));
-    int64_t none[3] = {0};
-    ck_assert_ptr_eq(ir_reshape(graph, ir_reshape(graph, x, SHAPE(6)), x->shape), x);
+    struct node *x = new_input(EXTENTS(2, 1, 3));
+    struct size none[3] = {0};
+    ck_assert_ptr_eq(ir_reshape(graph, ir_reshape(graph, x, EXTENTS(6)), x->shape), x);
     ck_assert_ptr_eq(
         ir_transpose(graph, ir_transpose(graph, x, (int[]){2, 0, 1}), (int[]){1, 2, 0}), x);
     ck_assert_ptr_eq(ir_slice(graph, ir_slice(graph, x, 2, 2, 3, -1), 2, 2, 3, -1), x);
@@ -19,34 +20,36 @@ START_TEST(identity_maps_vanish)
     ck_assert_ptr_eq(ir_pad(graph, x, none, none, ir_real(graph, DTYPE_F32, 1)), x);
     ck_assert_ptr_eq(ir_reduce(graph, SCALAR_ADD, x, 2), x);
     ck_assert_ptr_eq(ir_cast(graph, x, DTYPE_F32), x);
-    ck_assert_ptr_eq(ir_concat(graph, (struct node *[]){counting(SHAPE(0, 1, 3), 0), x}, 2, 0), x);
+    ck_assert_ptr_eq(ir_concat(graph, (struct node *[]){counting(EXTENTS(0, 1, 3), 0), x}, 2, 0),
+                     x);
 }
 END_TEST
 
 START_TEST(views_merge)
 {
-    struct node *x = new_input(SHAPE(10, 1, 6));
-    ck_assert_ptr_eq(ir_reshape(graph, ir_reshape(graph, x, SHAPE(60)), SHAPE(4, 15))->inputs[0],
-                     x);
+    struct node *x = new_input(EXTENTS(10, 1, 6));
+    ck_assert_ptr_eq(
+        ir_reshape(graph, ir_reshape(graph, x, EXTENTS(60)), EXTENTS(4, 15))->inputs[0], x);
     ck_assert_int_eq(ir_transpose(graph, x, (int[]){1, 0, 2})->primitive, PRIM_RESHAPE);
 
-    struct node *odd = ir_reshape(graph, ir_slice(graph, x, 0, 1, 5, 2), SHAPE(5, 6));
+    struct node *odd = ir_reshape(graph, ir_slice(graph, x, 0, 1, 5, 2), EXTENTS(5, 6));
     struct node *y = ir_transpose(graph, ir_slice(graph, odd, 0, 4, 2, -3), (int[]){1, 0});
     assert_shape(y, "6x2");
     ck_assert_ptr_eq(y->inputs[0], x);
     ck_assert_mem_eq(y->strided.from, ((int[MAX_RANK]){1, -1, 0}), sizeof y->strided.from);
-    ck_assert_mem_eq(y->strided.start, ((int64_t[MAX_RANK]){9}), sizeof y->strided.start);
+    for (int axis = 0; axis < MAX_RANK; axis++)
+        ck_assert(size_is(y->strided.start[axis], axis ? 0 : 9));
     ck_assert_mem_eq(y->strided.step, ((int64_t[MAX_RANK]){-6, 0, 1}), sizeof y->strided.step);
 }
 END_TEST
 
 START_TEST(a_broadcast_is_one_map_and_comes_last)
 {
-    struct node *a = new_input(SHAPE(2, 2, 1)), *b = new_input(SHAPE(1, 2, 2, 1));
+    struct node *a = new_input(EXTENTS(2, 2, 1)), *b = new_input(EXTENTS(1, 2, 2, 1));
     assert_shape(ir_binary(graph, SCALAR_MUL, a, b), "1x2x2x1");
 
-    struct node *row = new_input(SHAPE(3)), *wide = ir_broadcast(graph, row, SHAPE(4, 5, 3));
-    struct node *sum = ir_binary(graph, SCALAR_ADD, wide, new_input(SHAPE(5, 1)));
+    struct node *row = new_input(EXTENTS(3)), *wide = ir_broadcast(graph, row, EXTENTS(4, 5, 3));
+    struct node *sum = ir_binary(graph, SCALAR_ADD, wide, new_input(EXTENTS(5, 1)));
     assert_shape(sum, "4x5x3");
     ck_assert_int_eq(sum->primitive, PRIM_STRIDED);
     assert_shape(sum->inputs[0], "1x5x3");
@@ -57,8 +60,8 @@ END_TEST
 
 START_TEST(literals_stay_literals)
 {
-    struct node *threes = ir_broadcast(graph, ir_integer(graph, DTYPE_I8, 3), SHAPE(2, 6));
-    struct node *product = ir_binary(graph, SCALAR_MUL, ir_reshape(graph, threes, SHAPE(3, 4)),
+    struct node *threes = ir_broadcast(graph, ir_integer(graph, DTYPE_I8, 3), EXTENTS(2, 6));
+    struct node *product = ir_binary(graph, SCALAR_MUL, ir_reshape(graph, threes, EXTENTS(3, 4)),
                                      ir_integer(graph, DTYPE_I8, 100));
     assert_shape(product, "3x4");
     ck_assert_int_eq(product->inputs[0]->primitive, PRIM_LITERAL);
@@ -70,30 +73,32 @@ END_TEST
 
 START_TEST(nothing_computes_on_empty_tensors)
 {
-    struct node *x = new_input(SHAPE(2, 0)), *image = new_input(SHAPE(1, 0, 2, 1));
-    struct window padded = {{1, 1}, {1, 1}, {1, 1}, {1, 0}, {0, 0}};
+    struct node *x = new_input(EXTENTS(2, 0)), *image = new_input(EXTENTS(1, 0, 2, 1));
+    struct window padded = {{1, 1}, {1, 1}, {1, 1}, {{1, 0}, {0, 0}}, {{0, 0}, {0, 0}}};
     ck_assert_int_eq(ir_unary(graph, SCALAR_EXP, x)->primitive, PRIM_WEIGHT);
     assert_values(ir_reduce(graph, SCALAR_MUL, x, 2), 1, 1);
     assert_values(ir_reduce(graph, SCALAR_MAX, x, 3), -INFINITY);
     assert_values(ir_reduce(graph, SCALAR_MIN, ir_cast(graph, x, DTYPE_I8), 3), 127);
     assert_values(
-        ir_pad(graph, x, (int64_t[]){0, 1}, (int64_t[]){0, 0}, ir_real(graph, DTYPE_F32, 7)), 7, 7);
-    assert_values(ir_matmul(graph, ir_reshape(graph, x, SHAPE(1, 2, 0)), new_input(SHAPE(1, 0, 1))),
+        ir_pad(graph, x, EXTENTS(0, 1).dims, EXTENTS(0, 0).dims, ir_real(graph, DTYPE_F32, 7)), 7,
+        7);
+    assert_values(
+        ir_matmul(graph, ir_reshape(graph, x, EXTENTS(1, 2, 0)), new_input(EXTENTS(1, 0, 1))), 0,
+        0);
+    assert_values(ir_conv(graph, image, counting(EXTENTS(1, 1, 1, 1), 5), &padded, 1, METHOD_ANY),
                   0, 0);
-    assert_values(ir_conv(graph, image, counting(SHAPE(1, 1, 1, 1), 5), &padded, 1, METHOD_ANY), 0,
-                  0);
-    assert_values(ir_pool(graph, image, POOL_MAX, &padded, 1, 2), -INFINITY, -INFINITY);
-    assert_values(ir_gather(graph, x, SHAPE(2), &(struct gather_map){{0, -1}},
-                            (struct node *[]){INTS(SHAPE(2), 0, 1)}),
+    assert_values(ir_pool(graph, image, POOL_MAX, &padded, SIZE(1), SIZE(2)), -INFINITY, -INFINITY);
+    assert_values(ir_gather(graph, x, EXTENTS(2), &(struct gather_map){{0, -1}},
+                            (struct node *[]){INTS(EXTENTS(2), 0, 1)}),
                   0, 0);
 }
 END_TEST
 
 START_TEST(mistakes_are_named)
 {
-    struct node *x = new_input(SHAPE(2, 3)), *image = new_input(SHAPE(1, 4, 4, 3));
+    struct node *x = new_input(EXTENTS(2, 3)), *image = new_input(EXTENTS(1, 4, 4, 3));
     struct node *whole = ir_cast(graph, x, DTYPE_I32);
-    assert_refused(ir_binary(graph, SCALAR_ADD, x, new_input(SHAPE(4))), ERROR_INVALID_GRAPH,
+    assert_refused(ir_binary(graph, SCALAR_ADD, x, new_input(EXTENTS(4))), ERROR_INVALID_GRAPH,
                    "2x3 and 4");
     assert_refused(ir_binary(graph, SCALAR_ADD, x, whole), ERROR_INVALID_GRAPH,
                    "float32 and int32");
@@ -103,34 +108,35 @@ START_TEST(mistakes_are_named)
     assert_refused(ir_concat(graph, (struct node *[]){x, image}, 2, 0), ERROR_INVALID_GRAPH,
                    "2x3 and 1x4x4x3");
     assert_refused(
-        ir_conv(graph, image, counting(SHAPE(2, 4, 3, 3), 0), &three_by_three, 1, METHOD_ANY),
+        ir_conv(graph, image, counting(EXTENTS(2, 4, 3, 3), 0), &three_by_three, 1, METHOD_ANY),
         ERROR_INVALID_GRAPH, "3 channels");
     // The first failure's message survives the calls around it.
-    assert_refused(ir_softmax(graph, ir_reshape(graph, x, SHAPE(5)), 1), ERROR_INVALID_GRAPH,
+    assert_refused(ir_softmax(graph, ir_reshape(graph, x, EXTENTS(5)), 1), ERROR_INVALID_GRAPH,
                    "2x3 to 5");
 }
 END_TEST
 
 START_TEST(huge_numbers_do_not_overflow)
 {
-    struct node *x = new_input(SHAPE(4)), *image = new_input(SHAPE(1, 4, 4, 1));
-    int64_t huge[] = {INT64_MAX};
+    struct node *x = new_input(EXTENTS(4)), *image = new_input(EXTENTS(1, 4, 4, 1));
+    struct size huge[] = {SIZE(INT64_MAX)};
     struct window window = three_by_three;
     window.dilation[0] = INT32_MAX;
-    assert_refused(new_input(SHAPE(1 << 16, 1 << 15)), ERROR_LIMIT_EXCEEDED, "2^31");
-    assert_refused(new_input(SHAPE(0, INT64_MAX)), ERROR_LIMIT_EXCEEDED, "2^31");
-    assert_refused(new_input(SHAPE(-1)), ERROR_INVALID_GRAPH, "negative");
+    assert_refused(new_input(EXTENTS(1 << 16, 1 << 15)), ERROR_LIMIT_EXCEEDED, "2^31");
+    assert_refused(new_input(EXTENTS(0, INT64_MAX)), ERROR_LIMIT_EXCEEDED, "2^31");
+    assert_refused(new_input(EXTENTS(-1)), ERROR_INVALID_GRAPH, "negative");
     assert_refused(ir_slice(graph, x, 0, 1, 3, INT64_MIN), ERROR_INVALID_GRAPH, "within");
     assert_refused(ir_pad(graph, x, huge, huge, ir_real(graph, DTYPE_F32, 0)), ERROR_LIMIT_EXCEEDED,
                    "padding");
-    assert_refused(ir_pool(graph, image, POOL_MAX, &window, 1, 1), ERROR_LIMIT_EXCEEDED, "dilated");
+    assert_refused(ir_pool(graph, image, POOL_MAX, &window, SIZE(1), SIZE(1)), ERROR_LIMIT_EXCEEDED,
+                   "dilated");
     assert_shape(ir_slice(graph, x, 0, 3, 1, INT64_MAX), "1");
 }
 END_TEST
 
 START_TEST(sorting_drops_dead_nodes_and_counts_users)
 {
-    struct node *x = new_input(SHAPE(2)), *unused = new_input(SHAPE(2));
+    struct node *x = new_input(EXTENTS(2)), *unused = new_input(EXTENTS(2));
     ir_unary(graph, SCALAR_LOG, x);
     struct node *late = ir_unary(graph, SCALAR_SIN, x), *early = ir_unary(graph, SCALAR_EXP, x);
     struct node *sum = ir_binary(graph, SCALAR_ADD, early, late);
@@ -156,9 +162,9 @@ static struct digest hash_of(struct variant variant)
     struct window window = three_by_three;
     window.stride[0] += variant.stride;
     struct node *scale = variant.reordered ? ir_real(graph, DTYPE_F32, variant.literal) : NULL;
-    struct node *x = ir_input(graph, variant.reordered ? "a" : "b", DTYPE_F32, SHAPE(1, 1, 4, 1));
+    struct node *x = ir_input(graph, variant.reordered ? "a" : "b", DTYPE_F32, EXTENTS(1, 1, 4, 1));
     struct node *y =
-        ir_conv(graph, x, counting(SHAPE(1, 1, 3, 3), variant.weight), &window, 1, METHOD_ANY);
+        ir_conv(graph, x, counting(EXTENTS(1, 1, 3, 3), variant.weight), &window, 1, METHOD_ANY);
     if (variant.reordered)
         ir_unary(graph, SCALAR_EXP, y);
     else

@@ -76,7 +76,6 @@ static const struct refusal invalid[] = {
     {GRAPH(X, "", NODE("Abs", "'z'", "y", "") "," NODE("Abs", "'y'", "z", "")), "cycle"},
     {GRAPH(X, "", NODE("Abs", "'x'", "y", "") "," NODE("Abs", "'z'", "z", "")), "cycle: 'z'"},
     {GRAPH(INPUT("y", "float32", "-2"), "", ""), "input 'y': dimension 0 must be"},
-    {GRAPH(INPUT("y", "float32", "1,'n'"), "", ""), "input 'y': dimension 1 ('n') is open"},
     {ONLY(CONSTANT("y", "int8", "2", "1")), "constant 'y': shape 2 takes 2 elements"},
     {ONLY(CONSTANT("y", "int8", "2", "1,128")), "element 1 of 'data' is not a value of int8"},
     {ONLY(CONSTANT("y", "int32", "", "1.5")), "not a value of int32"},
@@ -167,16 +166,16 @@ static struct graph *lower_at(const char *shapes)
 
 START_TEST(shapes_fix_open_dimensions)
 {
-    ck_assert_int_eq(node_count(lower_at("{'a':[5,0,2]}")->outputs.items[0].node), 5);
-    ck_assert_int_eq(node_count(lower_at("{'a':[5,1,2],'y':[4]}")->outputs.items[0].node), 4);
+    ck_assert_int_eq(typical_count(lower_at("{'a':[5,0,2]}")->outputs.items[0].node), 5);
+    ck_assert_int_eq(typical_count(lower_at("{'a':[5,1,2],'y':[4]}")->outputs.items[0].node), 4);
     expect_error(lower_at("{'a':[5,1,3]}"), ERROR_INVALID_GRAPH, "fixed at 2");
     expect_error(lower_at("{'a':[5]}"), ERROR_INVALID_GRAPH, "rank 3");
-    expect_error(lower_at("{'y':[5]}"), ERROR_INVALID_GRAPH, "dimension 1 is open");
+    ck_assert_int_eq(lower_at("{'y':[5]}")->inputs.items[0].traits.open_axes, 1U << 1);
     expect_error(lower_at("{'z':[5]}"), ERROR_BAD_REQUEST, "'z'");
     expect_error(lower_at("{'y':[-1]}"), ERROR_BAD_REQUEST, "must be a size");
     struct graph *graph = lower_with((struct lower_request){.shapes = test_document("{'y':[2,3]}")},
                                      GRAPH("{'name':'y','dtype':'int8'}", "", ""));
-    ck_assert_int_eq(node_count(graph->outputs.items[0].node), 6);
+    ck_assert_int_eq(typical_count(graph->outputs.items[0].node), 6);
 }
 END_TEST
 
@@ -184,8 +183,7 @@ START_TEST(a_name_with_two_sizes_settles_nothing)
 {
     struct lower_request request = {.shapes = test_document("{'a':[2,5]}")};
     const char *text = GRAPH(INPUT("a", "int8", "'n','n'") "," INPUT("y", "int8", "'n'"), "", "");
-    expect_error(lower_with(request, text), ERROR_INVALID_GRAPH,
-                 "input 'y': dimension 0 ('n') is open, as other inputs differ in it");
+    ck_assert_ptr_nonnull(lower_with(request, text)->outputs.items[0].node->shape.dims[0].open);
 }
 END_TEST
 
@@ -198,7 +196,7 @@ START_TEST(an_optional_input_exists_only_with_a_shape)
     ck_assert_mem_eq(fold_value(graph, graph->outputs.items[0].node), "\3\3", 2);
     graph = lower_with((struct lower_request){.shapes = test_document("{'y':[7]}")}, text);
     ck_assert_int_eq(graph->inputs.count, 1);
-    ck_assert_int_eq(node_count(graph->outputs.items[0].node), 7);
+    ck_assert_int_eq(typical_count(graph->outputs.items[0].node), 7);
 }
 END_TEST
 

@@ -28,7 +28,8 @@ START_TEST(live_blocks_are_apart)
     for (int i = 0; i < COUNT; i++) {
         state = state * 1664525U + 1013904223U;
         int life = (int)(state >> 8) % (_i % 2 ? 150 : i % 10 ? 3 : 40);
-        blocks[i] = (struct block){128 * (1 + (int64_t)(state >> 24)), i / 2, i / 2 + life, -1};
+        blocks[i] =
+            (struct block){128 * (1 + (int64_t)(state >> 24)), i / 2, i / 2 + life, .offset = -1};
     }
     struct arena_use use = place(blocks, COUNT);
     int faults = 0;
@@ -47,7 +48,8 @@ END_TEST
 // Largest first puts both large blocks at the bottom, and then needs room for three.
 START_TEST(a_chain_needs_only_its_largest_pair)
 {
-    struct block blocks[] = {{640, 0, 1, 0}, {384, 1, 2, 0}, {384, 2, 3, 0}, {640, 3, 4, 0}};
+    struct block blocks[] = {
+        {640, 0, .last = 1}, {384, 1, .last = 2}, {384, 2, .last = 3}, {640, 3, .last = 4}};
     struct arena_use use = place(blocks, 4);
     ck_assert_int_eq(use.live_bytes, 1024);
     ck_assert_int_eq(use.bytes, 1024);

@@ -4,7 +4,8 @@
 #include "passes/simplify.h"
 #include "tests/suites/unit/graph_fixture.h"
 
-static const struct window pointwise_window = {{1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};
+static const struct window pointwise_window = {
+    {1, 1}, {1, 1}, {1, 1}, {{0, 0}, {0, 0}}, {{0, 0}, {0, 0}}};
 
 static struct node *with(enum scalar_op op, struct node *x, double value)
 {
@@ -39,19 +40,19 @@ static void feed(struct node *x)
 
 START_TEST(equal_expressions_merge_but_equal_weights_do_not)
 {
-    struct node *x = new_input(SHAPE(2));
+    struct node *x = new_input(EXTENTS(2));
     struct node *twice = simplified(join(with(SCALAR_ADD, x, 3), with(SCALAR_ADD, x, 3), 0));
     ck_assert_ptr_eq(twice->inputs[0], twice->inputs[1]);
     struct node *apart = simplified(join(with(SCALAR_ADD, x, 3), with(SCALAR_ADD, x, 4), 0));
     ck_assert_ptr_ne(apart->inputs[0], apart->inputs[1]);
-    simplified(join(counting(SHAPE(2), 0), counting(SHAPE(2), 0), 0));
+    simplified(join(counting(EXTENTS(2), 0), counting(EXTENTS(2), 0), 0));
     ck_assert_int_eq(count_primitives(PRIM_WEIGHT), 2);
 }
 END_TEST
 
 START_TEST(only_exact_identities_go)
 {
-    struct node *x = new_input(SHAPE(2, 3)), *turned = ir_transpose(graph, x, (int[]){1, 0});
+    struct node *x = new_input(EXTENTS(2, 3)), *turned = ir_transpose(graph, x, (int[]){1, 0});
     ck_assert_ptr_eq(simplified(ir_transpose(graph, with(SCALAR_MUL, turned, 1), (int[]){1, 0})),
                      x);
     ck_assert_ptr_eq(simplified(with(SCALAR_SUB, x, 0)), x);
@@ -67,18 +68,18 @@ END_TEST
 
 static struct node *padded_conv(struct node *x, int axis, double fill)
 {
-    int64_t before[4] = {0}, after[4] = {0};
-    before[axis] = 1;
-    after[axis] = 2;
+    struct size before[4] = {0}, after[4] = {0};
+    before[axis] = SIZE(1);
+    after[axis] = SIZE(2);
     struct node *pad = ir_pad(graph, x, before, after, ir_real(graph, DTYPE_F32, fill));
-    struct node *weights = counting(SHAPE(1, pad->shape.dims[1], 1, 1), 1);
+    struct node *weights = counting(EXTENTS(1, pad->shape.dims[1], 1, 1), 1);
     return ir_conv(graph, ir_transpose(graph, pad, (int[]){0, 2, 3, 1}), weights, &pointwise_window,
                    1, METHOD_ANY);
 }
 
 START_TEST(zero_padding_joins_a_convolution)
 {
-    struct node *x = new_input(SHAPE(1, 2, 1, 2));
+    struct node *x = new_input(EXTENTS(1, 2, 1, 2));
     simplified(padded_conv(x, 3, 1));
     ck_assert_int_eq(count_primitives(PRIM_PAD), 1);
     simplified(padded_conv(x, 1, 0));
@@ -92,7 +93,7 @@ END_TEST
 
 START_TEST(adjacent_slices_rejoin)
 {
-    struct node *x = new_input(SHAPE(4, 2)), *turned = ir_transpose(graph, x, (int[]){1, 0});
+    struct node *x = new_input(EXTENTS(4, 2)), *turned = ir_transpose(graph, x, (int[]){1, 0});
     ck_assert_ptr_eq(
         simplified(join(ir_slice(graph, x, 0, 0, 1, 1), ir_slice(graph, x, 0, 1, 3, 1), 0)), x);
     struct node *halves = simplified(
@@ -111,7 +112,7 @@ END_TEST
 
 START_TEST(a_chain_of_concats_becomes_one)
 {
-    struct node *x = new_input(SHAPE(1)), *chain = x;
+    struct node *x = new_input(EXTENTS(1)), *chain = x;
     for (int i = 0; i < 100000; i++)
         chain = join(chain, x, 0);
     ck_assert_int_eq(simplified(chain)->input_count, 100001);
@@ -121,11 +122,11 @@ END_TEST
 
 START_TEST(a_literal_index_is_a_slice)
 {
-    struct node *x = new_input(SHAPE(2, 3));
+    struct node *x = new_input(EXTENTS(2, 3));
     struct gather_map map = {{0, -1}};
     struct node *indices[] = {ir_integer(graph, DTYPE_I64, 2), ir_integer(graph, DTYPE_I64, 3)};
-    struct node *column = ir_gather(graph, x, SHAPE(2), &map, &indices[0]);
-    ck_assert(node_is_number(simplified(ir_gather(graph, x, SHAPE(2), &map, &indices[1])), 0));
+    struct node *column = ir_gather(graph, x, EXTENTS(2), &map, &indices[0]);
+    ck_assert(node_is_number(simplified(ir_gather(graph, x, EXTENTS(2), &map, &indices[1])), 0));
     column = simplified(column);
     ck_assert_int_eq(column->primitive, PRIM_STRIDED);
     feed(x);
@@ -144,16 +145,16 @@ static void merge(struct node *const *outputs, int count)
 
 static struct node *projection(struct node *x, int64_t width, float first)
 {
-    struct node *product =
-        ir_matmul(graph, ir_reshape(graph, x, SHAPE(1, 2, 2)), counting(SHAPE(1, 2, width), first));
-    return ir_reshape(graph, product, SHAPE(2, 1, width));
+    struct node *product = ir_matmul(graph, ir_reshape(graph, x, EXTENTS(1, 2, 2)),
+                                     counting(EXTENTS(1, 2, width), first));
+    return ir_reshape(graph, product, EXTENTS(2, 1, width));
 }
 
 START_TEST(projections_merge_with_their_biases)
 {
-    struct node *x = new_input(SHAPE(2, 1, 2));
-    struct node *q = ir_binary(graph, SCALAR_ADD, counting(SHAPE(2), 100), projection(x, 2, 1));
-    struct node *v = ir_binary(graph, SCALAR_ADD, projection(x, 1, -1), counting(SHAPE(1), 50));
+    struct node *x = new_input(EXTENTS(2, 1, 2));
+    struct node *q = ir_binary(graph, SCALAR_ADD, counting(EXTENTS(2), 100), projection(x, 2, 1));
+    struct node *v = ir_binary(graph, SCALAR_ADD, projection(x, 1, -1), counting(EXTENTS(1), 50));
     merge((struct node *[]){with(SCALAR_MUL, q, 3), projection(x, 2, 5), v}, 3);
     ck_assert_int_eq(count_primitives(PRIM_MATMUL), 1);
     ck_assert_int_eq(count_primitives(PRIM_POINTWISE), 2);
@@ -168,13 +169,13 @@ END_TEST
 static struct node *activated_conv(struct node *x, float first, double floor)
 {
     struct node *y =
-        ir_conv(graph, x, counting(SHAPE(2, 2, 1, 1), first), &pointwise_window, 1, METHOD_ANY);
+        ir_conv(graph, x, counting(EXTENTS(2, 2, 1, 1), first), &pointwise_window, 1, METHOD_ANY);
     return ir_binary(graph, SCALAR_MUL, y, with(SCALAR_MAX, y, floor));
 }
 
 START_TEST(convolutions_merge_where_activations_match)
 {
-    struct node *x = new_input(SHAPE(1, 1, 1, 2));
+    struct node *x = new_input(EXTENTS(1, 1, 1, 2));
     merge((struct node *[]){activated_conv(x, -2, 0), activated_conv(x, -2, 1),
                             activated_conv(x, 1, 0)},
           3);
@@ -189,7 +190,7 @@ END_TEST
 
 START_TEST(weights_given_at_run_time_stay_apart)
 {
-    struct node *x = new_input(SHAPE(1, 2, 2));
+    struct node *x = new_input(EXTENTS(1, 2, 2));
     merge((struct node *[]){ir_matmul(graph, x, new_input(x->shape)),
                             ir_matmul(graph, x, counting(x->shape, 0))},
           2);

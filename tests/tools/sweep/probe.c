@@ -156,8 +156,8 @@ static void describe_weights(struct job *job)
         open_map(job->reply, NULL);
         put_string(job->reply, "recipe", key.hex);
         put_string(job->reply, "dtype", dtype_name(constant->dtype));
-        put_string(job->reply, "shape", shape_text(&node->shape).string);
-        put_int(job->reply, "bytes", node_count(node) * (int64_t)dtype_size(constant->dtype));
+        put_string(job->reply, "shape", extents_text(&node->shape).string);
+        put_int(job->reply, "bytes", typical_count(node) * (int64_t)dtype_size(constant->dtype));
         close_nested(job->reply);
     }
     close_nested(job->reply);

@@ -6,11 +6,12 @@ enum { CPU_SPAN = 64, BUSY_ITEMS_PER_UNIT = 512 };
 // Vectors that a work-group loads, about a millisecond's: an urgent run must wait for its end.
 enum { CPU_MOST_GROUP_TAPS = 1 << 17 };
 
-static int64_t item_count(const struct node *root, const int *values)
+static struct size item_count(const struct node *root, const int *values)
 {
-    const int64_t *dims = root->shape.dims;
-    return dims[0] * dims[1] * ceil_div(dims[2], values[GRID_M0]) *
-           ceil_div(dims[3], (int64_t)values[GRID_N0] * values[GRID_SPAN]);
+    const struct size *dims = root->shape.dims;
+    struct size tiles =
+        size_mul(size_mul(dims[0], dims[1]), size_ceil_div(dims[2], values[GRID_M0]));
+    return size_mul(tiles, size_ceil_div(dims[3], (int64_t)values[GRID_N0] * values[GRID_SPAN]));
 }
 
 static int usual_group_size(const struct target *target)
@@ -22,7 +23,8 @@ struct schedule channel_grid_pick(const struct family *family, const struct prob
                                   int m0)
 {
     const struct target *target = problem->target;
-    int64_t row = problem->root->shape.dims[2], channels = problem->root->shape.dims[3];
+    struct size row = problem->root->shape.dims[2];
+    int64_t channels = problem->root->shape.dims[3].literal;
     if (target->kind == TARGET_CPU) {
         int width = vector_width_for(channels, cpu_width(target));
         int64_t windows = max64(CPU_MOST_GROUP_TAPS / window_tile_taps(problem->root), 1);
@@ -31,10 +33,10 @@ struct schedule channel_grid_pick(const struct family *family, const struct prob
         return (struct schedule){family, {pixels, width, span, 1}};
     }
     struct schedule schedule = {
-        family, {even_block(row, m0), vector_width_for(channels, 4), 1, usual_group_size(target)}};
+        family, {row_block(row, m0), vector_width_for(channels, 4), 1, usual_group_size(target)}};
     int *values = schedule.values;
-    while (values[GRID_M0] > 1 &&
-           item_count(problem->root, values) < (int64_t)target->compute_units * BUSY_ITEMS_PER_UNIT)
+    while (values[GRID_M0] > 1 && size_typical(item_count(problem->root, values)) <
+                                      (int64_t)target->compute_units * BUSY_ITEMS_PER_UNIT)
         values[GRID_M0] /= 2;
     return schedule;
 }
@@ -50,10 +52,10 @@ static void add_variant(struct arena *arena, schedule_list *schedules, const str
 void channel_grid_list(const struct schedule *known, const struct problem *problem,
                        struct arena *arena, schedule_list *schedules)
 {
-    const int64_t *dims = problem->root->shape.dims;
+    const struct size *dims = problem->root->shape.dims;
     bool is_cpu = problem->target->kind == TARGET_CPU;
     for (int m0 = 8; m0 >= (is_cpu ? 4 : 1); m0 /= 2)
-        add_variant(arena, schedules, known, GRID_M0, even_block(dims[2], m0));
+        add_variant(arena, schedules, known, GRID_M0, row_block(dims[2], m0));
     if (is_cpu)
         return;
     for (int items = 32; items <= min64(256, problem->target->max_group_size); items *= 2)
@@ -65,11 +67,12 @@ void channel_grid_write(struct writer *writer, const struct node *node)
     const struct node *root = node->stage->problem->root;
     const int *values = node->stage->schedule->values;
     window_tile_define(writer, root);
-    int64_t items = item_count(root, values);
+    struct size items = item_count(root, values);
     writer_define(writer, "ITEMS", items);
-    writer_define(writer, "ROW_TILES", ceil_div(root->shape.dims[2], values[GRID_M0]));
-    writer_define(writer, "SPANS",
-                  ceil_div(root->shape.dims[3], (int64_t)values[GRID_N0] * values[GRID_SPAN]));
+    writer_define_divisor(writer, "ROW_TILES", size_ceil_div(root->shape.dims[2], values[GRID_M0]));
+    writer_define(
+        writer, "SPANS",
+        ceil_div(root->shape.dims[3].literal, (int64_t)values[GRID_N0] * values[GRID_SPAN]));
     writer_load(writer, "load_input", 0,
                 (struct access){node->inputs[0]->shape, 3, values[GRID_N0]});
     writer_store(writer, "store", (struct access){root->shape, 3, values[GRID_N0]});
@@ -78,5 +81,5 @@ void channel_grid_write(struct writer *writer, const struct node *node)
     writer_define_text(writer, "WRITE_OUTPUT(n, y, x, c, value)", "store(ARGS, n, y, x, c, value)");
     window_tile_write(writer, node->stage->problem->target, root, values[GRID_M0]);
     writer_skeleton(writer, skeleton_channel_grid);
-    writer_grid(writer, ceil_div(items, values[GRID_ITEMS]), values[GRID_ITEMS]);
+    writer_grid(writer, size_ceil_div(items, values[GRID_ITEMS]), values[GRID_ITEMS]);
 }

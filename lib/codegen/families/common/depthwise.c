@@ -19,7 +19,7 @@ static int most_pixels(const struct target *target)
 static bool fits_image(const struct problem *problem)
 {
     struct sliding conv = sliding_sizes(problem->root);
-    int64_t channels = problem->root->shape.dims[3];
+    int64_t channels = problem->root->shape.dims[3].literal;
     return channels > 2 && weight_image_fits(problem, sliding_taps(&conv), ceil_div(channels, 4));
 }
 
@@ -28,7 +28,8 @@ static struct schedule usual_schedule(const struct problem *problem)
     struct schedule schedule =
         channel_grid_pick(&depthwise_family, problem, most_pixels(problem->target));
     schedule.values[WEIGHT_IMAGE] =
-        fits_image(problem) && weight_image_pays(problem->target, problem->root->shape.dims[3]);
+        fits_image(problem) &&
+        weight_image_pays(problem->target, problem->root->shape.dims[3].literal);
     return schedule;
 }
 
@@ -40,7 +41,9 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
         return false;
     struct layer layer = layer_of(problem, root);
     if (!layer_is_channelwise(&layer) || layer_packs_panels(&layer) ||
-        node_count(root->inputs[0]) / conv.channels * conv.outputs >= INT32_MAX)
+        !decide_at_most(
+            size_mul(size_div(node_count(root->inputs[0]), conv.channels), conv.outputs),
+            INT32_MAX - 1))
         return false;
     *schedule = usual_schedule(problem);
     *preferred = layer_prefers_channelwise(&layer);
@@ -60,13 +63,14 @@ static void list(const struct problem *problem, struct arena *arena, schedule_li
 static struct node *repeated_input(struct graph *graph, const struct node *root)
 {
     struct node *input = root->inputs[0];
-    struct shape shape = input->shape;
-    int64_t count = node_count(input), multiplier = root->shape.dims[3] / shape.dims[3];
+    struct extents shape = input->shape;
+    struct size count = node_count(input);
+    int64_t multiplier = root->shape.dims[3].literal / shape.dims[3].literal;
     if (multiplier == 1)
         return input;
-    shape.dims[3] *= multiplier;
-    input =
-        ir_broadcast(graph, ir_reshape(graph, input, SHAPE(count, 1)), SHAPE(count, multiplier));
+    shape.dims[3] = root->shape.dims[3];
+    input = ir_broadcast(graph, ir_reshape(graph, input, EXTENTS(count, 1)),
+                         EXTENTS(count, multiplier));
     return ir_reshape(graph, input, shape);
 }
 
@@ -105,7 +109,7 @@ static void write_depthwise(struct writer *writer, const struct node *node)
     } else {
         depthwise_load_weights(writer, node, WEIGHTS, values[GRID_N0]);
     }
-    if (node->stage->problem->root->inputs[1]->shape.dims[1] > 1)
+    if (!size_is(node->stage->problem->root->inputs[1]->shape.dims[1], 1))
         define_lane_numbers(writer, values[GRID_N0]);
     channel_grid_write(writer, node);
 }

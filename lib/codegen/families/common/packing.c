@@ -7,14 +7,14 @@ enum { PRODUCT_MULTIPLIER = 8 };
 
 struct layer layer_of(const struct problem *problem, const struct node *root)
 {
-    const int64_t *dims = root->inputs[1]->shape.dims;
+    const struct size *dims = root->inputs[1]->shape.dims;
     struct layer layer = {problem->target, root->inputs[1], .half = problem->half};
     layer.is_conv = root->primitive == PRIM_CONV;
-    layer.parts = layer.is_conv ? root->conv.groups : dims[0];
-    layer.size[0] = layer.is_conv ? dims[2] : 1;
-    layer.size[1] = layer.is_conv ? dims[3] : 1;
+    layer.parts = layer.is_conv ? SIZE(root->conv.groups) : dims[0];
+    layer.size[0] = layer.is_conv ? dims[2].literal : 1;
+    layer.size[1] = layer.is_conv ? dims[3].literal : 1;
     layer.channels = dims[1];
-    layer.outputs = layer.is_conv ? dims[0] / layer.parts : dims[2];
+    layer.outputs = layer.is_conv ? size_div(dims[0], layer.parts) : dims[2];
     layer.method = layer.is_conv ? root->conv.method : METHOD_ANY;
     return layer;
 }
@@ -24,9 +24,9 @@ struct packing packing_none(const struct layer *layer)
     return (struct packing){layer->outputs, layer->channels, false};
 }
 
-static struct node *padded(struct graph *graph, struct node *x, const int64_t *after)
+static struct node *padded(struct graph *graph, struct node *x, const struct size *after)
 {
-    return x ? ir_pad(graph, x, (int64_t[MAX_RANK]){0}, after, ir_integer(graph, x->dtype, 0))
+    return x ? ir_pad(graph, x, (struct size[MAX_RANK]){0}, after, ir_integer(graph, x->dtype, 0))
              : NULL;
 }
 
@@ -42,36 +42,38 @@ static struct node *as_filters(struct graph *graph, const struct layer *layer)
     }
     return ir_reshape(
         graph, filters,
-        SHAPE(layer->parts, layer->outputs, layer->channels, layer->size[0], layer->size[1]));
+        EXTENTS(layer->parts, layer->outputs, layer->channels, layer->size[0], layer->size[1]));
 }
 
 struct node *pack_window(struct graph *graph, const struct layer *layer, struct packing packing)
 {
-    int64_t width = packing.panel_width, panels = ceil_div(layer->outputs, width);
-    int64_t more_outputs = panels * width - layer->outputs;
-    int64_t more_channels = packing.tap_depth - layer->channels;
+    struct size width = packing.panel_width, panels = size_ceil_div(layer->outputs, width);
+    struct size more_outputs =
+        size_within(size_sub(size_mul(panels, width), layer->outputs), 0, size_most(width));
+    struct size more_channels = size_sub(packing.tap_depth, layer->channels);
     struct node *x = as_filters(graph, layer);
     if (!x) {
-        x = padded(graph, layer->weights, (int64_t[MAX_RANK]){0, more_channels, more_outputs});
-        x = ir_reshape(graph, x, SHAPE(layer->parts, 1, 1, packing.tap_depth, panels, width));
+        x = padded(graph, layer->weights, EXTENTS(0, more_channels, more_outputs).dims);
+        x = ir_reshape(graph, x, EXTENTS(layer->parts, 1, 1, packing.tap_depth, panels, width));
         return ir_transpose(graph, x, (int[]){0, 4, 1, 2, 3, 5});
     }
-    x = padded(graph, x, (int64_t[MAX_RANK]){0, more_outputs, more_channels});
+    x = padded(graph, x, EXTENTS(0, more_outputs, more_channels).dims);
     x = ir_reshape(
         graph, x,
-        SHAPE(layer->parts, panels, width, packing.tap_depth, layer->size[0], layer->size[1]));
+        EXTENTS(layer->parts, panels, width, packing.tap_depth, layer->size[0], layer->size[1]));
     return ir_transpose(graph, x,
                         (int[]){0, 1, 4 + packing.by_column, 5 - packing.by_column, 3, 2});
 }
 
 struct node *pack_panels(struct graph *graph, const struct layer *layer, struct packing packing)
 {
-    if (!layer->is_conv && packing.panel_width == layer->outputs &&
-        packing.tap_depth == layer->channels)
+    if (!layer->is_conv && size_is(packing.panel_width, layer->outputs) &&
+        size_is(packing.tap_depth, layer->channels))
         return layer->weights;
-    return ir_reshape(graph, pack_window(graph, layer, packing),
-                      SHAPE(layer->parts * ceil_div(layer->outputs, packing.panel_width),
-                            layer_taps(layer) * packing.tap_depth, packing.panel_width));
+    return ir_reshape(
+        graph, pack_window(graph, layer, packing),
+        EXTENTS(size_mul(layer->parts, size_ceil_div(layer->outputs, packing.panel_width)),
+                size_mul(layer_taps(layer), packing.tap_depth), packing.panel_width));
 }
 
 // The widest that a kernel reads: tensor cores take eight halves.
@@ -79,17 +81,19 @@ static int channel_vector(const struct layer *layer)
 {
     const struct target *target = layer->target;
     int widest = target->kind == TARGET_NVIDIA && layer->half ? 8 : 4;
-    return vector_width_for(layer->parts * layer->outputs,
+    return vector_width_for(layer->parts.literal * layer->outputs.literal,
                             target->kind == TARGET_CPU ? cpu_width(target) : widest);
 }
 
 bool layer_is_channelwise(const struct layer *layer)
 {
+    if (!layer->is_conv)
+        return false;
     int width = channel_vector(layer);
-    bool is_narrow = layer->target->kind == TARGET_CPU && layer->parts > 1 &&
-                     layer->channels == layer->outputs && layer->channels < width &&
-                     width % layer->channels == 0;
-    return layer->is_conv && (layer->channels == 1 || is_narrow);
+    bool is_narrow = layer->target->kind == TARGET_CPU && layer->parts.literal > 1 &&
+                     layer->channels.literal == layer->outputs.literal &&
+                     layer->channels.literal < width && width % layer->channels.literal == 0;
+    return layer->channels.literal == 1 || is_narrow;
 }
 
 bool layer_prefers_channelwise(const struct layer *layer)
@@ -97,8 +101,8 @@ bool layer_prefers_channelwise(const struct layer *layer)
     if (!layer_is_channelwise(layer) ||
         (layer->method != METHOD_ANY && layer->method != METHOD_DIRECT))
         return false;
-    return layer->outputs < PRODUCT_MULTIPLIER || layer->channels > 1 ||
-           (layer->method == METHOD_DIRECT && layer->parts > 1);
+    return layer->outputs.literal < PRODUCT_MULTIPLIER || layer->channels.literal > 1 ||
+           (layer->method == METHOD_DIRECT && layer->parts.literal > 1);
 }
 
 bool layer_packs_channelwise(const struct layer *layer)
@@ -113,7 +117,8 @@ bool layer_packs_panels(const struct layer *layer)
 
 struct node *pack_channelwise(struct graph *graph, const struct layer *layer)
 {
-    struct shape shape = SHAPE(layer->parts * layer->outputs, layer->channels * layer_taps(layer));
+    struct extents shape = EXTENTS(layer->parts.literal * layer->outputs.literal,
+                                   layer->channels.literal * layer_taps(layer));
     struct node *x = ir_transpose(graph, ir_reshape(graph, layer->weights, shape), (int[]){1, 0});
     return ir_pad_to_multiple(graph, x, 1, channel_vector(layer));
 }

@@ -7,10 +7,11 @@
 // What a packing may know of a convolution or a matrix product.
 struct layer {
     const struct target *target;
-    struct node *weights;      // the root's second input
-    int64_t parts;             // a convolution's groups, or a product's matrices
-    int64_t size[2];           // of the window; height, then width
-    int64_t channels, outputs; // of one part
+    struct node *weights; // the root's second input
+    struct size parts;    // a convolution's groups, or a product's matrices
+    int64_t size[2];      // of the window; height, then width
+    struct size channels,
+        outputs; // of one part; these three are literals if the weights are constant
     enum conv_method method;
     bool is_conv, half;
 };
@@ -25,9 +26,9 @@ static inline int64_t layer_taps(const struct layer *layer)
 
 // Panels: [parts * panels, taps * tap_depth, panel_width], padded with zeros.
 struct packing {
-    int64_t panel_width; // outputs
-    int64_t tap_depth;   // channels, and the zeros after them
-    bool by_column;      // taps run down the window first
+    struct size panel_width; // outputs
+    struct size tap_depth;   // channels, and the zeros after them
+    bool by_column;          // taps run down the window first
 };
 
 // For a right side that a kernel reads where it lies, as [parts, taps * channels, outputs].

@@ -19,8 +19,8 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
 
 static int reads_of(const struct node *root, int operand)
 {
-    int64_t flops = problem_flops(&(struct problem){.root = root});
-    return (int)min64(flops / max64(node_count(root->inputs[operand]), 1), 1 << 16);
+    int64_t flops = size_typical(problem_flops(&(struct problem){.root = root}));
+    return (int)min64(flops / max64(typical_count(root->inputs[operand]), 1), 1 << 16);
 }
 
 // By its definition a sort, a running sum or a scatter is one loop, which could not be sliced.
@@ -43,7 +43,7 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
     return ir_stage(graph, &stage, root->shape, root->inputs, root->input_count);
 }
 
-static void define_pair(struct writer *writer, const char *name, const int64_t *pair)
+static void define_pair(struct writer *writer, const char *name, const struct size *pair)
 {
     writer_define(writer, arena_printf(writer->arena, "%s_H", name), pair[0]);
     writer_define(writer, arena_printf(writer->arena, "%s_W", name), pair[1]);
@@ -52,35 +52,37 @@ static void define_pair(struct writer *writer, const char *name, const int64_t *
 static void write_window(struct writer *writer, const struct node *root,
                          const struct window *window, const char *skeleton)
 {
-    int64_t channels = root->shape.dims[3], pixels = node_count(root) / channels;
+    struct size channels = root->shape.dims[3], pixels = size_div(node_count(root), channels);
     define_pair(writer, "IN", &root->inputs[0]->shape.dims[1]);
     define_pair(writer, "OUT", &root->shape.dims[1]);
-    define_pair(writer, "SIZE", window->size);
-    define_pair(writer, "STRIDE", window->stride);
-    define_pair(writer, "DILATION", window->dilation);
+    define_pair(writer, "SIZE", EXTENTS(window->size[0], window->size[1]).dims);
+    define_pair(writer, "STRIDE", EXTENTS(window->stride[0], window->stride[1]).dims);
+    define_pair(writer, "DILATION", EXTENTS(window->dilation[0], window->dilation[1]).dims);
     define_pair(writer, "PAD", window->pad_before);
     writer_load(writer, "load_input", 0, scalar_access(root->inputs[0]->shape));
-    writer_store(writer, "store", scalar_access(SHAPE(pixels, channels)));
+    writer_store(writer, "store", scalar_access(EXTENTS(pixels, channels)));
     writer_skeleton(writer, skeleton_plain_window);
     writer_skeleton(writer, skeleton);
-    write_map_grid(writer, pixels, channels,
-                   problem_flops(&(struct problem){.root = root}) / node_count(root) * 2);
+    write_map_grid(
+        writer, pixels, channels,
+        size_div(problem_flops(&(struct problem){.root = root}), node_count(root)).literal * 2);
 }
 
 static void write_conv(struct writer *writer, const struct node *root)
 {
-    const int64_t *weights = root->inputs[1]->shape.dims;
+    const struct shape filters = example_shape(&root->inputs[1]->shape);
+    const int64_t *weights = filters.dims;
     writer_define(writer, "CHANNELS", weights[1]);
     writer_define(writer, "GROUP_OUTPUTS", weights[0] / root->conv.groups);
     writer_load(writer, "load_weight", 1,
-                scalar_access(SHAPE(weights[0], weights[1], weights[2] * weights[3])));
+                scalar_access(EXTENTS(weights[0], weights[1], weights[2] * weights[3])));
     write_window(writer, root, &root->conv.window, skeleton_plain_conv);
 }
 
 static void write_pool(struct writer *writer, const struct node *root)
 {
     const struct window *window = &root->pool.window;
-    const int64_t *in = root->inputs[0]->shape.dims;
+    const struct size *in = root->inputs[0]->shape.dims;
     enum scalar_op op = root->pool.kind == POOL_MAX ? SCALAR_MAX : SCALAR_ADD;
     define_combine(writer, op, root->dtype);
     writer_define_text(writer, "IDENTITY",
@@ -88,21 +90,22 @@ static void write_pool(struct writer *writer, const struct node *root)
     writer_define(writer, "AVERAGES", root->pool.kind != POOL_MAX);
     writer_define(writer, "COUNTS_PADDING", root->pool.kind == POOL_AVERAGE_PADDED);
     define_pair(writer, "PADDED_END",
-                (int64_t[]){in[1] + window->pad_after[0], in[2] + window->pad_after[1]});
+                (struct size[]){size_add(in[1], window->pad_after[0]),
+                                size_add(in[2], window->pad_after[1])});
     write_window(writer, root, window, skeleton_plain_pool);
 }
 
 static void write_matmul(struct writer *writer, const struct node *root)
 {
-    const int64_t *left = root->inputs[0]->shape.dims;
-    int64_t rows = left[0] * left[1], columns = root->shape.dims[2];
+    const struct size *left = root->inputs[0]->shape.dims;
+    struct size rows = size_mul(left[0], left[1]), columns = root->shape.dims[2];
     writer_define(writer, "HEIGHT", left[1]);
     writer_define(writer, "DEPTH", left[2]);
-    writer_load(writer, "load_left", 0, scalar_access(SHAPE(rows, left[2])));
+    writer_load(writer, "load_left", 0, scalar_access(EXTENTS(rows, left[2])));
     writer_load(writer, "load_right", 1, scalar_access(root->inputs[1]->shape));
-    writer_store(writer, "store", scalar_access(SHAPE(rows, columns)));
+    writer_store(writer, "store", scalar_access(EXTENTS(rows, columns)));
     writer_skeleton(writer, skeleton_plain_matmul);
-    write_map_grid(writer, rows, columns, 4 * left[2]);
+    write_map_grid(writer, rows, columns, 4 * size_typical(left[2]));
 }
 
 static void write_plain(struct writer *writer, const struct node *node)

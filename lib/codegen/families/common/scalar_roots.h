@@ -3,7 +3,7 @@
 
 #include "codegen/writer.h"
 
-static inline struct access scalar_access(struct shape view)
+static inline struct access scalar_access(struct extents view)
 {
     return (struct access){view, 0, 1};
 }
@@ -14,4 +14,4 @@ void define_value_types(struct writer *writer, enum dtype dtype);
 void define_combine(struct writer *writer, enum scalar_op op, enum dtype dtype);
 
 // An int32 operand. Launches that differ only in numbers which they read from one share a program.
-struct node *launch_numbers(struct graph *graph, const int32_t *numbers, int count);
+struct node *launch_numbers(struct graph *graph, const struct size *numbers, int count);

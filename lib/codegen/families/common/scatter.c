@@ -2,6 +2,7 @@
 // launch. So each launch applies one chunk of the updates, all to the first launch's result.
 #include "base/util.h"
 #include "codegen/families/common/scalar_roots.h"
+#include "graph/sizes/conditions.h"
 
 extern const char skeleton_scatter_updates[], skeleton_scatter_first[], skeleton_scatter_next[],
     skeleton_scatter_last[];
@@ -14,14 +15,14 @@ enum { DATA, ROWS, UPDATES, PREVIOUS, START };
 
 enum { CPU_CHUNK = 1 << 14, GPU_CHUNK = 1 << 12, GPU_ITEMS = 4096, COPY_LANES = 4 };
 
-static int64_t update_count(const struct node *root)
+static struct size update_count(const struct node *root)
 {
     return node_count(root->inputs[ROWS]);
 }
 
 static int usual_chunk(const struct problem *problem)
 {
-    return (int)min64(update_count(problem->root),
+    return (int)min64(size_most(update_count(problem->root)),
                       problem->target->kind == TARGET_CPU ? CPU_CHUNK : GPU_CHUNK);
 }
 
@@ -44,7 +45,9 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
                             const struct schedule *schedule)
 {
     const struct node *root = problem->root;
-    int64_t chunk = schedule->values[CHUNK], updates = update_count(root);
+    int64_t chunk = schedule->values[CHUNK], updates = decide_at_most(update_count(root), chunk)
+                                                           ? chunk
+                                                           : decide_bound(update_count(root));
     struct stage stage = {problem, schedule, FIRST, .is_partial = chunk < updates,
                           .in_place = true};
     struct node *data = ir_stage(graph, &stage, root->shape, root->inputs, 3), *previous = data;
@@ -55,8 +58,8 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
     stage.operands[DATA] = (struct operand_policy){OPERAND_DENSE, STORAGE_SINGLE, 0};
     for (int64_t start = chunk; previous && start < updates; start += chunk) {
         struct node *operands[] = {data, root->inputs[ROWS], root->inputs[UPDATES], previous,
-                                   launch_numbers(graph, &(int32_t){(int32_t)start}, 1)};
-        previous = ir_stage(graph, &stage, SHAPE(1), operands, COUNT_OF(operands));
+                                   launch_numbers(graph, (struct size[]){SIZE(start)}, 1)};
+        previous = ir_stage(graph, &stage, EXTENTS(1), operands, COUNT_OF(operands));
     }
     struct stage last = {problem, schedule, .step = LAST};
     return ir_stage(graph, &last, root->shape, (struct node *[]){data, previous}, 2);
@@ -64,12 +67,12 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
 
 // Each band of rows looks at every update, so there are only as many as the device can use. One
 // that is also copied takes no longer for that than for its updates.
-static int64_t band_height(const struct stage *stage)
+static struct size band_height(const struct stage *stage)
 {
-    const int64_t *dims = stage->problem->root->shape.dims;
+    const struct size *dims = stage->problem->root->shape.dims;
     int64_t items = stage->problem->target->kind == TARGET_CPU ? 1 : GPU_ITEMS;
-    int64_t band = ceil_div(dims[0], ceil_div(items, dims[1]));
-    return stage->step == FIRST ? min64(band, max64(stage->schedule->values[CHUNK], 16)) : band;
+    struct size band = size_ceil_div(dims[0], size_ceil_div(items, dims[1]));
+    return stage->step == FIRST ? size_min(band, max64(stage->schedule->values[CHUNK], 16)) : band;
 }
 
 static void write_updates(struct writer *writer, const struct node *node)
@@ -91,30 +94,31 @@ static void write_updates(struct writer *writer, const struct node *node)
 
 static void write_bands(struct writer *writer, const struct node *node)
 {
-    const int64_t *dims = node->stage->problem->root->shape.dims;
-    int64_t band = band_height(node->stage), steps = node->stage->schedule->values[CHUNK];
+    const struct size *dims = node->stage->problem->root->shape.dims,
+                      band = band_height(node->stage);
+    int64_t steps = node->stage->schedule->values[CHUNK];
     write_updates(writer, node);
     if (node->stage->step == FIRST) {
         writer_load(writer, "load_data", DATA, scalar_access(node->shape));
         writer_result(writer, "RESULT");
         writer_skeleton(writer, skeleton_scatter_first);
-        steps += band;
+        steps += size_typical(band);
     } else {
-        writer_load(writer, "load_start", START, scalar_access(SHAPE(1)));
+        writer_load(writer, "load_start", START, scalar_access(EXTENTS(1)));
         writer_earlier_result(writer, "RESULT", DATA);
         writer_skeleton(writer, skeleton_scatter_next);
     }
-    write_map_grid(writer, ceil_div(dims[0], band), dims[1], 4 * steps);
+    write_map_grid(writer, size_ceil_div(dims[0], band), dims[1], 4 * steps);
 }
 
 static void write_last(struct writer *writer, const struct node *node)
 {
-    struct access all = {SHAPE(1, node_count(node)), 1, COPY_LANES};
+    struct access all = {EXTENTS(1, node_count(node)), 1, COPY_LANES};
     writer_define(writer, "LANES", COPY_LANES);
     writer_load(writer, "load_data", DATA, all);
     writer_store(writer, "store", all);
     writer_skeleton(writer, skeleton_scatter_last);
-    write_map_grid(writer, 1, ceil_div(node_count(node), COPY_LANES), 2 * COPY_LANES);
+    write_map_grid(writer, 1, size_ceil_div(node_count(node), COPY_LANES), 2 * COPY_LANES);
 }
 
 static void write_scatter(struct writer *writer, const struct node *node)

@@ -7,27 +7,29 @@ extern const char skeleton_unroll[];
 // Leaves room for a tile's overhang, times a stride.
 enum { MAX_COORDINATE = 1 << 30, MAX_STEP = 1 << 20 };
 
-struct sliding sliding_product(int64_t batch, int64_t rows, int64_t depth, int64_t columns)
+struct sliding sliding_product(struct size batch, struct size rows, struct size depth,
+                               struct size columns)
 {
     struct window pixel = {.size = {1, 1}, .stride = {1, 1}, .dilation = {1, 1}};
-    return (struct sliding){batch, 1, 1, {1, rows}, {1, rows}, depth, columns, pixel};
+    return (struct sliding){batch,           SIZE(1), 1,       {SIZE(1), rows},
+                            {SIZE(1), rows}, depth,   columns, pixel};
 }
 
 struct sliding sliding_sizes(const struct node *root)
 {
-    const int64_t *in = root->inputs[0]->shape.dims, *out = root->shape.dims;
+    const struct size *in = root->inputs[0]->shape.dims, *out = root->shape.dims;
     if (root->primitive == PRIM_MATMUL)
         return sliding_product(in[0], in[1], in[2], out[2]);
     bool is_conv = root->primitive == PRIM_CONV;
     int64_t groups = is_conv ? root->conv.groups : 1;
     return (struct sliding){
-        .batch = 1,
+        .batch = SIZE(1),
         .images = in[0],
         .groups = groups,
         .in = {in[1], in[2]},
         .out = {out[1], out[2]},
-        .channels = in[3] / groups,
-        .outputs = out[3] / groups,
+        .channels = size_div(in[3], groups),
+        .outputs = size_div(out[3], groups),
         .window = is_conv ? root->conv.window : root->pool.window,
     };
 }
@@ -45,20 +47,23 @@ struct sliding sliding_flattened(const struct node *root)
 }
 
 // The last input coordinate that a window reads.
-static int64_t reach(const struct sliding *sliding, int axis)
+static struct size reach(const struct sliding *sliding, int axis)
 {
     const struct window *window = &sliding->window;
-    return (sliding->out[axis] - 1) * window->stride[axis] +
-           (window->size[axis] - 1) * window->dilation[axis] - window->pad_before[axis];
+    struct size last = size_mul(size_sub(sliding->out[axis], 1), window->stride[axis]);
+    return size_sub(size_add(last, (window->size[axis] - 1) * window->dilation[axis]),
+                    window->pad_before[axis]);
 }
 
 static bool axis_fits(const struct sliding *sliding, int axis)
 {
     const struct window *window = &sliding->window;
     return window->stride[axis] < MAX_STEP && window->dilation[axis] < MAX_STEP &&
-           window->size[axis] < MAX_STEP && window->pad_before[axis] < MAX_STEP &&
-           window->pad_after[axis] < MAX_STEP && sliding->in[axis] < MAX_COORDINATE &&
-           reach(sliding, axis) < MAX_COORDINATE;
+           window->size[axis] < MAX_STEP &&
+           decide_at_most(window->pad_before[axis], MAX_STEP - 1) &&
+           decide_at_most(window->pad_after[axis], MAX_STEP - 1) &&
+           decide_at_most(sliding->in[axis], MAX_COORDINATE - 1) &&
+           decide_at_most(reach(sliding, axis), MAX_COORDINATE - 1);
 }
 
 bool sliding_of(const struct node *root, struct sliding *sliding)
@@ -68,19 +73,52 @@ bool sliding_of(const struct node *root, struct sliding *sliding)
     if (!slides || (root->dtype != DTYPE_F32 && root->dtype != DTYPE_F16))
         return false;
     *sliding = sliding_sizes(root);
-    return axis_fits(sliding, 0) && axis_fits(sliding, 1) && sliding_rows(sliding) < MAX_COORDINATE;
+    return axis_fits(sliding, 0) && axis_fits(sliding, 1) &&
+           decide_at_most(sliding_rows(sliding), MAX_COORDINATE - 1);
+}
+
+static struct size typical(struct size size)
+{
+    return SIZE(size_typical(size));
+}
+
+struct sliding sliding_typical(const struct sliding *sliding)
+{
+    struct sliding result = *sliding;
+    result.batch = typical(sliding->batch);
+    result.images = typical(sliding->images);
+    result.channels = typical(sliding->channels);
+    result.outputs = typical(sliding->outputs);
+    for (int axis = 0; axis < 2; axis++) {
+        result.in[axis] = typical(sliding->in[axis]);
+        result.out[axis] = typical(sliding->out[axis]);
+        result.window.pad_before[axis] = typical(sliding->window.pad_before[axis]);
+        result.window.pad_after[axis] = typical(sliding->window.pad_after[axis]);
+    }
+    return result;
+}
+
+// The second test is for open extents: as many windows as fit the bare input.
+static bool is_padded_along(const struct sliding *sliding, int axis)
+{
+    const struct window *window = &sliding->window;
+    if (!size_is(window->pad_before[axis], 0))
+        return true;
+    struct size room =
+        size_sub(sliding->in[axis], (window->size[axis] - 1) * window->dilation[axis] + 1);
+    return !size_below(reach(sliding, axis), sliding->in[axis]) &&
+           !size_is(sliding->out[axis], size_add(size_div(room, window->stride[axis]), 1));
 }
 
 bool sliding_is_padded(const struct sliding *sliding)
 {
-    return sliding->window.pad_before[0] > 0 || sliding->window.pad_before[1] > 0 ||
-           reach(sliding, 0) >= sliding->in[0] || reach(sliding, 1) >= sliding->in[1];
+    return is_padded_along(sliding, 0) || is_padded_along(sliding, 1);
 }
 
 bool sliding_is_pointwise(const struct sliding *sliding)
 {
     return sliding_taps(sliding) == 1 && !sliding_is_padded(sliding) &&
-           sliding->in[0] == sliding->out[0] && sliding->in[1] == sliding->out[1];
+           size_is(sliding->in[0], sliding->out[0]) && size_is(sliding->in[1], sliding->out[1]);
 }
 
 static void define_pair(struct writer *writer, const char *height, const char *width,
@@ -92,17 +130,20 @@ static void define_pair(struct writer *writer, const char *height, const char *w
 
 void sliding_define(struct writer *writer, const struct sliding *sliding)
 {
-    writer_define(writer, "IMAGES", sliding->images);
+    writer_define_divisor(writer, "IMAGES", sliding->images);
     writer_define(writer, "GROUPS", sliding->groups);
     writer_define(writer, "CHANNELS", sliding->channels);
     writer_define(writer, "OUTPUTS", sliding->outputs);
     writer_define(writer, "IS_PADDED", sliding_is_padded(sliding));
-    define_pair(writer, "IN_H", "IN_W", sliding->in);
-    define_pair(writer, "OUT_H", "OUT_W", sliding->out);
+    writer_define(writer, "IN_H", sliding->in[0]);
+    writer_define(writer, "IN_W", sliding->in[1]);
+    writer_define_divisor(writer, "OUT_H", sliding->out[0]);
+    writer_define_divisor(writer, "OUT_W", sliding->out[1]);
     define_pair(writer, "KERNEL_H", "KERNEL_W", sliding->window.size);
     define_pair(writer, "STRIDE_H", "STRIDE_W", sliding->window.stride);
     define_pair(writer, "DILATION_H", "DILATION_W", sliding->window.dilation);
-    define_pair(writer, "PAD_H", "PAD_W", sliding->window.pad_before);
+    writer_define(writer, "PAD_H", sliding->window.pad_before[0]);
+    writer_define(writer, "PAD_W", sliding->window.pad_before[1]);
     writer_skeleton(writer, skeleton_unroll);
 }
 

@@ -4,15 +4,18 @@
 
 #include "base/util.h"
 #include "codegen/writer.h"
+#include "graph/sizes/conditions.h"
 
 struct sliding {
-    int64_t batch, images, groups;
-    int64_t in[2], out[2];     // height, then width
-    int64_t channels, outputs; // of one group
+    struct size batch, images;
+    int64_t groups;
+    struct size in[2], out[2];     // height, then width
+    struct size channels, outputs; // of one group; open only in a matrix product
     struct window window;
 };
 
-struct sliding sliding_product(int64_t batch, int64_t rows, int64_t depth, int64_t columns);
+struct sliding sliding_product(struct size batch, struct size rows, struct size depth,
+                               struct size columns);
 // False unless the root is a float pool, convolution or product whose coordinates fit an int.
 bool sliding_of(const struct node *root, struct sliding *sliding);
 // For a root that sliding_of has accepted.
@@ -26,27 +29,29 @@ static inline int64_t sliding_taps(const struct sliding *sliding)
 }
 
 // As matrices: `parts` products of [rows, depth] by [depth, outputs].
-static inline int64_t sliding_parts(const struct sliding *sliding)
+static inline struct size sliding_parts(const struct sliding *sliding)
 {
-    return sliding->batch * sliding->groups;
+    return size_mul(sliding->batch, sliding->groups);
 }
 
-static inline int64_t sliding_rows(const struct sliding *sliding)
+static inline struct size sliding_rows(const struct sliding *sliding)
 {
-    return sliding->images * sliding->out[0] * sliding->out[1];
+    return size_mul(sliding->images, size_mul(sliding->out[0], sliding->out[1]));
 }
 
-static inline int64_t sliding_depth(const struct sliding *sliding)
+static inline struct size sliding_depth(const struct sliding *sliding)
 {
-    return sliding_taps(sliding) * sliding->channels;
+    return size_mul(sliding_taps(sliding), sliding->channels);
 }
 
-// Whether any window reaches outside the input.
+// With its typical values for literals, for costs.
+struct sliding sliding_typical(const struct sliding *sliding);
+// Whether any window may reach outside the input.
 bool sliding_is_padded(const struct sliding *sliding);
 bool sliding_is_pointwise(const struct sliding *sliding);
 
 // IMAGES, GROUPS, CHANNELS, OUTPUTS, IS_PADDED, and IN, OUT, KERNEL, STRIDE, DILATION and PAD with
-// _H and _W. Adds UNROLL and NO_UNROLL, prefixes for a loop.
+// _H and _W. OUT_H, OUT_W and IMAGES are divisors. Adds UNROLL and NO_UNROLL, prefixes for a loop.
 void sliding_define(struct writer *writer, const struct sliding *sliding);
 
 // The narrowest vector that holds `count` lanes, or else `widest`.
@@ -56,6 +61,12 @@ int vector_width_for(int64_t count, int widest);
 static inline int even_block(int64_t count, int64_t limit)
 {
     return (int)ceil_div(count, ceil_div(count, max64(limit, 1)));
+}
+
+// The same along an axis that may be open, where blocks are as large as they may be.
+static inline int row_block(struct size count, int64_t limit)
+{
+    return count.open ? (int)max64(limit, 1) : even_block(count.literal, limit);
 }
 
 // Appends the schedule unless it is `known` or in the list already.

@@ -4,6 +4,7 @@
 #include "codegen/emit/scalar_text.h"
 #include "codegen/families/common/scalar_roots.h"
 #include "graph/scalar.h"
+#include "graph/sizes/conditions.h"
 
 extern const char skeleton_topk_pair_narrow[], skeleton_topk_pair_wide[], skeleton_topk_order[],
     skeleton_topk_heap[], skeleton_topk_rank[], skeleton_topk_merge[];
@@ -24,15 +25,15 @@ enum { CPU_SPAN = 4096, GPU_SPAN = 8, GPU_GROUP_SIZE = 64 };
 
 // Each line's sorted runs. All have `run` pairs but the last, which may have fewer.
 struct runs {
-    int64_t run, kept;
+    struct size run, kept;
 };
 
-static int64_t line_count(const struct node *root)
+static struct size line_count(const struct node *root)
 {
-    return root->shape.dims[0] * root->shape.dims[2];
+    return size_mul(root->shape.dims[0], root->shape.dims[2]);
 }
 
-static int64_t line_length(const struct node *root)
+static struct size line_length(const struct node *root)
 {
     return root->inputs[0]->shape.dims[1];
 }
@@ -43,21 +44,24 @@ static int pair_words(const struct node *root)
 }
 
 // What is left of `count` elements when each chunk keeps its best k.
-static struct runs best_of_chunks(const struct node *root, int64_t count, int64_t chunk)
+static struct runs best_of_chunks(const struct node *root, struct size count, struct size chunk)
 {
-    int64_t run = min64(min64(chunk, count), root->shape.dims[1]);
-    return (struct runs){run, count / chunk * run + min64(count % chunk, run)};
+    struct size run = size_min(size_min(chunk, count), root->shape.dims[1]);
+    struct size kept =
+        size_add(size_mul(size_div(count, chunk), run), size_min(size_mod(count, chunk), run));
+    return (struct runs){run, size_within(kept, 1, size_most(count))};
 }
 
 static struct schedule schedule_of(const struct node *root, int64_t chunk, bool by_heap)
 {
-    return (struct schedule){&topk_family, {(int)min64(chunk, line_length(root)), by_heap}};
+    return (struct schedule){&topk_family,
+                             {(int)min64(chunk, size_most(line_length(root))), by_heap}};
 }
 
 static int64_t longest_heap_chunk(const struct problem *problem)
 {
     int levels = 1;
-    while (problem->root->shape.dims[1] >> levels > 0)
+    while (size_most(problem->root->shape.dims[1]) >> levels > 0)
         levels++;
     return (problem->target->kind == TARGET_CPU ? CPU_HEAP_STEPS : GPU_HEAP_STEPS) / levels;
 }
@@ -66,12 +70,12 @@ static struct schedule usual_schedule(const struct problem *problem)
 {
     const struct node *root = problem->root;
     bool is_cpu = problem->target->kind == TARGET_CPU;
-    int64_t lines = line_count(root), length = line_length(root);
+    int64_t lines = size_typical(line_count(root)), length = decide_bound(line_length(root));
     if (!is_cpu && lines < FEW_HEAPS && length <= LONGEST_RANKED_LINE)
         return schedule_of(root, length, false);
     int64_t longest = longest_heap_chunk(problem), chunks = ceil_div(length, longest);
     if ((is_cpu || lines * chunks >= FEW_HEAPS) &&
-        (chunks == 1 || root->shape.dims[1] * LEAST_HEAP_SHRINKING <= longest))
+        (chunks == 1 || size_typical(root->shape.dims[1]) * LEAST_HEAP_SHRINKING <= longest))
         return schedule_of(root, ceil_div(length, chunks), true);
     return schedule_of(root, is_cpu ? CPU_RANKED_CHUNK : GPU_RANKED_CHUNK, false);
 }
@@ -88,7 +92,7 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
 static void list(const struct problem *problem, struct arena *arena, schedule_list *schedules)
 {
     const struct node *root = problem->root;
-    int64_t heap_chunk = min64(line_length(root), longest_heap_chunk(problem));
+    int64_t heap_chunk = min64(size_most(line_length(root)), longest_heap_chunk(problem));
     list_push(arena, schedules, schedule_of(root, CPU_RANKED_CHUNK, false));
     list_push(arena, schedules, schedule_of(root, GPU_RANKED_CHUNK, false));
     list_push(arena, schedules, schedule_of(root, heap_chunk, true));
@@ -100,7 +104,7 @@ static struct node *stage_of_runs(struct graph *graph, struct stage stage, struc
 {
     const struct node *root = stage.problem->root;
     stage.is_partial = stage.in_place = true;
-    struct shape shape = SHAPE(line_count(root), runs.kept, pair_words(root));
+    struct extents shape = EXTENTS(line_count(root), runs.kept, pair_words(root));
     struct node *node = ir_stage(graph, &stage, shape, operands, operand_count);
     if (node)
         node->dtype = DTYPE_I64;
@@ -110,9 +114,9 @@ static struct node *stage_of_runs(struct graph *graph, struct stage stage, struc
 // A pair starts with its position, in the low half of a word.
 static struct node *positions_of(struct graph *graph, const struct node *root, struct node *pairs)
 {
-    const int64_t *dims = root->shape.dims;
+    const struct size *dims = root->shape.dims;
     struct node *words =
-        ir_reshape(graph, ir_slice(graph, pairs, 2, 0, 1, 1), SHAPE(dims[0], dims[2], dims[1]));
+        ir_reshape(graph, ir_slice(graph, pairs, 2, 0, 1, 1), EXTENTS(dims[0], dims[2], dims[1]));
     return ir_cast(graph, ir_transpose(graph, words, (int[]){0, 2, 1}), DTYPE_I32);
 }
 
@@ -123,16 +127,17 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
     int chunk = schedule->values[CHUNK];
     struct stage sort = {problem, schedule, SORT,
                          .operands = {{.reads = schedule->values[BY_HEAP] ? 1 : 16}}};
-    if (chunk == line_length(root))
+    if (size_at_most(line_length(root), chunk))
         return ir_stage(graph, &sort, root->shape, root->inputs, 1);
-
     struct stage merge = {problem, schedule, MERGE, .operands = {{.use = OPERAND_DENSE}}};
-    struct runs runs = best_of_chunks(root, line_length(root), chunk);
+    struct runs runs = best_of_chunks(root, line_length(root), SIZE(chunk));
     struct node *pairs = stage_of_runs(graph, sort, runs, root->inputs, 1);
-    while (pairs && runs.kept > runs.run) {
-        struct runs merged = best_of_chunks(root, runs.kept, 2 * runs.run);
-        int32_t sizes[] = {(int32_t)line_count(root), (int32_t)runs.run, (int32_t)runs.kept,
-                           (int32_t)merged.run, (int32_t)merged.kept};
+    // There are passes for the longest line. One that finds a single run copies it.
+    for (int64_t covered = chunk; pairs && covered < size_most(line_length(root)); covered *= 2) {
+        struct runs merged = best_of_chunks(root, line_length(root), SIZE(2 * covered));
+        if (2 * covered >= size_most(line_length(root)))
+            merged.run = merged.kept = root->shape.dims[1];
+        struct size sizes[] = {line_count(root), runs.run, runs.kept, merged.run, merged.kept};
         struct node *operands[] = {pairs, launch_numbers(graph, sizes, COUNT_OF(sizes))};
         pairs = stage_of_runs(graph, merge, merged, operands, 2);
         runs = merged;
@@ -174,17 +179,18 @@ static void write_sort(struct writer *writer, const struct node *node)
 {
     const struct node *root = node->stage->problem->root;
     const int *values = node->stage->schedule->values;
-    int64_t lines = line_count(root), length = line_length(root), chunk = values[CHUNK];
-    struct runs runs = best_of_chunks(root, length, chunk);
+    struct size lines = line_count(root), length = line_length(root);
+    int64_t chunk = values[CHUNK];
+    struct runs runs = best_of_chunks(root, length, SIZE(chunk));
     writer_define(writer, "LENGTH", length);
     writer_define(writer, "RUN", runs.run);
     writer_define(writer, "KEPT", runs.kept);
     write_order(writer, root);
     write_put(writer, node);
     if (values[BY_HEAP]) {
-        writer_scratch(writer, "HEAPS", lines * runs.kept * pair_words(root) * 2);
+        writer_scratch(writer, "HEAPS", size_mul(size_mul(lines, runs.kept), pair_words(root) * 2));
         writer_skeleton(writer, skeleton_topk_heap);
-        write_map_grid(writer, ceil_div(length, chunk), lines, 16 * chunk);
+        write_map_grid(writer, size_ceil_div(length, chunk), lines, 16 * chunk);
     } else {
         writer_skeleton(writer, skeleton_topk_rank);
         write_map_grid(writer, lines, length, 8 * chunk);
@@ -197,12 +203,12 @@ static void write_merge(struct writer *writer, const struct node *node)
     int span = is_cpu ? CPU_SPAN : GPU_SPAN;
     int group_size = is_cpu ? 1 : (int)min64(GPU_GROUP_SIZE, writer->target->max_group_size);
     writer_define(writer, "SPAN", span);
-    writer_plain(writer, "runs_at", 0, scalar_access(SHAPE(node_count(node->inputs[0]))));
+    writer_plain(writer, "runs_at", 0, scalar_access(EXTENTS(node_count(node->inputs[0]))));
     writer_load(writer, "load_size", 1, scalar_access(node->inputs[1]->shape));
     writer_result(writer, "RESULT");
     writer_skeleton(writer, skeleton_topk_merge);
-    int64_t items = node->shape.dims[0] * ceil_div(node->shape.dims[1], span);
-    writer_grid(writer, ceil_div(items, group_size), group_size);
+    struct size items = size_mul(node->shape.dims[0], size_ceil_div(node->shape.dims[1], span));
+    writer_grid(writer, size_ceil_div(items, group_size), group_size);
 }
 
 static void write_topk(struct writer *writer, const struct node *node)

@@ -21,7 +21,7 @@ struct node *weight_image(struct graph *graph, struct node *packed, int64_t heig
 {
     if (!packed)
         return NULL;
-    return ir_reshape(graph, packed, SHAPE(height, node_count(packed) / height / 4, 4));
+    return ir_reshape(graph, packed, EXTENTS(height, typical_count(packed) / height / 4, 4));
 }
 
 void weight_image_write(struct writer *writer, int operand)

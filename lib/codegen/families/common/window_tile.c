@@ -8,14 +8,15 @@ enum { MOST_UNROLLED_COLUMNS = 7, SMALL_POOL_TAPS = 25 };
 
 bool is_depthwise(const struct node *root, struct sliding *conv)
 {
-    return root->primitive == PRIM_CONV && sliding_of(root, conv) && conv->channels == 1;
+    return root->primitive == PRIM_CONV && sliding_of(root, conv) && size_is(conv->channels, 1);
 }
 
 void depthwise_load_weights(struct writer *writer, const struct node *node, int operand, int width)
 {
     writer_define_text(writer, "READ_WEIGHTS(tap, c)", "load_weights(ARGS, tap, c)");
     const struct node *weights = node->inputs[operand];
-    struct shape view = SHAPE(weights->shape.dims[0], node_count(weights) / weights->shape.dims[0]);
+    struct extents view =
+        EXTENTS(weights->shape.dims[0], size_div(node_count(weights), weights->shape.dims[0]));
     writer_load(writer, "load_weights", operand, (struct access){view, 1, width});
 }
 
@@ -30,16 +31,17 @@ int window_tile_reads(const struct node *root)
 
 int64_t window_tile_taps(const struct node *root)
 {
-    return root->primitive == PRIM_POOL ? max64(pool_terms(root), 1)
-                                        : node_count(root->inputs[1]) / root->shape.dims[3];
+    return root->primitive == PRIM_POOL
+               ? max64(pool_terms(root), 1)
+               : typical_count(root->inputs[1]) / root->shape.dims[3].literal;
 }
 
-int window_tile_pixels(int64_t row, int most)
+int window_tile_pixels(struct size row, int most)
 {
     for (int pixels = most; 2 * pixels > most; pixels--)
-        if (row % pixels == 0)
+        if (row.open || row.literal % pixels == 0)
             return pixels;
-    return even_block(row, most);
+    return even_block(row.literal, most);
 }
 
 void window_tile_define(struct writer *writer, const struct node *root)
@@ -67,11 +69,13 @@ static void write_depthwise(struct writer *writer, const struct target *target,
 static void define_counted(struct writer *writer, const struct sliding *pool, bool with_padding)
 {
     const struct window *window = &pool->window;
-    writer_define(writer, "COUNTED_TOP", with_padding ? -window->pad_before[0] : 0);
-    writer_define(writer, "COUNTED_LEFT", with_padding ? -window->pad_before[1] : 0);
-    writer_define(writer, "COUNTED_BOTTOM",
-                  pool->in[0] + (with_padding ? window->pad_after[0] : 0));
-    writer_define(writer, "COUNTED_RIGHT", pool->in[1] + (with_padding ? window->pad_after[1] : 0));
+    static const char *const names[2][2] = {{"COUNTED_TOP", "COUNTED_BOTTOM"},
+                                            {"COUNTED_LEFT", "COUNTED_RIGHT"}};
+    for (int axis = 0; axis < 2; axis++) {
+        writer_define(writer, names[axis][0], size_mul(window->pad_before[axis], -with_padding));
+        writer_define(writer, names[axis][1],
+                      size_add(pool->in[axis], size_mul(window->pad_after[axis], with_padding)));
+    }
 }
 
 static void write_pool(struct writer *writer, const struct node *root)

@@ -18,7 +18,7 @@ int window_tile_reads(const struct node *root);
 // The loads that one output takes.
 int64_t window_tile_taps(const struct node *root);
 // The most pixels up to `most` that divide a row evenly, or nearly so.
-int window_tile_pixels(int64_t row, int most);
+int window_tile_pixels(struct size row, int most);
 
 // Defines the window, with all channels as one group, and adds the tile. The caller defines the
 // type `vec` and WRITE_OUTPUT(image, y, x, channel, value); for a pool, `load_input`; for a

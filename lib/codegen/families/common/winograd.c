@@ -7,15 +7,20 @@ extern const char skeleton_winograd_transforms[], skeleton_winograd_mend[],
 
 enum { TAPS = 9, WIDEST_PANEL = 128 };
 
-static int64_t tiles_along(const struct sliding *conv, int axis, int tile)
+static struct size tiles_along(const struct sliding *conv, int axis, int tile)
 {
-    int64_t dilation = conv->window.dilation[axis], whole = conv->out[axis] / (tile * dilation);
-    return whole * dilation + min64(conv->out[axis] - whole * tile * dilation, dilation);
+    int64_t dilation = conv->window.dilation[axis];
+    if (dilation == 1)
+        return size_ceil_div(conv->out[axis], tile);
+    struct size whole = size_mul(size_div(conv->out[axis], tile * dilation), dilation);
+    struct size tiles =
+        size_add(whole, size_min(size_mod(conv->out[axis], tile * dilation), dilation));
+    return size_within(tiles, 1, size_most(conv->out[axis]));
 }
 
-int64_t winograd_tiles(const struct sliding *conv, int tile)
+struct size winograd_tiles(const struct sliding *conv, int tile)
 {
-    return conv->images * tiles_along(conv, 0, tile) * tiles_along(conv, 1, tile);
+    return size_mul(conv->images, size_mul(tiles_along(conv, 0, tile), tiles_along(conv, 1, tile)));
 }
 
 bool winograd_applies(const struct problem *problem, struct sliding *conv)
@@ -27,7 +32,8 @@ bool winograd_applies(const struct problem *problem, struct sliding *conv)
         if (conv->window.size[axis] != 3 || conv->window.stride[axis] != 1)
             return false;
     int64_t terms = root->inputs[1]->is_constant ? 1 : TAPS;
-    int64_t weights = round_up(conv->channels, 16) * round_up(conv->outputs, WIDEST_PANEL);
+    int64_t weights =
+        round_up(conv->channels.literal, 16) * round_up(conv->outputs.literal, WIDEST_PANEL);
     return conv->groups == 1 && weights * terms * winograd_positions(4) < INT32_MAX;
 }
 
@@ -57,13 +63,13 @@ static struct node *transform_matrix(struct graph *graph, int tile)
         for (int tap = 0; tap < TAPS; tap++)
             matrix[position * TAPS + tap] = (float)(tap_factor(tile, position / patch, tap / 3) *
                                                     tap_factor(tile, position % patch, tap % 3));
-    return ir_weight(graph, DTYPE_F32, SHAPE(winograd_positions(tile), TAPS), matrix);
+    return ir_weight(graph, DTYPE_F32, EXTENTS(winograd_positions(tile), TAPS), matrix);
 }
 
 struct layer winograd_layer(const struct layer *layer, int tile)
 {
     struct layer products = *layer;
-    products.parts = winograd_positions(tile);
+    products.parts = SIZE(winograd_positions(tile));
     products.size[0] = products.size[1] = 1;
     products.half = layer->half && tile == 2;
     return products;
@@ -74,38 +80,39 @@ static struct node *transformed(struct graph *graph, struct node *taps, int tile
 {
     if (!taps)
         return NULL;
-    int64_t batch = taps->shape.dims[0], positions = winograd_positions(tile);
+    int64_t batch = taps->shape.dims[0].literal, positions = winograd_positions(tile);
     struct node *matrix = transform_matrix(graph, tile);
     if (taps->is_constant)
-        return ir_matmul(graph, ir_broadcast(graph, matrix, SHAPE(batch, positions, TAPS)), taps);
+        return ir_matmul(graph, ir_broadcast(graph, matrix, EXTENTS(batch, positions, TAPS)), taps);
     // On the device a product would be one more root to schedule.
     struct node *terms =
-        ir_binary(graph, SCALAR_MUL, ir_reshape(graph, matrix, SHAPE(positions, TAPS, 1)),
-                  ir_reshape(graph, taps, SHAPE(batch, 1, TAPS, taps->shape.dims[2])));
+        ir_binary(graph, SCALAR_MUL, ir_reshape(graph, matrix, EXTENTS(positions, TAPS, 1)),
+                  ir_reshape(graph, taps, EXTENTS(batch, 1, TAPS, taps->shape.dims[2])));
     return ir_reduce(graph, SCALAR_ADD, terms, 1U << 2);
 }
 
 struct node *pack_winograd(struct graph *graph, const struct layer *layer, struct packing packing,
                            int tile, bool by_panel)
 {
-    int64_t panels = ceil_div(layer->outputs, packing.panel_width), batch = by_panel ? panels : 1;
-    int64_t size = panels / batch * packing.tap_depth * packing.panel_width;
+    int64_t panels = size_ceil_div(layer->outputs, packing.panel_width).literal,
+            batch = by_panel ? panels : 1;
+    int64_t size = panels / batch * packing.tap_depth.literal * packing.panel_width.literal;
     packing.by_column = false;
     struct node *taps = pack_window(graph, layer, packing);
     if (!by_panel)
         taps = ir_transpose(graph, taps, (int[]){0, 2, 3, 1, 4, 5});
-    taps = ir_reshape(graph, ir_cast(graph, taps, DTYPE_F32), SHAPE(batch, TAPS, size));
+    taps = ir_reshape(graph, ir_cast(graph, taps, DTYPE_F32), EXTENTS(batch, TAPS, size));
     return ir_reshape(
         graph, transformed(graph, taps, tile),
-        SHAPE(winograd_positions(tile) * panels, packing.tap_depth, packing.panel_width));
+        EXTENTS(winograd_positions(tile) * panels, packing.tap_depth, packing.panel_width));
 }
 
 void winograd_write_transforms(struct writer *writer, const struct sliding *conv, int tile,
                                bool unrolled)
 {
     writer_define(writer, "TILES", winograd_tiles(conv, tile));
-    writer_define(writer, "TILES_H", tiles_along(conv, 0, tile));
-    writer_define(writer, "TILES_W", tiles_along(conv, 1, tile));
+    writer_define_divisor(writer, "TILES_H", tiles_along(conv, 0, tile));
+    writer_define_divisor(writer, "TILES_W", tiles_along(conv, 1, tile));
     writer_define(writer, "TRANSFORM_UNROLL", unrolled ? tile + 2 : 1);
     writer_define(writer, "RESULT_UNROLL", unrolled ? tile * tile : 1);
     writer_skeleton(writer, skeleton_winograd_transforms);

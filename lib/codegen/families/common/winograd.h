@@ -12,8 +12,14 @@ static inline int64_t winograd_positions(int tile)
     return (int64_t)(tile + 2) * (tile + 2);
 }
 
+// Whether a family may use that tile, which all of an open model's plans agree on.
+static inline bool winograd_allows(const struct problem *problem, int tile)
+{
+    return !problem->sizes || problem->winograd_tile == tile;
+}
+
 // The count of tiles that cover all the images.
-int64_t winograd_tiles(const struct sliding *conv, int tile);
+struct size winograd_tiles(const struct sliding *conv, int tile);
 
 // The layer as the method multiplies it: a matrix for each position. The larger transform would
 // magnify the rounding of halves too much.

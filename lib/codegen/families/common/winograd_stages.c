@@ -9,8 +9,9 @@ enum { PRODUCTS, WEIGHTS, INPUT };
 
 bool winograd_stages_fit(const struct sliding *conv, int tile)
 {
-    int64_t rows = winograd_positions(tile) * winograd_tiles(conv, tile);
-    return rows * max64(conv->channels, conv->outputs) < INT32_MAX / 2;
+    struct size rows = size_mul(winograd_positions(tile), winograd_tiles(conv, tile));
+    return decide_at_most(size_mul(rows, size_max(conv->channels, conv->outputs)),
+                          INT32_MAX / 2 - 1);
 }
 
 struct node *winograd_input_stage(struct graph *graph, const struct problem *problem,
@@ -19,8 +20,8 @@ struct node *winograd_input_stage(struct graph *graph, const struct problem *pro
     struct sliding conv = sliding_sizes(problem->root);
     struct stage stage = {problem, schedule, WINOGRAD_INPUT, .is_partial = true};
     stage.operands[0].reads = tile == 2 ? 4 : 2;
-    struct shape shape =
-        SHAPE(winograd_positions(tile), winograd_tiles(&conv, tile), conv.channels);
+    struct extents shape =
+        EXTENTS(winograd_positions(tile), winograd_tiles(&conv, tile), conv.channels);
     return ir_stage(graph, &stage, shape, problem->root->inputs, 1);
 }
 
@@ -44,11 +45,11 @@ static void write_output(struct writer *writer, const struct node *node, int til
                          int64_t panel_width)
 {
     int64_t positions = winograd_positions(tile),
-            panels = ceil_div(node->shape.dims[3], panel_width);
-    int64_t depth = node_count(node->inputs[WEIGHTS]) / (positions * panels * panel_width);
+            panels = ceil_div(node->shape.dims[3].literal, panel_width);
+    int64_t depth = typical_count(node->inputs[WEIGHTS]) / (positions * panels * panel_width);
     writer_define(writer, "PANEL_WIDTH", panel_width);
     writer_load(writer, "load_weight", WEIGHTS,
-                (struct access){SHAPE(positions, panels, depth, panel_width), 3, 1});
+                (struct access){EXTENTS(positions, panels, depth, panel_width), 3, 1});
     writer_skeleton(writer, skeleton_winograd_stage_weights);
     winograd_write_output(writer, node, INPUT);
 }
@@ -59,9 +60,9 @@ void winograd_write_stage(struct writer *writer, const struct node *node, int ti
     const struct problem *problem = node->stage->problem;
     struct sliding conv = sliding_sizes(problem->root);
     bool is_input = node->stage->step == WINOGRAD_INPUT;
-    int64_t channels = is_input ? conv.channels : conv.outputs;
+    int64_t channels = (is_input ? conv.channels : conv.outputs).literal;
     lanes = vector_width_for(channels, lanes);
-    struct shape from = node->inputs[0]->shape;
+    struct extents from = node->inputs[0]->shape;
 
     sliding_define(writer, &conv);
     writer_define(writer, "LANES", lanes);
@@ -79,6 +80,8 @@ void winograd_write_stage(struct writer *writer, const struct node *node, int ti
         write_output(writer, node, tile, panel_width);
     writer_skeleton(writer, skeleton_winograd_stage);
     int items = (int)min64(GROUP_ITEMS, problem->target->max_group_size);
-    writer_grid(writer, ceil_div(winograd_tiles(&conv, tile) * ceil_div(channels, lanes), items),
-                items);
+    writer_grid(
+        writer,
+        size_ceil_div(size_mul(winograd_tiles(&conv, tile), ceil_div(channels, lanes)), items),
+        items);
 }

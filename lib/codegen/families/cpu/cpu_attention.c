@@ -8,51 +8,70 @@ enum { M0, N0, KEY_BLOCK, QUERY_BLOCKS };
 enum { QUERIES, KEYS, VALUES, SCORES };
 enum { MOST_DEPTH = 512, USUAL_KEY_BLOCK = 128 };
 
-struct sizes {
-    int64_t batch, queries, keys, depth, value_depth;
+struct attention {
+    struct size batch, queries, keys;
+    int64_t depth, value_depth;
     int width;
 };
 
-static struct sizes sizes_of(const struct problem *problem)
+static struct attention sizes_of(const struct problem *problem)
 {
     const struct node *root = problem->root;
-    const int64_t *keys = root->inputs[KEYS]->shape.dims, *result = root->shape.dims;
-    return (struct sizes){result[0], result[1], keys[2],
-                          keys[1],   result[2], cpu_width_for(problem->target, result[2])};
+    const struct size *keys = root->inputs[KEYS]->shape.dims, *result = root->shape.dims;
+    return (struct attention){result[0],         result[1],
+                              keys[2],           keys[1].literal,
+                              result[2].literal, cpu_width_for(problem->target, result[2].literal)};
 }
 
 // A tile's rows divide a vector, so a panel of queries is whole tiles of rows too.
-static int64_t chunk_size(const struct sizes *sizes, int n0)
+static int64_t chunk_size(const struct attention *sizes, int n0)
 {
     return (int64_t)n0 * sizes->width;
+}
+
+// As many as fit a group's private memory.
+static int64_t most_chunks(const struct attention *sizes, int64_t chunk)
+{
+    return max64(
+        CPU_STAGE_BYTES / (chunk * (sizes->depth + round_up(sizes->value_depth, chunk)) * 4), 1);
+}
+
+static struct size query_blocks(const struct problem *problem, int n0)
+{
+    struct attention sizes = sizes_of(problem);
+    int64_t chunk = chunk_size(&sizes, n0);
+    struct size chunks = size_ceil_div(sizes.queries, chunk);
+    struct size chunk_work = size_mul(sizes.keys, chunk * (sizes.depth + sizes.value_depth));
+    struct size most =
+        size_min(most_chunks(&sizes, chunk), size_div(CPU_MOST_GROUP_WORK, chunk_work));
+    return cpu_even_shares(problem->target, sizes.batch, size_ceil_div(chunks, size_max(most, 1)),
+                           chunks);
 }
 
 static struct schedule schedule_for(const struct problem *problem, struct cpu_tile tile,
                                     int64_t key_block)
 {
-    struct sizes sizes = sizes_of(problem);
-    int64_t chunk = chunk_size(&sizes, tile.n0), chunks = ceil_div(sizes.queries, chunk);
-    int64_t chunk_bytes = chunk * (sizes.depth + round_up(sizes.value_depth, chunk)) * 4;
-    int64_t chunk_work = chunk * sizes.keys * (sizes.depth + sizes.value_depth);
-    int64_t most = min64(CPU_STAGE_BYTES / chunk_bytes, CPU_MOST_GROUP_WORK / chunk_work);
-    int64_t blocks = ceil_div(chunks, max64(most, 1));
-    blocks = cpu_even_shares(problem->target, sizes.batch, blocks, chunks);
+    struct attention sizes = sizes_of(problem);
     key_block = min64(key_block, CPU_STAGE_BYTES / 4 / (sizes.depth + sizes.value_depth));
-    int keys = even_block(ceil_div(sizes.keys, tile.m0), key_block / tile.m0) * tile.m0;
-    return (struct schedule){&cpu_attention_family, {tile.m0, tile.n0, keys, (int)blocks}};
+    int keys = row_block(size_ceil_div(sizes.keys, tile.m0), key_block / tile.m0) * tile.m0;
+    return (struct schedule){
+        &cpu_attention_family,
+        {tile.m0, tile.n0, keys, cpu_block_count(query_blocks(problem, tile.n0))}};
 }
 
-static double tile_cycles(const struct sizes *sizes, struct cpu_tile tile)
+static double tile_cycles(const struct attention *sizes, struct cpu_tile tile)
 {
-    return cpu_tile_cycles(tile, sizes->keys, sizes->queries) * (double)sizes->depth +
-           cpu_tile_cycles(tile, sizes->queries, sizes->value_depth) * (double)sizes->keys;
+    int64_t keys = size_typical(sizes->keys), queries = size_typical(sizes->queries);
+    return cpu_tile_cycles(tile, keys, queries) * (double)sizes->depth +
+           cpu_tile_cycles(tile, queries, sizes->value_depth) * (double)keys;
 }
 
 // The tiles that serve both products, the fastest first.
 static int usable_tiles(const struct problem *problem, struct cpu_tile tiles[CPU_MAX_TILES])
 {
-    struct sizes sizes = sizes_of(problem);
-    int count = 0, all = cpu_tiles(problem->target, sizes.keys, sizes.value_depth, 0, tiles);
+    struct attention sizes = sizes_of(problem);
+    int count = 0,
+        all = cpu_tiles(problem->target, size_typical(sizes.keys), sizes.value_depth, 0, tiles);
     for (int i = 0; i < all; i++) {
         struct cpu_tile tile = tiles[i];
         if (sizes.width % tile.m0 != 0)
@@ -69,7 +88,7 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
 {
     if (problem->target->kind != TARGET_CPU || problem->root->primitive != PRIM_ATTENTION)
         return false;
-    struct sizes sizes = sizes_of(problem);
+    struct attention sizes = sizes_of(problem);
     struct cpu_tile tiles[CPU_MAX_TILES];
     if (sizes.depth > MOST_DEPTH || sizes.value_depth > MOST_DEPTH || !usable_tiles(problem, tiles))
         return false;
@@ -77,8 +96,9 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
     // A work-group goes through all the keys. Few queries have few scores, so where that would take
     // long, two products and a softmax cost little memory.
     int64_t chunk = chunk_size(&sizes, tiles[0].n0);
-    *preferred = sizes.queries > chunk ||
-                 chunk * sizes.keys * (sizes.depth + sizes.value_depth) <= CPU_MOST_GROUP_WORK / 4;
+    *preferred = size_most(sizes.queries) > chunk ||
+                 chunk * size_most(sizes.keys) * (sizes.depth + sizes.value_depth) <=
+                     CPU_MOST_GROUP_WORK / 4;
     return true;
 }
 
@@ -97,7 +117,8 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
                             const struct schedule *schedule)
 {
     struct stage stage = {.problem = problem, .schedule = schedule};
-    stage.operands[KEYS].reads = stage.operands[VALUES].reads = schedule->values[QUERY_BLOCKS];
+    stage.operands[KEYS].reads = stage.operands[VALUES].reads =
+        (int)size_typical(query_blocks(problem, schedule->values[N0]));
     stage.operands[SCORES].use = OPERAND_INLINE;
     return ir_stage(graph, &stage, problem->root->shape, problem->root->inputs, 4);
 }
@@ -109,12 +130,18 @@ static void write_attention(struct writer *writer, const struct node *node)
         int axis;
     } loads[] = {{"load_queries", 2}, {"load_keys", 1}, {"load_values", 2}, {"load_scores", 1}};
     const int *values = node->stage->schedule->values;
-    struct sizes sizes = sizes_of(node->stage->problem);
+    struct attention sizes = sizes_of(node->stage->problem);
     writer_define(writer, "QUERIES", sizes.queries);
     writer_define(writer, "KEYS", sizes.keys);
     writer_define(writer, "DEPTH", sizes.depth);
     writer_define(writer, "VALUE_DEPTH", sizes.value_depth);
-    writer_define(writer, "CHUNKS", ceil_div(sizes.queries, chunk_size(&sizes, values[N0])));
+    int64_t chunk = chunk_size(&sizes, values[N0]);
+    struct size chunks = size_ceil_div(sizes.queries, chunk),
+                blocks = query_blocks(node->stage->problem, values[N0]);
+    writer_define(writer, "CHUNKS", chunks);
+    writer_define(writer, "BLOCKS", blocks);
+    writer_define(writer, "MOST_CHUNKS",
+                  min64(size_most(size_ceil_div(chunks, blocks)), most_chunks(&sizes, chunk)));
     for (int i = QUERIES; i <= SCORES; i++)
         writer_load(writer, loads[i].name, i,
                     (struct access){node->inputs[i]->shape, loads[i].axis, sizes.width});
@@ -124,7 +151,7 @@ static void write_attention(struct writer *writer, const struct node *node)
     cpu_private_panels(writer);
     cpu_write_tile(writer, sizes.width, sizes.depth, true);
     writer_skeleton(writer, skeleton_cpu_attention);
-    writer_grid(writer, sizes.batch * values[QUERY_BLOCKS], 1);
+    writer_grid(writer, size_mul(sizes.batch, blocks), 1);
 }
 
 const struct family cpu_attention_family = {

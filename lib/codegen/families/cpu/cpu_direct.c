@@ -11,21 +11,23 @@ enum { PATCH_BYTES = 24 << 10, MOST_CHANNELS = 16 };
 
 static int64_t lead_columns(const struct sliding *conv, int width)
 {
-    return round_up(conv->window.pad_before[1], width);
+    return round_up(size_most(conv->window.pad_before[1]), width);
 }
 
 // In vectors, for a group of `pixels`.
 static int64_t line_pitch(const struct sliding *conv, int width, int64_t pixels)
 {
     const struct window *window = &conv->window;
-    int64_t skew = pixels < conv->out[1] && pixels * window->stride[1] % width ? width - 1 : 0;
+    int64_t skew =
+        !size_at_most(conv->out[1], pixels) && pixels * window->stride[1] % width ? width - 1 : 0;
     int64_t span = (pixels - 1) * window->stride[1] + (window->size[1] - 1) * window->dilation[1];
-    return ceil_div(skew + lead_columns(conv, width) - window->pad_before[1] + span + 1, width);
+    return ceil_div(skew + lead_columns(conv, width) - size_least(window->pad_before[1]) + span + 1,
+                    width);
 }
 
 static int64_t patch_bytes(const struct sliding *conv, struct cpu_tile tile, int64_t tiles)
 {
-    int64_t lines = conv->channels * conv->window.size[0];
+    int64_t lines = conv->channels.literal * conv->window.size[0];
     return lines * line_pitch(conv, tile.width, tiles * tile.m0) * tile.width * 4;
 }
 
@@ -33,12 +35,13 @@ static bool schedule_for(const struct problem *problem, struct cpu_tile tile,
                          struct schedule *schedule)
 {
     struct sliding conv = sliding_sizes(problem->root);
-    int64_t row_tiles = ceil_div(conv.out[1], tile.m0), panel_width = (int64_t)tile.n0 * tile.width;
-    int64_t panels = ceil_div(conv.outputs, panel_width), tiles = min64(row_tiles, 64);
+    int64_t row_tiles = ceil_div(size_typical(conv.out[1]), tile.m0),
+            panel_width = (int64_t)tile.n0 * tile.width;
+    int64_t panels = ceil_div(conv.outputs.literal, panel_width), tiles = min64(row_tiles, 64);
     while (tiles > 1 && patch_bytes(&conv, tile, tiles) > PATCH_BYTES)
         tiles--;
     tiles = even_block(row_tiles, tiles);
-    int64_t panel_size = sliding_depth(&conv) * panel_width;
+    int64_t panel_size = sliding_depth(&conv).literal * panel_width;
     int block = even_block(panels, min64(CPU_MOST_GROUP_WORK / (panel_size * tiles * tile.m0),
                                          CPU_CACHE_BYTES / (panel_size * 4)));
     *schedule = (struct schedule){&cpu_direct_family, {tile.m0, tile.n0, (int)tiles, block}};
@@ -49,7 +52,7 @@ static bool schedule_for(const struct problem *problem, struct cpu_tile tile,
 static int tiles_for(const struct problem *problem, struct cpu_tile tiles[CPU_MAX_TILES])
 {
     struct layer layer = layer_of(problem, problem->root);
-    return cpu_accepted_tiles(&layer, false, problem->root->shape.dims[2], tiles);
+    return cpu_accepted_tiles(&layer, false, size_typical(problem->root->shape.dims[2]), tiles);
 }
 
 static bool pick(const struct problem *problem, struct schedule *schedule, bool *preferred)
@@ -60,9 +63,9 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
         return false;
     // With many channels it is several times slower than a product, and would waste the tuner's
     // time.
-    if (conv.channels > MOST_CHANNELS && problem->root->conv.method != METHOD_DIRECT)
+    if (conv.channels.literal > MOST_CHANNELS && problem->root->conv.method != METHOD_DIRECT)
         return false;
-    *preferred = conv.channels < 8 && sliding_taps(&conv) > 1 && conv.groups == 1;
+    *preferred = conv.channels.literal < 8 && sliding_taps(&conv) > 1 && conv.groups == 1;
     struct cpu_tile tiles[CPU_MAX_TILES];
     return tiles_for(problem, tiles) > 0 && schedule_for(problem, tiles[0], schedule);
 }
@@ -97,9 +100,10 @@ static void write_direct(struct writer *writer, const struct node *node)
     const struct problem *problem = node->stage->problem;
     const int *values = node->stage->schedule->values;
     struct sliding conv = sliding_sizes(problem->root);
-    int width = cpu_width_for(problem->target, conv.outputs);
-    int64_t pixels = (int64_t)values[MB] * values[M0], row_blocks = ceil_div(conv.out[1], pixels);
-    int64_t panels = ceil_div(conv.outputs, (int64_t)values[N0] * width);
+    int width = cpu_width_for(problem->target, conv.outputs.literal);
+    int64_t pixels = (int64_t)values[MB] * values[M0];
+    struct size row_blocks = size_ceil_div(conv.out[1], pixels);
+    int64_t panels = ceil_div(conv.outputs.literal, (int64_t)values[N0] * width);
     int64_t blocks = ceil_div(panels, values[NB]);
 
     sliding_define(writer, &conv);
@@ -108,14 +112,18 @@ static void write_direct(struct writer *writer, const struct node *node)
     writer_define(writer, "COLUMN_BLOCKS", blocks);
     writer_define(writer, "LEAD", lead_columns(&conv, width));
     writer_define(writer, "LINE_PITCH", line_pitch(&conv, width, pixels));
-    cpu_define_store_unroll(writer, values[M0], sliding_depth(&conv));
-    cpu_packed_panels(writer, node, WEIGHTS, conv.groups * panels);
-    cpu_write_tile(writer, width, conv.channels * conv.window.size[0], true);
+    cpu_define_store_unroll(writer, values[M0], sliding_depth(&conv).literal);
+    cpu_packed_panels(writer, node, WEIGHTS, SIZE(conv.groups * panels));
+    cpu_write_tile(writer, width, conv.channels.literal * conv.window.size[0], true);
     writer_load(writer, "load_input", INPUT, (struct access){node->inputs[INPUT]->shape, 2, width});
-    struct shape view = SHAPE(conv.images, conv.out[0], conv.out[1], conv.groups, conv.outputs);
+    struct extents view =
+        EXTENTS(conv.images, conv.out[0], conv.out[1], conv.groups, conv.outputs.literal);
     writer_store(writer, "store", (struct access){view, 4, width});
     writer_skeleton(writer, skeleton_cpu_direct);
-    writer_grid(writer, conv.groups * conv.images * conv.out[0] * row_blocks * blocks, 1);
+    writer_grid(
+        writer,
+        size_mul(size_mul(conv.images, conv.out[0]), size_mul(row_blocks, conv.groups * blocks)),
+        1);
 }
 
 const struct family cpu_direct_family = {

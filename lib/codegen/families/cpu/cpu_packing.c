@@ -17,9 +17,10 @@ static double usual_cycles(const struct layer *layer, const int64_t *rows, int n
     double cycles = 0;
     for (int i = 0; i < USUAL_COUNTS; i++) {
         struct cpu_tile tiles[CPU_MAX_TILES];
-        if (cpu_tiles(layer->target, rows[i], layer->outputs, n0, tiles) == 0)
+        if (cpu_tiles(layer->target, rows[i], size_typical(layer->outputs), n0, tiles) == 0)
             return 0;
-        cycles += cpu_tile_cycles(tiles[0], rows[i], layer->outputs) / (double)rows[i];
+        cycles +=
+            cpu_tile_cycles(tiles[0], rows[i], size_typical(layer->outputs)) / (double)rows[i];
     }
     return cycles;
 }
@@ -44,12 +45,12 @@ int cpu_accepted_tiles(const struct layer *layer, bool is_winograd, int64_t rows
     if (!is_winograd && layer_packs_channelwise(layer))
         return 0;
     int n0 = layer->weights->is_constant ? panel_vectors(layer, is_winograd) : 0;
-    return cpu_tiles(layer->target, rows, layer->outputs, n0, tiles);
+    return cpu_tiles(layer->target, rows, size_typical(layer->outputs), n0, tiles);
 }
 
 // cpu_direct takes a column of the window at a time, and cpu_gemm takes taps in any order.
 struct packing cpu_packing(const struct layer *layer, int n0)
 {
-    int64_t width = (int64_t)n0 * cpu_width_for(layer->target, layer->outputs);
-    return (struct packing){width, layer->channels, .by_column = true};
+    int64_t width = (int64_t)n0 * cpu_width_for(layer->target, size_typical(layer->outputs));
+    return (struct packing){SIZE(width), layer->channels, .by_column = true};
 }

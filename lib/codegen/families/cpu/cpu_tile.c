@@ -17,13 +17,18 @@ int cpu_cores(const struct target *target)
     return (int)max64(target->compute_units, 1);
 }
 
-int cpu_even_shares(const struct target *target, int64_t parts, int64_t least, int64_t most)
+struct size cpu_even_shares(const struct target *target, struct size parts, struct size least,
+                            struct size most)
 {
-    int64_t cores = cpu_cores(target), shares = least;
-    while (shares < most && parts * shares % cores != 0 &&
-           parts * shares < cores * 2 * CPU_GROUPS_PER_CORE)
-        shares++;
-    return (int)shares;
+    int64_t cores = cpu_cores(target);
+    struct size even = size_round_up(least, cores / gcd(cores, size_factor(parts)));
+    struct size plenty = size_ceil_div(cores * 2 * CPU_GROUPS_PER_CORE, parts);
+    return size_max(least, size_min(most, size_min(even, plenty)));
+}
+
+bool cpu_stage_fits(struct size bytes)
+{
+    return size_typical(bytes) <= CPU_STAGE_BYTES && size_most(bytes) <= CPU_OPEN_STAGE_BYTES;
 }
 
 bool cpu_is_packed_product(const struct problem *problem, const struct node *node)
@@ -111,14 +116,25 @@ void cpu_private_panels(struct writer *writer)
     define_panels(writer, "private", false);
 }
 
-int cpu_packed_panels(struct writer *writer, const struct node *node, int operand, int64_t count)
+int cpu_packed_panels(struct writer *writer, const struct node *node, int operand,
+                      struct size count)
 {
-    struct access access = {SHAPE(count, node_count(node->inputs[operand]) / count), 1, 1};
+    struct access access = {EXTENTS(count, size_div(node_count(node->inputs[operand]), count)), 1,
+                            1};
     struct plain_operand plain = {0};
     writer_is_plain(writer, operand, access, &plain);
     writer_plain(writer, "panel_at", operand, access);
     define_panels(writer, "global", plain.dtype == DTYPE_F16);
     return (int)dtype_size(plain.dtype);
+}
+
+// An open count of tiles sets the pace, but the prefetches for each row must be a constant.
+void cpu_define_lookahead(struct writer *writer, int64_t row_bytes, struct size tiles)
+{
+    struct size step = size_ceil_div(row_bytes, tiles);
+    int64_t most = step.open ? ceil_div(row_bytes, 2) : step.literal;
+    writer_define(writer, "LOOKAHEAD", size_min(step, most));
+    writer_define(writer, "MOST_LOOKAHEAD", most);
 }
 
 void cpu_define_store_unroll(struct writer *writer, int m0, int64_t depth)

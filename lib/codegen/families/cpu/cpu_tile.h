@@ -7,6 +7,8 @@
 enum {
     // The most that one array in a kernel's private memory may take. It is a thread's stack.
     CPU_STAGE_BYTES = 256 << 10,
+    // The same for an array that must hold the largest of open sizes, of which a run touches less.
+    CPU_OPEN_STAGE_BYTES = 1 << 20,
     // What a kernel may count on keeping in a core's own cache.
     CPU_CACHE_BYTES = 256 << 10,
     // Work-groups for each core, so that none waits long for the last.
@@ -25,7 +27,15 @@ int cpu_width_for(const struct target *target, int64_t columns);
 int cpu_cores(const struct target *target);
 // The fewest shares, from `least` to `most`, into which to cut each of `parts` so that the cores
 // finish together.
-int cpu_even_shares(const struct target *target, int64_t parts, int64_t least, int64_t most);
+struct size cpu_even_shares(const struct target *target, struct size parts, struct size least,
+                            struct size most);
+// A count of blocks as a schedule's value: 0 where it follows each run's sizes.
+static inline int cpu_block_count(struct size blocks)
+{
+    return (int)blocks.literal;
+}
+// Whether so many bytes fit in private memory at every size, and in the cache at a typical one.
+bool cpu_stage_fits(struct size bytes);
 // Whether the node is a 1x1 convolution with weights in panels and no stride, groups or method.
 bool cpu_is_packed_product(const struct problem *problem, const struct node *node);
 
@@ -44,7 +54,10 @@ void cpu_write_tile(struct writer *writer, int width, int64_t depth, bool privat
 void cpu_private_panels(struct writer *writer);
 // Panels lie in a dense operand of `count` of them; defines `panel_at(ARGS, index, 0)`. Returns the
 // bytes of an element.
-int cpu_packed_panels(struct writer *writer, const struct node *node, int operand, int64_t count);
+int cpu_packed_panels(struct writer *writer, const struct node *node, int operand,
+                      struct size count);
+// LOOKAHEAD, for `tiles` that share the fetching of a panel with rows of so many bytes.
+void cpu_define_lookahead(struct writer *writer, int64_t row_bytes, struct size tiles);
 // STORE_UNROLL: stores are unrolled only where they take a good share of a tile's time, since
 // each copy of the consumers costs time to compile.
 void cpu_define_store_unroll(struct writer *writer, int m0, int64_t depth);

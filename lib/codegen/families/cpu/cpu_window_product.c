@@ -10,25 +10,37 @@ enum { INPUT, PANELS, BETWEEN, WEIGHTS };
 // A band has enough pixels to fill several tiles, since each band reads all the weights.
 enum { BAND_PIXELS = 48 };
 
-static int64_t bands_of(const struct problem *problem, int64_t pixels)
+static struct size bands_of(const struct problem *problem, int64_t pixels)
 {
-    const int64_t *dims = problem->root->shape.dims;
-    int64_t least = ceil_div(dims[1], ceil_div(pixels, dims[2]));
+    const struct size *dims = problem->root->shape.dims;
+    struct size least = size_ceil_div(dims[1], size_ceil_div(pixels, dims[2]));
     return cpu_even_shares(problem->target, dims[0], least, dims[1]);
 }
 
-static bool schedule_for(const struct problem *problem, int64_t bands, int rank,
+// Where the count of bands is open, a bound that holds for those of BAND_PIXELS.
+static struct size band_pixels(const struct problem *problem, struct size bands)
+{
+    const struct size *dims = problem->root->shape.dims;
+    return bands.open ? size_add(dims[2], BAND_PIXELS - 1)
+                      : size_mul(size_ceil_div(dims[1], bands), dims[2]);
+}
+
+static bool schedule_for(const struct problem *problem, struct size bands, int rank,
                          struct schedule *schedule)
 {
-    const int64_t *dims = problem->root->shape.dims;
-    int64_t pixels = ceil_div(dims[1], bands) * dims[2];
+    const struct size *dims = problem->root->shape.dims;
     struct cpu_tile tiles[CPU_MAX_TILES];
     struct layer layer = layer_of(problem, problem->root);
-    if (rank >= cpu_accepted_tiles(&layer, false, pixels, tiles))
+    if (rank >= cpu_accepted_tiles(&layer, false,
+                                   size_typical(size_mul(size_ceil_div(dims[1], bands), dims[2])),
+                                   tiles))
         return false;
     struct cpu_tile tile = tiles[rank];
-    *schedule = (struct schedule){&cpu_window_product_family, {tile.m0, tile.n0, (int)bands}};
-    return pixels * round_up(problem->inner->shape.dims[3], tile.width) * 4 <= CPU_STAGE_BYTES;
+    *schedule =
+        (struct schedule){&cpu_window_product_family, {tile.m0, tile.n0, cpu_block_count(bands)}};
+    return cpu_stage_fits(
+        size_mul(band_pixels(problem, bands),
+                 round_up(problem->inner->shape.dims[3].literal, tile.width) * 4));
 }
 
 static bool is_window(const struct node *node)
@@ -36,8 +48,8 @@ static bool is_window(const struct node *node)
     struct sliding sizes;
     if (node->primitive == PRIM_POOL)
         return sliding_of(node, &sizes);
-    return is_depthwise(node, &sizes) && sizes.outputs == 1 && node->inputs[1]->is_constant &&
-           node->conv.method == METHOD_ANY;
+    return is_depthwise(node, &sizes) && size_is(sizes.outputs, 1) &&
+           node->inputs[1]->is_constant && node->conv.method == METHOD_ANY;
 }
 
 static bool pick(const struct problem *problem, struct schedule *schedule, bool *preferred)
@@ -46,14 +58,13 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
     if (problem->target->kind != TARGET_CPU || !problem->inner || !is_window(problem->inner) ||
         !cpu_is_packed_product(problem, root))
         return false;
-    int64_t bands = bands_of(problem, BAND_PIXELS);
+    struct size bands = bands_of(problem, BAND_PIXELS);
+    int64_t groups = size_typical(size_mul(root->shape.dims[0], bands));
     // A band is at least a row, which under a large window is too long for a work-group.
-    int64_t band_taps = node_count(problem->inner) / (root->shape.dims[0] * bands) *
-                        window_tile_taps(problem->inner);
-    *preferred = node_count(root->inputs[1]) * 4 <= CPU_CACHE_BYTES &&
-                 band_taps <= CPU_MOST_GROUP_WORK / 8 &&
-                 root->shape.dims[0] * bands >= cpu_cores(problem->target) &&
-                 root->shape.dims[3] > cpu_width(problem->target) / 2;
+    int64_t band_taps = typical_count(problem->inner) / groups * window_tile_taps(problem->inner);
+    *preferred = typical_count(root->inputs[1]) * 4 <= CPU_CACHE_BYTES &&
+                 band_taps <= CPU_MOST_GROUP_WORK / 8 && groups >= cpu_cores(problem->target) &&
+                 root->shape.dims[3].literal > cpu_width(problem->target) / 2;
     return schedule_for(problem, bands, 0, schedule);
 }
 
@@ -63,8 +74,8 @@ static void list(const struct problem *problem, struct arena *arena, schedule_li
     bool preferred;
     if (!pick(problem, &known, &preferred))
         return;
-    for (int rank = 1; rank < 3 && schedule_for(problem, known.values[BANDS], rank, &schedule);
-         rank++)
+    for (int rank = 1;
+         rank < 3 && schedule_for(problem, bands_of(problem, BAND_PIXELS), rank, &schedule); rank++)
         schedules_add(arena, schedules, &known, schedule);
     if (schedule_for(problem, bands_of(problem, (int64_t)4 * BAND_PIXELS), 0, &schedule))
         schedules_add(arena, schedules, &known, schedule);
@@ -96,7 +107,7 @@ static void write_window(struct writer *writer, const struct node *node, int wid
 {
     const struct problem *problem = node->stage->problem;
     const struct node *inner = problem->inner;
-    writer_define(writer, "RUN_PITCH", ceil_div(inner->shape.dims[3], width));
+    writer_define(writer, "RUN_PITCH", ceil_div(inner->shape.dims[3].literal, width));
     writer_define_text(writer, "READ_INPUT(n, y, x, c)", "load_input(ARGS, n, y, x, c)");
     writer_define_text(writer, "WRITE_OUTPUT(n, y, x, c, value)",
                        "stage[(x) * RUN_PITCH] = between(ARGS, n, y, x, c, value)");
@@ -112,22 +123,25 @@ static void write_pair(struct writer *writer, const struct node *node)
 {
     const struct problem *problem = node->stage->problem;
     const int *values = node->stage->schedule->values;
-    const int64_t *dims = node->shape.dims;
-    int width = cpu_width_for(problem->target, dims[3]);
-    int64_t depth = problem->inner->shape.dims[3];
-    int64_t panels = ceil_div(dims[3], (int64_t)values[N0] * width);
+    const struct size *dims = node->shape.dims;
+    struct size bands = values[BANDS] ? SIZE(values[BANDS]) : bands_of(problem, BAND_PIXELS);
+    int width = cpu_width_for(problem->target, dims[3].literal);
+    int64_t depth = problem->inner->shape.dims[3].literal;
+    int64_t panels = ceil_div(dims[3].literal, (int64_t)values[N0] * width);
 
     window_tile_define(writer, problem->inner);
+    writer_define(writer, "BAND_COUNT", bands);
+    writer_define(writer, "MOST_PIXELS", size_most(band_pixels(problem, bands)));
     writer_define(writer, "COLUMNS", dims[3]);
     writer_define(writer, "PANELS", panels);
     cpu_define_store_unroll(writer, values[M0], depth);
-    cpu_packed_panels(writer, node, PANELS, panels);
+    cpu_packed_panels(writer, node, PANELS, SIZE(panels));
     cpu_write_tile(writer, width, depth, true);
     write_window(writer, node, width);
     writer_store(writer, "store",
-                 (struct access){SHAPE(dims[0], dims[1] * dims[2], dims[3]), 2, width});
+                 (struct access){EXTENTS(dims[0], size_mul(dims[1], dims[2]), dims[3]), 2, width});
     writer_skeleton(writer, skeleton_cpu_window_product);
-    writer_grid(writer, dims[0] * values[BANDS], 1);
+    writer_grid(writer, size_mul(dims[0], bands), 1);
 }
 
 const struct family cpu_window_product_family = {

@@ -17,20 +17,22 @@ struct tiled {
     struct sliding conv;
     int side, cores, weight_size;
     struct cpu_tile tile;
-    int64_t positions, row_tiles, panels, run_pitch;
+    struct size row_tiles;
+    int64_t positions, panels, run_pitch;
 };
 
 static struct tiled tiled_of(const struct problem *problem, int side, int m0, int n0)
 {
     struct tiled tiled = {.conv = sliding_sizes(problem->root), .side = side};
     tiled.cores = cpu_cores(problem->target);
-    tiled.tile = (struct cpu_tile){m0, n0, cpu_width_for(problem->target, tiled.conv.outputs)};
+    tiled.tile =
+        (struct cpu_tile){m0, n0, cpu_width_for(problem->target, tiled.conv.outputs.literal)};
     struct layer layer = layer_of(problem, problem->root);
     tiled.weight_size = winograd_layer(&layer, side).half ? 2 : 4;
     tiled.positions = winograd_positions(side);
-    tiled.row_tiles = ceil_div(winograd_tiles(&tiled.conv, side), m0);
-    tiled.panels = ceil_div(tiled.conv.outputs, (int64_t)n0 * tiled.tile.width);
-    tiled.run_pitch = ceil_div(tiled.conv.channels, tiled.tile.width);
+    tiled.row_tiles = size_ceil_div(winograd_tiles(&tiled.conv, side), m0);
+    tiled.panels = ceil_div(tiled.conv.outputs.literal, (int64_t)n0 * tiled.tile.width);
+    tiled.run_pitch = ceil_div(tiled.conv.channels.literal, tiled.tile.width);
     return tiled;
 }
 
@@ -42,7 +44,7 @@ static int64_t row_tile_bytes(const struct tiled *tiled)
 
 static int64_t weight_count(const struct tiled *tiled)
 {
-    return tiled->positions * tiled->conv.channels * tiled->conv.outputs;
+    return tiled->positions * tiled->conv.channels.literal * tiled->conv.outputs.literal;
 }
 
 static int64_t weight_bytes(const struct tiled *tiled)
@@ -50,18 +52,28 @@ static int64_t weight_bytes(const struct tiled *tiled)
     return weight_count(tiled) * tiled->weight_size;
 }
 
+struct blocks {
+    struct size rows, columns;
+};
+
+static int64_t tiles_within(const struct tiled *tiled, int64_t stage_bytes)
+{
+    return max64(stage_bytes / row_tile_bytes(tiled), 1);
+}
+
 // Each block of rows reads all the weights, and each block of columns transforms all the input;
 // the second is the cheaper, so cores divide the columns while the rows are few.
-static struct schedule blocks_within(const struct tiled *tiled, int64_t stage_bytes)
+static struct blocks blocks_within(const struct tiled *tiled, struct size row_tiles,
+                                   int64_t stage_bytes)
 {
-    int64_t rows = ceil_div(tiled->row_tiles, max64(stage_bytes / row_tile_bytes(tiled), 1));
-    int64_t columns = min64(ceil_div(tiled->cores, rows), tiled->panels);
-    rows = min64(round_up(rows, ceil_div(tiled->cores, columns)), tiled->row_tiles);
-    int64_t work = ceil_div(tiled->row_tiles, rows) * tiled->tile.m0 * weight_count(tiled);
-    columns = min64(round_up(ceil_div(work, CPU_MOST_GROUP_WORK), columns), tiled->panels);
-    return (struct schedule){
-        &cpu_winograd_family,
-        {tiled->side, tiled->tile.m0, tiled->tile.n0, (int)rows, (int)columns}};
+    struct size rows = size_ceil_div(row_tiles, tiles_within(tiled, stage_bytes));
+    struct size columns = size_min(size_ceil_div(tiled->cores, rows), tiled->panels);
+    rows = size_min(size_round_up(rows, size_ceil_div(tiled->cores, columns)), row_tiles);
+    struct size work =
+        size_mul(size_ceil_div(row_tiles, rows), tiled->tile.m0 * weight_count(tiled));
+    columns =
+        size_min(size_round_up(size_ceil_div(work, CPU_MOST_GROUP_WORK), columns), tiled->panels);
+    return (struct blocks){rows, columns};
 }
 
 static bool weights_stay(const struct tiled *tiled)
@@ -69,9 +81,31 @@ static bool weights_stay(const struct tiled *tiled)
     return weight_count(tiled) * 4 <= (int64_t)3 * CPU_CACHE_BYTES;
 }
 
+static int64_t usual_stage_bytes(const struct tiled *tiled)
+{
+    return weights_stay(tiled) ? SMALL_STAGE_BYTES : MOST_STAGE_BYTES;
+}
+
+static struct schedule schedule_within(const struct tiled *tiled, int64_t stage_bytes)
+{
+    struct blocks blocks = {0};
+    if (!tiled->row_tiles.open)
+        blocks = blocks_within(tiled, tiled->row_tiles, stage_bytes);
+    return (struct schedule){&cpu_winograd_family,
+                             {tiled->side, tiled->tile.m0, tiled->tile.n0,
+                              cpu_block_count(blocks.rows), cpu_block_count(blocks.columns)}};
+}
+
 static struct schedule usual_blocks(const struct tiled *tiled)
 {
-    return blocks_within(tiled, weights_stay(tiled) ? SMALL_STAGE_BYTES : MOST_STAGE_BYTES);
+    return schedule_within(tiled, usual_stage_bytes(tiled));
+}
+
+static struct blocks scheduled_blocks(const struct tiled *tiled, const int *values)
+{
+    return tiled->row_tiles.open
+               ? blocks_within(tiled, tiled->row_tiles, usual_stage_bytes(tiled))
+               : (struct blocks){SIZE(values[ROW_BLOCKS]), SIZE(values[COLUMN_BLOCKS])};
 }
 
 // Arithmetic and the weights' way from memory overlap, but not wholly. Memory gives all the cores
@@ -86,13 +120,14 @@ static double overlapped(double arithmetic, int64_t weights, int width)
 static double winograd_cycles(const struct tiled *tiled)
 {
     enum { CYCLES_PER_TRANSFORMED_VECTOR = 4 };
-    struct schedule schedule = usual_blocks(tiled);
-    int64_t row_blocks = schedule.values[ROW_BLOCKS], columns = schedule.values[COLUMN_BLOCKS];
+    int64_t row_tiles = size_typical(tiled->row_tiles);
+    struct blocks blocks = blocks_within(tiled, SIZE(row_tiles), usual_stage_bytes(tiled));
+    int64_t row_blocks = blocks.rows.literal, columns = blocks.columns.literal;
     int64_t passes = ceil_div(row_blocks * columns, tiled->cores);
-    int64_t tiles = ceil_div(tiled->row_tiles * passes, row_blocks) * tiled->tile.m0;
+    int64_t tiles = ceil_div(row_tiles * passes, row_blocks) * tiled->tile.m0;
     int64_t vectors = ceil_div(tiled->panels, columns) * tiled->tile.n0;
     double cycles = cpu_tile_cycles(tiled->tile, tiles, vectors * tiled->tile.width) *
-                        (double)tiled->conv.channels +
+                        (double)tiled->conv.channels.literal +
                     (double)(tiles * (tiled->run_pitch + vectors)) * CYCLES_PER_TRANSFORMED_VECTOR;
     return overlapped(cycles * (double)tiled->positions,
                       weight_bytes(tiled) *
@@ -103,10 +138,11 @@ static double winograd_cycles(const struct tiled *tiled)
 // The share of a product's taps that do not fall in the padding, and so are not skipped.
 static double share_inside(const struct sliding *conv, int axis, int64_t tile_pixels)
 {
-    int64_t inside = 0, extent = conv->out[axis];
+    int64_t inside = 0, extent = size_typical(conv->out[axis]);
     for (int tap = 0; tap < 3; tap++) {
-        int64_t first = tap * conv->window.dilation[axis] - conv->window.pad_before[axis];
-        int64_t count = min64(first + extent, conv->in[axis]) - max64(first, 0);
+        int64_t first =
+            tap * conv->window.dilation[axis] - size_typical(conv->window.pad_before[axis]);
+        int64_t count = min64(first + extent, size_typical(conv->in[axis])) - max64(first, 0);
         inside += count > 0 ? min64(count + tile_pixels - 1, extent) : 0;
     }
     return (double)inside / (double)(3 * extent);
@@ -115,12 +151,12 @@ static double share_inside(const struct sliding *conv, int axis, int64_t tile_pi
 static double product_cycles(const struct problem *problem, const struct sliding *conv)
 {
     const struct target *target = problem->target;
-    int64_t rows = sliding_rows(conv), depth = sliding_depth(conv);
-    struct cpu_tile tile = cpu_best_tile(target, rows, conv->outputs);
-    double step = cpu_tile_cycles(tile, rows, conv->outputs) * share_inside(conv, 0, 1) *
+    int64_t rows = size_typical(sliding_rows(conv)), depth = sliding_depth(conv).literal;
+    struct cpu_tile tile = cpu_best_tile(target, rows, conv->outputs.literal);
+    double step = cpu_tile_cycles(tile, rows, conv->outputs.literal) * share_inside(conv, 0, 1) *
                   share_inside(conv, 1, tile.m0);
     return overlapped(step * (double)depth / cpu_cores(target),
-                      depth * conv->outputs * (problem->half ? 2 : 4), tile.width);
+                      depth * conv->outputs.literal * (problem->half ? 2 : 4), tile.width);
 }
 
 static int by_cycles(const void *a, const void *b)
@@ -141,7 +177,10 @@ static bool ranked(const struct problem *problem, int side, int rank, struct til
     struct cpu_tile tiles[CPU_MAX_TILES];
     struct tiled all_tiled[CPU_MAX_TILES];
     struct layer layer = layer_of(problem, problem->root);
-    int all = cpu_accepted_tiles(&layer, true, winograd_tiles(&conv, side), tiles);
+    int all =
+        winograd_allows(problem, side)
+            ? cpu_accepted_tiles(&layer, true, size_typical(winograd_tiles(&conv, side)), tiles)
+            : 0;
     int count = 0;
     for (int i = 0; i < all; i++) {
         all_tiled[count] = tiled_of(problem, side, tiles[i].m0, tiles[i].n0);
@@ -158,12 +197,12 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
     struct sliding conv;
     struct tiled best, large;
     if (problem->target->kind != TARGET_CPU || !winograd_applies(problem, &conv) ||
-        !ranked(problem, 2, 0, &best))
+        !ranked(problem, problem->winograd_tile == 4 ? 4 : 2, 0, &best))
         return false;
     if (ranked(problem, 4, 0, &large) && winograd_cycles(&large) < winograd_cycles(&best))
         best = large;
     *schedule = usual_blocks(&best);
-    *preferred = problem->root->inputs[1]->is_constant && conv.channels >= 8 &&
+    *preferred = problem->root->inputs[1]->is_constant && conv.channels.literal >= 8 &&
                  winograd_cycles(&best) < 0.9 * product_cycles(problem, &conv);
     return true;
 }
@@ -181,7 +220,7 @@ static void list(const struct problem *problem, struct arena *arena, schedule_li
     for (int rank = 0; rank < 4 && ranked(problem, side, rank, &tiled); rank++) {
         schedules_add(arena, schedules, &known, usual_blocks(&tiled));
         for (int bytes = SMALL_STAGE_BYTES; rank < 2 && bytes <= MOST_STAGE_BYTES; bytes *= 2)
-            schedules_add(arena, schedules, &known, blocks_within(&tiled, bytes));
+            schedules_add(arena, schedules, &known, schedule_within(&tiled, bytes));
     }
 }
 
@@ -190,12 +229,14 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
 {
     const int *values = schedule->values;
     const struct node *root = problem->root;
+    struct tiled tiled = tiled_of(problem, values[TILE], values[M0], values[N0]);
     struct layer layer = layer_of(problem, root), products = winograd_layer(&layer, values[TILE]);
     struct node *operands[] = {
         root->inputs[0],
         pack_winograd(graph, &layer, cpu_packing(&layer, values[N0]), values[TILE], true)};
     struct stage stage = {.problem = problem, .schedule = schedule};
-    stage.operands[INPUT].reads = (values[TILE] == 2 ? 4 : 2) * values[COLUMN_BLOCKS];
+    stage.operands[INPUT].reads =
+        (values[TILE] == 2 ? 4 : 2) * (int)size_typical(scheduled_blocks(&tiled, values).columns);
     stage.operands[WEIGHTS] = packed_policy(&products);
     return ir_stage(graph, &stage, root->shape, operands, 2);
 }
@@ -221,25 +262,29 @@ static void write_winograd(struct writer *writer, const struct node *node)
     const int *values = node->stage->schedule->values;
     struct tiled tiled = tiled_of(node->stage->problem, values[TILE], values[M0], values[N0]);
     int width = tiled.tile.width;
-    int64_t fewest_tiles = tiled.row_tiles / values[ROW_BLOCKS];
+    struct blocks blocks = scheduled_blocks(&tiled, values);
 
     sliding_define(writer, &tiled.conv);
     writer_define(writer, "ROW_TILES", tiled.row_tiles);
     writer_define(writer, "PANELS", tiled.panels);
-    writer_define(writer, "LOOKAHEAD",
-                  weight_bytes(&tiled) <= CPU_CACHE_BYTES
-                      ? 0
-                      : ceil_div((int64_t)values[N0] * width * tiled.weight_size, fewest_tiles));
-    define_stages(writer, &tiled, ceil_div(tiled.row_tiles, values[ROW_BLOCKS]));
-    cpu_packed_panels(writer, node, WEIGHTS, tiled.panels * tiled.positions);
-    cpu_write_tile(writer, width, tiled.conv.channels, true);
+    writer_define(writer, "BLOCKS_DOWN", blocks.rows);
+    writer_define(writer, "BLOCKS_ACROSS", blocks.columns);
+    int64_t fetched = weight_bytes(&tiled) <= CPU_CACHE_BYTES
+                          ? 0
+                          : (int64_t)values[N0] * width * tiled.weight_size;
+    cpu_define_lookahead(writer, fetched, size_max(size_div(tiled.row_tiles, blocks.rows), 1));
+    define_stages(writer, &tiled,
+                  tiled.row_tiles.open ? tiles_within(&tiled, usual_stage_bytes(&tiled))
+                                       : size_ceil_div(tiled.row_tiles, blocks.rows).literal);
+    cpu_packed_panels(writer, node, WEIGHTS, SIZE(tiled.panels * tiled.positions));
+    cpu_write_tile(writer, width, tiled.conv.channels.literal, true);
     winograd_write_transforms(writer, &tiled.conv, tiled.side, false);
     writer_load(writer, "load_input", INPUT, (struct access){node->inputs[INPUT]->shape, 3, width});
     writer_store(writer, "store", (struct access){node->shape, 3, width});
     writer_skeleton(writer, skeleton_winograd_input);
     winograd_write_output(writer, node, INPUT);
     writer_skeleton(writer, skeleton_cpu_winograd);
-    writer_grid(writer, (int64_t)values[ROW_BLOCKS] * values[COLUMN_BLOCKS], 1);
+    writer_grid(writer, size_mul(blocks.rows, blocks.columns), 1);
 }
 
 const struct family cpu_winograd_family = {

@@ -10,8 +10,9 @@ enum { TILE_M, TILE_N, SLICES, STAGES };
 enum { QUERIES, KEYS, VALUES, SCORES };
 enum { PIECE = 16, MAX_DEPTH = 256, MAX_WARPS = 8, MAX_SCHEDULES = 128 };
 
-struct sizes {
-    int64_t batch, queries, keys, depth, value_depth;
+struct attention {
+    struct size batch, queries, keys;
+    int64_t depth, value_depth;
     int64_t key_pitch, value_pitch; // in slots
     bool tensor_cores;
 };
@@ -23,19 +24,19 @@ static int64_t pitch_for(int64_t depth, bool tensor_cores)
     return tensor_cores && (slots & (slots - 1)) == 0 ? slots : slots + 1;
 }
 
-static struct sizes sizes_of(const struct problem *problem)
+static struct attention sizes_of(const struct problem *problem)
 {
-    const int64_t *keys = problem->root->inputs[KEYS]->shape.dims;
-    const int64_t *result = problem->root->shape.dims;
+    const struct size *keys = problem->root->inputs[KEYS]->shape.dims;
+    const struct size *result = problem->root->shape.dims;
     bool tensor_cores = gpu_may_use_tensor_cores(problem);
-    return (struct sizes){
+    return (struct attention){
         .batch = result[0],
         .queries = result[1],
         .keys = keys[2],
-        .depth = keys[1],
-        .value_depth = result[2],
-        .key_pitch = pitch_for(keys[1], tensor_cores),
-        .value_pitch = pitch_for(result[2], tensor_cores),
+        .depth = keys[1].literal,
+        .value_depth = result[2].literal,
+        .key_pitch = pitch_for(keys[1].literal, tensor_cores),
+        .value_pitch = pitch_for(result[2].literal, tensor_cores),
         .tensor_cores = tensor_cores,
     };
 }
@@ -45,16 +46,21 @@ static int warps_of(const int *values)
     return values[TILE_M] / PIECE * values[SLICES];
 }
 
-static int64_t groups_of(const struct sizes *sizes, const int *values)
+static struct size groups_of(const struct attention *sizes, const int *values)
 {
-    return sizes->batch * ceil_div(sizes->queries, values[TILE_M]);
+    return size_mul(sizes->batch, size_ceil_div(sizes->queries, values[TILE_M]));
+}
+
+static int64_t buffers_of(const struct attention *sizes, const int *values)
+{
+    return min64(values[STAGES], ceil_div(size_most(sizes->keys), values[TILE_N]));
 }
 
 // Mirrors kernels/gpu/gpu_attention.cl, and leaves room for the portable primitives.
 static int64_t local_bytes(const struct problem *problem, const int *values)
 {
-    struct sizes sizes = sizes_of(problem);
-    int64_t buffers = min64(values[STAGES], ceil_div(sizes.keys, values[TILE_N]));
+    struct attention sizes = sizes_of(problem);
+    int64_t buffers = buffers_of(&sizes, values);
     int64_t tiles = values[TILE_M] * sizes.key_pitch +
                     buffers * values[TILE_N] * (sizes.key_pitch + sizes.value_pitch);
     if (!sizes.tensor_cores)
@@ -66,13 +72,14 @@ static int64_t local_bytes(const struct problem *problem, const int *values)
 
 static bool is_legal(const struct problem *problem, const int *values)
 {
-    struct sizes sizes = sizes_of(problem);
+    struct attention sizes = sizes_of(problem);
     int share = values[TILE_N] / values[SLICES];
-    int64_t steps = ceil_div(sizes.keys, values[TILE_N]);
+    int64_t steps = ceil_div(size_typical(sizes.keys), values[TILE_N]);
     return share >= PIECE && share <= 4 * PIECE && warps_of(values) <= MAX_WARPS &&
            warps_of(values) * WARP <= problem->target->max_group_size &&
-           values[TILE_M] < 2 * round_up(sizes.queries, PIECE) &&
-           values[TILE_N] < 2 * round_up(sizes.keys, PIECE) && values[STAGES] <= steps + 1 &&
+           values[TILE_M] < 2 * round_up(size_typical(sizes.queries), PIECE) &&
+           values[TILE_N] < 2 * round_up(size_typical(sizes.keys), PIECE) &&
+           values[STAGES] <= steps + 1 &&
            local_bytes(problem, values) <= gpu_local_bytes(problem->target);
 }
 
@@ -80,8 +87,9 @@ static bool is_legal(const struct problem *problem, const int *values)
 // unit, their reads, or a round trip to memory.
 static int64_t estimated_cycles(const struct problem *problem, const int *values)
 {
-    struct sizes sizes = sizes_of(problem);
-    int64_t groups = ceil_div(groups_of(&sizes, values), problem->target->compute_units);
+    struct attention sizes = sizes_of(problem);
+    int64_t groups =
+        ceil_div(size_typical(groups_of(&sizes, values)), problem->target->compute_units);
     int64_t waves = ceil_div(groups, (220 << 10) / local_bytes(problem, values));
     int64_t width = sizes.depth + sizes.value_depth;
     int64_t a_key = sizes.tensor_cores ? 6 + width / 8 : 6 + width * 3 / 4;
@@ -89,7 +97,8 @@ static int64_t estimated_cycles(const struct problem *problem, const int *values
     int64_t reads = groups * values[TILE_N] * (sizes.key_pitch + sizes.value_pitch) / 4;
     int64_t busy = max64(groups * warps_of(values) * a_warp / 4, reads);
     int64_t alone = max64(2 * a_warp, 800 / (values[STAGES] - 1));
-    return ceil_div(sizes.keys, values[TILE_N]) * (max64(busy, waves * alone) + busy / 4);
+    return ceil_div(size_typical(sizes.keys), values[TILE_N]) *
+           (max64(busy, waves * alone) + busy / 4);
 }
 
 static int insert_by_cost(const struct problem *problem, struct schedule *sorted, int count,
@@ -122,7 +131,7 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
 {
     if (problem->target->kind == TARGET_CPU || problem->root->primitive != PRIM_ATTENTION)
         return false;
-    struct sizes sizes = sizes_of(problem);
+    struct attention sizes = sizes_of(problem);
     struct schedule sorted[MAX_SCHEDULES];
     if (max64(sizes.depth, sizes.value_depth) > MAX_DEPTH || !legal_schedules(problem, sorted))
         return false;
@@ -144,15 +153,17 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
 {
     struct stage stage = {.problem = problem, .schedule = schedule};
     stage.operands[KEYS].reads = stage.operands[VALUES].reads =
-        (int)ceil_div(problem->root->shape.dims[1], schedule->values[TILE_M]);
+        (int)ceil_div(size_typical(problem->root->shape.dims[1]), schedule->values[TILE_M]);
     stage.operands[SCORES].use = OPERAND_INLINE;
     return ir_stage(graph, &stage, problem->root->shape, problem->root->inputs, SCORES + 1);
 }
 
-static void define_sizes(struct writer *writer, const struct sizes *sizes, const int *values)
+static void define_sizes(struct writer *writer, const struct attention *sizes, const int *values)
 {
     writer_define(writer, "QUERIES", sizes->queries);
     writer_define(writer, "KEYS", sizes->keys);
+    writer_define(writer, "BUFFERS", buffers_of(sizes, values));
+    writer_define_divisor(writer, "QUERY_TILES", size_ceil_div(sizes->queries, values[TILE_M]));
     writer_define(writer, "DEPTH", sizes->depth);
     writer_define(writer, "VALUE_DEPTH", sizes->value_depth);
     writer_define(writer, "KEY_PITCH", sizes->key_pitch);
@@ -164,7 +175,7 @@ static void define_sizes(struct writer *writer, const struct sizes *sizes, const
 static void write_attention(struct writer *writer, const struct node *node)
 {
     const int *values = node->stage->schedule->values;
-    struct sizes sizes = sizes_of(node->stage->problem);
+    struct attention sizes = sizes_of(node->stage->problem);
     struct node *const *operands = node->inputs;
     int chunk = gpu_chunk(sizes.tensor_cores);
     define_sizes(writer, &sizes, values);

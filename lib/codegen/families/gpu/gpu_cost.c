@@ -136,7 +136,7 @@ double gpu_tiling_cost(const struct gpu_product *product, const int *tiling)
 double gpu_panel_penalty(const struct gpu_product *product, const int *tiling)
 {
     bool is_sliver = product->layer.weights->is_constant &&
-                     product->packing.panel_width >= (int64_t)4 * tiling[TILE_N];
+                     product->packing.panel_width.literal >= (int64_t)4 * tiling[TILE_N];
     return is_sliver ? 1.2 : 1;
 }
 
@@ -147,6 +147,6 @@ double gpu_pass_cost(const struct target *target, double bytes)
 
 double gpu_window_cost(const struct problem *problem, const struct node *root)
 {
-    double elements = (double)(node_count(root) + node_count(root->inputs[0]));
+    double elements = (double)(typical_count(root) + typical_count(root->inputs[0]));
     return gpu_pass_cost(problem->target, elements * (problem->half ? 2 : 4));
 }

@@ -20,7 +20,8 @@ static bool lies_in_slots(struct writer *writer, int operand, struct access acce
     struct plain_operand plain;
     return writer_is_plain(writer, operand, access, &plain) && dtype_is_float(plain.dtype) &&
            access.width * (int)dtype_size(plain.dtype) == SLOT_BYTES && plain.step == 1 &&
-           plain.alignment % access.width == 0 && access.view.dims[access.axis] % access.width == 0;
+           plain.alignment % access.width == 0 &&
+           size_divides(access.width, access.view.dims[access.axis], NULL);
 }
 
 bool gpu_write_operand(struct writer *writer, char letter, int operand, struct access access)

@@ -10,7 +10,7 @@ enum { MAX_TAPS = 25, LEAST_REGION = 32, MOST_REGION = 256, LISTED_OF_A_REGION =
 
 // A group's results, and the pixels that they need; height first.
 struct patches {
-    int64_t size[2], region[2], count[2];
+    int64_t size[2], region[2], count[2]; // the last is typical
 };
 
 static int64_t window_span(const struct sliding *conv, int axis)
@@ -20,27 +20,35 @@ static int64_t window_span(const struct sliding *conv, int axis)
 
 static void cut_axis(const struct sliding *conv, int axis, int64_t most, struct patches *patches)
 {
-    patches->size[axis] = even_block(conv->out[axis], most);
-    patches->count[axis] = ceil_div(conv->out[axis], patches->size[axis]);
+    patches->size[axis] = even_block(size_typical(conv->out[axis]), most);
+    patches->count[axis] = ceil_div(size_typical(conv->out[axis]), patches->size[axis]);
     int64_t reach = (patches->size[axis] - 1) * conv->window.stride[axis] + window_span(conv, axis);
-    patches->region[axis] = min64(reach, conv->in[axis]);
+    patches->region[axis] = min64(reach, size_most(conv->in[axis]));
 }
 
 // The fewest patches whose regions have at most `pixels`. Counts are 0 if there are none.
 static struct patches patches_for(const struct sliding *conv, int pixels)
 {
     struct patches best = {0}, next;
-    for (int64_t height = 1; height <= min64(conv->out[0], pixels); height++) {
+    for (int64_t height = 1; height <= min64(size_typical(conv->out[0]), pixels); height++) {
         cut_axis(conv, 0, height, &next);
         int64_t room = pixels / next.region[0], spare = room - window_span(conv, 1);
-        if (room < conv->in[1] && spare < 0)
+        if (room < size_most(conv->in[1]) && spare < 0)
             break;
-        cut_axis(conv, 1, room >= conv->in[1] ? conv->out[1] : spare / conv->window.stride[1] + 1,
+        cut_axis(conv, 1,
+                 room >= size_most(conv->in[1]) ? size_typical(conv->out[1])
+                                                : spare / conv->window.stride[1] + 1,
                  &next);
         if (!best.count[0] || next.count[0] * next.count[1] < best.count[0] * best.count[1])
             best = next;
     }
     return best;
+}
+
+static struct size patches_along(const struct sliding *conv, const struct patches *patches,
+                                 int axis)
+{
+    return size_ceil_div(conv->out[axis], patches->size[axis]);
 }
 
 static struct gpu_product first_product(const struct problem *problem)
@@ -55,7 +63,10 @@ static struct gpu_product product_of(const struct problem *problem, int pixels)
     struct sliding conv = sliding_sizes(problem->root);
     struct patches patches = patches_for(&conv, pixels);
     struct gpu_product product = first_product(problem);
-    product.rows = conv.images * patches.count[0] * patches.count[1] * pixels;
+    struct size count = patches.count[0] ? size_mul(patches_along(&conv, &patches, 0),
+                                                    patches_along(&conv, &patches, 1))
+                                         : SIZE(0);
+    gpu_product_set_rows(&product, size_mul(size_mul(conv.images, count), pixels));
     product.region_rows = pixels;
     product.region_taps = patches.size[0] * patches.size[1] * sliding_taps(&conv);
     return product;
@@ -63,7 +74,7 @@ static struct gpu_product product_of(const struct problem *problem, int pixels)
 
 static bool has_regions(const struct gpu_product *product)
 {
-    return product->rows > 0 && product->rows < INT32_MAX;
+    return product->rows > 0 && decide_at_most(product->exact.rows, INT32_MAX - 1);
 }
 
 static bool applies(const struct problem *problem)
@@ -72,7 +83,7 @@ static bool applies(const struct problem *problem)
     return gpu_is_preferred(problem->target) && problem->inner &&
            problem->inner->primitive == PRIM_CONV && sliding_of(problem->inner, &first) &&
            sliding_is_pointwise(&first) && first.groups == 1 &&
-           is_depthwise(problem->root, &second) && second.outputs == 1 &&
+           is_depthwise(problem->root, &second) && size_is(second.outputs, 1) &&
            sliding_taps(&second) <= MAX_TAPS;
 }
 
@@ -143,8 +154,8 @@ static void write_expand(struct writer *writer, const struct node *node)
     writer_define(writer, "PATCH_W", patches.size[1]);
     writer_define(writer, "REGION_H", patches.region[0]);
     writer_define(writer, "REGION_W", patches.region[1]);
-    writer_define(writer, "PATCHES_H", patches.count[0]);
-    writer_define(writer, "PATCHES_W", patches.count[1]);
+    writer_define_divisor(writer, "PATCHES_H", patches_along(&conv, &patches, 0));
+    writer_define_divisor(writer, "PATCHES_W", patches_along(&conv, &patches, 1));
     gpu_product_write_sums(writer, node, &product, skeleton_gpu_patches);
     writer_load(writer, "load_between", BETWEEN, (struct access){problem->inner->shape, 3, 4});
     writer_load(writer, "load_taps", DEPTHWISE_WEIGHTS,

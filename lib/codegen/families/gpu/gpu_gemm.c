@@ -20,7 +20,7 @@ static struct gpu_product product_of(const struct problem *problem, const struct
     if (problem->inner) {
         product.windows = sliding_sizes(problem->inner);
         product.windows.groups = 1;
-        product.windows.channels = product.depth;
+        product.windows.channels = product.exact.depth;
         product.reader = problem->inner->primitive == PRIM_POOL ? READ_POOL : READ_DEPTHWISE;
     }
     return product;
@@ -31,7 +31,7 @@ static bool takes_inner(const struct problem *problem, const struct sliding *out
     struct sliding inner;
     if (!sliding_is_pointwise(outer) || outer->groups != 1 || !sliding_of(problem->inner, &inner))
         return false;
-    bool is_depthwise = inner.channels == 1 && inner.outputs == 1;
+    bool is_depthwise = size_is(inner.channels, 1) && size_is(inner.outputs, 1);
     return (problem->inner->primitive == PRIM_POOL || is_depthwise) &&
            sliding_taps(&inner) <= MAX_INNER_TAPS;
 }

@@ -12,18 +12,40 @@ struct gpu_product gpu_product_of(const struct layer *layer, const struct slidin
                                   bool tensor_cores)
 {
     struct packing packing = gpu_packing(layer, tensor_cores);
+    struct gpu_sizes exact = {sliding_parts(sizes), sliding_rows(sizes), sizes->outputs,
+                              size_mul(sliding_taps(sizes), packing.tap_depth)};
     return (struct gpu_product){
         .target = layer->target,
         .windows = *sizes,
-        .parts = sliding_parts(sizes),
-        .rows = sliding_rows(sizes),
-        .columns = sizes->outputs,
-        .depth = sliding_taps(sizes) * packing.tap_depth,
+        .exact = exact,
+        .parts = size_typical(exact.parts),
+        .rows = size_typical(exact.rows),
+        .columns = size_typical(exact.columns),
+        .depth = size_typical(exact.depth),
         .layer = *layer,
         .packing = packing,
         .reader = gpu_spans_taps(layer, tensor_cores) ? READ_SCALARS : READ_VECTORS,
         .tensor_cores = tensor_cores,
     };
+}
+
+void gpu_product_set_rows(struct gpu_product *product, struct size rows)
+{
+    product->exact.rows = rows;
+    product->rows = size_typical(rows);
+}
+
+static struct size exact_tiles(const struct gpu_product *product, const int *tiling)
+{
+    const struct gpu_sizes *exact = &product->exact;
+    return size_mul(size_mul(exact->parts, size_ceil_div(exact->rows, tiling[TILE_M])),
+                    size_ceil_div(exact->columns, tiling[TILE_N]));
+}
+
+static int64_t buffer_count(const struct gpu_product *product, const int *tiling)
+{
+    return product->exact.depth.open ? tiling[STAGES]
+                                     : min64(tiling[STAGES], gpu_product_steps(product, tiling));
 }
 
 int gpu_product_group_size(const struct gpu_product *product, const int *tiling)
@@ -37,7 +59,7 @@ static int64_t buffer_bytes(const struct gpu_product *product, const int *tiling
 {
     int slots =
         (tiling[TILE_M] + tiling[TILE_N]) * tiling[TILE_K] / gpu_chunk(product->tensor_cores);
-    return min64(tiling[STAGES], gpu_product_steps(product, tiling)) * slots * SLOT_BYTES;
+    return buffer_count(product, tiling) * slots * SLOT_BYTES;
 }
 
 static int strips(const struct gpu_product *product, const int *tiling)
@@ -83,11 +105,11 @@ void gpu_product_policies(const struct gpu_product *product, struct stage *stage
 
 static void write_pool(struct writer *writer, const struct node *pool)
 {
-    const int64_t *in = pool->inputs[0]->shape.dims, *after = pool->pool.window.pad_after;
+    const struct size *in = pool->inputs[0]->shape.dims, *after = pool->pool.window.pad_after;
     writer_define(writer, "IS_MAX", pool->pool.kind == POOL_MAX);
     writer_define(writer, "COUNTS_PADDING", pool->pool.kind == POOL_AVERAGE_PADDED);
-    writer_define(writer, "PADDED_H", in[1] + after[0]);
-    writer_define(writer, "PADDED_W", in[2] + after[1]);
+    writer_define(writer, "PADDED_H", size_add(in[1], after[0]));
+    writer_define(writer, "PADDED_W", size_add(in[2], after[1]));
     writer_skeleton(writer, skeleton_gpu_read_pool);
 }
 
@@ -96,7 +118,7 @@ static void write_inner_root(struct writer *writer, const struct node *node,
 {
     int chunk = gpu_chunk(product->tensor_cores);
     writer_load(writer, "load_between", BETWEEN,
-                (struct access){SHAPE(product->rows, product->depth), 1, chunk});
+                (struct access){EXTENTS(product->exact.rows, product->exact.depth), 1, chunk});
     if (product->reader == READ_POOL) {
         write_pool(writer, node->stage->problem->inner);
         return;
@@ -111,9 +133,9 @@ static bool write_left(struct writer *writer, const struct node *node,
                        const struct gpu_product *product)
 {
     const struct sliding *s = &product->windows;
-    struct access access = {SHAPE(s->batch * s->images, s->in[0], s->in[1], s->groups, s->channels),
-                            4,
-                            product->reader == READ_SCALARS ? 1 : gpu_chunk(product->tensor_cores)};
+    struct access access = {
+        EXTENTS(size_mul(s->batch, s->images), s->in[0], s->in[1], s->groups, s->channels), 4,
+        product->reader == READ_SCALARS ? 1 : gpu_chunk(product->tensor_cores)};
     if (product->reader == READ_VECTORS) {
         if (gpu_write_operand(writer, 'a', LEFT, access))
             return true;
@@ -133,6 +155,8 @@ static bool write_right(struct writer *writer, const struct node *node,
                         const struct gpu_product *product)
 {
     writer_define(writer, "B_IS_DENSE", node->stage->operands[RIGHT].use == OPERAND_DENSE);
+    writer_define(writer, "PANELS_N",
+                  size_ceil_div(product->exact.columns, product->packing.panel_width));
     writer_define(writer, "PANEL_N", product->packing.panel_width);
     return gpu_write_operand(
         writer, 'b', RIGHT,
@@ -142,10 +166,15 @@ static bool write_right(struct writer *writer, const struct node *node,
 static void define_sizes(struct writer *writer, const struct gpu_product *product,
                          const int *tiling)
 {
-    writer_define(writer, "BATCHES", product->parts);
-    writer_define(writer, "SIZE_M", product->rows);
-    writer_define(writer, "SIZE_N", product->columns);
-    writer_define(writer, "SIZE_K", product->depth);
+    const struct gpu_sizes *exact = &product->exact;
+    writer_define(writer, "BATCHES", exact->parts);
+    writer_define(writer, "SIZE_M", exact->rows);
+    writer_define(writer, "SIZE_N", exact->columns);
+    writer_define(writer, "SIZE_K", exact->depth);
+    writer_define_divisor(writer, "TILES_M", size_ceil_div(exact->rows, tiling[TILE_M]));
+    writer_define_divisor(writer, "TILES_N", size_ceil_div(exact->columns, tiling[TILE_N]));
+    writer_define(writer, "M_IS_WHOLE", size_divides(tiling[TILE_M], exact->rows, NULL));
+    writer_define(writer, "BUFFERS", buffer_count(product, tiling));
     writer_define(writer, "PADDED_K", gpu_product_padded_depth(product, tiling));
     writer_define(writer, "TAP_DEPTH", product->packing.tap_depth);
 }
@@ -162,7 +191,7 @@ void gpu_product_write_sums(struct writer *writer, const struct node *node,
     overlaps = write_right(writer, node, product) && overlaps;
     writer_skeleton(writer, skeleton_gpu_fetch);
     writer_skeleton(writer, overlaps ? skeleton_gpu_steps_overlapped : skeleton_gpu_steps);
-    writer_grid(writer, gpu_product_tiles(product, tiling) * tiling[SPLITS],
+    writer_grid(writer, size_mul(exact_tiles(product, tiling), tiling[SPLITS]),
                 gpu_product_group_size(product, tiling));
 }
 
@@ -171,16 +200,19 @@ void gpu_product_write(struct writer *writer, const struct node *node,
 {
     const int *tiling = node->stage->schedule->values;
     const struct sliding *windows = &product->windows;
-    int64_t tiles = gpu_product_tiles(product, tiling);
+    struct size tiles = exact_tiles(product, tiling);
     sliding_define(writer, windows);
+    writer_define(writer, "IS_ONE_IMAGE", size_is(windows->images, 1));
+    writer_define(writer, "IS_ONE_LINE", size_is(product->exact.rows, windows->out[1]));
     writer_define(writer, "PASS_STRIPS", strips_in_a_pass(product, tiling));
     gpu_product_write_sums(writer, node, product, skeleton_gpu_window);
     if (tiling[SPLITS] > 1) {
         writer_scratch(writer, "partials",
-                       tiles * tiling[SPLITS] * tiling[TILE_M] * tiling[TILE_N]);
+                       size_mul(tiles, (int64_t)tiling[SPLITS] * tiling[TILE_M] * tiling[TILE_N]));
         writer_counters(writer, "arrivals", tiles);
     }
-    struct shape view = SHAPE(windows->batch, product->rows, windows->groups, product->columns);
+    struct extents view =
+        EXTENTS(windows->batch, product->exact.rows, windows->groups, product->exact.columns);
     writer_store(writer, "store", (struct access){view, 3, gpu_chunk(product->tensor_cores)});
     writer_skeleton(writer, skeleton_gpu_gemm);
 }

@@ -17,7 +17,10 @@ enum left_reader { READ_VECTORS, READ_SCALARS, READ_DEPTHWISE, READ_POOL };
 struct gpu_product {
     const struct target *target;
     struct sliding windows; // over the left side; the inner root's, where there is one
-    int64_t parts, rows, columns, depth;
+    struct gpu_sizes {
+        struct size parts, rows, columns, depth;
+    } exact;
+    int64_t parts, rows, columns, depth; // the typical ones, by which a tiling is chosen
     struct layer layer;
     struct packing packing;
     enum left_reader reader;
@@ -29,12 +32,15 @@ struct gpu_product {
 struct gpu_product gpu_product_of(const struct layer *layer, const struct sliding *sizes,
                                   bool tensor_cores);
 
-static inline int64_t gpu_product_padded_depth(const struct gpu_product *product, const int *tiling)
+void gpu_product_set_rows(struct gpu_product *product, struct size rows);
+
+static inline struct size gpu_product_padded_depth(const struct gpu_product *product,
+                                                   const int *tiling)
 {
-    return round_up(product->depth, (int64_t)tiling[TILE_K] * tiling[SPLITS]);
+    return size_round_up(product->exact.depth, (int64_t)tiling[TILE_K] * tiling[SPLITS]);
 }
 
-// For each work-group.
+// For each work-group, typically.
 static inline int64_t gpu_product_steps(const struct gpu_product *product, const int *tiling)
 {
     return ceil_div(product->depth, (int64_t)tiling[TILE_K] * tiling[SPLITS]);

@@ -64,12 +64,19 @@ static bool may_split(const struct gpu_product *product, const int *tiling)
            tiles < 2 * units && tiles * tiling[SPLITS] <= 6 * units;
 }
 
+// An open right side is bounded once for all tilings, by the most that any of them pads it.
 static bool fits_an_index(const struct gpu_product *product, const int *tiling)
 {
-    int64_t columns =
-        product->parts *
-        round_up(round_up(product->columns, product->packing.panel_width), tiling[TILE_N]);
-    return columns < INT32_MAX / gpu_product_padded_depth(product, tiling);
+    const struct gpu_sizes *exact = &product->exact;
+    struct size depth = gpu_product_padded_depth(product, tiling);
+    struct size columns =
+        size_round_up(size_round_up(exact->columns, product->packing.panel_width), tiling[TILE_N]);
+    if (exact->parts.open || depth.open || columns.open) {
+        depth = size_add(exact->depth, MAX_TILE_DEPTH * split_counts[COUNT_OF(split_counts) - 1]);
+        columns = size_add(exact->columns, MAX_TILE_SIDE);
+        return decide_at_most(size_mul(depth, columns), INT32_MAX);
+    }
+    return exact->parts.literal * columns.literal < INT32_MAX / depth.literal;
 }
 
 static void try_splits(struct search *search)

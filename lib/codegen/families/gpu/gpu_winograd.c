@@ -9,8 +9,8 @@ enum { SIDE = TILING_VALUES, LANES };
 static struct gpu_product product_of(const struct problem *problem, int side)
 {
     struct sliding conv = sliding_sizes(problem->root);
-    struct sliding sizes = sliding_product(winograd_positions(side), winograd_tiles(&conv, side),
-                                           conv.channels, conv.outputs);
+    struct sliding sizes = sliding_product(
+        SIZE(winograd_positions(side)), winograd_tiles(&conv, side), conv.channels, conv.outputs);
     struct layer layer = layer_of(problem, problem->root), products = winograd_layer(&layer, side);
     return gpu_product_of(&products, &sizes, false);
 }
@@ -19,7 +19,8 @@ static struct gpu_product product_of(const struct problem *problem, int side)
 static double schedule_for(const struct problem *problem, int side, struct schedule *schedule)
 {
     struct sliding conv;
-    if (!winograd_applies(problem, &conv) || !winograd_stages_fit(&conv, side))
+    if (!winograd_applies(problem, &conv) || !winograd_allows(problem, side) ||
+        !winograd_stages_fit(&conv, side))
         return 0;
     struct gpu_product product = product_of(problem, side);
     double units = problem->target->compute_units;
@@ -84,7 +85,7 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
                                pack_winograd(graph, &layer, product.packing, side, false)};
     stage.operands[LEFT] = (struct operand_policy){OPERAND_DENSE, STORAGE_SINGLE, 0};
     stage.operands[RIGHT] = packed_policy(&product.layer);
-    struct shape shape = SHAPE(product.parts, product.rows, product.columns);
+    struct extents shape = EXTENTS(product.exact.parts, product.exact.rows, product.exact.columns);
     return winograd_output_stage(graph, problem, schedule,
                                  ir_stage(graph, &stage, shape, operands, 2));
 }
@@ -97,7 +98,7 @@ static void write_winograd(struct writer *writer, const struct node *node)
         gpu_product_write(writer, node, &product);
     else
         winograd_write_stage(writer, node, values[SIDE], values[LANES],
-                             product.packing.panel_width);
+                             product.packing.panel_width.literal);
 }
 
 const struct family gpu_winograd_family = {

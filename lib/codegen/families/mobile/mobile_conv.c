@@ -92,13 +92,14 @@ static void write_direct(struct writer *writer, const struct node *node)
     const int *values = node->stage->schedule->values;
     struct mobile_product product = product_of(&mobile_direct_family, node->stage->problem);
     const struct sliding *conv = &product.sizes;
-    int64_t row_tiles = ceil_div(conv->out[1], values[MOBILE_M0]);
-    mobile_write_tile(writer, node, &product,
-                      conv->groups * conv->images * conv->out[0] * row_tiles);
-    writer_define(writer, "ROW_TILES", row_tiles);
+    struct size row_tiles = size_ceil_div(conv->out[1], values[MOBILE_M0]);
+    mobile_write_tile(
+        writer, node, &product,
+        size_mul(size_mul(conv->groups, conv->images), size_mul(conv->out[0], row_tiles)));
+    writer_define_divisor(writer, "ROW_TILES", row_tiles);
     writer_define(writer, "KX0", shares_columns(&conv->window, values) ? conv->window.size[1] : 1);
-    struct shape view =
-        SHAPE(conv->images, conv->out[0], conv->out[1], conv->groups, conv->outputs);
+    struct extents view =
+        EXTENTS(conv->images, conv->out[0], conv->out[1], conv->groups, conv->outputs);
     writer_store(writer, "store", (struct access){view, 4, values[MOBILE_N0]});
     writer_skeleton(writer, skeleton_mobile_direct);
 }

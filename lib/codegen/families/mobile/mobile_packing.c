@@ -30,7 +30,7 @@ bool mobile_has_subgroups(const struct target *target)
 bool mobile_prefers_subgroups(const struct layer *layer)
 {
     return layer->target->kind == TARGET_INTEL && mobile_has_subgroups(layer->target) &&
-           layer->channels > 8 && layer->outputs > 8;
+           size_typical(layer->channels) > 8 && size_typical(layer->outputs) > 8;
 }
 
 struct packing mobile_packing(const struct layer *layer)
@@ -42,7 +42,8 @@ struct packing mobile_packing(const struct layer *layer)
     if (mobile_prefers_subgroups(layer))
         tile = (struct mobile_tile){.n0 = SUBGROUP_ITEMS * SUBGROUP_COLUMNS, .k0 = SUBGROUP_ITEMS};
     return (struct packing){
-        .panel_width = vector_width_for(layer->outputs, tile.n0),
-        .tap_depth = round_up(layer->channels, vector_width_for(layer->channels, tile.k0)),
+        .panel_width = SIZE(vector_width_for(layer->outputs.literal, tile.n0)),
+        .tap_depth =
+            size_round_up(layer->channels, vector_width_for(layer->channels.literal, tile.k0)),
     };
 }

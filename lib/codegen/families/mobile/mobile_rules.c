@@ -18,8 +18,9 @@ static bool suits_direct(const struct target *target, const struct sliding *conv
     bool is_early = target->kind == TARGET_MALI &&
                     (target->generation == MALI_MIDGARD || model == 71 || model == 72);
     int64_t side = min64(conv->window.size[0], conv->window.size[1]);
-    bool is_large = conv->channels >= 16 && conv->in[0] * conv->in[1] >= 32 * 32;
-    return (conv->channels <= 4 && sliding_taps(conv) > 1) || conv->outputs <= 8 ||
+    bool is_large =
+        conv->channels.literal >= 16 && size_typical(size_mul(conv->in[0], conv->in[1])) >= 32 * 32;
+    return (conv->channels.literal <= 4 && sliding_taps(conv) > 1) || conv->outputs.literal <= 8 ||
            (target->kind != TARGET_INTEL && is_large && side >= (is_early ? 7 : 5));
 }
 
@@ -30,7 +31,7 @@ enum conv_method mobile_method(const struct problem *problem)
     if (root->primitive != PRIM_CONV || conv.window.dilation[0] > 1 || conv.window.dilation[1] > 1)
         return METHOD_GEMM;
     if (winograd_applies(problem, &conv) && winograd_stages_fit(&conv, 2) &&
-        root->inputs[1]->is_constant && conv.channels > 8 && conv.outputs > 8)
+        root->inputs[1]->is_constant && conv.channels.literal > 8 && conv.outputs.literal > 8)
         return METHOD_WINOGRAD;
     return suits_direct(problem->target, &conv) ? METHOD_DIRECT : METHOD_GEMM;
 }
@@ -45,10 +46,11 @@ bool mobile_packs_image(const struct mobile_product *product)
 {
     const struct layer *layer = &product->layer;
     struct packing packing = mobile_packing(layer);
-    return packing.panel_width >= 4 &&
+    int64_t width = packing.panel_width.literal;
+    return layer->weights->is_constant && width >= 4 &&
            weight_image_fits(product->problem,
-                             layer->parts * ceil_div(layer->outputs, packing.panel_width),
-                             layer_taps(layer) * packing.tap_depth * packing.panel_width / 4);
+                             layer->parts.literal * ceil_div(layer->outputs.literal, width),
+                             layer_taps(layer) * packing.tap_depth.literal * width / 4);
 }
 
 static bool fits_image(const struct mobile_product *product, const int *values)
@@ -60,19 +62,21 @@ static void set_tile(const struct mobile_product *product, struct mobile_tile ti
 {
     const struct sliding *sizes = &product->sizes;
     const struct target *target = product->problem->target;
-    values[MOBILE_M0] = (int)min64(tile.m0, sliding_rows(sizes));
-    values[MOBILE_N0] = vector_width_for(sizes->outputs, tile.n0);
-    values[MOBILE_K0] = vector_width_for(sizes->channels, tile.k0);
+    values[MOBILE_M0] = (int)min64(tile.m0, size_typical(sliding_rows(sizes)));
+    values[MOBILE_N0] = vector_width_for(size_typical(sizes->outputs), tile.n0);
+    values[MOBILE_K0] = vector_width_for(size_typical(sizes->channels), tile.k0);
     values[MOBILE_ITEMS] =
         (int)min64(target->kind == TARGET_ADRENO ? 128 : 64, target->max_group_size);
     values[MOBILE_SUBGROUP] = false;
-    values[MOBILE_IMAGE] = fits_image(product, values) && weight_image_pays(target, sizes->outputs);
+    values[MOBILE_IMAGE] =
+        fits_image(product, values) && weight_image_pays(target, sizes->outputs.literal);
 }
 
 static void set_subgroup_tile(const struct mobile_product *product, int m0, int n0, int *values)
 {
-    values[MOBILE_M0] = even_block(sliding_rows(&product->sizes), m0);
-    values[MOBILE_N0] = vector_width_for(ceil_div(product->sizes.outputs, SUBGROUP_ITEMS), n0);
+    values[MOBILE_M0] = row_block(sliding_rows(&product->sizes), m0);
+    values[MOBILE_N0] =
+        vector_width_for(ceil_div(size_typical(product->sizes.outputs), SUBGROUP_ITEMS), n0);
     values[MOBILE_K0] = values[MOBILE_ITEMS] = SUBGROUP_ITEMS;
     values[MOBILE_SUBGROUP] = true;
     values[MOBILE_IMAGE] = false;
@@ -80,16 +84,17 @@ static void set_subgroup_tile(const struct mobile_product *product, int m0, int 
 
 static int64_t item_count(const struct sliding *sizes, const int *values)
 {
-    return sliding_parts(sizes) * ceil_div(sliding_rows(sizes), values[MOBILE_M0]) *
-           ceil_div(sizes->outputs, values[MOBILE_N0]);
+    return size_typical(sliding_parts(sizes)) *
+           ceil_div(size_typical(sliding_rows(sizes)), values[MOBILE_M0]) *
+           ceil_div(size_typical(sizes->outputs), values[MOBILE_N0]);
 }
 
 // An item's columns lie in one panel, and its blocks of channels in one tap.
 static bool accepts_packing(const struct layer *layer, const int *values)
 {
     struct packing packing = mobile_packing(layer);
-    return !layer->weights->is_constant || (packing.panel_width % values[MOBILE_N0] == 0 &&
-                                            packing.tap_depth % values[MOBILE_K0] == 0);
+    return !layer->weights->is_constant || (packing.panel_width.literal % values[MOBILE_N0] == 0 &&
+                                            packing.tap_depth.literal % values[MOBILE_K0] == 0);
 }
 
 static bool is_legal(const struct mobile_product *product, const int *values)
@@ -97,12 +102,14 @@ static bool is_legal(const struct mobile_product *product, const int *values)
     const struct sliding *sizes = &product->sizes;
     int64_t span = (int64_t)values[MOBILE_N0] * (values[MOBILE_SUBGROUP] ? SUBGROUP_ITEMS : 1);
     struct packing packing = mobile_packing(&product->layer);
-    int64_t columns =
-        sliding_parts(sizes) * round_up(round_up(sizes->outputs, packing.panel_width), span);
+    struct size columns =
+        size_mul(sliding_parts(sizes),
+                 size_round_up(size_round_up(sizes->outputs, packing.panel_width), span));
+    struct size depth =
+        size_mul(sliding_taps(sizes), size_round_up(packing.tap_depth, values[MOBILE_K0]));
     return accepts_packing(&product->layer, values) &&
-           columns * sliding_taps(sizes) * round_up(packing.tap_depth, values[MOBILE_K0]) <
-               INT32_MAX &&
-           columns * sliding_rows(sizes) < INT32_MAX;
+           decide_at_most(size_mul(columns, depth), INT32_MAX - 1) &&
+           decide_at_most(size_mul(columns, sliding_rows(sizes)), INT32_MAX - 1);
 }
 
 bool mobile_pick(const struct family *family, const struct mobile_product *product,

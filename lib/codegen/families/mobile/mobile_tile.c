@@ -22,18 +22,19 @@ static int64_t span(const int *values)
 
 struct node *mobile_stage(struct graph *graph, struct stage stage,
                           const struct mobile_product *product, struct node *input,
-                          struct node *right, struct shape shape)
+                          struct node *right, struct extents shape)
 {
     const struct sliding *sizes = &product->sizes;
     const int *values = stage.schedule->values;
-    int64_t passes = ceil_div(sizes->outputs, span(values));
+    int64_t passes = ceil_div(size_typical(sizes->outputs), span(values));
     struct operand_policy *policies = stage.operands;
     policies[INPUT].reads = (int)min64(sliding_taps(sizes) * passes, 1024);
     if (product->layer.weights->is_constant)
         policies[RIGHT] = packed_policy(&product->layer);
-    policies[RIGHT].reads = (int)min64(ceil_div(sliding_rows(sizes), values[MOBILE_M0]), 1024);
+    policies[RIGHT].reads =
+        (int)min64(ceil_div(size_typical(sliding_rows(sizes)), values[MOBILE_M0]), 1024);
     if (right && mobile_packs_image(product))
-        right = weight_image(graph, right, right->shape.dims[0]);
+        right = weight_image(graph, right, right->shape.dims[0].literal);
     if (values[MOBILE_IMAGE])
         policies[RIGHT].use = OPERAND_IMAGE;
     return ir_stage(graph, &stage, shape, (struct node *[]){input, right}, 2);
@@ -44,9 +45,10 @@ static void write_right(struct writer *writer, const struct mobile_product *prod
 {
     const struct layer *layer = &product->layer;
     struct packing packing = mobile_packing(layer);
-    int64_t taps = layer_taps(layer), panels = ceil_div(layer->outputs, packing.panel_width);
+    int64_t taps = layer_taps(layer);
+    struct size panels = size_ceil_div(layer->outputs, packing.panel_width);
     bool is_packed = layer->weights->is_constant;
-    writer_define(writer, "PADDED_CHANNELS", round_up(packing.tap_depth, values[MOBILE_K0]));
+    writer_define(writer, "PADDED_CHANNELS", size_round_up(packing.tap_depth, values[MOBILE_K0]));
     writer_define(writer, "PANELS", panels);
     writer_define(writer, "PANEL_WIDTH", packing.panel_width);
     if (values[MOBILE_IMAGE]) {
@@ -54,9 +56,9 @@ static void write_right(struct writer *writer, const struct mobile_product *prod
         writer_skeleton(writer, skeleton_mobile_right_image);
         return;
     }
-    struct shape view =
-        is_packed ? SHAPE(layer->parts, panels, taps, packing.tap_depth, packing.panel_width)
-                  : SHAPE(layer->parts, taps, layer->channels, layer->outputs);
+    struct extents view =
+        is_packed ? EXTENTS(layer->parts, panels, taps, packing.tap_depth, packing.panel_width)
+                  : EXTENTS(layer->parts, taps, layer->channels, layer->outputs);
     writer_load(writer, "load_right", RIGHT,
                 (struct access){view, view.rank - 1, values[MOBILE_N0]});
     writer_skeleton(writer,
@@ -64,24 +66,25 @@ static void write_right(struct writer *writer, const struct mobile_product *prod
 }
 
 void mobile_write_tile(struct writer *writer, const struct node *node,
-                       const struct mobile_product *product, int64_t row_items)
+                       const struct mobile_product *product, struct size row_items)
 {
     const struct sliding *s = &product->sizes;
     const int *values = node->stage->schedule->values;
     int load_width = values[MOBILE_SUBGROUP] ? 1 : values[MOBILE_K0];
-    int64_t column_items = ceil_div(s->outputs, span(values)) * interleave(values);
-    struct shape view = SHAPE(s->batch, s->images, s->in[0], s->in[1], s->groups, s->channels);
+    struct size column_items =
+        size_mul(size_ceil_div(s->outputs, span(values)), interleave(values));
+    struct size items = size_mul(row_items, column_items);
+    struct extents view = EXTENTS(s->batch, s->images, s->in[0], s->in[1], s->groups, s->channels);
 
     sliding_define(writer, s);
     writer_define(writer, "LOAD_WIDTH", load_width);
     writer_define(writer, "INTERLEAVE", interleave(values));
-    writer_define(writer, "COLUMN_ITEMS", column_items);
-    writer_define(writer, "ITEMS", row_items * column_items);
+    writer_define_divisor(writer, "COLUMN_ITEMS", column_items);
+    writer_define(writer, "ITEMS", items);
     writer_load(writer, "load_input", INPUT, (struct access){view, 5, load_width});
     writer_skeleton(writer, skeleton_mobile_factors);
     write_right(writer, product, values);
-    writer_grid(writer, ceil_div(row_items * column_items, values[MOBILE_ITEMS]),
-                values[MOBILE_ITEMS]);
+    writer_grid(writer, size_ceil_div(items, values[MOBILE_ITEMS]), values[MOBILE_ITEMS]);
 }
 
 void mobile_write_gemm(struct writer *writer, const struct node *node,
@@ -89,11 +92,12 @@ void mobile_write_gemm(struct writer *writer, const struct node *node,
 {
     const struct sliding *sizes = &product->sizes;
     const int *values = node->stage->schedule->values;
-    int64_t rows = sliding_rows(sizes), row_tiles = ceil_div(rows, values[MOBILE_M0]);
-    mobile_write_tile(writer, node, product, sliding_parts(sizes) * row_tiles);
+    struct size rows = sliding_rows(sizes), row_tiles = size_ceil_div(rows, values[MOBILE_M0]);
+    mobile_write_tile(writer, node, product, size_mul(sliding_parts(sizes), row_tiles));
     writer_define(writer, "ROWS", rows);
-    writer_define(writer, "ROW_TILES", row_tiles);
-    struct shape view = SHAPE(sizes->batch, rows, sizes->groups, sizes->outputs);
+    writer_define_divisor(writer, "ROW_TILES", row_tiles);
+    writer_define(writer, "IS_ONE_LINE", size_is(rows, sizes->out[1]));
+    struct extents view = EXTENTS(sizes->batch, rows, sizes->groups, sizes->outputs);
     writer_store(writer, "store", (struct access){view, 3, values[MOBILE_N0]});
     writer_skeleton(writer, values[MOBILE_SUBGROUP] ? skeleton_mobile_block_shared
                                                     : skeleton_mobile_block_alone);

@@ -42,12 +42,12 @@ void mobile_list(const struct schedule *known, const struct mobile_product *prod
 // One launch of `stage`, with operand 0 the input and `right` as mobile_packing has it.
 struct node *mobile_stage(struct graph *graph, struct stage stage,
                           const struct mobile_product *product, struct node *input,
-                          struct node *right, struct shape shape);
+                          struct node *right, struct extents shape);
 
 // Defines the sizes, and adds `read_left`, `read_right` and `multiply_add`. Sets the grid for
 // `row_items` tiles of rows in all.
 void mobile_write_tile(struct writer *writer, const struct node *node,
-                       const struct mobile_product *product, int64_t row_items);
+                       const struct mobile_product *product, struct size row_items);
 // Writes the whole of a launch that mobile_stage made, as a matrix product.
 void mobile_write_gemm(struct writer *writer, const struct node *node,
                        const struct mobile_product *product);

@@ -9,8 +9,8 @@ enum { TILE = MOBILE_VALUES };
 static struct mobile_product product_of(const struct problem *problem, int tile)
 {
     struct sliding conv = sliding_sizes(problem->root);
-    struct sliding sizes = sliding_product(winograd_positions(tile), winograd_tiles(&conv, tile),
-                                           conv.channels, conv.outputs);
+    struct sliding sizes = sliding_product(
+        SIZE(winograd_positions(tile)), winograd_tiles(&conv, tile), conv.channels, conv.outputs);
     struct layer layer = layer_of(problem, problem->root);
     return (struct mobile_product){problem, sizes, winograd_layer(&layer, tile), true};
 }
@@ -19,7 +19,7 @@ static bool schedule_for(const struct problem *problem, int tile, struct schedul
 {
     struct sliding conv = sliding_sizes(problem->root);
     struct mobile_product product = product_of(problem, tile);
-    bool fits = winograd_stages_fit(&conv, tile) &&
+    bool fits = winograd_allows(problem, tile) && winograd_stages_fit(&conv, tile) &&
                 mobile_pick(&mobile_winograd_family, &product, schedule);
     schedule->values[TILE] = tile;
     return fits;
@@ -31,8 +31,9 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
     if (!is_mobile_target(problem->target) || !winograd_applies(problem, &conv))
         return false;
     *preferred = mobile_method(problem) == METHOD_WINOGRAD;
-    bool is_small = min64(conv.out[0], conv.out[1]) <= 8;
-    return schedule_for(problem, problem->half || is_small ? 2 : 4, schedule);
+    bool is_small = min64(size_typical(conv.out[0]), size_typical(conv.out[1])) <= 8;
+    int usual = problem->half || is_small ? 2 : 4;
+    return schedule_for(problem, problem->sizes ? problem->winograd_tile : usual, schedule);
 }
 
 static void list(const struct problem *problem, struct arena *arena, schedule_list *schedules)
@@ -60,7 +61,7 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
         OPERAND_DENSE, product.layer.half ? STORAGE_ANY : STORAGE_SINGLE, 0};
     struct node *products =
         mobile_stage(graph, stage, &product, winograd_input_stage(graph, problem, schedule, tile),
-                     right, SHAPE(sizes->batch, sliding_rows(sizes), sizes->outputs));
+                     right, EXTENTS(sizes->batch, sliding_rows(sizes), sizes->outputs));
     return winograd_output_stage(graph, problem, schedule, products);
 }
 
@@ -72,7 +73,7 @@ static void write_winograd(struct writer *writer, const struct node *node)
         mobile_write_gemm(writer, node, &product);
     else // a patch of 36 vectors would not fit an item's registers
         winograd_write_stage(writer, node, tile, tile == 2 ? 4 : 1,
-                             mobile_packing(&product.layer).panel_width);
+                             mobile_packing(&product.layer).panel_width.literal);
 }
 
 const struct family mobile_winograd_family = {

@@ -1,0 +1,123 @@
+// What an open size is: a polynomial in symbols, each of which is a dimension of an input, or an
+// operation on sizes that no polynomial can state.
+#pragma once
+
+#include "base/table.h"
+#include "graph/sizes/size.h"
+
+enum { MAX_DEGREE = 12 };
+
+// INT64_MAX and its negative stand for no bound.
+struct range {
+    int64_t least, most;
+};
+
+#define UNBOUNDED ((struct range){-INT64_MAX, INT64_MAX})
+
+// Guessed from the document. It bears on speed, and on which sizes are ordinary.
+enum dimension_role {
+    ROLE_BATCH,
+    ROLE_LENGTH,
+    ROLE_SIDE,    // of an image
+    ROLE_CACHE,   // an output is the input, and more along this axis
+    ROLE_CONTEXT, // in a model with a cache, any length but that of the new tokens
+};
+
+struct dimension {
+    int input, axis;
+    const char *name; // client text
+    enum dimension_role role;
+    int64_t example, typical;
+};
+
+struct symbol {
+    enum { SYMBOL_DIMENSION, SYMBOL_PRODUCT, SYMBOL_QUOTIENT, SYMBOL_MIN, SYMBOL_MAX } kind;
+    struct size a, b;
+    struct dimension dimension;
+    int number;
+    struct size self;
+    bool is_replaced; // a condition makes it equal to `replacement`
+    struct size replacement;
+    int64_t example;
+    uint64_t digest;
+};
+
+struct monomial {
+    int64_t factor;
+    uint16_t symbols[MAX_DEGREE]; // their numbers, from 1, falling; then zeros
+};
+
+struct polynomial {
+    struct sizes *sizes;
+    int count;
+    const struct monomial *terms; // by falling symbols, so that any constant is last
+    int64_t example;
+    uint64_t digest;
+    // Only where it is its own core. The second is the part that a plan must check.
+    struct range known, required;
+    // Each is valid while its version is that of `sizes`.
+    struct range range;
+    int64_t typical;
+    int range_version, typical_version;
+};
+
+// A graph's open sizes, and what has been decided about them.
+struct sizes {
+    struct arena *arena;
+    LIST(struct symbol *) symbols;
+    struct table polynomials, operations;
+    LIST(struct monomial) scratch;
+    LIST(struct polynomial *) bounded; // those with a known range
+    LIST(struct size) zeros, nonzeros; // conditions
+    int range_version, typical_version;
+    bool is_stale;     // a symbol has been replaced, so what holds it must be built again
+    bool is_too_large; // an expression overflowed
+};
+
+struct sizes *sizes_new(struct arena *arena);
+// Returns its symbol, which stays valid as the dimension is replaced.
+struct symbol *add_dimension(struct sizes *sizes, struct dimension dimension);
+// The symbol, or what has replaced it.
+struct size symbol_size(const struct symbol *symbol);
+
+static inline struct symbol *symbol_numbered(const struct sizes *sizes, int number)
+{
+    return sizes->symbols.items[number - 1];
+}
+
+static inline int monomial_degree(const struct monomial *term)
+{
+    int degree = 0;
+    while (degree < MAX_DEGREE && term->symbols[degree])
+        degree++;
+    return degree;
+}
+
+// A size as `scale * core + offset`, where the core has no constant, no common factor, and a
+// positive first term. A literal has no core.
+struct scaled {
+    int64_t scale, offset;
+    struct size core;
+};
+struct scaled size_as_scaled(struct size size);
+
+// Whether the symbol is in it, at any depth.
+bool size_holds(struct size size, const struct symbol *symbol);
+// A point is a value for each dimension, by its symbol's number. This one is in the sizes' arena.
+int64_t *example_point(const struct sizes *sizes);
+int64_t size_at(struct size size, const int64_t *point);
+
+// The rest are for this folder.
+int64_t saturating_add(int64_t a, int64_t b);
+int64_t saturating_mul(int64_t a, int64_t b);
+// These three know nothing of ranges. The first gives a + factor * b.
+struct size polynomial_sum(struct size a, int64_t factor, struct size b);
+struct size polynomial_product(struct size a, struct size b);
+// Long division, as far as it goes in whole numbers.
+struct size polynomial_quotient(struct size a, struct size b, struct size *remainder);
+// An open size as `rest + symbol * coefficient`, where `rest` is free of the symbol.
+struct size polynomial_coefficient(struct size size, int symbol, struct size *rest);
+struct size operation_symbol(int kind, struct size a, struct size b);
+struct range size_range(struct size size);
+// Notes that the size lies in the range; if `is_required`, because the plan will check that.
+void narrow_range(struct size size, struct range range, bool is_required);

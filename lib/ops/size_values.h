@@ -1,0 +1,14 @@
+// Shape arithmetic: the elements of a small tensor that depends on open sizes and on no input.
+#pragma once
+
+#include "graph/ir.h"
+
+// The same tensor as literals and sizes side by side, so that a fixed dimension of an open shape is
+// a constant. The node itself where that would take a condition.
+struct node *as_joined_sizes(struct graph *graph, struct node *node);
+
+// One size for each element. Where the arithmetic has no such form, the sizes that go into it are
+// fixed instead, and lowering starts again.
+const struct size *size_elements(struct graph *graph, struct node *node);
+// Fixes each size that the node depends on.
+void fix_sizes_of(struct graph *graph, struct node *node);
