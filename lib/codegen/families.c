@@ -6,6 +6,7 @@
     X(cpu_window_product)                                                                          \
     X(depthwise)                                                                                   \
     X(pool_tiled)                                                                                  \
+    X(decode)                                                                                      \
     X(cpu_winograd)                                                                                \
     X(cpu_direct)                                                                                  \
     X(cpu_gemm)                                                                                    \

@@ -170,7 +170,8 @@ static bool apply_range(struct search *search, const struct size_range *range)
             continue;
         is_used = true;
         list_each (axis, &search->axes)
-            if (axis == named || size_is(axis->symbol->self, symbol_size(named->symbol)))
+            if (axis == named ||
+                (!axis->range && size_is(axis->symbol->self, symbol_size(named->symbol))))
                 axis->range = range;
     }
     return is_used || fail(search->error, ERROR_BAD_REQUEST,
@@ -213,9 +214,15 @@ static void list_range(struct search *search, struct axis *axis, int64_t room)
     add_value(search, axis, most);
 }
 
-static bool follows_others(const struct symbol *symbol)
+// Two that have each been given a range vary apart: one of them may broadcast.
+static bool follows_others(const struct search *search, const struct axis *axis)
 {
-    return symbol_size(symbol).open && !size_holds(symbol_size(symbol), symbol);
+    struct size size = symbol_size(axis->symbol);
+    list_each (other, &search->axes)
+        if (size_holds(size, other->symbol) &&
+            (other == axis || (axis->range && other->range && other->range != axis->range)))
+            return false;
+    return size.open;
 }
 
 static void list_values(struct search *search)
@@ -224,11 +231,11 @@ static void list_values(struct search *search)
     int ranged = 0;
     list_each (axis, &search->axes) {
         has_cache |= axis->symbol->dimension.role == ROLE_CACHE;
-        ranged += axis->range && !follows_others(axis->symbol);
+        ranged += axis->range && !follows_others(search, axis);
     }
     int64_t points = 1;
     list_each (axis, &search->axes) {
-        if (follows_others(axis->symbol))
+        if (follows_others(search, axis))
             continue;
         if (axis->range)
             list_range(search, axis, ranged > 2 ? 64 : ranged == 2 ? 1024 : 1 << 16);

@@ -136,3 +136,28 @@ struct node *attention_ending_in(struct graph *graph, const struct node *product
         node->zeroes_nan_rows = guarded;
     return node;
 }
+
+static bool repeats_for_heads(const struct node *operand, struct size groups, int heads)
+{
+    enum { HEAD = 1U << MAX_RANK };
+    struct arena scratch = {0};
+    struct index_context indices = index_context(&scratch);
+    struct position position = position_of_variables(&indices, &operand->shape);
+    position.at[0] = index_add(&indices, index_variable(&indices, "", heads, HEAD), heads,
+                               index_variable(&indices, "", groups, 0));
+    for (; is_affine_view(operand); operand = operand->inputs[0])
+        position = position_in_input(&indices, operand, &position);
+    unsigned tags = 0;
+    for (int axis = 0; axis < operand->shape.rank; axis++)
+        tags |= position.at[axis]->tags;
+    arena_free(&scratch);
+    return !(tags & HEAD);
+}
+
+bool heads_share_keys(const struct node *attention, int heads)
+{
+    struct size groups;
+    return size_divides(heads, attention->shape.dims[0], &groups) &&
+           repeats_for_heads(attention->inputs[1], groups, heads) &&
+           repeats_for_heads(attention->inputs[2], groups, heads);
+}

@@ -206,6 +206,23 @@ def attention(g):
     return layers.attention(g, queries, keys, values)
 
 
+@kind
+def decoding(g):
+    """A few queries, and heads that may share their keys and values."""
+    batch, groups, heads = g.pick(1, 2), g.between(1, 3), g.pick(1, 2, 3)
+    keys = g.pick(g.between(1, 40), g.between(1, 5 * g.most_channels))
+    depth = g.pick(16, 32, g.between(1, 40))
+
+    def shared(width):
+        own = operand(g, (batch, groups, 1, keys, width))
+        spread = g.Expand(own, [batch, groups, heads, keys, width])
+        return g.Reshape(spread, [batch, groups * heads, keys, width])
+
+    queries = operand(g, (batch, groups * heads, g.pick(1, 1, 2, 4), depth))
+    transposed = g.Transpose(shared(depth), perm=[0, 1, 3, 2])
+    return layers.attention(g, queries, transposed, shared(g.pick(depth, g.between(1, 20))))
+
+
 def rows_of(g):
     shape = [g.between(1, 5), g.between(1, g.most_pixels), channels(g) * g.pick(1, 1, 11)]
     return operand(g, [shape[d] for d in g.pick((0, 1, 2), (0, 1, 2), (0, 2, 1))])
