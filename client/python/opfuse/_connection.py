@@ -18,6 +18,7 @@ from typing import Any
 import msgpack
 
 from ._errors import BadRequest, Busy, DeviceLost, LimitExceeded, Unsupported, result_of
+from ._memory import LEAN_RUNS
 
 PROTOCOL_VERSION = 1
 PACKET_BYTES = 65536
@@ -100,6 +101,7 @@ class Connection:
         self._is_receiving = False
         self._replies: dict[int, dict[str, Any]] = {}
         self._idle_channels: list[socket.socket] = []
+        self._lean_runs = 0  # in a row, that ended with another channel idle
         self.limits: Mapping[str, int] = {}
         try:
             hello = self.call("hello", version=PROTOCOL_VERSION)
@@ -150,8 +152,9 @@ class Connection:
         except ConnectionError:
             pass
         finally:
-            # After Ctrl-C, closing it drops the run.
-            if received and self.is_open:
+            # After Ctrl-C, closing it drops the run. One that only a peak needed goes too.
+            self._lean_runs = (self._lean_runs + 1) % (LEAN_RUNS + 1) if self._idle_channels else 0
+            if received and self.is_open and self._lean_runs < LEAN_RUNS:
                 self._idle_channels.append(channel)
             else:
                 channel.close()

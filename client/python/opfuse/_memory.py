@@ -19,7 +19,7 @@ from ._errors import BadRequest
 
 Array = NDArray[Any]
 
-LEAN_RUNS = 64  # after so many that had no need of it, memory is given back
+LEAN_RUNS = 64  # after so many that had no need of it, memory or a channel is given back
 _SLACK = 1 << 20  # is never worth giving back
 _MOST_HEADROOM = 64 << 20
 

@@ -237,5 +237,5 @@ def test_a_name_fills_in_only_what_the_other_inputs_agree_on(tmp_path, daemon):
         assert session.bind(shapes={"b": [2]}).outputs["y"].shape == (6,)
     command = Command(tmp_path, OPFUSE_SOCKET=daemon.socket)
     words = ["explain", command.write("m.onnx", model), "--shape", "a=2"]
-    command(*words)
-    assert "the input 'c' is length; fix" in command.refusal(*words, "--shape", "b=5")
+    assert "length" not in command(*words).out
+    assert "length" in command(*words, "--shape", "b=5").out

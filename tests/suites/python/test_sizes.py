@@ -67,8 +67,8 @@ def test_memory_is_given_back_after_a_peak():
         assert own_connection(session)["buffer_bytes"] < 1 << 20
 
 
-def test_room_to_spare_is_not_taken_past_a_limit(start_daemon):
-    daemon = start_daemon(config="[connection]\nbuffer_bytes = 7M\n")
+def test_room_to_spare_is_not_taken_past_a_limit(start_daemon, daemon):
+    daemon = start_daemon(config="[connection]\nbuffer_bytes = 7M\n", cache_dir=daemon.cache_dir)
     with opfuse.Session(doubling(["rows", 3]), socket=daemon.socket) as session:
         check(session, 1)
         check(session, 1 << 18)
@@ -150,9 +150,13 @@ def test_a_compile_holds_up_no_other_thread(start_daemon, tmp_path, waits_for):
                 os.kill(pid, signal.SIGKILL)
 
 
-def test_threads_past_the_limit_on_channels_use_the_socket(start_daemon):
-    daemon = start_daemon(config="[connection]\nchannels = 1\n")
+def test_threads_past_the_limit_on_channels_use_the_socket_and_leave_nothing(start_daemon, daemon):
+    daemon = start_daemon(config="[connection]\nchannels = 2\n", cache_dir=daemon.cache_dir)
     session = opfuse.Session(doubling(), socket=daemon.socket)
     with session, ThreadPoolExecutor(20) as pool:
         results = list(pool.map(lambda i: session.run(["y"], {"x": X * i})[0], range(200)))
+        for _ in range(2 * LEAN_RUNS + 20):
+            check(session, 1)
+        assert own_connection(session)["buffers"] == 2
+        wait_until(lambda: session.status()["channels"] == 1)
     assert_array_equal(results, [2 * X * i for i in range(200)])

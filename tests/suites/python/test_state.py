@@ -101,8 +101,8 @@ def test_an_interrupted_run_loses_the_state(monkeypatch):
         assert append(session, 2) == [2]
 
 
-def test_a_crash_or_a_restart_gives_no_stale_answer(start_daemon):
-    daemon = start_daemon()
+def test_a_crash_or_a_restart_gives_no_stale_answer(start_daemon, daemon):
+    daemon = start_daemon(cache_dir=daemon.cache_dir)
     session = opfuse.Session(HISTORY, state=PAIRS, socket=daemon.socket)
     doubler, tensor = opfuse.Session(doubling(), share=session), opfuse.DeviceTensor()
 
