@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar
 
 from ._connection import Connection, RunRequest
-from ._errors import BadRequest, DeadlineExceeded, Error, NeedsFiles, TooSmall
+from ._errors import BadRequest, DeadlineExceeded, Error, NeedsFiles, NotCached, TooSmall
 from ._graphs import Graph, Graphs, Sizes
 from ._link import Link
 from ._memory import LEAN_RUNS, Array
@@ -138,6 +138,19 @@ class Runner:
         if graph is None:
             graph = self.graphs.taking(staging.connection, call.sizes, call.values)
             staging.lay_out(graph, call)
+        try:
+            return self._run_laid_out(graph, staging, call, options)
+        except NotCached:
+            if self.state or not graph.open_inputs:
+                raise
+        # The cache may have these sizes as fixed ones.
+        graph = self.graphs.taking(staging.connection, call.sizes, call.values, is_fixed=True)
+        staging.lay_out(graph, call)
+        return self._run_laid_out(graph, staging, call, options)
+
+    def _run_laid_out(
+        self, graph: Graph, staging: Staging, call: Call, options: Mapping[str, Any]
+    ) -> list[Array]:
         staging.copy_in(call)
         since = time.monotonic()
         try:

@@ -99,13 +99,17 @@ def test_the_shapes_of_a_session_stay_fixed_beside_its_open_load():
 
 
 def test_cache_only_finds_a_shape_that_was_compiled_as_fixed():
-    document, x = graph([port("x", ["n", 3])], [node("Softsign", "x", "y")]), np.tile(X, (5, 1))
-    with opfuse.Session(document, shapes={"x": x.shape}) as session:
-        (y,) = session.run(None, {"x": x})
-    with opfuse.Session(document, cache_only=True) as session:
-        assert_array_equal(session.run(None, {"x": x})[0], y)
-        with pytest.raises(opfuse.NotCached):
-            session.run(None, {"x": X})
+    """With the open model's first plan in the cache or not. That broadcasts neither input."""
+    document = graph([port("x", ["n", 3]), port("w", ["m", 3])], [node("Max", "x w", "y")])
+    x = np.tile(X, (5, 1))
+    for shapes in ({"x": x.shape, "w": X.shape}, None):
+        opfuse.Session(document, shapes=shapes).close()
+        with opfuse.Session(document, cache_only=True) as session:
+            assert (session.info is None) == bool(shapes)
+            assert_array_equal(session.run(None, {"x": x, "w": -X})[0], abs(x))
+            assert session.info["inputs"][0]["shape"] == [5, 3]
+            with pytest.raises(opfuse.NotCached):
+                session.run(None, {"x": X, "w": x})
 
 
 def test_both_libraries_load_again_for_a_weight_in_another_form(tmp_path):
