@@ -93,5 +93,5 @@ void handles_remove_all(struct connection *connection);
 // the executor has heard of that, or has gone.
 void handles_keep_weights(const struct connection *connection);
 void handles_on_parted(int64_t serial);
-// Workspaces have gone with it too.
+// Also gives back the workspaces, which went with it.
 void handles_on_executor_gone(void);

@@ -134,9 +134,9 @@ static struct load draft_from(const struct loaded_plan *plan)
 void loads_add_plan(struct loaded_graph *graph, const msgpack_object *example)
 {
     struct error error;
-    if (service.stopping
-            ? !daemon_is_stopping(&error)
-            : !account_take(&graph->connection->account, RESOURCE_QUEUED_LOADS, 1, &error)) {
+    daemon_is_stopping(&error);
+    if (service.stopping ||
+        !account_take(&graph->connection->account, RESOURCE_QUEUED_LOADS, 1, &error)) {
         install_no_plan(graph, &error);
         return;
     }

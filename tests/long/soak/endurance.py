@@ -48,9 +48,10 @@ class Worker:
     def load(self):
         if self.network:
             return Runner(self.client, self.network)
-        if random.random() < OPEN_SHARE:
+        kind = random.random()
+        if kind > 1 - OPEN_SHARE:
             return random.choice((ChangingAdder, ChangingDecoder))(self.client)
-        size = random.choice(RARE_SIZES if random.random() < 0.008 else COMMON_SIZES)
+        size = random.choice(RARE_SIZES if kind < 0.008 else COMMON_SIZES)
         return Scaler(self.client, random.randrange(2, 9), size)
 
     def run(self, graph):

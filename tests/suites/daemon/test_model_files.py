@@ -72,7 +72,7 @@ def test_a_load_tells_the_ports_and_the_metadata(rig, client, write):
         | {"version": 7, "custom": {"a": "last", "b": "caf?"}},
     }
     failures = rig.status()["loads_failed"]
-    with refused("invalid_graph", "is open") as question:
+    with refused("invalid_graph", "input 'any': it declares no shape") as question:
         load(client, path)
     assert question.value.error["model"] == expected
     assert rig.status()["loads_failed"] == failures

@@ -211,10 +211,21 @@ def test_an_output_that_is_left_out_is_neither_made_nor_copied(new_rig, shapes):
 
     both = work_for("z", "top")
     savings = np.array([both - work_for("z"), both - work_for("top")])
-    assert savings[:, 0].any()
+    assert savings[:, 0].all()
     assert list(savings[:, 1]) == [1, 1]
     assert list(work_for()) == [0, 0]
     assert work_for("z", "top")[1] == both[1]
+
+
+def test_a_kernel_with_two_outputs_stores_only_the_one_that_is_wanted(rig, client):
+    nodes = [node("Neg", "x", "y"), node("Mul", "y y", "z")]
+    document = {"inputs": [port("x", "n")], "nodes": nodes, "outputs": ["y", "z"]}
+    graph = Sized(client, document, room=4 * MEGABYTE, example={"x": [MEGABYTE]})
+    assert graph.loaded["launches"] == 1
+    x = values(MEGABYTE)
+    for name, expected in (("y", -x), ("z", x * x)):
+        assert np.array_equal(graph.read(graph.run({"x": x}, wanted=[name]), name), expected)
+        assert rig.status()["device_bytes"] < MEGABYTE
 
 
 def test_a_decoders_ports_fit_a_channel_and_may_move_at_every_run(client):
