@@ -19,3 +19,7 @@ def test_on_the_device():
 def test_under_oclgrind(target, first):
     settings = Settings(target=target, oclgrind=True, size="small")
     assert_right(list_jobs(range(first, first + 4), settings))
+
+
+def test_through_one_load():
+    assert_right(list_jobs([24, 27], Settings(size="small"), "daemon"))

@@ -11,7 +11,7 @@ from tools.reference.windows import window_axes
 from tools.sweep.case import Builder, Tensor, Unfit
 from tools.sweep.sizes.case import OpenCase
 
-SIZES = 5
+SIZES = 7
 
 
 def arithmetic(function, op, swapped=False):
@@ -107,6 +107,10 @@ def window_fits(op, x, w=None, *_, layout="NCHW", **attrs):
     return all(a.extent and a.span <= a.extent + a.before + a.after for a in axes)
 
 
+def norm_fits(x, *parameters, layout="NCHW", **_):
+    return all(len(one) == x.shape[-1 if layout == "NHWC" else 1] for one in parameters)
+
+
 def padding_fits(x, pads, *_, mode="constant"):
     room = {"constant": np.inf, "edge": np.inf, "reflect": -1, "wrap": 0}[mode]
     pairs = zip(x.shape, pads[: x.ndim], pads[x.ndim :])
@@ -126,6 +130,9 @@ DEMANDS = {
         op: functools.partial(window_fits, op)
         for op in ("Conv", "ConvTranspose", "MaxPool", "AveragePool")
     },
+    **dict.fromkeys(
+        ("BatchNormalization", "InstanceNormalization", "GroupNormalization"), norm_fits
+    ),
     "Pad": padding_fits,
     "Slice": slice_is_plain,
     "Split": lambda x, sizes, axis=0: min(sizes) >= 0 and sum(sizes) == x.shape[axis],

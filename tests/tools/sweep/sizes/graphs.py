@@ -15,12 +15,16 @@ ONES, ZERO = SIZES - 2, SIZES - 1  # the sizes at which some dimensions are 1, a
 
 
 def open_extents(g, *largest, zero):
-    """Dimensions up to those given. The first size has no 0 or 1, and the third is the largest."""
+    """Dimensions up to those given. The first size has no 0 or 1, and the third is the largest.
+
+    The next two lie just below the second and third, so that even narrow plans run at two sizes.
+    """
     ones = [g.chance(0.6) for _ in largest]
     ones[g.between(0, len(ones) - 1)] = True
     extents = []
     for place, most in enumerate(largest):
         each = [g.between(2, min(most, 9)), g.between(1, most), g.between(most // 2 + 1, most)]
+        each += [max(n - g.between(0, 3), 2) if n > 1 else n for n in each[1:]]
         each.append(1 if ones[place] else g.between(1, most))
         each.append(0 if place == zero else g.between(1, most))
         extents.append(Extent(each))
