@@ -80,7 +80,8 @@ void decide_volume(struct sizes *sizes, int ratio)
     int64_t most = FIRST_VOLUME;
     while (most < INT32_MAX && !decide_at_most(volume, most))
         most *= ratio;
-    double scale = pow((double)most / sqrt(ratio) / typical, 1.0 / count);
+    // Near the top: a schedule for larger work costs smaller work little, but not the reverse.
+    double scale = pow(0.75 * (double)most / typical, 1.0 / count);
     list_each (symbol, &sizes->symbols) {
         struct dimension *dimension = &(*symbol)->dimension;
         if (counts_in_volume(*symbol))
