@@ -18,7 +18,8 @@ static const char *symbol_text(struct arena *arena, const struct symbol *symbol)
     if (symbol->kind == SYMBOL_MIN || symbol->kind == SYMBOL_MAX)
         return arena_printf(arena, "%s(%.200s, %.200s)", symbol->kind == SYMBOL_MIN ? "min" : "max",
                             size_text(arena, symbol->a), size_text(arena, symbol->b));
-    return arena_printf(arena, symbol->kind == SYMBOL_PRODUCT ? "%.200s*%.200s" : "floor(%.200s/%.200s)",
+    return arena_printf(arena,
+                        symbol->kind == SYMBOL_PRODUCT ? "%.200s*%.200s" : "floor(%.200s/%.200s)",
                         operand_text(arena, symbol->a), operand_text(arena, symbol->b));
 }
 
@@ -70,7 +71,8 @@ condition_texts describe_conditions(struct arena *arena, const struct sizes *siz
     list_each (symbol, &sizes->symbols) {
         if (!(*symbol)->is_replaced)
             continue;
-        const char *left = symbol_text(arena, *symbol), *right = size_text(arena, symbol_size(*symbol));
+        const char *left = symbol_text(arena, *symbol),
+                   *right = size_text(arena, symbol_size(*symbol));
         if (strcmp(left, right) != 0)
             add_new(arena, &texts, arena_printf(arena, "%s = %s", left, right));
     }

@@ -83,7 +83,8 @@ static struct size quotient_by_literal(struct size a, int64_t divisor)
     if (inner && inner->b.literal <= INT32_MAX / divisor)
         return size_add(whole, size_div(size_add(inner->a, offset * inner->b.literal),
                                         divisor * inner->b.literal));
-    return size_add(whole, operation_symbol(SYMBOL_QUOTIENT, size_add(rest, offset), SIZE(divisor)));
+    return size_add(whole,
+                    operation_symbol(SYMBOL_QUOTIENT, size_add(rest, offset), SIZE(divisor)));
 }
 
 struct size(size_div)(struct size a, struct size b)

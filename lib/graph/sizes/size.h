@@ -27,7 +27,7 @@ static inline struct size size_from_size(struct size size)
     return size;
 }
 
-#define SIZE(x) _Generic((x), struct size: size_from_size, default: size_from_integer)(x)
+#define SIZE(x) _Generic((x), struct size : size_from_size, default : size_from_integer)(x)
 
 struct size size_add(struct size a, struct size b);
 struct size size_sub(struct size a, struct size b);

@@ -48,7 +48,7 @@ LAYERED = {
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 # The head of a function that other files can call, as clang-format lays it out.
-FUNCTION = re.compile(r"^(?!static|typedef)\w[\w *]*[ *\n](\w+)\(", re.MULTILINE)
+FUNCTION = re.compile(r"^(?!static|typedef)\w[\w *]*[ *\n(](\w+)\)?\(", re.MULTILINE)
 
 
 def part_of(path):

@@ -11,8 +11,8 @@ enum { CHUNK, ITEMS };
 enum { QUERIES, KEYS, VALUES, SCORES };
 enum { ATTEND, MERGE };
 enum { MOST_QUERIES = 4, MOST_ROWS = 8, MOST_DEPTH = 256, FEWEST_KEYS = 16 };
-// A launch costs a GPU more than a group's going through so many keys.
-enum { CPU_CHUNK = 128, GPU_CHUNK = 512, MOST_GPU_KEYS = 4096 };
+// On NVIDIA a second launch costs more than it saves, throughout a cache's first class of lengths.
+enum { CPU_CHUNK = 128, GPU_CHUNK = 512, NVIDIA_WHOLE_KEYS = 5120 };
 
 struct decode {
     struct size batch, keys;
@@ -42,9 +42,10 @@ static struct schedule usual_schedule(const struct problem *problem)
     const struct target *target = problem->target;
     if (target->kind == TARGET_CPU)
         return schedule_for(problem, CPU_CHUNK, 1);
-    bool is_short = size_most(decode_of(problem).keys) <= MOST_GPU_KEYS;
-    return schedule_for(problem, is_short ? MOST_GPU_KEYS : GPU_CHUNK,
-                        min64(target->kind == TARGET_NVIDIA ? 256 : 64, target->max_group_size));
+    bool is_nvidia = target->kind == TARGET_NVIDIA;
+    bool is_whole = is_nvidia && size_most(decode_of(problem).keys) <= NVIDIA_WHOLE_KEYS;
+    return schedule_for(problem, is_whole ? NVIDIA_WHOLE_KEYS : GPU_CHUNK,
+                        min64(is_nvidia ? 256 : 64, target->max_group_size));
 }
 
 static bool is_legal(const struct problem *problem, int64_t items)
