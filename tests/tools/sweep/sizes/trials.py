@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import functools
+import traceback
 from dataclasses import replace
 
 from tools.support.connection import Refused
@@ -51,9 +52,18 @@ def shrunk(case, failure, settings, options):
     return case, failure_of(case, settings, options, trials.Outcome()) or failure
 
 
+def graphs_of(seeds, settings, outcome):
+    """A fault in making one graph fails the sweep, but does not end it."""
+    for seed in seeds:
+        try:
+            yield seed, random_open_graph(seed, settings.size)
+        except Exception:
+            outcome.failures.append(f"sizes {seed} could not be made: {traceback.format_exc()}")
+
+
 def try_open_graphs(seeds, settings, through="probe", keep=False):
     outcome = trials.Outcome(collections.Counter(graphs=len(seeds)))
-    cases = {seed: random_open_graph(seed, settings.size) for seed in seeds}
+    cases = dict(graphs_of(seeds, settings, outcome))
     if through == "probe" and not settings.oclgrind:
         build_together(cases, settings)
     for seed, case in cases.items():
