@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-enum { MOST_ELEMENTS = 64, MOST_DEPTH = 64 };
+enum { MOST_ELEMENTS = 64, MOST_DEPTH = 64, LARGEST_REMAINDER = 256 };
 // Within these a float holds a ratio exactly, and rounding a quotient does not carry it past a
 // whole number.
 enum { FINEST_FRACTION = 1 << 10, LARGEST_FLOAT = 1 << 22 };
@@ -67,6 +67,23 @@ static struct ratio truth(int answer)
     return answer < 0 ? unknown : whole(SIZE(answer));
 }
 
+// Whether a remainder is 0 changes from one size to the next, so it is a size and no condition.
+// That is how exporters round a negative quotient down.
+static struct ratio differs(const struct evaluator *evaluator, struct size a, struct size b)
+{
+    struct size rest = size_sub(a, b);
+    int64_t most = size_most(rest);
+    if (rest.open && size_least(rest) == 0 && most > 0 && most < LARGEST_REMAINDER)
+        return whole(most == 1 ? rest : size_within(size_ceil_div(rest, most + 1), 0, 1));
+    int is_equal = equal(evaluator, a, b);
+    return truth(is_equal < 0 ? is_equal : !is_equal);
+}
+
+static struct ratio negation(struct ratio truth)
+{
+    return truth.bottom ? whole(size_sub(1, truth.top)) : unknown;
+}
+
 static struct ratio truncated(const struct evaluator *evaluator, struct size a, struct size b)
 {
     int is_positive = at_most(evaluator, SIZE(0), a);
@@ -96,16 +113,14 @@ static struct ratio apply_unary(const struct evaluator *evaluator, const struct 
     if (node->op == SCALAR_FLOOR || node->op == SCALAR_CEIL)
         return whole(node->op == SCALAR_CEIL ? size_ceil_div(x.top, x.bottom)
                                              : size_div(x.top, x.bottom));
-    if (node->op == SCALAR_CAST && node->dtype == DTYPE_BOOL) {
-        int is_zero = equal(evaluator, x.top, SIZE(0));
-        return truth(is_zero < 0 ? is_zero : !is_zero);
-    }
+    if (node->op == SCALAR_CAST && node->dtype == DTYPE_BOOL)
+        return differs(evaluator, x.top, SIZE(0));
     if (node->op == SCALAR_CAST)
         return dtype_is_float(node->dtype) || x.bottom == 1
                    ? x
                    : truncated(evaluator, x.top, SIZE(x.bottom));
     if (node->op == SCALAR_NOT)
-        return whole(size_sub(1, x.top));
+        return negation(x);
     int is_kept = node->op == SCALAR_ABS ? at_most(evaluator, SIZE(0), x.top) : 0;
     x.top = is_kept ? x.top : size_sub(0, x.top);
     return is_kept >= 0 && (node->op == SCALAR_NEG || node->op == SCALAR_ABS) ? x : unknown;
@@ -148,7 +163,7 @@ static struct ratio apply_binary(const struct evaluator *evaluator, enum scalar_
     case SCALAR_XOR:
         return whole(size_mod(size_add(a, b), 2));
     case SCALAR_EQUAL:
-        return truth(equal(evaluator, a, b));
+        return negation(differs(evaluator, a, b));
     case SCALAR_LESS:
     case SCALAR_LESS_EQUAL:
         return truth(at_most(evaluator, size_add(a, op == SCALAR_LESS), b));
@@ -157,14 +172,33 @@ static struct ratio apply_binary(const struct evaluator *evaluator, enum scalar_
     }
 }
 
+static struct ratio selected(const struct evaluator *evaluator, struct size condition,
+                             struct ratio x, struct ratio y)
+{
+    if (condition.open && x.bottom == 1 && y.bottom == 1 && !size_sub(x.top, y.top).open)
+        return whole(size_add(y.top, size_mul(condition, size_sub(x.top, y.top))));
+    int holds = at_most(evaluator, SIZE(1), condition);
+    return holds < 0 ? unknown : holds ? x : y;
+}
+
+// Whether the other operand does not matter, and so needs no condition.
+static bool settles(const struct node *node, struct ratio operand)
+{
+    return (node->op == SCALAR_AND || node->op == SCALAR_OR) && operand.bottom &&
+           size_is(operand.top, node->op == SCALAR_OR);
+}
+
 static struct ratio pointwise_element(const struct evaluator *evaluator, const struct node *node,
                                       const struct ratio *const *inputs, int64_t at)
 {
+    for (int i = 0; i < node->input_count; i++)
+        if (settles(node, inputs[i][at]))
+            return inputs[i][at];
     struct ratio first = inputs[0][at];
     if (!first.bottom)
         return unknown;
     if (node->op == SCALAR_SELECT)
-        return inputs[first.top.literal ? 1 : 2][at];
+        return selected(evaluator, first.top, inputs[1][at], inputs[2][at]);
     if (node->input_count == 1)
         return held_as(evaluator, apply_unary(evaluator, node, first), node->dtype);
     if (!inputs[1][at].bottom)
@@ -309,19 +343,40 @@ static struct size *evaluate(struct graph *graph, struct node *node, bool may_de
     return sizes;
 }
 
+static struct node *joined_like(struct graph *graph, const struct node *model,
+                                const struct size *sizes)
+{
+    node_list parts = {0};
+    for (int64_t at = 0; at < typical_count(model); at++)
+        list_push(graph->arena, &parts,
+                  ir_reshape(graph, ir_size(graph, model->dtype, sizes[at]), EXTENTS(1)));
+    return ir_reshape(graph, ir_concat(graph, parts.items, parts.count, 0), model->shape);
+}
+
 // A float is left alone where it could be a zero with a sign.
 struct node *as_joined_sizes(struct graph *graph, struct node *node)
 {
     const struct size *sizes = evaluate(graph, node, false);
-    node_list parts = {0};
-    for (int64_t at = 0; sizes && at < typical_count(node); at++) {
+    for (int64_t at = 0; sizes && at < typical_count(node); at++)
         if (dtype_is_float(node->dtype) && size_least(sizes[at]) < 1)
             return node;
-        list_push(graph->arena, &parts,
-                  ir_reshape(graph, ir_size(graph, node->dtype, sizes[at]), EXTENTS(1)));
+    return sizes ? joined_like(graph, node, sizes) : node;
+}
+
+struct node *size_remainders(struct graph *graph, const struct node *result, struct node *a,
+                             struct node *b)
+{
+    if (!graph->sizes || result->is_constant)
+        return NULL;
+    struct size *sizes = evaluate(graph, ir_broadcast(graph, a, result->shape), false);
+    const struct size *divisors =
+        sizes ? evaluate(graph, ir_broadcast(graph, b, result->shape), false) : NULL;
+    for (int64_t at = 0; divisors && at < typical_count(result); at++) {
+        if (size_least(divisors[at]) < 1)
+            return NULL;
+        sizes[at] = size_mod(sizes[at], divisors[at]);
     }
-    return sizes ? ir_reshape(graph, ir_concat(graph, parts.items, parts.count, 0), node->shape)
-                 : node;
+    return divisors ? joined_like(graph, result, sizes) : NULL;
 }
 
 static void fix_all(const struct size *sizes, int count)

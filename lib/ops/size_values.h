@@ -7,6 +7,12 @@
 // a constant. The node itself where that would take a condition.
 struct node *as_joined_sizes(struct graph *graph, struct node *node);
 
+// The remainders of `a` over a positive `b`, rounding down, in the shape and dtype of `result`;
+// NULL unless both hold sizes. Spelt out with comparisons, a remainder of 0 would take its own
+// plan.
+struct node *size_remainders(struct graph *graph, const struct node *result, struct node *a,
+                             struct node *b);
+
 // One size for each element. Where the arithmetic has no such form, the sizes that go into it are
 // fixed instead, and lowering starts again.
 const struct size *size_elements(struct graph *graph, struct node *node);

@@ -66,12 +66,24 @@ static const struct symbol *lone_quotient(struct size size)
                                                                                            : NULL;
 }
 
+// It notes what is left over, which the ranges of the terms alone do not show.
+static struct size plain_quotient(struct size a, int64_t divisor)
+{
+    struct size quotient = operation_symbol(SYMBOL_QUOTIENT, a, SIZE(divisor));
+    if (divisor <= INT32_MAX)
+        size_within(size_sub(a, size_mul(quotient, divisor)), 0, divisor - 1);
+    return quotient;
+}
+
 // One form for equal quotients, however they come about: a chain of strided layers gives the same
 // as one layer with the product of their strides.
 static struct size quotient_by_literal(struct size a, int64_t divisor)
 {
     struct size rest, whole = polynomial_quotient(a, SIZE(divisor), &rest);
     struct scaled scaled = size_as_scaled(rest);
+    // Rounding -x down is rounding x up.
+    if (scaled.scale < 0 && size_least(scaled.core) >= 0)
+        return size_sub(whole, size_ceil_div(size_sub(0, rest), divisor));
     int64_t carry = floor_div(scaled.offset, divisor), common = gcd(scaled.scale, divisor);
     int64_t offset = (scaled.offset - carry * divisor) / common;
     whole = size_add(whole, carry);
@@ -83,8 +95,7 @@ static struct size quotient_by_literal(struct size a, int64_t divisor)
     if (inner && inner->b.literal <= INT32_MAX / divisor)
         return size_add(whole, size_div(size_add(inner->a, offset * inner->b.literal),
                                         divisor * inner->b.literal));
-    return size_add(whole,
-                    operation_symbol(SYMBOL_QUOTIENT, size_add(rest, offset), SIZE(divisor)));
+    return size_add(whole, plain_quotient(size_add(rest, offset), divisor));
 }
 
 struct size(size_div)(struct size a, struct size b)

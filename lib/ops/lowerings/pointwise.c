@@ -1,5 +1,6 @@
 // Pointwise operators that one formula cannot state.
 #include "ops/lowerings.h"
+#include "ops/size_values.h"
 
 struct node *lower_erf(struct call *call)
 {
@@ -66,11 +67,13 @@ struct node *lower_pow(struct call *call)
 struct node *lower_mod(struct call *call)
 {
     struct node *r = formula(call, "rem(a, b)", NULL, 0);
-    if (call_int(call, "fmod"))
+    if (!r || call_int(call, "fmod"))
         return r;
     if (dtype_is_float(call->dtype))
         return FORMULA(call, "r == 0 ? (b < 0 ? -0 : 0) : xor(r < 0, b < 0) ? r + b : r", {"r", r});
-    return FORMULA(call, "r != 0 && xor(r < 0, b < 0) ? r + b : r", {"r", r});
+    struct node *sizes =
+        size_remainders(call->graph, r, call_input(call, "a"), call_input(call, "b"));
+    return sizes ? sizes : FORMULA(call, "r != 0 && xor(r < 0, b < 0) ? r + b : r", {"r", r});
 }
 
 static struct node *combine_inputs(struct call *call, enum scalar_op op)

@@ -9,14 +9,15 @@ struct node *lower_concat(struct call *call)
     return ir_concat(call->graph, call->inputs.items, call->inputs.count, axis);
 }
 
+// Two that may be equal, but never pass each other, need no condition.
 static struct size lesser(struct size a, struct size b)
 {
-    return decide_at_most(a, b) ? a : b;
+    return !size_at_most(b, a) && decide_at_most(a, b) ? a : b;
 }
 
 static struct size greater(struct size a, struct size b)
 {
-    return decide_at_most(b, a) ? a : b;
+    return !size_at_most(a, b) && decide_at_most(b, a) ? a : b;
 }
 
 static bool check_split(struct call *call, struct size_list sizes, struct size extent)

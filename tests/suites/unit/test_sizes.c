@@ -4,6 +4,7 @@
 #include "graph/sizes/classes.h"
 #include "graph/sizes/conditions.h"
 #include "graph/sizes/describe.h"
+#include "ops/lower.h"
 #include "tests/tools/support/support.h"
 
 enum { DIMENSIONS = 3, EXPRESSIONS = 24 };
@@ -134,6 +135,45 @@ START_TEST(an_equality_replaces_the_dimension_that_is_a_sum)
 }
 END_TEST
 
+#define NODE(op, inputs, output) "{'op':'" op "','inputs':[" inputs "],'outputs':['" output "']},"
+#define NUMBER(n) "{'name':'" #n "','dtype':'int64','shape':[1],'data':[" #n "]}"
+
+// Each makes 'more' from a length 'n' or its negative, to reach a multiple of 8.
+static const struct {
+    const char *nodes;
+    bool rounds_up;
+} paddings[] = {
+    {NODE("Mod", "'n','8'", "r") NODE("Sub", "'8','r'", "left") NODE("Mod", "'left','8'", "more"),
+     true},
+    {NODE("Mod", "'-n','8'", "more"), true},
+    {NODE("Div", "'n','8'", "q") NODE("Mul", "'q','8'", "all") NODE("Sub", "'all','n'", "more"),
+     false},
+    {NODE("Div", "'-n','8'", "q") NODE("Mod", "'-n','8'", "r") NODE("Equal", "'r','0'", "exact")
+         NODE("Where", "'exact','0','1'", "step") NODE("Sub", "'step','q'", "up")
+             NODE("Mul", "'up','8'", "all") NODE("Sub", "'all','n'", "more"),
+     true},
+};
+
+START_TEST(padding_to_a_multiple_takes_one_plan)
+{
+    struct lower_request request = {
+        .document = test_document(
+            "{'inputs':[{'name':'x','dtype':'float32','shape':['n']}],'constants':[%s],'nodes':[%s%"
+            "s"
+            "{'op':'Concat','inputs':['0','more'],'outputs':['pads'],'attrs':{'axis':0}},"
+            "{'op':'Pad','inputs':['x','pads'],'outputs':['y']}],'outputs':['y']}",
+            NUMBER(0) "," NUMBER(1) "," NUMBER(8),
+            NODE("Shape", "'x'", "n") NODE("Neg", "'n'", "-n"), paddings[_i].nodes)};
+    struct error error;
+    const struct graph *graph = lower_document(test_arena(), &request, NULL, &error);
+    ck_assert_msg(graph, "%s", error.message);
+    struct size length = graph->outputs.items[0].node->shape.dims[0];
+    for (int64_t n = 8; n <= 40; n++)
+        ck_assert_int_eq(value_in_a_run(graph->sizes, length, &SHAPE(n)),
+                         (paddings[_i].rounds_up ? n + 7 : n) / 8 * 8);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("sizes");
@@ -142,6 +182,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, strides_in_a_chain_are_one_stride);
     tcase_add_test(tcase, a_decision_becomes_a_condition_whichever_way_it_falls);
     tcase_add_test(tcase, an_equality_replaces_the_dimension_that_is_a_sum);
+    tcase_add_loop_test(tcase, padding_to_a_multiple_takes_one_plan, 0, COUNT_OF(paddings));
     suite_add_tcase(suite, tcase);
     return suite;
 }
