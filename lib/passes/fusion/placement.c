@@ -15,6 +15,7 @@ struct facts {
     int leaves, views;            // of the tree that inlining it would evaluate
     bool has_hole;                // lies between two roots of one kernel
     bool follows_root;            // could be computed in a root's kernel
+    bool is_of_sizes;             // one value, inlined, that comes from open sizes and literals
     bool feeds_reduce;            // directly
     int concats;                  // that it is a part of
     int reads_by_roots;           // how often roots load each element, through views
@@ -200,11 +201,21 @@ static void assemble(struct assigner *assigner, struct node *concat)
     }
 }
 
+static bool is_of_sizes(const struct assigner *assigner, const struct node *node)
+{
+    bool is_cheap =
+        node->primitive == PRIM_POINTWISE ? !node_is_expensive(node) : is_affine_view(node);
+    for (int i = 0; i < node->input_count; i++)
+        is_cheap &= facts_of(assigner, node->inputs[i])->is_of_sizes;
+    return is_cheap || node->primitive == PRIM_SIZE || node->primitive == PRIM_LITERAL;
+}
+
 static void gather_facts(struct assigner *assigner, const struct node *node)
 {
     struct facts *facts = facts_of(assigner, node);
     facts->leaves = 0;
     facts->views = 1;
+    facts->is_of_sizes = is_of_sizes(assigner, node);
     facts->has_hole = node->primitive == PRIM_HOLE;
     bool passes_on = node->primitive == PRIM_POINTWISE || is_one_to_one_view(node);
     for (int i = 0; i < node->input_count; i++) {
@@ -266,7 +277,8 @@ static enum placement placement_of(struct assigner *assigner, struct node *node)
     if (node->primitive == PRIM_SCHEDULED || node->primitive == PRIM_REDUCE ||
         (assigner->fusion->unfused && node->ends_operator))
         return PLACE_COMPUTED;
-    if (node->primitive == PRIM_POINTWISE)
+    // Arithmetic on sizes alone is the same for every work-item, and is not worth a launch.
+    if (node->primitive == PRIM_POINTWISE && !facts->is_of_sizes)
         return is_power_for_reduce(assigner, node) ? PLACE_INLINE : PLACE_COMPUTED;
     bool too_large = facts->views > MAX_INLINED_VIEWS ||
                      facts->leaves > max_kernel_tensors(assigner->fusion) / 4;
@@ -302,6 +314,7 @@ static void assign(struct assigner *assigner, struct node *node)
     if (placement != PLACE_INLINE || facts_of(assigner, node)->has_hole) {
         facts_of(assigner, node)->leaves = 1;
         facts_of(assigner, node)->views = 0;
+        facts_of(assigner, node)->is_of_sizes = false;
     }
     list_push(fusion->graph->arena, &fusion->sequence, node);
     add_outputs(assigner, node);
