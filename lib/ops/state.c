@@ -7,10 +7,16 @@
 
 #include <string.h>
 
+// A cache that starts as an empty tensor is exported as a Concat of the past alone.
+static bool is_identity(const struct operation *operation)
+{
+    return operation->inputs.count == 1 && (strcmp(operation->origin.op, "Identity") == 0 ||
+                                            strcmp(operation->origin.op, "Concat") == 0);
+}
+
 static const struct value *before_identities(const struct value *value)
 {
-    while (value && value->producer && strcmp(value->producer->origin.op, "Identity") == 0 &&
-           value->producer->inputs.count == 1)
+    while (value && value->producer && is_identity(value->producer))
         value = value->producer->inputs.items[0];
     return value;
 }
