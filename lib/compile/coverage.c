@@ -188,11 +188,9 @@ static void add_value(struct search *search, struct axis *axis, int64_t value)
 // decoder.
 static void list_ordinary(struct search *search, struct axis *axis, bool has_cache)
 {
-    static const struct range ranges[] = {[ROLE_BATCH] = {1, 8},
-                                          [ROLE_LENGTH] = {2, 512},
-                                          [ROLE_SIDE] = {128, 2048},
-                                          [ROLE_CACHE] = {1, 0},
-                                          [ROLE_CONTEXT] = {1, 0}};
+    static const struct range ranges[] = {
+        [ROLE_BATCH] = {1, 8},           [ROLE_LENGTH] = {2, 512}, [ROLE_SIDE] = {128, 2048},
+        [ROLE_SAMPLES] = {8000, 512000}, [ROLE_CACHE] = {1, 0},    [ROLE_CONTEXT] = {1, 0}};
     enum dimension_role role = axis->symbol->dimension.role;
     add_value(search, axis, axis->symbol->example);
     if (!symbol_size(axis->symbol).open)
@@ -201,6 +199,9 @@ static void list_ordinary(struct search *search, struct axis *axis, bool has_cac
         add_value(search, axis, role == ROLE_LENGTH);
     for (int64_t value = ranges[role].least; value <= ranges[role].most; value *= 2)
         add_value(search, axis, value);
+    // A model may treat sizes otherwise that its strides do not divide.
+    if (role == ROLE_LENGTH || role == ROLE_SIDE || role == ROLE_SAMPLES)
+        add_value(search, axis, ordinary_size(role) - 1);
 }
 
 // Every value where there is room. Otherwise the small ones, and the rest evenly by their ratio.

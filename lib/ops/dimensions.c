@@ -4,12 +4,13 @@
 #include "base/util.h"
 #include "graph/sizes/classes.h"
 #include "graph/sizes/conditions.h"
+#include "ops/fields.h"
 #include "ops/state.h"
 #include "proto/decode.h"
 
 #include <string.h>
 
-enum { LARGEST_GUESS = 4096, MOST_NAMED_INPUTS = 4 };
+enum { LARGEST_GUESS = 4096, MOST_NAMED_INPUTS = 4, SHORTEST_FRAME = 8 };
 
 static bool is_open(const struct value *input, int axis)
 {
@@ -49,6 +50,30 @@ static bool is_context(const struct document *document, const struct value *inpu
     return false;
 }
 
+// Whether convolutions along one axis take many elements to a frame.
+static bool makes_frames(const struct document *document)
+{
+    int64_t frame = 1, stride;
+    list_each (operation, &document->operations) {
+        const msgpack_object *strides = map_get((*operation)->attributes, "strides");
+        if (strcmp((*operation)->origin.op, "Conv") == 0 && strides &&
+            strides->type == MSGPACK_OBJECT_ARRAY && strides->via.array.size == 1 &&
+            as_int(strides->via.array.ptr, &stride) && stride > 0)
+            frame = saturating_mul(frame, stride);
+    }
+    return frame >= SHORTEST_FRAME;
+}
+
+// A first input of floats, in mono or stereo.
+static bool is_sound(const struct document *document, const struct value *input, int axis)
+{
+    enum dtype dtype;
+    return input == document->inputs.items[0] && axis == input->shape.rank - 1 &&
+           (axis < 2 || (axis == 2 && !is_open(input, 1) && input->shape.dims[1] <= 2)) &&
+           read_dtype(input->input, &dtype, &(struct error){0}) && dtype_is_float(dtype) &&
+           makes_frames(document);
+}
+
 static enum dimension_role role_of(const struct document *document, const struct value *input,
                                    int axis)
 {
@@ -61,6 +86,8 @@ static enum dimension_role role_of(const struct document *document, const struct
         return ROLE_BATCH;
     if (is_context(document, input, axis))
         return ROLE_CONTEXT;
+    if (is_sound(document, input, axis))
+        return ROLE_SAMPLES;
     return input->shape.rank == 4 && __builtin_popcount(input->port.open_axes >> 1) > 1
                ? ROLE_SIDE
                : ROLE_LENGTH;

@@ -5,15 +5,13 @@
 
 #include <math.h>
 
-enum { FIRST_RANGE = 4096, RANGE_RATIO = 16, FIRST_VOLUME = 8 };
+enum { FIRST_RANGE = 4096, FIRST_SAMPLES = 1 << 20, RANGE_RATIO = 16, FIRST_VOLUME = 8 };
 
 int64_t ordinary_size(enum dimension_role role)
 {
-    static const int64_t sizes[] = {[ROLE_BATCH] = 4,
-                                    [ROLE_LENGTH] = 64,
-                                    [ROLE_SIDE] = 512,
-                                    [ROLE_CACHE] = 128,
-                                    [ROLE_CONTEXT] = 192};
+    static const int64_t sizes[] = {
+        [ROLE_BATCH] = 4,       [ROLE_LENGTH] = 64, [ROLE_SIDE] = 512,
+        [ROLE_SAMPLES] = 64000, [ROLE_CACHE] = 128, [ROLE_CONTEXT] = 192};
     return sizes[role];
 }
 
@@ -36,10 +34,11 @@ static bool is_free(const struct symbol *symbol)
 static void decide_range(struct symbol *symbol)
 {
     struct dimension *dimension = &symbol->dimension;
-    int64_t least = is_special_size(dimension->role, 1) ? 2 : 1, most = FIRST_RANGE;
+    int64_t first = dimension->role == ROLE_SAMPLES ? FIRST_SAMPLES : FIRST_RANGE;
+    int64_t least = is_special_size(dimension->role, 1) ? 2 : 1, most = first;
     for (; most < dimension->example && most <= INT32_MAX; most *= RANGE_RATIO)
         least = most + 1;
-    dimension->typical = most == FIRST_RANGE ? ordinary_size(dimension->role) : most / 4;
+    dimension->typical = most == first ? ordinary_size(dimension->role) : most / 4;
     decide_at_most(least, symbol->self);
     decide_at_most(symbol->self, min64(most, INT32_MAX));
 }

@@ -19,6 +19,7 @@ enum dimension_role {
     ROLE_BATCH,
     ROLE_LENGTH,
     ROLE_SIDE,    // of an image
+    ROLE_SAMPLES, // of a sound
     ROLE_CACHE,   // an output is the input, and more along this axis
     ROLE_CONTEXT, // in a model with a cache, any length but that of the new tokens
 };
