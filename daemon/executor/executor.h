@@ -111,6 +111,13 @@ struct refit {
     int64_t shrink_ns; // when to see what has lain unused; 0 for never
 };
 
+// Sizes that no plan can take, and why.
+struct refusal {
+    struct refusal *next; // an older one
+    struct error error;
+    struct shape shapes[]; // as the graph's
+};
+
 struct installed_graph {
     struct lease lease;
     struct arena memory;
@@ -135,6 +142,8 @@ struct installed_graph {
     int64_t uses;
     bool is_planning;       // the front owes it a plan
     struct run *plan_asker; // may be NULL
+    struct refusal *asked;  // its sizes, with no error yet; NULL if another executor asked
+    struct refusal *refusals;
     enum { STATE_NEW, STATE_HELD, STATE_LOST } state;
     // For each of the plans' inputs: in the run at hand, and if it is a state, as held.
     struct shape *shapes, *state_shapes;
@@ -264,6 +273,8 @@ void plans_on_planned(struct executor *executor, const msgpack_object *order);
 void plans_trim(struct executor *executor, struct installed_graph *graph);
 // What it holds. Calls the driver.
 void plan_free(struct installed_plan *plan);
+// One and all that follow it. Accepts NULL.
+void refusals_free(struct refusal *refusal);
 
 // refits.c
 

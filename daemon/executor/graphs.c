@@ -72,6 +72,8 @@ static void free_graph(struct job *job)
         job->record->progress++;
     }
     plan_free(&graph->first);
+    refusals_free(graph->asked);
+    refusals_free(graph->refusals);
     workspace_release(graph->workspace);
     for (struct run *run; (run = graph->spare); free(run)) {
         graph->spare = run->next_spare;

@@ -6,8 +6,11 @@
 #include "daemon/executor/executor.h"
 #include "daemon/memory.h"
 
+#include <string.h>
+
 // A plan may be dropped again, or the state move on, before the run that asked has its turn.
 enum { MAX_ASKS = 4 };
+enum { MAX_REFUSALS = 8 };
 
 struct installed_plan *plans_find_or_add(struct installed_graph *graph, int64_t serial)
 {
@@ -82,6 +85,52 @@ void plans_trim(struct executor *executor, struct installed_graph *graph)
         drop_plan(executor, plan);
 }
 
+void refusals_free(struct refusal *refusal)
+{
+    for (struct refusal *next; refusal; refusal = next) {
+        next = refusal->next;
+        free(refusal);
+    }
+}
+
+static void note_sizes_asked(struct installed_graph *graph)
+{
+    size_t bytes = (size_t)graph->ports.inputs * sizeof *graph->shapes;
+    graph->asked = allocate(1, sizeof *graph->asked + bytes);
+    memcpy(graph->asked->shapes, graph->shapes, bytes);
+}
+
+// A refusal is kept, so that a repeat needs no helper. Other errors may pass.
+static void settle_sizes_asked(struct installed_graph *graph, const struct error *error)
+{
+    struct refusal *refusal = graph->asked;
+    graph->asked = NULL;
+    if (!refusal || (error->code != ERROR_BAD_REQUEST && error->code != ERROR_UNSUPPORTED)) {
+        free(refusal);
+        return;
+    }
+    refusal->error = *error;
+    refusal->next = graph->refusals;
+    graph->refusals = refusal;
+    for (int count = 1; count < MAX_REFUSALS && refusal->next; count++)
+        refusal = refusal->next;
+    refusals_free(refusal->next);
+    refusal->next = NULL;
+}
+
+static const struct refusal *find_refusal(const struct installed_graph *graph)
+{
+    for (const struct refusal *refusal = graph->refusals; refusal; refusal = refusal->next) {
+        int same = 0;
+        while (same < graph->ports.inputs &&
+               shape_equal(&refusal->shapes[same], &graph->shapes[same]))
+            same++;
+        if (same == graph->ports.inputs)
+            return refusal;
+    }
+    return NULL;
+}
+
 static enum admission ask_for_plan(struct run *run, struct error *error)
 {
     struct executor *executor = run->session->executor;
@@ -93,6 +142,7 @@ static enum admission ask_for_plan(struct run *run, struct error *error)
     }
     graph->is_planning = true;
     graph->plan_asker = run;
+    note_sizes_asked(graph);
     op_start(&executor->message, "lacks");
     put_int(&executor->message, "serial", graph->first.serial);
     shapes_put_example(&executor->message, graph);
@@ -127,7 +177,12 @@ enum admission plans_choose(struct run *run, struct error *error)
             run->instance = plan->instance;
             return RUN_ADMITTED;
         }
-    return do_without(run, error);
+    const struct refusal *refusal = find_refusal(graph);
+    if (!refusal)
+        return do_without(run, error);
+    *error = refusal->error;
+    shapes_blame(graph, error);
+    return RUN_REFUSED;
 }
 
 // The graph was sound when it was loaded, so what an operator refuses now is the run's sizes.
@@ -139,12 +194,13 @@ void plans_on_planned(struct executor *executor, const msgpack_object *order)
     struct run *asker = graph->plan_asker;
     graph->is_planning = false;
     graph->plan_asker = NULL;
-    if (asker && map_get(order, "error")) {
-        struct error error;
+    struct error error = {.code = ERROR_NONE};
+    if (map_get(order, "error"))
         error_from_map(map_get(order, "error"), &error);
-        if (error.code == ERROR_INVALID_GRAPH)
-            error.code = ERROR_BAD_REQUEST;
+    if (error.code == ERROR_INVALID_GRAPH)
+        error.code = ERROR_BAD_REQUEST;
+    settle_sizes_asked(graph, &error);
+    if (asker && error.code != ERROR_NONE)
         runs_refuse_sizes(asker, &error);
-    }
     runs_review(executor);
 }

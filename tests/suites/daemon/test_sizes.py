@@ -157,9 +157,9 @@ def test_bad_sizes_without_end_leave_others_their_turn(new_rig):
     flooder = rig.client()
     adders = [Adder(flooder) for _ in range(3)]
     with flooder.channel() as one, flooder.channel() as other:
-        for _ in range(150):
+        for rows in range(4, 154):
             for adder, over in zip(adders, (flooder, one, other), strict=True):
-                adder.send((5, 3), over)
+                adder.send((rows, 3), over)
         Adder(rig.client()).check(rows=LATE)
         assert rig.status()["runs_failed"] < 100
         assert rig.status()["queued_loads"] <= len(adders)
