@@ -28,7 +28,7 @@ def prepare(connection, handle, **shapes):
 
 def test_precompiled_ranges_need_no_compile(alone, start_daemon):
     alone.write("models/sum.json", SUM)
-    alone.write("models/sum.json.options", "--shape b=1..40x3")
+    alone.write("models/sum.json.options", "--shape n=1..40 --shape b=1..40x3")
     alone.write("models/decoder.json", DECODER)
     alone.write("models/decoder.json.options", "--state 'present.*=past.*'")
     assert "plan 2 of" in alone("precompile", "models", "--cache-dir", "cache").out
@@ -40,6 +40,7 @@ def test_precompiled_ranges_need_no_compile(alone, start_daemon):
             handle = load(connection, path, cache_only=True)
             for rows in (1, 2, 37, 40):
                 assert prepare(connection, handle, a=[rows, 3], b=[rows, 3]) == [rows, 3]
+            assert prepare(connection, handle, a=[1, 3], b=[37, 3]) == [37, 3]
         path, state = alone.folder / "models/decoder.json", {"present.0": "past.0"}
         handle = load(connection, path, state=state, cache_only=True)
         for length in (1, 9):
