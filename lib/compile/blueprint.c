@@ -144,10 +144,29 @@ void blueprint_watch(struct blueprint *blueprint, bool is_on)
         blueprint->is_watching = is_on;
 }
 
+static void survey(struct blueprint *blueprint, const struct plan *plan)
+{
+    list_each (tensor, &blueprint->tensors)
+        (*tensor)->facts.packed_bytes = 0;
+    pack_survey(plan);
+}
+
+bool blueprint_is_unused(struct blueprint *blueprint, const struct plan *plan)
+{
+    bool has_large = false;
+    survey(blueprint, plan);
+    list_each (tensor, &blueprint->tensors) {
+        if ((*tensor)->facts.packed_bytes > 0)
+            return false;
+        has_large |= (*tensor)->is_live && is_large(*tensor);
+    }
+    return has_large;
+}
+
 source_list blueprint_add_spares(struct blueprint *blueprint, struct plan *plan)
 {
     source_list spares = {0};
-    pack_survey(plan);
+    survey(blueprint, plan);
     list_each (item, &blueprint->tensors) {
         const struct model_tensor *tensor = *item;
         const struct tensor_facts *facts = &tensor->facts;

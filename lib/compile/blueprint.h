@@ -18,6 +18,8 @@ int64_t blueprint_add_data(struct blueprint *blueprint, const void *data, int64_
 
 // While on, it notes which tensors are read, as by lowering. Accepts NULL.
 void blueprint_watch(struct blueprint *blueprint, bool is_on);
+// Whether there are large tensors, and the plan reads none of them.
+bool blueprint_is_unused(struct blueprint *blueprint, const struct plan *plan);
 // Gives the first plan a weight for each *spare*: a large tensor that later plans may need as it
 // is, since lowering read it or the plan holds only part of it.
 source_list blueprint_add_spares(struct blueprint *blueprint, struct plan *plan);

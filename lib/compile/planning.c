@@ -145,6 +145,19 @@ static bool plan_as_before(struct loading *load, const msgpack_object *wanted)
     return false;
 }
 
+static bool plan_near(struct loading *load, const msgpack_object *example)
+{
+    return plan_as_before(load, example) || plan_for(load, example);
+}
+
+// A first plan that reads no weight, as for an empty batch, would keep them all unpacked, beside
+// what later plans pack.
+static bool is_poor_start(const struct loading *load)
+{
+    struct blueprint *blueprint = load->request->blueprint;
+    return blueprint && !load->first && blueprint_is_unused(blueprint, &load->result->plan);
+}
+
 // Precompiling counts on each example's own plan.
 static bool choose_plan(struct loading *load)
 {
@@ -154,7 +167,11 @@ static bool choose_plan(struct loading *load)
         return false;
     bool may_differ =
         example && load->open_inputs.count && !request->pin && request->tune_seconds <= 0;
-    return (may_differ && plan_as_before(load, example)) || plan_for(load, example);
+    if (!may_differ)
+        return plan_for(load, example);
+    return plan_near(load, example) &&
+           (!is_poor_start(load) || (plan_for(load, NULL) && check_device_memory(load)) ||
+            plan_near(load, example));
 }
 
 bool make_plan(struct loading *load)

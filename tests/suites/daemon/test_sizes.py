@@ -87,14 +87,30 @@ def test_an_input_that_is_too_small_for_a_window_is_refused(client):
         Sized(client, document).run({"x": values(1, 1, 1)})
 
 
+def test_an_empty_example_holds_no_weight_twice(rig, client):
+    weight = values(128, 128)
+    constant = {"name": "w", "dtype": "float32", "shape": weight.shape, "data": weight.tobytes()}
+    document = {"inputs": [port("x", "n", 128)], "nodes": [node("MatMul", "x w", "y")]}
+    document |= {"constants": [constant], "outputs": ["y"]}
+    graph = Sized(client, document, example={"x": [0, 128]})
+    for x in (values(0, 128), values(1, 128)):
+        assert np.array_equal(graph.read(graph.run({"x": x})), x @ weight)
+    assert rig.status()["weight_bytes"] < 1.5 * weight.nbytes
+
+
 def test_only_what_is_ordered_behind_a_missing_plan_waits(new_rig):
     rig = new_rig()
     client = rig.client()
     adder, twin, scaler = Adder(client), Adder(client), Scaler(client)
     with client.channel() as waiting, client.channel() as free:
+        with refused("bad_request", 'input "b" of 3x4'):
+            twin.check(rows=(5, 3))
         with rig.holding("build") as until_building:
             first, behind = twin.send(LATER, waiting), scaler.send(2, 3, waiting)
             until_building()
+            # A repeat needs no helper, so it does not wait for the one that is at work.
+            with refused("bad_request", 'input "b" of 3x4'):
+                twin.check(rows=(5, 3))
             late = scaler.send(4, 5, waiting, deadline_ms=1)
             assert code_of(waiting.reply_to(late)) == "deadline_exceeded"
             assert code_of(client.reply_to(twin.send(LATER, deadline_ms=1))) == "deadline_exceeded"
