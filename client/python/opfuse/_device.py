@@ -40,7 +40,6 @@ class DeviceTensor:
 
     def _room_to_write(self, connection: Connection, size: int) -> dict[str, int]:
         """Its buffer and its bytes, which are at least `size`."""
-        self.shape = self.dtype = None
         handle = self._handle
         if handle is None or handle.connection is not connection or size > self._room:
             room = room_for(size, has_spare=self._used > 0)

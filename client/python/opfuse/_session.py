@@ -31,7 +31,11 @@ from ._state import State
 
 
 def _as_tuples(shapes: Shapes) -> dict[str, tuple[int, ...]]:
-    return {name: tuple(map(operator.index, shape)) for name, shape in shapes.items()}
+    tuples = {name: tuple(map(operator.index, shape)) for name, shape in shapes.items()}
+    for name, shape in tuples.items():
+        if any(abs(extent) >= 2**63 for extent in shape):  # which no request can carry
+            raise BadRequest(f"input '{name}' has a dimension of over 64 bits: {list(shape)}")
+    return tuples
 
 
 def _as_input(name: str, value: ArrayLike, dtype: str) -> Array:
@@ -54,13 +58,15 @@ def _check_on_device(name: str, tensor: DeviceTensor, dtype: str) -> None:
         raise BadRequest(f"input '{name}' must be {dtype}, not {tensor.dtype}")
 
 
-def _check_destinations(into: Mapping[str, DeviceTensor], feed: Mapping[str, Any]) -> None:
+def _clear_destinations(into: Mapping[str, DeviceTensor], feed: Mapping[str, Any]) -> None:
+    """First of all, so that however the run fails, an earlier result cannot pass for its own."""
     tensors = [*feed.values(), *into.values()]
     for name, tensor in into.items():
         if not isinstance(tensor, DeviceTensor):
             raise BadRequest(f"into['{name}'] must be an opfuse.DeviceTensor")
         if sum(other is tensor for other in tensors) > 1:
             raise BadRequest(f"output '{name}' may not share its device tensor within a run")
+        tensor.shape = tensor.dtype = None
 
 
 class Session:
@@ -232,11 +238,10 @@ class Session:
         return array
 
     def _checked_outputs(
-        self, names: Sequence[str] | None, into: Mapping[str, DeviceTensor], feed: Mapping[str, Any]
+        self, names: Sequence[str] | None, into: Mapping[str, DeviceTensor]
     ) -> tuple[str, ...]:
         if into:
             check_names("output", into, self._output_names)
-            _check_destinations(into, feed)
         if not names:
             every = self._model.output_names
             return tuple(name for name in every if name not in into) if into else every
@@ -274,13 +279,15 @@ class Session:
 
         The outputs that `into` names stay on the device instead.
         """
+        feed, dtypes, into = dict(input_feed), self._dtypes, into or {}
+        if into:
+            _clear_destinations(into, feed)
         if run_options is not None:
             raise BadRequest("run_options must be None; use priority and deadline_ms")
-        feed, dtypes, into = dict(input_feed), self._dtypes, into or {}
         for name, value in feed.items():
             if type(value) is not np.ndarray or value.dtype is not dtypes.get(name):
                 feed[name] = self._checked_input(name, value)
-        names = self._checked_outputs(output_names, into, feed)
+        names = self._checked_outputs(output_names, into)
         runner, options = self._runner, _runner.run_options(priority, deadline_ms)
         try:
             return runner.call(runner.run, self._call_for(feed, names, into), options)

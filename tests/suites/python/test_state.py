@@ -145,6 +145,10 @@ def test_device_tensors_chain_sessions_that_share_a_connection():
             second.run(None, {"x": tensor}, into={"y": tensor})
         first.close()
         assert_array_equal(second.run(["z"], {"x": tensor})[0], -2 * X)
+        with pytest.raises(opfuse.BadRequest, match="must be float32"):
+            second.run(None, {"x": X.astype(int)}, into={"y": tensor})
+        with pytest.raises(opfuse.StateLost):
+            second.run(None, {"x": tensor})
         before = own_connection(second)
         del tensor
         assert len(before["graphs"]) == 1
