@@ -4,6 +4,9 @@
 
 #include <inttypes.h>
 
+// A decoder has dozens of inputs, which would bury the cause.
+enum { MOST_BLAMED = 6 };
+
 static int64_t max_tensor_bytes(const struct run *run)
 {
     return run->session->executor->config.tensor_bytes;
@@ -89,14 +92,14 @@ bool shapes_gather(const struct run *run, struct error *error)
 bool shapes_blame(const struct installed_graph *graph, struct error *error)
 {
     const struct plan *plan = instance_plan(graph->first.instance);
-    const char *lead = "; the run has";
-    for (int i = 0; i < plan->inputs.count; i++) {
-        if (!plan->inputs.items[i].open_axes)
-            continue;
-        fail(error, error->code, "%s%s input \"%.200s\" of %s", error->message, lead,
-             plan->inputs.items[i].name, shape_text(&graph->shapes[i]).string);
-        lead = ",";
-    }
+    int count = 0;
+    for (int i = 0; i < plan->inputs.count; i++)
+        if (plan->inputs.items[i].open_axes && count++ < MOST_BLAMED)
+            fail(error, error->code, "%s%s input \"%.200s\" of %s", error->message,
+                 count == 1 ? "; the run has" : ",", plan->inputs.items[i].name,
+                 shape_text(&graph->shapes[i]).string);
+    if (count > MOST_BLAMED)
+        fail(error, error->code, "%s, and %d more", error->message, count - MOST_BLAMED);
     return false;
 }
 

@@ -260,3 +260,6 @@ def test_a_decoders_ports_fit_a_channel_and_may_move_at_every_run(client):
             result = graph.run(feeds, channel)
             for name, feed in zip(document["outputs"], feeds.values(), strict=True):
                 assert np.array_equal(graph.read(result, name), -feed)
+    inputs = {name: {"shape": [0, 3, 2**40, 8]} for name in feeds}
+    with refused("limit_exceeded", "and 58 more"):
+        client.call("run", graph=graph.graph, inputs=inputs, prepare=True)
