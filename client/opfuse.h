@@ -164,7 +164,7 @@ typedef struct opfuse_port {
     int64_t dims[OPFUSE_MAX_RANK];          /* -1 where each run gives its own */
     size_t bytes;                           /* 0 for an open port */
     const char *dim_names[OPFUSE_MAX_RANK]; /* of open dimensions, as in the file; else NULL */
-    int is_open;                            /* whether any of `dims` is -1 */
+    int is_open;                            /* whether each run gives its own shape */
 } opfuse_port;
 
 typedef struct opfuse_property {

@@ -15,10 +15,11 @@ static bool library_error(struct error *error)
 
 static struct array view_of(const opfuse_port *port, const opfuse_tensor *tensor)
 {
-    struct array array = {.shape.rank = (int)port->rank, .bytes = opfuse_tensor_data(tensor)};
+    size_t rank = port->rank;
+    const int64_t *dims = port->is_open ? opfuse_tensor_dims(tensor, &rank) : port->dims;
+    struct array array = {.shape.rank = (int)rank, .bytes = opfuse_tensor_data(tensor)};
     dtype_from_onnx(port->dtype, &array.dtype);
-    const int64_t *dims = port->is_open ? opfuse_tensor_dims(tensor, NULL) : port->dims;
-    memcpy(array.shape.dims, dims, port->rank * sizeof *dims);
+    memcpy(array.shape.dims, dims, rank * sizeof *dims);
     return array;
 }
 

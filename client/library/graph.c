@@ -14,12 +14,11 @@ static bool read_port(struct tree *tree, const msgpack_object *map, opfuse_port 
         return false;
     *port = (opfuse_port){.name = tree_text(tree, map, "name"),
                           .rank = (size_t)shape.rank,
-                          .bytes = (size_t)map_int(map, "bytes", 0)};
+                          .bytes = (size_t)map_int(map, "bytes", 0),
+                          .is_open = !map_get(map, "bytes")};
     memcpy(port->dims, shape.dims, sizeof port->dims);
     while (!dtype_from_onnx(port->dtype, &dtype) || dtype != wanted)
         port->dtype++;
-    for (size_t axis = 0; axis < port->rank; axis++)
-        port->is_open |= port->dims[axis] < 0;
     return true;
 }
 

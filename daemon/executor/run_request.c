@@ -80,7 +80,7 @@ static bool read_shape(struct run *run, struct placed_port *tensor, const msgpac
 static bool read_room(const struct run *run, struct placed_port *tensor,
                       const msgpack_object *place, struct error *error)
 {
-    if (tensor->port->port.open_axes && !run->only_prepares && !map_get(place, "bytes"))
+    if (run->graph->ports.are_open && !run->only_prepares && !map_get(place, "bytes"))
         return fail(error, ERROR_BAD_REQUEST, "\"bytes\" must be given, since its shape is open");
     return optional_int(place, "bytes", &tensor->bytes, error) &&
            (tensor->bytes >= 0 || fail(error, ERROR_BAD_REQUEST, "\"bytes\" is negative"));

@@ -1,5 +1,7 @@
 #include "daemon/helper/ports.h"
 
+#include "executable/executable.h"
+
 static void put_type(struct message *result, const struct plan_port *port)
 {
     put_string(result, "dtype", dtype_name(port->dtype));
@@ -15,7 +17,7 @@ static void put_type(struct message *result, const struct plan_port *port)
 }
 
 static void put_ports(struct message *result, const char *key, const struct plan_port *ports,
-                      int count)
+                      int count, bool are_open)
 {
     open_array(result, key);
     for (const struct plan_port *port = ports; count-- > 0; port++) {
@@ -24,7 +26,7 @@ static void put_ports(struct message *result, const char *key, const struct plan
         open_map(result, NULL);
         put_string(result, "name", port->name);
         put_type(result, port);
-        if (!port->open_axes)
+        if (!port->open_axes && !are_open)
             put_int(result, "bytes", port->bytes);
         close_nested(result);
     }
@@ -53,7 +55,8 @@ static void put_state(struct message *result, const struct plan *plan)
 
 void describe_ports(struct message *result, const struct plan *plan)
 {
-    put_ports(result, "inputs", plan->inputs.items, plan->inputs.count);
-    put_ports(result, "outputs", plan->outputs.items, plan->outputs.count);
+    put_ports(result, "inputs", plan->inputs.items, plan->inputs.count, false);
+    // Even a scalar may have another rank at other sizes, as after a Squeeze.
+    put_ports(result, "outputs", plan->outputs.items, plan->outputs.count, plan_is_open(plan));
     put_state(result, plan);
 }

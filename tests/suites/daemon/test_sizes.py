@@ -29,6 +29,15 @@ def test_runs_give_sizes_and_replies_give_shapes(client):
     client.call("run", graph=adder.graph, inputs=empty, outputs={"y": {"bytes": 0}})
 
 
+def test_a_scalar_output_is_open_since_its_rank_may_change(client):
+    document = {"inputs": [port("x", "n")], "nodes": [node("Squeeze", "x", "y")], "outputs": ["y"]}
+    graph = Sized(client, document, example={"x": [1]})
+    assert graph.loaded["outputs"] == [{"name": "y", "dtype": "float32", "shape": []}]
+    with refused("bad_request", '"bytes" must be given'):
+        graph.run({"x": values(1)}, outputs={"y": graph.place("y")})
+    assert graph.run({"x": values(0)})["shapes"] == {"y": [0]}
+
+
 def test_too_small_and_prepare_tell_the_shapes_and_run_nothing(rig, client):
     adder = Adder(client)
     before, launches = rig.status(), len(rig.driver.calls("launch"))
