@@ -2,7 +2,9 @@
 
 import contextlib
 import itertools
+import json
 import os
+import re
 import statistics
 from functools import partial
 from pathlib import Path
@@ -58,15 +60,21 @@ def weights_once(setting):
         results = job(session)
         held = max(session.status()["weight_bytes"], weights_in_memory(daemon.process.pid))
     error = error_of(results, job(peers.onnx_runtime_session(path)))
-    yield row("weights_once", "MB", [held / 1e6], 1.1, error, "file", [path.stat().st_size / 1e6])
+    config = json.loads(path.with_name("config.json").read_text())
+    # The file has the table of words twice: as the embedding, and transposed as the head.
+    distinct = path.stat().st_size - 4 * config["vocab_size"] * config["hidden_size"]
+    yield row("weights_once", "MB", [held / 1e6], 1.1, error, "one copy", [distinct / 1e6])
 
 
 def megabytes(pid):
-    """Of a process and its descendants, with each page counted once."""
+    """Of a process and its descendants, with each page counted once.
+
+    Mapped files are left out, since their share moves as other programs come and go.
+    """
     total = 0
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a helper may end
-        words = Path(f"/proc/{pid}/smaps_rollup").read_text().split()
-        total = int(words[words.index("Pss:") + 1]) * 1024 / 1e6 if words else 0
+        text = Path(f"/proc/{pid}/smaps_rollup").read_text()
+        total = sum(map(int, re.findall(r"Pss_(?:Anon|Shmem): +(\d+)", text))) * 1024 / 1e6
     return total + sum(map(megabytes, children(pid)))
 
 
