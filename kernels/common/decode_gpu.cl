@@ -11,7 +11,8 @@ struct OWN(running) {
     vec sum;
 };
 
-INLINE void OWN(score_key)(PARAMS, local const vec *queries, local float *scores, int batch, int key)
+INLINE void OWN(score_key)(PARAMS, local const vec *queries, local float *scores, int batch,
+                           int key)
 {
     vec sums[GROUP_ROWS];
     UNROLL for (int r = 0; r < GROUP_ROWS; r++)

@@ -1,5 +1,6 @@
 // A 1x1 convolution and the depthwise one after it, for one panel of channels and a band of output
-// rows. What passes between them lives in a ring of RING_ROWS rows, filled FILL_STEP pixels at a time.
+// rows. What passes between them lives in a ring of RING_ROWS rows, filled FILL_STEP pixels at a
+// time.
 
 INLINE void OWN(fill_ring)(PARAMS, vec *ring, int image, int first_pixel, int panel,
                            lookahead *ahead)

@@ -16,7 +16,7 @@ typedef ROW_SPACE const float *OWN(row_pointer);
 // Memory that a later tile will need, fetched a little at a time behind the arithmetic.
 typedef struct {
     size_t address;
-    int step, most; // bytes for each row of a panel. The second is a constant, and 0 for no fetching
+    int step, most; // bytes for each row of a panel. The second is a constant; 0 fetches nothing
 } OWN(lookahead);
 
 INLINE void OWN(fetch_ahead)(lookahead *ahead, int rows)

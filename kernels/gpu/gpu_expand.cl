@@ -18,7 +18,8 @@ INLINE void OWN(activate)(PARAMS, local float4 *region, struct patch patch, int 
 }
 
 INLINE float4 OWN(convolve)(PARAMS, local const float4 *region,
-                            const float4 taps[KERNEL_H * KERNEL_W], struct patch patch, int y, int x)
+                            const float4 taps[KERNEL_H * KERNEL_W], struct patch patch, int y,
+                            int x)
 {
     const int top = y * STRIDE_H - PAD_H - patch.top, left = x * STRIDE_W - PAD_W - patch.left;
     float4 sum = 0.0f;
