@@ -74,7 +74,7 @@ def sources_of_every_family(probe, target):
 
 def twin(source):
     """The same kernel, as if it had another digest."""
-    return re.sub(r"(name##_|#define KERNEL_NAME )", r"\1twin", source)
+    return re.sub(r"(OWN\(name\) name##_|#define KERNEL_NAME )", r"\1twin", source)
 
 
 @pytest.mark.parametrize("target", [*TARGETS, "intel-xe"])
