@@ -189,8 +189,9 @@ static void add_value(struct search *search, struct axis *axis, int64_t value)
 static void list_ordinary(struct search *search, struct axis *axis, bool has_cache)
 {
     static const struct range ranges[] = {
-        [ROLE_BATCH] = {1, 8},           [ROLE_LENGTH] = {2, 512}, [ROLE_SIDE] = {128, 2048},
-        [ROLE_SAMPLES] = {8000, 512000}, [ROLE_CACHE] = {1, 0},    [ROLE_CONTEXT] = {1, 0}};
+        [ROLE_BATCH] = {1, 8},     [ROLE_IMAGES] = {1, 8},          [ROLE_LENGTH] = {2, 512},
+        [ROLE_SIDE] = {128, 2048}, [ROLE_SAMPLES] = {8000, 512000}, [ROLE_CACHE] = {1, 0},
+        [ROLE_CONTEXT] = {1, 0}};
     enum dimension_role role = axis->symbol->dimension.role;
     add_value(search, axis, axis->symbol->example);
     if (!symbol_size(axis->symbol).open)
@@ -273,7 +274,8 @@ static bool find_model(struct search *search)
     take_model(search, model);
     list_each (axis, &search->axes) {
         const struct dimension *dimension = &axis->symbol->dimension;
-        if (dimension->role == ROLE_BATCH && dimension->example == 1)
+        if ((dimension->role == ROLE_BATCH || dimension->role == ROLE_IMAGES) &&
+            dimension->example == 1)
             search->shapes[dimension->input].dims[dimension->axis] = ordinary_size(ROLE_BATCH);
     }
     request.example = example_of(&search->memory, search);

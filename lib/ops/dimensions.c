@@ -82,15 +82,14 @@ static enum dimension_role role_of(const struct document *document, const struct
     bool has_named_batch = false;
     for (int other = 0; other < input->shape.rank; other++)
         has_named_batch |= is_called_batch(input, other);
+    bool has_sides = input->shape.rank == 4 && __builtin_popcount(input->port.open_axes >> 1) > 1;
     if (has_named_batch ? is_called_batch(input, axis) : axis == 0 && input->shape.rank > 1)
-        return ROLE_BATCH;
+        return has_sides ? ROLE_IMAGES : ROLE_BATCH;
     if (is_context(document, input, axis))
         return ROLE_CONTEXT;
     if (is_sound(document, input, axis))
         return ROLE_SAMPLES;
-    return input->shape.rank == 4 && __builtin_popcount(input->port.open_axes >> 1) > 1
-               ? ROLE_SIDE
-               : ROLE_LENGTH;
+    return has_sides ? ROLE_SIDE : ROLE_LENGTH;
 }
 
 // The first open axis of that name on an earlier input. Exporters give one name to a height and a

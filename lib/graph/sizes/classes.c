@@ -10,7 +10,7 @@ enum { FIRST_RANGE = 4096, FIRST_SAMPLES = 1 << 20, RANGE_RATIO = 16, FIRST_VOLU
 int64_t ordinary_size(enum dimension_role role)
 {
     static const int64_t sizes[] = {
-        [ROLE_BATCH] = 4,       [ROLE_LENGTH] = 64, [ROLE_SIDE] = 512,
+        [ROLE_BATCH] = 4,       [ROLE_IMAGES] = 1,  [ROLE_LENGTH] = 64,  [ROLE_SIDE] = 512,
         [ROLE_SAMPLES] = 64000, [ROLE_CACHE] = 128, [ROLE_CONTEXT] = 192};
     return sizes[role];
 }
@@ -21,9 +21,10 @@ static bool is_attended(enum dimension_role role)
     return role == ROLE_CACHE || role == ROLE_CONTEXT;
 }
 
+// A single image has as many rows as a batch of smaller ones.
 bool is_special_size(enum dimension_role role, int64_t size)
 {
-    return size == 0 || (size == 1 && !is_attended(role));
+    return size == 0 || (size == 1 && !is_attended(role) && role != ROLE_IMAGES);
 }
 
 static bool is_free(const struct symbol *symbol)
@@ -60,6 +61,11 @@ static bool counts_in_volume(const struct symbol *symbol)
     return is_free(symbol) && !is_attended(symbol->dimension.role);
 }
 
+static bool is_scaled(const struct symbol *symbol)
+{
+    return counts_in_volume(symbol) && symbol->dimension.role != ROLE_IMAGES;
+}
+
 void decide_volume(struct sizes *sizes, int ratio)
 {
     struct size volume = SIZE(1);
@@ -70,7 +76,7 @@ void decide_volume(struct sizes *sizes, int ratio)
         if (counts_in_volume(symbol)) {
             volume = size_mul(volume, symbol->self);
             typical *= (double)ordinary_size(symbol->dimension.role);
-            count++;
+            count += is_scaled(symbol);
         }
     }
     // The product of many dimensions is no tensor's size.
@@ -83,7 +89,7 @@ void decide_volume(struct sizes *sizes, int ratio)
     double scale = pow(0.75 * (double)most / typical, 1.0 / count);
     list_each (symbol, &sizes->symbols) {
         struct dimension *dimension = &(*symbol)->dimension;
-        if (counts_in_volume(*symbol))
+        if (is_scaled(*symbol))
             dimension->typical = max64(llround(scale * (double)ordinary_size(dimension->role)), 2);
     }
     sizes->typical_version++;

@@ -17,6 +17,7 @@ struct range {
 // Guessed from the document. It bears on speed, and on which sizes are ordinary.
 enum dimension_role {
     ROLE_BATCH,
+    ROLE_IMAGES, // a batch of images with open sides
     ROLE_LENGTH,
     ROLE_SIDE,    // of an image
     ROLE_SAMPLES, // of a sound
