@@ -9,9 +9,9 @@
 
 // Under AddressSanitizer each allocation is its own block, so that overruns are seen.
 #ifdef __SANITIZE_ADDRESS__
-enum { BLOCK_BYTES = 0 };
+enum { FIRST_BYTES = 0, BLOCK_BYTES = 0 };
 #else
-enum { BLOCK_BYTES = 64 * 1024 };
+enum { FIRST_BYTES = 2048, BLOCK_BYTES = 64 * 1024 };
 #endif
 
 struct arena_block {
@@ -25,10 +25,12 @@ void out_of_memory(void)
     _exit(EXIT_OUT_OF_MEMORY);
 }
 
+// Blocks start small, since each is cleared and most scratch arenas hold little.
 static struct arena_block *add_block(struct arena *arena, size_t needed)
 {
     bool alone = needed > BLOCK_BYTES / 4;
-    size_t size = alone ? needed : BLOCK_BYTES;
+    size_t next = FIRST_BYTES + needed + arena->total_bytes;
+    size_t size = alone ? needed : next < BLOCK_BYTES ? next : BLOCK_BYTES;
     struct arena_block *block = calloc(1, sizeof *block + size);
     if (!block)
         out_of_memory();

@@ -11,6 +11,8 @@
 
 #include <inttypes.h>
 
+enum { SMALL_ELEMENTS = 64 };
+
 static struct array (*const evaluators[PRIM_SIZE + 1])(const struct node *,
                                                        const struct array *) = {
     [PRIM_LITERAL] = host_literal, [PRIM_IOTA] = host_iota,       [PRIM_POINTWISE] = host_pointwise,
@@ -179,9 +181,20 @@ static int64_t peak_bytes(const struct folder *folder, enum dtype dtype, int64_t
     return max64(peak, live + bytes_to_convert(&last->footprint, typical_count(last->node), dtype));
 }
 
+static bool is_all_small(const struct folder *folder)
+{
+    list_each (task, &folder->order)
+        if (typical_count((*task)->node) > SMALL_ELEMENTS)
+            return false;
+    return true;
+}
+
 static bool check_memory(const struct folder *folder, const struct node *node, enum dtype dtype,
                          int64_t held_bytes)
 {
+    // Lowering folds thousands of scalars, and asking for the limit is a system call.
+    if (is_all_small(folder))
+        return true;
     int64_t limit = process_memory();
     if (limit == INT64_MAX)
         return true;
@@ -210,8 +223,7 @@ static void keep(struct graph *graph, struct node *node, const struct array *val
 // request would walk the whole chain again.
 static bool is_worth_keeping(const struct task *task)
 {
-    enum { MOST_ELEMENTS = 64 };
-    return task->input_count && typical_count(task->node) <= MOST_ELEMENTS &&
+    return task->input_count && typical_count(task->node) <= SMALL_ELEMENTS &&
            task->value.dtype == task->node->dtype;
 }
 
