@@ -67,7 +67,8 @@ INLINE void OWN(multiply_once)(vec sums[M0][N0], const row_pointer *rows, long a
 }
 
 // A tile of a row or two has too few sums to hide a multiply-add's latency, and its panel sets its
-// width. So it keeps CHAINS sets of them, which take turns along the depth.
+// width. So it keeps CHAINS sets of them, each for its own stretch of the depth. Memory also gives
+// a core several streams a fifth faster than one.
 #define CHAINS (M0 > 2 || M0 * N0 > 6 ? 1 : M0 * N0 > 3 ? 2 : 4)
 
 // Returns the depth that it has covered.
@@ -77,16 +78,18 @@ INLINE long OWN(multiply_in_chains)(vec sums[M0][N0], const row_pointer *rows, i
     vec chains[CHAINS][M0][N0];
     UNROLL for (int i = 1; i < CHAINS; i++)
         clear_tile(chains[i]);
-    long k = 0;
-    NO_UNROLL for (; k + CHAINS <= depth; k += CHAINS) {
+    long stretch = (uint)depth / CHAINS;
+    NO_UNROLL for (long k = 0; k < stretch; k++) {
         fetch_ahead(ahead, CHAINS);
-        UNROLL for (int i = 0; i < CHAINS; i++)
-            multiply_once(i ? chains[i] : sums, rows, (k + i) * step, panel + (k + i) * PANEL_WIDTH);
+        UNROLL for (int i = 0; i < CHAINS; i++) {
+            long at = k + i * stretch;
+            multiply_once(i ? chains[i] : sums, rows, at * step, panel + at * PANEL_WIDTH);
+        }
     }
     UNROLL for (int i = 1; i < CHAINS; i++)
         UNROLL for (int j = 0; j < M0 * N0; j++)
             sums[j / N0][j % N0] += chains[i][j / N0][j % N0];
-    return k;
+    return stretch * CHAINS;
 }
 
 // sums[m] += rows[m][k * step] * (row k of the panel), for each k below depth.
