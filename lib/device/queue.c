@@ -49,7 +49,6 @@ struct dispatch *dispatch_create(struct program *program, const char *name, int 
         out_of_memory();
     dispatch->device = program->device;
     dispatch->clone_count = (int)max64(1, program->device->pool_size);
-    dispatch->code = pocl_hold_code(&program->device->target, name);
     dispatch->group_size = (size_t)group_size;
     dispatch->parameters = (struct parameter *)(dispatch + 1);
     dispatch->last_parameter = (cl_uint)parameters;
@@ -66,6 +65,11 @@ struct dispatch *dispatch_create(struct program *program, const char *name, int 
         return dispatch;
     dispatch_release(dispatch);
     return NULL;
+}
+
+void dispatch_hold_code(struct dispatch *dispatch, const char *name)
+{
+    dispatch->code = pocl_hold_code(&dispatch->device->target, name);
 }
 
 static void forget_times(struct dispatch *dispatch)

@@ -8,6 +8,8 @@
 // which is the number of the first work-group. With `sizes`, the one before that is so many ints.
 struct dispatch *dispatch_create(struct program *program, const char *name, int group_size,
                                  int parameters, int sizes, struct error *error);
+// Keeps the kernel's code mapped while this dispatch lives, which serves its other dispatches too.
+void dispatch_hold_code(struct dispatch *dispatch, const char *name);
 // Accepts NULL.
 void dispatch_release(struct dispatch *dispatch);
 

@@ -229,6 +229,11 @@ struct size polynomial_sum(struct size a, int64_t factor, struct size b)
 {
     if (!a.open && !b.open)
         return SIZE(saturating_add(a.literal, saturating_mul(factor, b.literal)));
+    // Strides and counts are mostly built by adding 0 and multiplying by 1.
+    if (factor == 0 || size_is(b, 0))
+        return a;
+    if (factor == 1 && size_is(a, 0))
+        return b;
     struct sizes *sizes = sizes_of(a, b);
     add_terms(sizes, a, 1);
     add_terms(sizes, b, factor);
