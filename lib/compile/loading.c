@@ -17,7 +17,10 @@ bool check_device_memory(const struct loading *load)
     struct compile_result *result = load->result;
     const struct plan *plan = &result->plan;
     result->weight_bytes = plan->weight_bytes;
-    result->private_bytes = plan->arena_bytes + staging_bytes(plan);
+    // Ordinary sizes, and those of precompiling, may be far larger than any run's.
+    bool will_run = !plan_is_open(plan) || (load->request->lower.example && !load->request->pin);
+    int64_t arena = will_run ? plan->arena_bytes : 0, staging = will_run ? staging_bytes(plan) : 0;
+    result->private_bytes = arena + staging;
     int64_t total = result->weight_bytes + result->private_bytes;
     const char *largest = "the device's largest buffer";
     list_each (bytes, &plan->weights)
@@ -25,7 +28,6 @@ bool check_device_memory(const struct loading *load)
             return false;
     return within(load, "on the device", total, "the limit", load->request->max_device_bytes) &&
            within(load, "on the device", total, "its memory", target->global_bytes) &&
-           within(load, "of temporaries", plan->arena_bytes, largest, target->max_buffer_bytes) &&
-           within(load, "of inputs and outputs", staging_bytes(plan), largest,
-                  target->max_buffer_bytes);
+           within(load, "of temporaries", arena, largest, target->max_buffer_bytes) &&
+           within(load, "of inputs and outputs", staging, largest, target->max_buffer_bytes);
 }

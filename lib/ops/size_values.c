@@ -8,6 +8,7 @@
 #include "graph/sizes/conditions.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum { MOST_ELEMENTS = 64, MOST_DEPTH = 64, LARGEST_REMAINDER = 256 };
 // Within these a float holds a ratio exactly, and rounding a quotient does not carry it past a
@@ -353,12 +354,20 @@ static struct node *joined_like(struct graph *graph, const struct node *model,
     return ir_reshape(graph, ir_concat(graph, parts.items, parts.count, 0), model->shape);
 }
 
-// A float is left alone where it could be a zero with a sign.
+// A kernel gets its sizes as ints, and a float's zero could have a sign. Either answer is right at
+// every size, so the example needs no condition.
+static bool suits_a_kernel(struct size size, enum dtype dtype)
+{
+    if (size.open && llabs(size_example(size)) > INT32_MAX)
+        return false;
+    return !dtype_is_float(dtype) || size_least(size) >= 1;
+}
+
 struct node *as_joined_sizes(struct graph *graph, struct node *node)
 {
     const struct size *sizes = evaluate(graph, node, false);
     for (int64_t at = 0; sizes && at < typical_count(node); at++)
-        if (dtype_is_float(node->dtype) && size_least(sizes[at]) < 1)
+        if (!suits_a_kernel(sizes[at], node->dtype))
             return node;
     return sizes ? joined_like(graph, node, sizes) : node;
 }

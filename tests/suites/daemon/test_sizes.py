@@ -190,6 +190,16 @@ def test_bad_sizes_without_end_leave_others_their_turn(new_rig):
         assert rig.status()["queued_loads"] <= len(adders)
 
 
+def test_ordinary_sizes_need_not_fit_the_limits(new_rig):
+    image = {"name": "x", "dtype": "float32", "shape": [1, 8, "height", "width"]}
+    nodes = [{"op": "Softmax", "inputs": ["x"], "outputs": ["p"], "attrs": {"axis": 1}}]
+    nodes += [{"op": "MatMul", "inputs": ["p", "x"], "outputs": ["y"]}]
+    rig = new_rig("[connection]\ndevice_bytes = 2M\n")
+    small = Sized(rig.client(), {"inputs": [image], "nodes": nodes, "outputs": ["y"]})
+    result = small.run({"x": np.ones((1, 8, 4, 4), np.float32)})
+    assert np.array_equal(small.read(result, "y"), np.full((1, 8, 4, 4), 0.5))
+
+
 def test_temporaries_grow_within_the_limits_and_shrink_when_idle(new_rig):
     rig = new_rig("[executor]\nshrink_ms = 200\n[connection]\ndevice_bytes = 6M\n")
     outer = Sized(rig.client(), OUTER, room=1 << 16, example={"x": [1000, 1]})

@@ -45,3 +45,9 @@ def test_arithmetic_on_sizes_takes_no_launch(plans):
     nodes += [node("Mul", "x share", "a"), node("Mul", "z share", "b")]
     (plan,) = plans(graph([port("x", ["n"]), port("z", [3])], nodes, "a b"))
     assert len(plan["launches"]) == 2
+
+
+def test_a_value_of_sizes_may_pass_32_bits(plans):
+    nodes = [node("Size", "x", "count"), node("Mul", "count count", "y")]
+    (plan,) = plans(graph([port("x", ["n", 1000])], nodes), "--open", "--shape", "n=1000")
+    assert plan["launches"]
