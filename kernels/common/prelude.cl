@@ -3,7 +3,8 @@
 #define INLINE static inline __attribute__((always_inline))
 
 #define DIV(x, name) name##_INTO(x)
-#define MOD(x, name) ((uint)(x) - name##_INTO(x) * name)
+#define MOD(x, name) name##_REST(x)
+
 // A vector of width 1 is a scalar.
 #define VEC(type, width) PASTE(type, width)
 // Pasted directly, since a driver may define the built-ins' own names as macros.

@@ -43,7 +43,7 @@ KERNEL
         uint row = min(first_row + i, ROWS - 1);
         uint line = IS_ONE_LINE ? 0 : DIV(row, OUT_W);
         int image = DIV(line, OUT_H), top = (int)MOD(line, OUT_H) * STRIDE_H - PAD_H;
-        int left = (int)(row - line * OUT_W) * STRIDE_W - PAD_W;
+        int left = (int)(IS_ONE_LINE ? row : MOD(row, OUT_W)) * STRIDE_W - PAD_W;
         NO_UNROLL for (uint tap = 0; tap < TAPS; tap++) {
             int y = top + (int)(tap % KERNEL_H) * DILATION_H;
             int x = left + (int)(tap / KERNEL_H) * DILATION_W;

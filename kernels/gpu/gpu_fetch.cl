@@ -14,7 +14,7 @@ INLINE struct tile OWN(tile_of)(PARAMS, uint group)
     const struct tile tile = {
         .group = group,
         .batch = BATCHES == 1 ? 0 : DIV(line, TILES_M),
-        .m = (BATCHES == 1 ? line : MOD(line, TILES_M)) * TILE_M,
+        .m = MOD(line, TILES_M) * TILE_M, // even for one batch, so that the compiler knows a bound
         .n = MOD(number, TILES_N) * TILE_N,
     };
     return tile;

@@ -19,7 +19,7 @@ INLINE struct row OWN(row_at)(PARAMS, uint batch, uint first_m, uint place)
         .image = IS_ONE_IMAGE ? batch / GROUPS : DIV(line, OUT_H),
         .group = batch % GROUPS,
         .y = (int)(IS_ONE_IMAGE ? line : MOD(line, OUT_H)) * STRIDE_H - PAD_H,
-        .x = (int)(m - line * OUT_W) * STRIDE_W - PAD_W,
+        .x = (int)(IS_ONE_LINE ? m : MOD(m, OUT_W)) * STRIDE_W - PAD_W,
     };
     return row;
 }

@@ -17,7 +17,7 @@ KERNEL_ATTRIBUTES KERNEL
     UNROLL for (int m = 0; m < M0; m++) {
         uint row = min(first_row + m, ROWS - 1), line = IS_ONE_LINE ? 0 : DIV(row, OUT_W);
         pixel corner = {part, DIV(line, OUT_H), (int)MOD(line, OUT_H) * STRIDE_H - PAD_H,
-                        (int)(row - line * OUT_W) * STRIDE_W - PAD_W};
+                        (int)(IS_ONE_LINE ? row : MOD(row, OUT_W)) * STRIDE_W - PAD_W};
         corners[m] = corner;
         sums[m] = 0.0f;
     }

@@ -167,11 +167,7 @@ static const char *division_text(struct emitter *emitter, const struct atom *ato
     const char *dividend = index_text(emitter, atom->dividend);
     if (atom->kind == ATOM_QUOTIENT)
         return quotient_source(emitter->writer, dividend, atom->divisor);
-    if (!atom->divisor.open)
-        return emit_format(emitter, "(uint)(%s) %% %" PRId64 "u", dividend, atom->divisor.literal);
-    const char *quotient = quotient_source(emitter->writer, dividend, atom->divisor);
-    return emit_format(emitter, "%s - %s * %s", dividend, quotient,
-                       size_source(emitter->writer, atom->divisor));
+    return remainder_source(emitter->writer, dividend, atom->divisor);
 }
 
 // Unsigned division by a constant needs no correction for a sign.

@@ -57,6 +57,16 @@ const char *quotient_source(struct writer *writer, const char *dividend, struct 
                         size_source(writer, size_div(INT32_MAX, divisor)));
 }
 
+// Only a true remainder tells the compiler its bound, by which it shortens what follows.
+const char *remainder_source(struct writer *writer, const char *dividend, struct size divisor)
+{
+    if (!divisor.open)
+        return arena_printf(writer->arena, "(uint)(%s) %% %" PRId64 "u", dividend, divisor.literal);
+    const char *quotient = quotient_source(writer, dividend, divisor);
+    return arena_printf(writer->arena, "(%s) - %s * %s", dividend, quotient,
+                        size_source(writer, divisor));
+}
+
 static bool names_size(const struct text *text, int number)
 {
     for (const char *at = text_string(text); (at = strstr(at, "size")); at++)

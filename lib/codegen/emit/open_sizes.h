@@ -10,6 +10,8 @@ const char *size_as_long(struct writer *writer, struct size size);
 // The uint quotient of an expression that is below 2^31 and not negative. `dividend` may be
 // repeated.
 const char *quotient_source(struct writer *writer, const char *dividend, struct size divisor);
+// The remainder, which needs brackets.
+const char *remainder_source(struct writer *writer, const char *dividend, struct size divisor);
 
 // Drops the parameters that only discarded text has named.
 void keep_used_sizes(struct writer *writer);

@@ -25,6 +25,8 @@ void writer_define_divisor(struct writer *writer, const char *name, struct size 
     writer_define(writer, name, value);
     writer_define_text(writer, arena_printf(writer->arena, "%s_INTO(x)", name),
                        arena_printf(writer->arena, "(%s)", quotient_source(writer, "x", value)));
+    writer_define_text(writer, arena_printf(writer->arena, "%s_REST(x)", name),
+                       arena_printf(writer->arena, "(%s)", remainder_source(writer, "x", value)));
 }
 
 void writer_define_text(struct writer *writer, const char *name, const char *text)
