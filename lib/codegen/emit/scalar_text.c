@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "graph/scalar.h"
+
 extern const char skeleton_helpers[];
 
 // In a pattern, #0 to #2 are the operands, @ is their type, ~ the integer of that size, and $ their
@@ -197,10 +199,37 @@ static const char *own_pattern(const struct writer *writer, enum scalar_op op)
     return writer->target->kind == TARGET_CPU ? operations[op].cpu_single : NULL;
 }
 
+// With AVX-512, PoCL 3.1's library gets vectors of doubles wrong: pow misses by 2^99, and fmod
+// never returns.
+static bool needs_single_lanes(const struct writer *writer, enum scalar_op op, enum dtype dtype)
+{
+    bool is_library_call = (op >= SCALAR_EXP && op <= SCALAR_SIGMOID && op != SCALAR_SQRT) ||
+                           op == SCALAR_REM || op == SCALAR_POW;
+    return is_library_call && dtype == DTYPE_F64 && writer->target->kind == TARGET_CPU;
+}
+
+static const char *lane_by_lane(struct writer *writer, enum scalar_op op, int width,
+                                const char *const *operands)
+{
+    struct text text = {.arena = writer->arena};
+    text_printf(&text, "(double%d)(", width);
+    for (int lane = 0; lane < width; lane++) {
+        const char *lanes[3];
+        for (int i = 0; i < scalar_op_arity(op); i++)
+            lanes[i] =
+                arena_printf(writer->arena, "((double%d)(%s)).s%x", width, operands[i], lane);
+        text_printf(&text, "%s%s", fill(writer, operations[op].real, "double", 1, lanes),
+                    lane + 1 < width ? ", " : ")");
+    }
+    return text_string(&text);
+}
+
 const char *operation_text(struct writer *writer, enum scalar_op op, enum dtype dtype, int width,
                            const char *const *operands)
 {
     const struct patterns *patterns = &operations[op];
+    if (width > 1 && needs_single_lanes(writer, op, dtype))
+        return lane_by_lane(writer, op, width, operands);
     if (dtype_is_float(dtype)) {
         const char *own = dtype == DTYPE_F64 ? NULL : own_pattern(writer, op);
         return fill(writer, own ? own : patterns->real, register_type(dtype), width, operands);
