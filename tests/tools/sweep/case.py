@@ -225,6 +225,8 @@ class Builder:
         dtype = next(x.dtype for x in inputs[op == "Where" :] if isinstance(x, Tensor))
         inputs = [self._operand(x, dtype) for x in inputs]
         values, errors = [x and x.value for x in inputs], [x.error if x else 0 for x in inputs]
+        if op == "ReduceProd" and tolerance.may_overflow(*values, **attrs):
+            raise Unfit
         results = reference.apply(op, values, attrs)
         with np.errstate(all="ignore"):
             carried = tolerance.carried_errors(op, values, errors, attrs, results, self.rng)

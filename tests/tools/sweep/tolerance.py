@@ -33,6 +33,13 @@ def is_short(value):
     return scale_of(value) < 256 and not np.any(value * 256 % 1)
 
 
+def may_overflow(x, *axes, **attrs):
+    """Whether some order of a product's factors passes a single's range, though the whole fits."""
+    with np.errstate(over="ignore"):
+        (largest,) = reference.apply("ReduceProd", [np.maximum(np.abs(x), 1), *axes], attrs)
+    return scale_of(largest) > float(np.finfo(np.float32).max)
+
+
 def storage_error(value, error, half):
     """What keeping a float tensor in memory may add."""
     if not error and np.array_equal(value, value.astype(np.float16 if half else np.float32)):
