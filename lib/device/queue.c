@@ -15,11 +15,12 @@ struct clone {
 };
 
 struct parameter {
-    const void *value; // in one of the following, or the dispatch's sizes
-    size_t size;
-    cl_mem memory;
-    uint64_t number; // an offset, or the buffer's serial
+    union {
+        uint64_t words[2]; // an offset; or a buffer and its serial, since handles are used again
+        cl_int sizes[4];
+    } value;
     uint64_t change; // the last to it, or 0 until it is set
+    size_t size;
 };
 
 struct dispatch {
@@ -30,8 +31,7 @@ struct dispatch {
     size_t group_size;
     struct parameter *parameters;
     cl_uint last_parameter;
-    cl_int *sizes;
-    int size_count;
+
     uint64_t changes;
     double group_ns; // on a thread pool
     // Of the last timed launch: an event, or on a thread pool, the host's clock.
@@ -40,11 +40,10 @@ struct dispatch {
 };
 
 struct dispatch *dispatch_create(struct program *program, const char *name, int group_size,
-                                 int parameters, int sizes, struct error *error)
+                                 int parameters, struct error *error)
 {
     size_t parameter_bytes = (size_t)parameters * sizeof(struct parameter);
-    struct dispatch *dispatch =
-        calloc(1, sizeof *dispatch + parameter_bytes + (size_t)sizes * sizeof(cl_int));
+    struct dispatch *dispatch = calloc(1, sizeof *dispatch + parameter_bytes);
     if (!dispatch)
         out_of_memory();
     dispatch->device = program->device;
@@ -52,8 +51,7 @@ struct dispatch *dispatch_create(struct program *program, const char *name, int 
     dispatch->group_size = (size_t)group_size;
     dispatch->parameters = (struct parameter *)(dispatch + 1);
     dispatch->last_parameter = (cl_uint)parameters;
-    dispatch->sizes = (cl_int *)(dispatch->parameters + parameters);
-    dispatch->size_count = sizes;
+
     cl_int status = CL_SUCCESS;
     for (int i = 0; status == CL_SUCCESS && i < dispatch->clone_count; i++) {
         cl_kernel kernel = clCreateKernel(program->handle, name, &status);
@@ -92,34 +90,37 @@ void dispatch_release(struct dispatch *dispatch)
     free(dispatch);
 }
 
-void dispatch_set_buffer(struct dispatch *dispatch, int index, const struct buffer *buffer)
+static void set_parameter(struct dispatch *dispatch, int index, struct parameter parameter)
 {
     struct parameter *own = &dispatch->parameters[index];
-    if (own->memory != buffer->memory || own->number != buffer->serial)
-        *own = (struct parameter){&own->memory, sizeof(cl_mem), buffer->memory, buffer->serial,
-                                  ++dispatch->changes};
+    if (own->change && own->value.words[0] == parameter.value.words[0] &&
+        own->value.words[1] == parameter.value.words[1])
+        return;
+    *own = parameter;
+    own->change = ++dispatch->changes;
+}
+
+void dispatch_set_buffer(struct dispatch *dispatch, int index, const struct buffer *buffer)
+{
+    set_parameter(dispatch, index,
+                  (struct parameter){.value.words = {(uintptr_t)buffer->memory, buffer->serial},
+                                     .size = sizeof(cl_mem)});
 }
 
 void dispatch_set_offset(struct dispatch *dispatch, int index, uint64_t offset)
 {
-    struct parameter *own = &dispatch->parameters[index];
-    if (own->number != offset || !own->change)
-        *own = (struct parameter){&own->number, sizeof offset, NULL, offset, ++dispatch->changes};
+    set_parameter(dispatch, index,
+                  (struct parameter){.value.words = {offset}, .size = sizeof offset});
 }
 
-void dispatch_set_sizes(struct dispatch *dispatch, const int64_t *sizes)
+void dispatch_set_sizes(struct dispatch *dispatch, int index, const int64_t *sizes, int count)
 {
-    if (dispatch->size_count == 0)
-        return;
-    struct parameter *own = &dispatch->parameters[dispatch->last_parameter - 1];
-    bool is_new = !own->change;
-    for (int i = 0; i < dispatch->size_count; i++) {
-        is_new |= dispatch->sizes[i] != (cl_int)sizes[i];
-        dispatch->sizes[i] = (cl_int)sizes[i];
+    for (int first = 0; first < count; first += 4) {
+        struct parameter vector = {.size = sizeof(cl_int4)};
+        for (int i = first; i < min64(first + 4, count); i++)
+            vector.value.sizes[i - first] = (cl_int)sizes[i];
+        set_parameter(dispatch, index++, vector);
     }
-    if (is_new)
-        *own = (struct parameter){dispatch->sizes, (size_t)dispatch->size_count * sizeof(cl_int),
-                                  .change = ++dispatch->changes};
 }
 
 static cl_int bind_changes(const struct dispatch *dispatch, struct clone *clone)
@@ -127,7 +128,7 @@ static cl_int bind_changes(const struct dispatch *dispatch, struct clone *clone)
     for (cl_uint i = 0; clone->changes != dispatch->changes && i < dispatch->last_parameter; i++) {
         const struct parameter *parameter = &dispatch->parameters[i];
         cl_int status = parameter->change > clone->changes
-                            ? clSetKernelArg(clone->handle, i, parameter->size, parameter->value)
+                            ? clSetKernelArg(clone->handle, i, parameter->size, &parameter->value)
                             : CL_SUCCESS;
         if (status != CL_SUCCESS)
             return status;

@@ -5,9 +5,9 @@
 #include "device/program.h"
 
 // Each launch has its own, so that its arguments stay bound. `parameters` counts all but the last,
-// which is the number of the first work-group. With `sizes`, the one before that is so many ints.
+// which is the number of the first work-group.
 struct dispatch *dispatch_create(struct program *program, const char *name, int group_size,
-                                 int parameters, int sizes, struct error *error);
+                                 int parameters, struct error *error);
 // Keeps the kernel's code mapped while this dispatch lives, which serves its other dispatches too.
 void dispatch_hold_code(struct dispatch *dispatch, const char *name);
 // Accepts NULL.
@@ -17,7 +17,8 @@ void dispatch_release(struct dispatch *dispatch);
 // thread that takes part in it.
 void dispatch_set_buffer(struct dispatch *dispatch, int index, const struct buffer *buffer);
 void dispatch_set_offset(struct dispatch *dispatch, int index, uint64_t offset);
-void dispatch_set_sizes(struct dispatch *dispatch, const int64_t *sizes);
+// Four to a parameter, from `index` on.
+void dispatch_set_sizes(struct dispatch *dispatch, int index, const int64_t *sizes, int count);
 // Tells the driver now.
 bool dispatch_bind(struct dispatch *dispatch, struct error *error);
 // A work-group will take so many times as long as at the last launch.

@@ -9,6 +9,14 @@
 // Kernels assume that every tensor starts at a multiple of this many bytes.
 enum { TENSOR_ALIGNMENT = 128 };
 
+// Not one struct: PoCL would then allocate memory whenever any of the kernel's parameters is set.
+enum { SIZES_A_VECTOR = 4 };
+
+static inline int size_vectors(int sizes)
+{
+    return (sizes + SIZES_A_VECTOR - 1) / SIZES_A_VECTOR;
+}
+
 enum space {
     SPACE_INPUT,
     SPACE_OUTPUT,
@@ -20,10 +28,9 @@ enum space {
 };
 
 // An image is one kernel parameter. Any other argument is a buffer, unless it shares an earlier
-// argument's, and then a ulong offset into it in bytes. Then come the launch's sizes, if it has
-// any, as one struct of ints. A kernel's last parameter is a uint, the
-// number of its launch's first work-group, so that any launch can be cut into consecutive ranges of
-// groups.
+// argument's, and then a ulong offset into it in bytes. Then come the launch's sizes, as int4s.
+// A kernel's last parameter is a uint, the number of its launch's first work-group, so that any
+// launch can be cut into consecutive ranges of groups.
 struct plan_argument {
     enum space space;
     int port;              // which input, output or weight

@@ -179,7 +179,7 @@ static void bind_launch(const struct instance *instance, int index)
         if (argument->space == SPACE_ARENA || argument->space == SPACE_WEIGHTS)
             dispatch_set_offset(dispatch, end - 1, (uint64_t)(argument->offset + argument->skip));
     }
-    dispatch_set_sizes(dispatch, launch->sizes.items);
+    dispatch_set_sizes(dispatch, end, launch->sizes.items, launch->sizes.count);
 }
 
 void instance_bind(struct instance *instance)

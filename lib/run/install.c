@@ -101,12 +101,11 @@ static bool make_dispatch(struct instance *instance, int index, struct error *er
 {
     const struct plan_launch *launch = &plan_of(instance)->launches.items[index];
     const struct code *code = instance->executable.codes[launch->program];
-    int count = launch->sizes.count > 0;
+    int count = size_vectors(launch->sizes.count);
     list_each (argument, &launch->arguments)
         count += parameters_of(argument);
-    struct dispatch *dispatch =
-        dispatch_create(instance->programs[launch->program], code->entry, code->program.group_size,
-                        count, launch->sizes.count, error);
+    struct dispatch *dispatch = dispatch_create(instance->programs[launch->program], code->entry,
+                                                code->program.group_size, count, error);
     instance->dispatches[index] = dispatch;
     int parameter = 0;
     list_each (argument, &launch->arguments) {

@@ -67,15 +67,15 @@ static void spell_buffer(struct text *text, const struct writer *writer, int n,
 static void spell_sizes(struct text *text, const struct writer *writer, enum spelling spelling,
                         const char *separator)
 {
-    if (spelling == AS_KERNEL_PARAMETER && writer->sizes.count)
-        text_printf(text, "%ssize_block sizes", separator);
+    for (int i = 0; spelling == AS_KERNEL_PARAMETER && i < size_vectors(writer->sizes.count); i++)
+        text_printf(text, "%sint4 sizes%d", separator, i);
     for (int i = 0; spelling != AS_KERNEL_PARAMETER && i < writer->sizes.count; i++) {
         text_append(text, separator);
         if (spelling != AS_ADDRESS)
             text_printf(text, "%ssize%d%s", spelling == AS_NAME ? "" : "const int ",
                         writer->sizes.items[i].number, spelling == AS_BINDING ? " = " : "");
         if (spelling == AS_BINDING || spelling == AS_ADDRESS)
-            text_printf(text, "sizes.at[%d]", i);
+            text_printf(text, "sizes%d.s%d", i / SIZES_A_VECTOR, i % SIZES_A_VECTOR);
     }
 }
 

@@ -26,8 +26,7 @@ static bool body_is_a_function(const struct writer *writer)
 static void append_interface(struct text *text, const struct writer *writer)
 {
     text_printf(text, "#define GROUP_SIZE %d\n", writer->group_size);
-    if (writer->sizes.count)
-        text_printf(text, "typedef struct { int at[%d]; } OWN(size_block);\n", writer->sizes.count);
+
     text_printf(text, "#define PARAMS %s\n", spell_arguments(writer, AS_PARAMETER));
     text_printf(text, "#define ARGS %s\n", spell_arguments(writer, AS_NAME));
     text_printf(text,
@@ -97,7 +96,7 @@ static bool check(const struct writer *writer)
         fits = fits && require_int(open, most) && require_int(open, size_sub(0, most));
     }
     // A pointer and an offset for each tensor, then the sizes and the first group.
-    int64_t bytes = 16 * writer->arguments.count + 4 * writer->sizes.count + 4;
+    int64_t bytes = 16 * (writer->arguments.count + size_vectors(writer->sizes.count) + 1);
     if (writer->sizes.count && bytes > max64(writer->target->max_parameter_bytes, 256))
         return fail(error, ERROR_UNSUPPORTED,
                     "not supported: a %s kernel with %d open sizes on this device", writer->kind,
