@@ -31,7 +31,6 @@ struct dispatch {
     size_t group_size;
     struct parameter *parameters;
     cl_uint last_parameter;
-
     uint64_t changes;
     double group_ns; // on a thread pool
     // Of the last timed launch: an event, or on a thread pool, the host's clock.
@@ -51,7 +50,6 @@ struct dispatch *dispatch_create(struct program *program, const char *name, int 
     dispatch->group_size = (size_t)group_size;
     dispatch->parameters = (struct parameter *)(dispatch + 1);
     dispatch->last_parameter = (cl_uint)parameters;
-
     cl_int status = CL_SUCCESS;
     for (int i = 0; status == CL_SUCCESS && i < dispatch->clone_count; i++) {
         cl_kernel kernel = clCreateKernel(program->handle, name, &status);

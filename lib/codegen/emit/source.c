@@ -26,7 +26,6 @@ static bool body_is_a_function(const struct writer *writer)
 static void append_interface(struct text *text, const struct writer *writer)
 {
     text_printf(text, "#define GROUP_SIZE %d\n", writer->group_size);
-
     text_printf(text, "#define PARAMS %s\n", spell_arguments(writer, AS_PARAMETER));
     text_printf(text, "#define ARGS %s\n", spell_arguments(writer, AS_NAME));
     text_printf(text,
