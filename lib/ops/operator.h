@@ -1,4 +1,4 @@
-// The operator table. table.c explains the notation of its rows.
+// The operator table. table/table.h explains the notation of its rows.
 #pragma once
 
 #include "graph/ir.h"
@@ -37,8 +37,8 @@ struct onnx_operator {
     bool takes_weights; // so a constant of one element does not become a literal
 };
 
-extern const struct onnx_operator operators[];
-extern const int operator_count;
+// NULL past the last.
+const struct onnx_operator *operator_at(int place);
 
 // NULL for an unknown name.
 const struct onnx_operator *find_operator(const char *name);

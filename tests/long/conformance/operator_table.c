@@ -62,10 +62,11 @@ int main(void)
 {
     struct arena arena = {0};
     printf("| Operator | From opset | Dtypes | Inputs | Attributes |\n|---|---|---|---|---|\n");
-    for (int i = 0; i < operator_count; i++) {
-        const struct schema *schema = schema_parse(&arena, &operators[i], EVERY_OPSET);
-        printf("| %s | %d | ", operators[i].name, operators[i].since);
-        print_dtypes(operators[i].dtypes);
+    for (int i = 0; operator_at(i); i++) {
+        const struct onnx_operator *row = operator_at(i);
+        const struct schema *schema = schema_parse(&arena, row, EVERY_OPSET);
+        printf("| %s | %d | ", row->name, row->since);
+        print_dtypes(row->dtypes);
         print_parameters(&schema->inputs);
         print_parameters(&schema->attributes);
         printf(" |\n");

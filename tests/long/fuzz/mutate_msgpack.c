@@ -89,6 +89,14 @@ static msgpack_object integer_near(struct mutation *mutation, int64_t old)
                             {.i64 = value}};
 }
 
+static const char *any_operator(struct mutation *mutation)
+{
+    size_t count = 1;
+    while (operator_at((int)count))
+        count++;
+    return operator_at((int)below(mutation, count))->name;
+}
+
 static msgpack_object string_like(struct mutation *mutation, const msgpack_object *old)
 {
     char text[32] = "";
@@ -96,7 +104,7 @@ static msgpack_object string_like(struct mutation *mutation, const msgpack_objec
     as_string(old, text, sizeof text);
     const char *word = below(mutation, 8) ? NULL : "";
     if (find_operator(text))
-        word = operators[below(mutation, (size_t)operator_count)].name;
+        word = any_operator(mutation);
     else if (dtype_from_name(text, &dtype))
         word = dtype_name((enum dtype)below(mutation, DTYPE_COUNT));
     if (!word)

@@ -329,7 +329,8 @@ static void check_names_are_distinct(const parameter_list *parameters)
 
 START_TEST(each_row_is_well_formed_at_each_opset)
 {
-    for (const struct onnx_operator *row = operators; row < operators + operator_count; row++) {
+    for (int place = 0; operator_at(place); place++) {
+        const struct onnx_operator *row = operator_at(place);
         ck_assert_ptr_eq(find_operator(row->name), row);
         ck_assert(!row->formula != !row->lower);
         for (int opset = row->since; opset <= NEWEST_OPSET; opset++) {

@@ -1,0 +1,9 @@
+// Control flow.
+#include "ops/lowerings.h"
+#include "ops/table/table.h"
+
+// clang-format off
+const struct onnx_operator control_operators[] = {
+    {0},
+};
+// clang-format on

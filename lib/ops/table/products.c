@@ -1,0 +1,12 @@
+// Matrix products.
+#include "ops/lowerings.h"
+#include "ops/table/table.h"
+
+// clang-format off
+const struct onnx_operator products_operators[] = {
+    {"MatMul", 1, FLOATS | WORDS, "a b", .lower = lower_matmul, .takes_weights = true},
+    {"Gemm", 7, FLOATS | WORDS, "a b c?", "alpha:float=1 beta:float=1 transA:int=0 transB:int=0",
+     .lower = lower_gemm, .takes_weights = true},
+    {0},
+};
+// clang-format on

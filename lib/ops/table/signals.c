@@ -1,0 +1,9 @@
+// Spectra and their windows.
+#include "ops/lowerings.h"
+#include "ops/table/table.h"
+
+// clang-format off
+const struct onnx_operator signals_operators[] = {
+    {0},
+};
+// clang-format on

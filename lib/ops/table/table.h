@@ -1,0 +1,22 @@
+// The operators, in sections that each end with an empty row.
+//
+// A row has the name, the first opset, the dtypes, the inputs, the attributes, and
+// a formula (see formula.h) or a function.
+//
+// Inputs and attributes are words of the form  name[marks][:type][=default][@first-last].
+//   marks    ? optional   * repeated   ! lowering reads its elements   ~ nothing reads them
+//   type     of an input: int, float, bool, number or any; without one, the operator's own dtype
+//            of an attribute: int, float, ints, floats, strings, tensor, dtype, or window (ints,
+//            one for each spatial axis); or the supported values, the default first: a|b, or a|
+//   @        the opsets that have it; either end may be left out
+#pragma once
+
+#include "ops/operator.h"
+
+#define LAYOUT "layout:NCHW|NHWC"
+#define EPSILON "epsilon:float=1e-5"
+
+extern const struct onnx_operator pointwise_operators[], windows_operators[], products_operators[],
+    recurrent_operators[], transformers_operators[], reductions_operators[], maps_operators[],
+    images_operators[], signals_operators[], selection_operators[], random_operators[],
+    control_operators[], constants_operators[];
