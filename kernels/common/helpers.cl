@@ -125,6 +125,22 @@ INLINE float$ OWN(fast_erf$)(float$ x)
     return a <= 1.0f ? p * x : far;
 }
 
+// Past 1, it is pi / 2 - atan(1 / x).
+INLINE float$ OWN(fast_atan$)(float$ x)
+{
+    float$ a = fabs(x), r = a > 1.0f ? 1.0f / a : a, s = r * r;
+    float$ p = 2.920669620e-03f * s - 1.636784281e-02f;
+    p = p * s + 4.321173171e-02f;
+    p = p * s - 7.552204245e-02f;
+    p = p * s + 1.066600041e-01f;
+    p = p * s - 1.421105437e-01f;
+    p = p * s + 1.999377274e-01f;
+    p = p * s - 3.333315273e-01f;
+    float$ y = p * s * r + r;
+    y = a > 1.0f ? 1.570796327f - y : y;
+    return as_float$(as_uint$(y) | (as_uint$(x) & 0x80000000u));
+}
+
 // sin(x + quarters * pi / 2), for |x| < 2^17. The three parts of pi / 2 are all positive, which
 // keeps the sign of a zero.
 INLINE float$ OWN(near_sine$)(float$ x, uint quarters)

@@ -102,22 +102,14 @@ static struct node *apply(struct graph *graph, const struct operation *operation
     return ir_broadcast(graph, result, shape);
 }
 
-static bool accepts(enum scalar_op op, enum dtype dtype)
-{
-    if (op >= SCALAR_FLOOR && op <= SCALAR_SIGMOID)
-        return dtype_is_float(dtype);
-    if (op == SCALAR_NOT || op == SCALAR_AND || op == SCALAR_OR || op == SCALAR_XOR)
-        return dtype == DTYPE_BOOL;
-    return dtype != DTYPE_BOOL || op == SCALAR_MIN || op == SCALAR_MAX || scalar_op_compares(op);
-}
-
 static bool check_op(struct graph *graph, enum scalar_op op, int arity, enum dtype dtype)
 {
     if (op == SCALAR_CAST || scalar_op_arity(op) != arity)
         return fail(graph->error, ERROR_INTERNAL, "%s is not an operation on %d operands",
                     scalar_op_name(op), arity);
-    return accepts(op, dtype) || fail(graph->error, ERROR_INVALID_GRAPH, "%s does not take %s",
-                                      scalar_op_name(op), dtype_name(dtype));
+    return scalar_op_takes(op, dtype) ||
+           fail(graph->error, ERROR_INVALID_GRAPH, "%s does not take %s", scalar_op_name(op),
+                dtype_name(dtype));
 }
 
 struct node *ir_cast(struct graph *graph, struct node *x, enum dtype dtype)

@@ -80,6 +80,16 @@ enum scalar_op {
     SCALAR_XOR, // bool
     // A bool, then two operands of one dtype.
     SCALAR_SELECT,
+    // Hashes hold these numbers, so later operations follow here.
+    SCALAR_ATAN,     // floats
+    SCALAR_COPYSIGN, // floats: the first operand with the second's sign
+    // Two integers of one dtype. A shift by a negative count, or by the width or more, moves every
+    // bit out.
+    SCALAR_BIT_AND,
+    SCALAR_BIT_OR,
+    SCALAR_BIT_XOR,
+    SCALAR_SHIFT_LEFT,
+    SCALAR_SHIFT_RIGHT, // fills with the sign
     SCALAR_OP_COUNT,
 };
 

@@ -13,42 +13,54 @@ static double sigmoid(double x)
     return 1 / (1 + exp(-x));
 }
 
+enum { REAL = 1, WHOLE = 2, TRUTH = 4, NUMBER = REAL | WHOLE, ALL = NUMBER | TRUTH };
+
 static const struct {
     const char *name;
+    int arity;
+    unsigned takes;
     double (*unary)(double);
+    bool is_transcendental;
 } ops[SCALAR_OP_COUNT] = {
-    [SCALAR_CAST] = {"cast", NULL},
-    [SCALAR_NEG] = {"neg", negate},
-    [SCALAR_ABS] = {"abs", fabs},
-    [SCALAR_NOT] = {"not", NULL},
-    [SCALAR_FLOOR] = {"floor", floor},
-    [SCALAR_CEIL] = {"ceil", ceil},
-    [SCALAR_ROUND] = {"round", rint},
-    [SCALAR_EXP] = {"exp", exp},
-    [SCALAR_EXPM1] = {"expm1", expm1},
-    [SCALAR_LOG] = {"log", log},
-    [SCALAR_LOG1P] = {"log1p", log1p},
-    [SCALAR_SQRT] = {"sqrt", sqrt},
-    [SCALAR_ERF] = {"erf", erf},
-    [SCALAR_SIN] = {"sin", sin},
-    [SCALAR_COS] = {"cos", cos},
-    [SCALAR_TANH] = {"tanh", tanh},
-    [SCALAR_SIGMOID] = {"sigmoid", sigmoid},
-    [SCALAR_ADD] = {"add", NULL},
-    [SCALAR_SUB] = {"sub", NULL},
-    [SCALAR_MUL] = {"mul", NULL},
-    [SCALAR_DIV] = {"div", NULL},
-    [SCALAR_REM] = {"rem", NULL},
-    [SCALAR_POW] = {"pow", NULL},
-    [SCALAR_MIN] = {"min", NULL},
-    [SCALAR_MAX] = {"max", NULL},
-    [SCALAR_EQUAL] = {"equal", NULL},
-    [SCALAR_LESS] = {"less", NULL},
-    [SCALAR_LESS_EQUAL] = {"less_equal", NULL},
-    [SCALAR_AND] = {"and", NULL},
-    [SCALAR_OR] = {"or", NULL},
-    [SCALAR_XOR] = {"xor", NULL},
-    [SCALAR_SELECT] = {"select", NULL},
+    [SCALAR_CAST] = {"cast", 1, ALL, NULL, false},
+    [SCALAR_NEG] = {"neg", 1, NUMBER, negate, false},
+    [SCALAR_ABS] = {"abs", 1, NUMBER, fabs, false},
+    [SCALAR_NOT] = {"not", 1, TRUTH, NULL, false},
+    [SCALAR_FLOOR] = {"floor", 1, REAL, floor, false},
+    [SCALAR_CEIL] = {"ceil", 1, REAL, ceil, false},
+    [SCALAR_ROUND] = {"round", 1, REAL, rint, false},
+    [SCALAR_EXP] = {"exp", 1, REAL, exp, true},
+    [SCALAR_EXPM1] = {"expm1", 1, REAL, expm1, true},
+    [SCALAR_LOG] = {"log", 1, REAL, log, true},
+    [SCALAR_LOG1P] = {"log1p", 1, REAL, log1p, true},
+    [SCALAR_SQRT] = {"sqrt", 1, REAL, sqrt, false},
+    [SCALAR_ERF] = {"erf", 1, REAL, erf, true},
+    [SCALAR_SIN] = {"sin", 1, REAL, sin, true},
+    [SCALAR_COS] = {"cos", 1, REAL, cos, true},
+    [SCALAR_TANH] = {"tanh", 1, REAL, tanh, true},
+    [SCALAR_SIGMOID] = {"sigmoid", 1, REAL, sigmoid, true},
+    [SCALAR_ADD] = {"add", 2, NUMBER, NULL, false},
+    [SCALAR_SUB] = {"sub", 2, NUMBER, NULL, false},
+    [SCALAR_MUL] = {"mul", 2, NUMBER, NULL, false},
+    [SCALAR_DIV] = {"div", 2, NUMBER, NULL, false},
+    [SCALAR_REM] = {"rem", 2, NUMBER, NULL, false},
+    [SCALAR_POW] = {"pow", 2, NUMBER, NULL, false},
+    [SCALAR_MIN] = {"min", 2, ALL, NULL, false},
+    [SCALAR_MAX] = {"max", 2, ALL, NULL, false},
+    [SCALAR_EQUAL] = {"equal", 2, ALL, NULL, false},
+    [SCALAR_LESS] = {"less", 2, ALL, NULL, false},
+    [SCALAR_LESS_EQUAL] = {"less_equal", 2, ALL, NULL, false},
+    [SCALAR_AND] = {"and", 2, TRUTH, NULL, false},
+    [SCALAR_OR] = {"or", 2, TRUTH, NULL, false},
+    [SCALAR_XOR] = {"xor", 2, TRUTH, NULL, false},
+    [SCALAR_SELECT] = {"select", 3, ALL, NULL, false},
+    [SCALAR_ATAN] = {"atan", 1, REAL, atan, true},
+    [SCALAR_COPYSIGN] = {"copysign", 2, REAL, NULL, false},
+    [SCALAR_BIT_AND] = {"bit_and", 2, WHOLE, NULL, false},
+    [SCALAR_BIT_OR] = {"bit_or", 2, WHOLE, NULL, false},
+    [SCALAR_BIT_XOR] = {"bit_xor", 2, WHOLE, NULL, false},
+    [SCALAR_SHIFT_LEFT] = {"shift_left", 2, WHOLE, NULL, false},
+    [SCALAR_SHIFT_RIGHT] = {"shift_right", 2, WHOLE, NULL, false},
 };
 
 static const struct {
@@ -77,9 +89,17 @@ const char *scalar_op_name(enum scalar_op op)
 
 int scalar_op_arity(enum scalar_op op)
 {
-    if (op == SCALAR_SELECT)
-        return 3;
-    return op < SCALAR_ADD ? 1 : 2;
+    return ops[op].arity;
+}
+
+bool scalar_op_takes(enum scalar_op op, enum dtype dtype)
+{
+    return ops[op].takes & (dtype_is_float(dtype) ? REAL : dtype == DTYPE_BOOL ? TRUTH : WHOLE);
+}
+
+bool scalar_op_is_transcendental(enum scalar_op op)
+{
+    return ops[op].is_transcendental;
 }
 
 bool scalar_op_compares(enum scalar_op op)
@@ -131,6 +151,8 @@ static union scalar apply_to_reals(enum scalar_op op, double a, double b)
         return real(fmod(a, b));
     case SCALAR_POW:
         return real(pow(a, b));
+    case SCALAR_COPYSIGN:
+        return real(copysign(a, b));
     case SCALAR_MIN:
         return real(a < b || isnan(a) ? a : b);
     case SCALAR_MAX:
@@ -191,10 +213,8 @@ static int64_t apply_to_integers(enum scalar_op op, int64_t a, int64_t b)
     case SCALAR_POW:
         return integer_power(a, b);
     case SCALAR_MIN:
-    case SCALAR_AND:
         return a < b ? a : b;
     case SCALAR_MAX:
-    case SCALAR_OR:
         return a > b ? a : b;
     case SCALAR_EQUAL:
         return a == b;
@@ -202,8 +222,19 @@ static int64_t apply_to_integers(enum scalar_op op, int64_t a, int64_t b)
         return a < b;
     case SCALAR_LESS_EQUAL:
         return a <= b;
+    case SCALAR_AND:
+    case SCALAR_BIT_AND:
+        return a & b;
+    case SCALAR_OR:
+    case SCALAR_BIT_OR:
+        return a | b;
     case SCALAR_XOR:
-        return a != b;
+    case SCALAR_BIT_XOR:
+        return a ^ b;
+    case SCALAR_SHIFT_LEFT:
+        return (uint64_t)b < 64 ? (int64_t)((uint64_t)a << b) : 0;
+    case SCALAR_SHIFT_RIGHT:
+        return a >> ((uint64_t)b < 64 ? b : 63);
     default:
         return a;
     }

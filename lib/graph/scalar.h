@@ -6,7 +6,10 @@
 // Lower case, for messages.
 const char *scalar_op_name(enum scalar_op op);
 int scalar_op_arity(enum scalar_op op);
+bool scalar_op_takes(enum scalar_op op, enum dtype dtype);
 bool scalar_op_compares(enum scalar_op op);
+// Of one float, as exp and sin are.
+bool scalar_op_is_transcendental(enum scalar_op op);
 
 union scalar scalar_cast(union scalar value, enum dtype from, enum dtype to);
 // Any op but CAST and SELECT, on operands of `dtype`; a unary one ignores `b`. The result is not

@@ -10,8 +10,7 @@
 
 struct parser {
     struct call *call;
-    const struct term *bindings;
-    int binding_count;
+    LIST(struct term) bindings;
     const char *at;
     bool is_malformed;
 };
@@ -87,9 +86,12 @@ static struct node *binary(const struct parser *parser, enum scalar_op op, struc
 static struct operand parse_function(struct parser *parser, const char *name)
 {
     enum scalar_op op = 0;
-    while (op < SCALAR_SELECT && strcmp(scalar_op_name(op), name) != 0)
+    while (op < SCALAR_OP_COUNT && strcmp(scalar_op_name(op), name) != 0)
         op++;
-    parser->is_malformed |= op == SCALAR_SELECT;
+    if (op == SCALAR_OP_COUNT) {
+        parser->is_malformed = true;
+        return computed(NULL);
+    }
     struct operand first = parse_choice(parser);
     struct node *result = consume(parser, ",") ? binary(parser, op, first, parse_choice(parser))
                                                : unary(parser, op, first);
@@ -99,9 +101,9 @@ static struct operand parse_function(struct parser *parser, const char *name)
 
 static struct operand look_up(struct parser *parser, const char *name)
 {
-    for (int i = 0; i < parser->binding_count; i++)
-        if (strcmp(parser->bindings[i].name, name) == 0)
-            return computed(parser->bindings[i].node);
+    list_each (binding, &parser->bindings)
+        if (strcmp(binding->name, name) == 0)
+            return computed(binding->node);
     if (strcmp(name, "inf") == 0)
         return number(INFINITY);
     if (find_parameter(&parser->call->schema->attributes, name))
@@ -173,12 +175,30 @@ static struct operand parse_choice(struct parser *parser)
         ir_select(parser->call->graph, test.node, typed(parser, yes, no), typed(parser, no, yes)));
 }
 
+static void parse_definition(struct parser *parser)
+{
+    struct arena *arena = parser->call->graph->arena;
+    parser->at += strspn(parser->at, " ");
+    size_t length = strcspn(parser->at, " =");
+    const char *name = arena_string(arena, parser->at, length);
+    parser->at += length;
+    expect(parser, "=");
+    struct operand value = parse_choice(parser);
+    expect(parser, ";");
+    struct term term = {name, typed(parser, value, value)};
+    list_push(arena, &parser->bindings, term);
+}
+
 struct node *formula(struct call *call, const char *text, const struct term *bindings, int count)
 {
-    for (int i = 0; i < count; i++)
+    struct parser parser = {.call = call, .at = text};
+    for (int i = 0; i < count; i++) {
         if (!bindings[i].node)
             return NULL;
-    struct parser parser = {call, bindings, count, text, false};
+        list_push(call->graph->arena, &parser.bindings, bindings[i]);
+    }
+    while (!parser.is_malformed && strchr(parser.at, ';'))
+        parse_definition(&parser);
     struct operand result = parse_choice(&parser);
     if (!parser.is_malformed && !*parser.at)
         return typed(&parser, result, result);

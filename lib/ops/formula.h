@@ -3,6 +3,7 @@
 // A formula has C's operators ?: || && == != < <= > >= + - * / ! with C's precedence, numbers,
 // `inf`, and the scalar operations of ir.h as functions: max(x, 0). A name is a binding, or else an
 // input or attribute of the call. A number or attribute takes the dtype of the operand beside it.
+// Definitions may come first: e = exp(x); e + 1 / e.
 #pragma once
 
 #include "ops/call.h"

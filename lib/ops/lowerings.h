@@ -8,7 +8,7 @@ typedef struct node *lowering_function(struct call *call);
 
 // pointwise.c
 lowering_function lower_erf, lower_prelu, lower_gelu, lower_clip, lower_pow, lower_mod, lower_min,
-    lower_max, lower_sum, lower_mean, lower_cast, lower_dropout;
+    lower_max, lower_sum, lower_mean, lower_cast, lower_dropout, lower_shrink, lower_bit_shift;
 // quantize.c
 lowering_function lower_quantize, lower_dequantize;
 // windows.c

@@ -179,6 +179,7 @@ static double degree_of_pointwise(const struct node *node, const double *degrees
     double last = degrees[node->inputs[node->input_count - 1]->id];
     switch (node->op) {
     case SCALAR_CAST:
+    case SCALAR_COPYSIGN:
         return first;
     case SCALAR_MUL:
         return degree_of_factors(node, degrees);
@@ -200,6 +201,7 @@ static double degree_of_pointwise(const struct node *node, const double *degrees
     case SCALAR_ERF:
     case SCALAR_SIN:
     case SCALAR_COS:
+    case SCALAR_ATAN:
     case SCALAR_TANH:
     case SCALAR_SIGMOID:
         return 0;

@@ -14,6 +14,8 @@ static bool is_neutral(enum scalar_op op, const struct node *operand)
     case SCALAR_SUB:
     case SCALAR_OR:
     case SCALAR_XOR:
+    case SCALAR_BIT_OR:
+    case SCALAR_BIT_XOR:
         return node_is_number(operand, 0);
     case SCALAR_MUL:
     case SCALAR_DIV:

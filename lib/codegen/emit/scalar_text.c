@@ -16,6 +16,7 @@ struct patterns {
 
 #define WRAPPING(sign) "as_@$(as_u@$(#0) " sign " as_u@$(#1))"
 #define SAFE_DIVISOR "(#1 == 0 || #1 == -1 ? (@$)1 : #1)"
+#define LAST_BIT "(u@$)(8 * sizeof(@) - 1)"
 #define SELECTION "convert_~$(#0) != 0 ? #1 : #2"
 #define COMPARISON(sign) "convert_int$(#0 " sign " #1) & 1"
 
@@ -53,6 +54,13 @@ static const struct patterns operations[SCALAR_OP_COUNT] = {
     [SCALAR_OR] = {NULL, "#0 | #1", NULL},
     [SCALAR_XOR] = {NULL, "#0 ^ #1", NULL},
     [SCALAR_SELECT] = {SELECTION, SELECTION, NULL},
+    [SCALAR_ATAN] = {"atan(#0)", NULL, "fast_atan$(#0)"},
+    [SCALAR_COPYSIGN] = {"copysign(#0, #1)", NULL, NULL},
+    [SCALAR_BIT_AND] = {NULL, "#0 & #1", NULL},
+    [SCALAR_BIT_OR] = {NULL, "#0 | #1", NULL},
+    [SCALAR_BIT_XOR] = {NULL, "#0 ^ #1", NULL},
+    [SCALAR_SHIFT_LEFT] = {NULL, "as_u@$(#1) > " LAST_BIT " ? (@$)0 : " WRAPPING("<<"), NULL},
+    [SCALAR_SHIFT_RIGHT] = {NULL, "#0 >> as_@$(min(as_u@$(#1), " LAST_BIT "))", NULL},
 };
 
 // On NVIDIA, beside half multiplicands, whose rounding is a thousand times coarser than these.
@@ -203,8 +211,7 @@ static const char *own_pattern(const struct writer *writer, enum scalar_op op)
 // never returns.
 static bool needs_single_lanes(const struct writer *writer, enum scalar_op op, enum dtype dtype)
 {
-    bool is_library_call = (op >= SCALAR_EXP && op <= SCALAR_SIGMOID && op != SCALAR_SQRT) ||
-                           op == SCALAR_REM || op == SCALAR_POW;
+    bool is_library_call = scalar_op_is_transcendental(op) || op == SCALAR_REM || op == SCALAR_POW;
     return is_library_call && dtype == DTYPE_F64 && writer->target->kind == TARGET_CPU;
 }
 
@@ -235,7 +242,7 @@ const char *operation_text(struct writer *writer, enum scalar_op op, enum dtype 
         return fill(writer, own ? own : patterns->real, register_type(dtype), width, operands);
     }
     const char *text = fill(writer, patterns->whole, register_type(dtype), width, operands);
-    bool may_leave_range = op != SCALAR_NOT && op <= SCALAR_POW;
+    bool may_leave_range = (op != SCALAR_NOT && op <= SCALAR_POW) || op == SCALAR_SHIFT_LEFT;
     return may_leave_range ? wrap_text(writer, dtype, width, text) : text;
 }
 

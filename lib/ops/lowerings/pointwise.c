@@ -2,6 +2,8 @@
 #include "ops/lowerings.h"
 #include "ops/size_values.h"
 
+#include <math.h>
+
 struct node *lower_erf(struct call *call)
 {
     struct node *x = call_input(call, "x");
@@ -24,6 +26,29 @@ struct node *lower_gelu(struct call *call)
         return formula(call, "x * sigmoid(x * (1.5957691216057308 + 0.0713548162726002 * x * x))",
                        NULL, 0);
     return formula(call, "0.5 * x * (1 + erf(x * 0.7071067811865476))", NULL, 0);
+}
+
+// An integer meets a fractional setting as a float, as in ONNX Runtime.
+struct node *lower_shrink(struct call *call)
+{
+    struct node *x = call_input(call, "x");
+    enum dtype dtype = x->dtype;
+    double bias = call_real(call, "bias");
+    if (!dtype_is_float(dtype)) {
+        bool is_exact = bias == floor(bias) && call_real(call, "lambd") >= 0;
+        x = ir_cast(call->graph, x, is_exact ? DTYPE_I64 : DTYPE_F32);
+    }
+    struct node *y = FORMULA(call, "x < -lambd ? x + bias : x > lambd ? x - bias : 0", {"x", x});
+    return ir_cast(call->graph, dtype_is_float(dtype) ? y : ir_cast(call->graph, y, DTYPE_I64),
+                   dtype);
+}
+
+struct node *lower_bit_shift(struct call *call)
+{
+    if (!call_has(call, "direction"))
+        return refuse(call->graph, "'direction' is missing");
+    bool is_left = call_choice_is(call, "direction", "LEFT");
+    return formula(call, is_left ? "shift_left(a, b)" : "shift_right(a, b)", NULL, 0);
 }
 
 static struct node *bound(struct call *call, enum scalar_op op, struct node *x, const char *name)

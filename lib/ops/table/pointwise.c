@@ -5,6 +5,8 @@
 // These two bear only on 8-bit floats, which are refused.
 #define CASTING "saturate:int=1@19 round_mode:up|down|nearest@24"
 #define SOFTPLUS "max(x, 0) + log1p(exp(-abs(x)))"
+// log(1 + near), which tends to log(2a) before a's square overflows.
+#define AREA "log1p(a < 1e18 ? near : a) + (a < 1e18 ? 0 : 0.6931471805599453)"
 
 // clang-format off
 const struct onnx_operator pointwise_operators[] = {
@@ -21,6 +23,18 @@ const struct onnx_operator pointwise_operators[] = {
     {"Erf", 9, NUMBERS, "x", .lower = lower_erf},
     {"Sin", 7, FLOATS, "x", .formula = "sin(x)"},
     {"Cos", 7, FLOATS, "x", .formula = "cos(x)"},
+    {"Tan", 7, FLOATS, "x", .formula = "sin(x) / cos(x)", .widens = true},
+    {"Asin", 7, FLOATS, "x", .formula = "atan(x / sqrt((1 - x) * (1 + x)))", .widens = true},
+    {"Acos", 7, FLOATS, "x", .formula = "2 * atan(sqrt((1 - x) / (1 + x)))", .widens = true},
+    {"Atan", 7, FLOATS, "x", .formula = "atan(x)"},
+    {"Sinh", 9, FLOATS, "x", .widens = true,
+     .formula = "u = expm1(0.5 * abs(x)); copysign(0.5 * u * (u + 2) * (1 + 1 / ((u + 1) * (u + 1))), x)"},
+    {"Cosh", 9, FLOATS, "x", .formula = "e = exp(0.5 * abs(x)); 0.5 * e * e + 0.5 / (e * e)", .widens = true},
+    {"Asinh", 9, FLOATS, "x", .widens = true, .is_continuous = true,
+     .formula = "a = abs(x); near = a + a * a / (1 + sqrt(1 + a * a)); copysign(" AREA ", x)"},
+    {"Acosh", 9, FLOATS, "x", .widens = true, .is_continuous = true,
+     .formula = "a = x; near = x - 1 + sqrt(x - 1) * sqrt(x + 1); " AREA},
+    {"Atanh", 9, FLOATS, "x", .formula = "a = abs(x); copysign(0.5 * log1p(2 * a / (1 - a)), x)", .widens = true},
     {"Tanh", 6, FLOATS, "x", .formula = "tanh(x)"},
     {"Sigmoid", 6, FLOATS, "x", .formula = "sigmoid(x)"},
     {"Relu", 6, SIGNED, "x", .formula = "max(x, 0)"},
@@ -31,6 +45,11 @@ const struct onnx_operator pointwise_operators[] = {
      .is_continuous = true},
     {"Selu", 6, FLOATS, "x", "alpha:float=1.67326319 gamma:float=1.05070102",
      .formula = "gamma * (x < 0 ? alpha * expm1(x) : x)", .widens = true, .is_continuous = true},
+    {"Celu", 12, FLOATS, "x", "alpha:float=1", .formula = "x < 0 ? alpha * expm1(x / alpha) : x", .widens = true,
+     .is_continuous = true},
+    {"ThresholdedRelu", 10, FLOATS, "x", "alpha:float=1", .formula = "x > alpha ? x : 0", .widens = true},
+    {"Shrink", 9, NUMBERS, "x", "bias:float=0 lambd:float=0.5", .lower = lower_shrink, .widens = true},
+    {"Swish", 24, FLOATS, "x", "alpha:float=1", .formula = "x * sigmoid(alpha * x)", .widens = true},
     {"Softplus", 1, FLOATS, "x", .formula = SOFTPLUS, .widens = true},
     {"Softsign", 1, FLOATS, "x", .formula = "x / (1 + abs(x))", .widens = true},
     {"HardSigmoid", 6, FLOATS, "x", "alpha:float=0.2 beta:float=0.5",
@@ -59,6 +78,11 @@ const struct onnx_operator pointwise_operators[] = {
     {"Or", 7, BOOLS, "a b", .formula = "a || b"},
     {"Xor", 7, BOOLS, "a b", .formula = "xor(a, b)"},
     {"Not", 1, BOOLS, "x", .formula = "!x"},
+    {"BitwiseAnd", 18, INTEGERS, "a b", .formula = "bit_and(a, b)"},
+    {"BitwiseOr", 18, INTEGERS, "a b", .formula = "bit_or(a, b)"},
+    {"BitwiseXor", 18, INTEGERS, "a b", .formula = "bit_xor(a, b)"},
+    {"BitwiseNot", 18, INTEGERS, "x", .formula = "-x - 1"},
+    {"BitShift", 11, INTEGERS, "a b", "direction:LEFT|RIGHT", .lower = lower_bit_shift},
     {"IsNaN", 9, FLOATS, "x", .formula = "x != x"},
     {"IsInf", 10, FLOATS, "x", "detect_negative:int=1 detect_positive:int=1",
      .formula = "x == inf && detect_positive || x == -inf && detect_negative"},

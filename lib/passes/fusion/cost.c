@@ -1,6 +1,7 @@
 #include "passes/fusion/cost.h"
 
 #include "base/util.h"
+#include "graph/scalar.h"
 
 enum {
     EXPENSIVE_COST = 16,
@@ -20,9 +21,7 @@ int max_kernel_tensors(const struct fusion *fusion)
 
 static int scalar_cost(const struct node *node)
 {
-    if (node->op >= SCALAR_EXP && node->op <= SCALAR_SIGMOID && node->op != SCALAR_SQRT)
-        return EXPENSIVE_COST;
-    if (node->op == SCALAR_POW || node->op == SCALAR_REM)
+    if (scalar_op_is_transcendental(node->op) || node->op == SCALAR_POW || node->op == SCALAR_REM)
         return EXPENSIVE_COST;
     if (node->op == SCALAR_DIV || node->op == SCALAR_SQRT)
         return dtype_is_float(node->dtype) ? 4 : EXPENSIVE_COST;

@@ -63,6 +63,11 @@ WHOLE = [
     ("Mod", {}, lambda a, b: a % b if b else 0),
     ("Mod", {"fmod": 1}, lambda a, b: a - truncated(a, b) * b if b else 0),
     ("Min", {}, min),
+    ("BitwiseAnd", {}, lambda a, b: a & b),
+    ("BitwiseOr", {}, lambda a, b: a | b),
+    ("BitwiseXor", {}, lambda a, b: a ^ b),
+    ("BitShift", {"direction": "LEFT"}, lambda a, b: a << (b if 0 <= b < 64 else 64)),
+    ("BitShift", {"direction": "RIGHT"}, lambda a, b: a >> (b if 0 <= b < 64 else 64)),
     ("Pow", {}, whole_power),
 ]
 
@@ -71,7 +76,7 @@ WHOLE = [
 def test_integer_arithmetic_wraps(probe, target):
     feeds, nodes, expected = {}, [], []
     for dtype in INTEGERS:
-        a, b = feeds[f"a{dtype}"], feeds[f"b{dtype}"] = pairs(edges(dtype), dtype)
+        a, b = feeds[f"a{dtype}"], feeds[f"b{dtype}"] = pairs([*edges(dtype), 31, 32, 64], dtype)
         for op, attrs, function in WHOLE[: None if dtype in ("int32", "int64") else -1]:
             nodes.append((op, [f"a{dtype}", f"b{dtype}"], attrs))
             expected.append(wrapped(map(function, a.tolist(), b.tolist()), dtype))
@@ -157,6 +162,22 @@ def test_sines_are_within_a_few_last_places_at_any_size(probe):
         np.testing.assert_allclose(sin, np.sin(x.astype(np.float64)), rtol=4 * 2.0**-23)
         np.testing.assert_allclose(cos, np.cos(x.astype(np.float64)), rtol=4 * 2.0**-23)
     assert (np.signbit(sin) == np.signbit(x))[x == 0].all()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_inverse_and_hyperbolic_functions_are_accurate_at_both_ends(probe, target):
+    near = np.geomspace(1e-7, 1, 3000)
+    x = [np.geomspace(1e-30, 3e38, 30000), np.linspace(0, 90, 30000), 1 - near, 1 + near, SPECIAL]
+    x = np.concatenate([*x, -np.concatenate(x)]).astype(np.float32)
+    ops = ["Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh"] + ["Tan"] * (
+        not target
+    )
+    results = run(probe, target, {"x": x}, [(op, ["x"], {}) for op in ops])
+    for op, got in zip(ops, results, strict=True):
+        with np.errstate(all="ignore"):
+            want = getattr(np, op.replace("A", "arc").lower())(np.float64(x)).astype(np.float32)
+        np.testing.assert_allclose(got, want, rtol=6 * 2.0**-23, err_msg=op)
+        assert (np.signbit(got) == np.signbit(want))[want == 0].all(), op
 
 
 def test_uint32_is_ordered_and_converted_without_a_sign(probe):

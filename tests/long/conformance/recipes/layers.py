@@ -7,8 +7,11 @@ from .draw import ints, recipe
 
 @recipe("Abs Neg Sign Floor Ceil Round Exp Reciprocal Erf Sin Cos Tanh Sigmoid Relu LeakyRelu Elu")
 @recipe("Selu Softplus Softsign HardSigmoid HardSwish Mish Gelu Not Identity Dropout Size Log Sqrt")
+@recipe("Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Celu ThresholdedRelu Shrink Swish")
+@recipe("BitwiseNot")
 def unary(d):
-    settings = {name: d.maybe(d.pick(0.25, 1.5)) for name in ("alpha", "beta", "gamma")}
+    names = "alpha", "beta", "gamma", "bias", "lambd"
+    settings = {name: d.maybe(d.pick(0.25, 1.5)) for name in names}
     x = d.tensor(d.shape(), positive=d.op in ("Log", "Sqrt"))
     return [x], {**settings, "approximate": d.pick("none", "tanh")}
 
@@ -20,11 +23,14 @@ def special(d):
 
 
 @recipe("Add Sub Mul Div Mod Equal Less LessOrEqual Greater GreaterOrEqual And Or Xor PRelu")
+@recipe("BitwiseAnd BitwiseOr BitwiseXor BitShift")
 def binary(d):
     shape = d.shape()
     a, b = d.tensor(shape), d.tensor(d.narrowed(shape))
     if d.op in ("Div", "Mod"):
         b = np.where(b == 0, 1, b).astype(d.dtype)
+    if d.op == "BitShift":
+        return [a, b], {"direction": d.pick("LEFT", "RIGHT")}
     return [a, b], {"fmod": 1 if a.dtype.kind == "f" and d.opset < 28 else d.int(0, 1)}
 
 
