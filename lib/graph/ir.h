@@ -137,6 +137,7 @@ struct stored {
 struct origin {
     const char *op, *name;
     bool is_continuous; // so what it compares is no step; see passes/halves.h
+    int number;         // in the document
 };
 
 // What a walk of the graph reads comes first, so that it meets few cache lines.

@@ -9,12 +9,19 @@
 #include <inttypes.h>
 #include <string.h>
 
+// Of one graph: the document, or a subgraph.
 struct reader {
     struct document *document;
+    const struct lower_request *request;
+    struct reader *outer;
+    struct operation *owner; // of a subgraph
+    int depth;
+    int *nodes; // how many all readers have met
     struct arena *arena;
     struct error *error;
     struct table values, fed; // by name; `fed` holds the entries of the load's `shapes`
     operation_list all, stack;
+    operation_list *sorted;
 };
 
 bool fail_at(struct error *error, const struct operation *operation)
@@ -26,6 +33,7 @@ static struct value *new_value(struct reader *reader, const char *name)
 {
     struct value *value = arena_new(reader->arena, struct value, 1);
     value->name = name;
+    value->depth = reader->depth;
     return value;
 }
 
@@ -55,7 +63,9 @@ static struct value *define_constant(struct reader *reader, const char *name)
 
 static struct value *look_up(struct reader *reader, const char *name)
 {
-    struct value *value = table_get(&reader->values, name, strlen(name));
+    struct value *value = NULL;
+    for (const struct reader *scope = reader; scope && !value; scope = scope->outer)
+        value = table_get(&scope->values, name, strlen(name));
     if (!value)
         fail(reader->error, ERROR_INVALID_GRAPH,
              "'%.200s' is not an input, a constant or the output of a node", name);
@@ -128,9 +138,9 @@ static bool read_entries(struct reader *reader, const msgpack_object *root, cons
     return true;
 }
 
-static bool read_leaves(struct reader *reader, const struct lower_request *request)
+static bool read_leaves(struct reader *reader)
 {
-    const msgpack_object *root = request->document, *shapes = request->shapes;
+    const msgpack_object *root = reader->request->document, *shapes = reader->request->shapes;
     for (uint32_t i = 0; shapes && shapes->type == MSGPACK_OBJECT_MAP && i < shapes->via.map.size;
          i++) {
         msgpack_object_kv *entry = &shapes->via.map.ptr[i];
@@ -175,6 +185,7 @@ static bool read_operation(struct reader *reader, const msgpack_object *entry, u
     static const char *const keys[] = {"op", "name", "inputs", "outputs", "attrs", NULL};
     struct operation *operation = arena_new(reader->arena, struct operation, 1);
     list_push(reader->arena, &reader->all, operation);
+    operation->origin.number = ++*reader->nodes;
     if (!check_keys(entry, keys, reader->error) || !read_origin(reader, entry, &operation->origin))
         return fail_in(reader->error, "nodes[%u]", place);
     if (!*operation->origin.name)
@@ -190,23 +201,49 @@ static bool read_operation(struct reader *reader, const msgpack_object *entry, u
     return true;
 }
 
-static bool read_operations(struct reader *reader, const struct lower_request *request)
+static bool read_subgraph(struct reader *outer, struct operation *owner,
+                          const msgpack_object_kv *attribute);
+
+static bool read_subgraphs(struct reader *reader, struct operation *operation)
+{
+    const msgpack_object *attributes = operation->attributes;
+    for (uint32_t i = 0; attributes && i < attributes->via.map.size; i++) {
+        const msgpack_object_kv *attribute = &attributes->via.map.ptr[i];
+        if (attribute->val.type == MSGPACK_OBJECT_MAP &&
+            (map_get(&attribute->val, "nodes") || map_get(&attribute->val, "outputs")) &&
+            !read_subgraph(reader, operation, attribute))
+            return false;
+    }
+    return true;
+}
+
+static bool read_operations(struct reader *reader, const msgpack_object *graph)
 {
     msgpack_object_array entries;
-    if (!read_list(request->document, "nodes", &entries, reader->error))
+    if (!read_list(graph, "nodes", &entries, reader->error))
         return false;
-    if (request->max_nodes && entries.size > request->max_nodes)
+    int64_t count = (int64_t)*reader->nodes + entries.size, limit = reader->request->max_nodes;
+    if (limit && count > limit)
         return fail(reader->error, ERROR_LIMIT_EXCEEDED,
-                    "the graph has %u nodes, and the limit is %" PRId64, entries.size,
-                    request->max_nodes);
+                    "the graph has %s%" PRId64 " nodes, and the limit is %" PRId64,
+                    reader->outer ? "at least " : "", count, limit);
     for (uint32_t i = 0; i < entries.size; i++)
         if (!read_operation(reader, &entries.ptr[i], i))
             return false;
     for (uint32_t i = 0; i < entries.size; i++) {
         struct operation *operation = reader->all.items[i];
-        if (!read_names(reader, &entries.ptr[i], "inputs", look_up, &operation->inputs))
+        if (!read_names(reader, &entries.ptr[i], "inputs", look_up, &operation->inputs) ||
+            !read_subgraphs(reader, operation))
             return fail_at(reader->error, operation);
     }
+    return true;
+}
+
+static bool all_are_named(const value_list *values, const char *kind, struct error *error)
+{
+    list_each (value, values)
+        if (!*value)
+            return fail(error, ERROR_INVALID_GRAPH, "an %s's name is empty", kind);
     return true;
 }
 
@@ -214,11 +251,10 @@ static bool read_operations(struct reader *reader, const struct lower_request *r
 static bool read_outputs(struct reader *reader, const msgpack_object *root)
 {
     value_list listed = {0};
-    if (!read_names(reader, root, "outputs", look_up, &listed))
+    if (!read_names(reader, root, "outputs", look_up, &listed) ||
+        !all_are_named(&listed, "output", reader->error))
         return false;
     list_each (output, &listed) {
-        if (!*output)
-            return fail(reader->error, ERROR_INVALID_GRAPH, "an output's name is empty");
         if (!(*output)->is_output)
             list_push(reader->arena, &reader->document->outputs, *output);
         (*output)->is_output = true;
@@ -230,6 +266,11 @@ static bool enter(struct reader *reader, struct value *value, bool is_live)
 {
     if (!value)
         return true;
+    if (value->depth < reader->depth) {
+        if (is_live)
+            list_push(reader->arena, &reader->owner->captures, value);
+        return true;
+    }
     value->is_live |= is_live;
     struct operation *producer = value->producer;
     if (!producer || producer->state == VISITED)
@@ -253,28 +294,80 @@ static bool visit(struct reader *reader, const value_list *values, bool are_live
             return false;
         while (reader->stack.count) {
             struct operation *top = reader->stack.items[reader->stack.count - 1];
-            if (top->next_input < top->inputs.count) {
-                if (!enter(reader, top->inputs.items[top->next_input++], are_live))
+            if (top->next_input < top->inputs.count + top->captures.count) {
+                int next = top->next_input++, captured = next - top->inputs.count;
+                if (!enter(reader,
+                           captured < 0 ? top->inputs.items[next] : top->captures.items[captured],
+                           are_live))
                     return false;
                 continue;
             }
             top->state = VISITED;
             reader->stack.count--;
             if (are_live)
-                list_push(reader->arena, &reader->document->operations, top);
+                list_push(reader->arena, reader->sorted, top);
         }
     }
     return true;
 }
 
-static bool order_operations(struct reader *reader)
+static bool order_operations(struct reader *reader, const value_list *outputs)
 {
-    if (!visit(reader, &reader->document->outputs, true))
+    if (!visit(reader, outputs, true))
         return false;
     list_each (operation, &reader->all)
         if (!visit(reader, &(*operation)->outputs, false))
             return false;
     return true;
+}
+
+static bool read_subgraph(struct reader *outer, struct operation *owner,
+                          const msgpack_object_kv *attribute)
+{
+    static const char *const keys[] = {"inputs", "nodes", "outputs", NULL};
+    const msgpack_object *graph = &attribute->val;
+    struct error *error = outer->error;
+    struct subgraph subgraph = {.attribute =
+                                    read_string(outer->arena, &attribute->key, "a key", error)};
+    struct reader reader = {outer->document,
+                            outer->request,
+                            outer,
+                            owner,
+                            outer->depth + 1,
+                            outer->nodes,
+                            outer->arena,
+                            error,
+                            .values.arena = outer->arena,
+                            .sorted = &subgraph.operations};
+    if (!subgraph.attribute)
+        return false;
+    if (!check_keys(graph, keys, error) ||
+        !read_names(&reader, graph, "inputs", define, &subgraph.inputs) ||
+        !all_are_named(&subgraph.inputs, "input", error) || !read_operations(&reader, graph) ||
+        !read_names(&reader, graph, "outputs", look_up, &subgraph.outputs) ||
+        !all_are_named(&subgraph.outputs, "output", error) ||
+        !order_operations(&reader, &subgraph.outputs))
+        return fail_in(error, "%.100s", subgraph.attribute);
+    list_push(outer->arena, &owner->subgraphs, subgraph);
+    return true;
+}
+
+const struct subgraph *find_subgraph(const struct operation *operation, const char *attribute)
+{
+    list_each (subgraph, &operation->subgraphs)
+        if (strcmp(subgraph->attribute, attribute) == 0)
+            return subgraph;
+    return NULL;
+}
+
+static void list_with_nested(struct arena *arena, const operation_list *operations,
+                             operation_list *all)
+{
+    list_each (operation, operations) {
+        list_push(arena, all, *operation);
+        list_each (subgraph, &(*operation)->subgraphs)
+            list_with_nested(arena, &subgraph->operations, all);
+    }
 }
 
 static bool read_opset(const msgpack_object *root, int *opset, struct error *error)
@@ -297,6 +390,9 @@ bool document_read(struct document *document, struct arena *arena,
     static const char *const keys[] = {"opset",   "inputs", "optional_inputs", "constants", "nodes",
                                        "outputs", NULL};
     struct reader reader = {.document = document,
+                            .request = request,
+                            .nodes = &(int){0},
+                            .sorted = &document->operations,
                             .arena = arena,
                             .error = error,
                             .values.arena = arena,
@@ -305,7 +401,10 @@ bool document_read(struct document *document, struct arena *arena,
     *document = (struct document){0};
     if (!check_keys(root, keys, error))
         return fail_in(error, "the graph");
-    return read_opset(root, &document->opset, error) && read_leaves(&reader, request) &&
-           read_operations(&reader, request) && read_outputs(&reader, root) &&
-           order_operations(&reader);
+    if (!read_opset(root, &document->opset, error) || !read_leaves(&reader) ||
+        !read_operations(&reader, root) || !read_outputs(&reader, root) ||
+        !order_operations(&reader, &document->outputs))
+        return false;
+    list_with_nested(arena, &document->operations, &document->with_nested);
+    return true;
 }

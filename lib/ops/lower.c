@@ -11,6 +11,7 @@
 #include "ops/fields.h"
 #include "ops/formula.h"
 #include "ops/input_shapes.h"
+#include "ops/reads.h"
 #include "ops/size_values.h"
 #include "ops/state.h"
 #include "ops/survey.h"

@@ -7,7 +7,3 @@
 // not implemented. False for any other fault.
 bool survey_operations(struct document *document, struct unsupported *unsupported,
                        struct error *error);
-
-// Lists the inputs whose elements lowering must read. One that could only be the model's data is
-// unsupported instead.
-void survey_reads(struct document *document, struct unsupported *unsupported, name_list *needed);

@@ -1,0 +1,8 @@
+// The inputs on whose elements lowering depends.
+#pragma once
+
+#include "ops/unsupported.h"
+
+// Lists the inputs whose elements lowering must read. One that could only be the model's data is
+// unsupported instead.
+void survey_reads(struct document *document, struct unsupported *unsupported, name_list *needed);
