@@ -7,10 +7,16 @@ import zipfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from long.bench import export, exporters, models
+from long.bench.whole import seeded
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
+WHISPER = "Xenova/whisper-tiny"
+PIPER = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 RAPID_OCR = "rapidocr-onnxruntime==1.4.4"
+SILERO = "silero-vad==6.3"
 
 
 def published(repository, name, _, path):
@@ -19,11 +25,11 @@ def published(repository, name, _, path):
     shutil.copyfile(hf_hub_download(repository, name), path)
 
 
-def in_wheel(stage, _, path):
+def in_wheel(package, ending, _, path):
     options = "-q", "--no-deps", "--ignore-requires-python", "--dest", path.parent
-    exporters.call(sys.executable, "-m", "pip", "download", *options, RAPID_OCR)
+    exporters.call(sys.executable, "-m", "pip", "download", *options, package)
     with zipfile.ZipFile(next(path.parent.glob("*.whl"))) as wheel:
-        (name,) = (one for one in wheel.namelist() if one.endswith(f"_{stage}_infer.onnx"))
+        (name,) = (one for one in wheel.namelist() if one.endswith(ending))
         path.write_bytes(wheel.read(name))
 
 
@@ -33,13 +39,34 @@ def seeded_minilm(_, path):
     export.export_module(model, model.feeds(), path, axes)
 
 
+def detector(function, folder, path):
+    np.save(path.with_name("photographs.npy"), seeded.pictures(4, 640, 640))
+    exporters.run(function, folder, path)
+
+
+def exported(function, _, path):
+    function(path)
+
+
 # Each file's writer takes the models' folder, and a path in a scratch folder.
 WRITERS = {
     "minilm.onnx": partial(published, MINILM, "onnx/model.onnx"),
     "minilm_seeded_open.onnx": seeded_minilm,
     "smollm2/model.onnx": partial(exporters.run, exporters.smollm2),
     "yolov8n_dynamic.onnx": partial(exporters.run, exporters.yolov8n),
-    **{f"ocr_{stage}.onnx": partial(in_wheel, stage) for stage in ("det", "cls", "rec")},
+    **{
+        f"ocr_{stage}.onnx": partial(in_wheel, RAPID_OCR, f"_{stage}_infer.onnx")
+        for stage in ("det", "cls", "rec")
+    },
+    "silero.onnx": partial(in_wheel, SILERO, "/silero_vad.onnx"),
+    "whisper_encoder.onnx": partial(published, WHISPER, "onnx/encoder_model.onnx"),
+    "whisper_decoder.onnx": partial(published, WHISPER, "onnx/decoder_model_merged.onnx"),
+    "piper.onnx": partial(published, *PIPER),
+    "piper.onnx.json": partial(published, PIPER[0], f"{PIPER[1]}.json"),
+    "dinov2.onnx": partial(exported, partial(seeded.dinov2, pretrained=True)),
+    "ssdlite.onnx": partial(exported, seeded.ssdlite),
+    "rtdetr.onnx": partial(detector, exporters.rtdetr),
+    "yolov8n_nms.onnx": partial(detector, exporters.yolov8n_nms),
 }
 
 

@@ -43,21 +43,79 @@ def smollm2(path):
     main_export(name, path.parent, task=task, do_validation=False)
 
 
-def yolov8n(path):
-    """Seeded. Batch norms are set from noise, or the signal would die out before the head."""
+def set_batch_norms(module, images):
+    """Or the signal of a seeded model would die out before its head."""
     import torch
-    from ultralytics import YOLO
 
-    torch.manual_seed(0)
-    yolo = YOLO("yolov8n.yaml")
-    for layer in yolo.model.train().modules():
+    module.eval()
+    for layer in module.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.reset_running_stats()
             layer.momentum = None
             torch.nn.init.ones_(layer.bias)
+            layer.train()
     with torch.no_grad():
-        yolo.model(torch.rand(4, 3, 320, 320))
-    Path(yolo.export(format="onnx", dynamic=True, simplify=False, opset=17)).rename(path)
+        module(images)
+    module.eval()
+
+
+def seeded_yolo():
+    import torch
+    from ultralytics import YOLO
+
+    torch.manual_seed(0)
+    return YOLO("yolov8n.yaml")
+
+
+def photographs():
+    """The caller leaves them in the scratch folder, with values from 0 to 1."""
+    import numpy
+    import torch
+
+    return torch.from_numpy(numpy.load("photographs.npy"))
+
+
+def export(model, path, **options):
+    Path(model.export(format="onnx", simplify=False, opset=17, **options)).rename(path)
+
+
+def yolov8n(path):
+    import torch
+
+    yolo = seeded_yolo()
+    set_batch_norms(yolo.model, torch.rand(4, 3, 320, 320))
+    export(yolo, path, dynamic=True)
+
+
+def yolov8n_nms(path):
+    """Its scores are spread, and shifted until 1 anchor in 50 passes `conf`."""
+    import torch
+
+    yolo, images = seeded_yolo(), photographs()
+    set_batch_norms(yolo.model, images)
+    last_layers = [branch[-1] for branch in yolo.model.model[-1].cv3]
+    with torch.no_grad():
+        for layer in last_layers:
+            layer.weight *= 2
+            layer.bias.zero_()
+        best = yolo.model(images)[0][:, 4:].amax(1).logit()
+        for layer in last_layers:
+            layer.bias += torch.tensor(0.25).logit() - best.quantile(0.98)
+    export(yolo, path, nms=True, conf=0.25)
+
+
+def rtdetr(path):
+    """The layers that start as zeros get values, so that boxes move and samples differ."""
+    import torch
+    from ultralytics import RTDETR
+
+    torch.manual_seed(0)
+    detector = RTDETR("rtdetr-l.yaml")
+    for layer in detector.model.modules():
+        if isinstance(layer, torch.nn.Linear) and not layer.weight.any():
+            torch.nn.init.normal_(layer.weight, std=0.02)
+    set_batch_norms(detector.model, photographs()[:2])
+    export(detector, path)
 
 
 if __name__ == "__main__":
