@@ -4,6 +4,7 @@
 #include "base/utf8.h"
 #include "base/util.h"
 #include "daemon/memory.h"
+#include "proto/scan.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -31,7 +32,7 @@ static const struct setting {
     {"cache", "max_bytes", AT(cache_bytes), 512 * MIB, 0, HUGE_COUNT},
     {"cache", "model_bytes", AT(model_bytes), 4 * GIB, 0, HUGE_COUNT},
     {"request", "frame_bytes", AT(frame_bytes), GIB, 1024, 2 * GIB - 1},
-    {"request", "nesting", AT(nesting), 16, 4, 28},
+    {"request", "nesting", AT(nesting), SCAN_MAX_DEPTH, 4, SCAN_MAX_DEPTH},
     {"request", "nodes", AT(nodes), 200000, 0, INT32_MAX},
     {"request", "tensor_bytes", AT(tensor_bytes), 4 * GIB, 0, HUGE_COUNT},
     {"compile", "seconds", AT(compile_seconds), 600, 1, DAY_SECONDS},

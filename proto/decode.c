@@ -52,6 +52,44 @@ static bool check_maps(const msgpack_object *object, struct error *error)
     return check_keys(&object->via.map, error);
 }
 
+struct cursor {
+    const char *bytes;
+    size_t size, offset;
+    msgpack_zone *zone;
+};
+
+static bool unpack_by_items(struct cursor *at, msgpack_object *value, int depth)
+{
+    bool is_map;
+    uint32_t count;
+    if (at->offset >= at->size || depth > SCAN_MAX_DEPTH)
+        return false;
+    size_t head = scan_container(at->bytes + at->offset, at->size - at->offset, &is_map, &count);
+    if (!head)
+        return msgpack_unpack(at->bytes, at->size, &at->offset, at->zone, value) >
+               MSGPACK_UNPACK_CONTINUE;
+    at->offset += head;
+    size_t item_size = is_map ? sizeof(msgpack_object_kv) : sizeof(msgpack_object);
+    void *items = msgpack_zone_malloc(at->zone, count * item_size);
+    *value = is_map ? (msgpack_object){MSGPACK_OBJECT_MAP, {.map = {count, items}}}
+                    : (msgpack_object){MSGPACK_OBJECT_ARRAY, {.array = {count, items}}};
+    bool ok = items;
+    for (uint32_t i = 0; ok && i < count; i++)
+        ok = is_map ? unpack_by_items(at, &value->via.map.ptr[i].key, depth + 1) &&
+                          unpack_by_items(at, &value->via.map.ptr[i].val, depth + 1)
+                    : unpack_by_items(at, &value->via.array.ptr[i], depth + 1);
+    return ok;
+}
+
+// msgpack-c's stack holds 32 levels, and it reports more as a lack of memory.
+bool decode_trusted(const void *bytes, size_t size, msgpack_zone *zone, msgpack_object *value)
+{
+    msgpack_unpack_return result = msgpack_unpack(bytes, size, NULL, zone, value);
+    return result == MSGPACK_UNPACK_NOMEM_ERROR
+               ? unpack_by_items(&(struct cursor){bytes, size, 0, zone}, value, 0)
+               : result == MSGPACK_UNPACK_SUCCESS;
+}
+
 bool decode_map(struct decoded *decoded, const void *bytes, size_t size, int max_depth,
                 struct error *error)
 {
@@ -64,8 +102,7 @@ bool decode_map(struct decoded *decoded, const void *bytes, size_t size, int max
     else
         decoded->zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
     msgpack_object root;
-    if (!decoded->zone ||
-        msgpack_unpack(bytes, size, NULL, decoded->zone, &root) != MSGPACK_UNPACK_SUCCESS)
+    if (!decoded->zone || !decode_trusted(bytes, size, decoded->zone, &root))
         return fail(error, ERROR_LIMIT_EXCEEDED, "out of memory while decoding");
     decoded->root = root;
     return check_maps(&root, error);

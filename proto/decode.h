@@ -17,6 +17,8 @@ struct decoded {
 bool decode_map(struct decoded *decoded, const void *bytes, size_t size, int max_depth,
                 struct error *error);
 void decoded_free(struct decoded *decoded);
+// Any one value that was scanned, or that opfuse wrote itself. It may be as deep as a scan allows.
+bool decode_trusted(const void *bytes, size_t size, msgpack_zone *zone, msgpack_object *value);
 
 // All of these accept NULL for an object, so that look-ups can be chained.
 

@@ -48,6 +48,15 @@ static uint64_t read_token(const uint8_t *bytes, size_t available, struct token 
     return size + (token->kind == STRING || token->kind == BINARY ? token->count : 0);
 }
 
+size_t scan_container(const void *bytes, size_t available, bool *is_map, uint32_t *count)
+{
+    struct token token;
+    uint64_t size = read_token(bytes, available, &token);
+    *is_map = token.kind == MAP;
+    *count = (uint32_t)token.count;
+    return (token.kind == MAP || token.kind == ARRAY) && size <= available ? size : 0;
+}
+
 static size_t utf8_character(const uint8_t *bytes, size_t size)
 {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -96,6 +105,15 @@ static bool check_string(struct scan *scan, const char *bytes, size_t length, st
     return true;
 }
 
+bool fail_too_deep(struct error *error, int limit)
+{
+    if (limit < SCAN_MAX_DEPTH)
+        return fail(error, ERROR_LIMIT_EXCEEDED, "nested more than %d deep", limit);
+    return fail(error, ERROR_LIMIT_EXCEEDED,
+                "maps and lists are nested over %d deep, which is room for subgraphs %d deep",
+                limit, MAX_SUBGRAPH_DEPTH);
+}
+
 static bool enter(struct scan *scan, const struct token *token, struct error *error)
 {
     int limit =
@@ -105,7 +123,7 @@ static bool enter(struct scan *scan, const struct token *token, struct error *er
         return fail(error, ERROR_BAD_REQUEST, "a count of %llu exceeds the bytes that follow it",
                     (unsigned long long)token->count);
     if (scan->depth >= limit)
-        return fail(error, ERROR_LIMIT_EXCEEDED, "nested more than %d deep", limit);
+        return fail_too_deep(error, limit);
     scan->levels[scan->depth++] = (struct scan_level){items, token->kind == MAP};
     return true;
 }

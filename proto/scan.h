@@ -7,7 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { SCAN_MAX_DEPTH = 30 }; // within msgpack-c's own stack
+// Each subgraph takes four levels: a list of nodes, a node, its attributes, and the graph.
+enum { MAX_SUBGRAPH_DEPTH = 32, SCAN_MAX_DEPTH = 16 + 4 * MAX_SUBGRAPH_DEPTH };
 
 // Start one as `struct scan scan = {.size = size}`.
 struct scan {
@@ -29,6 +30,13 @@ struct scan {
 // Scans on, as far as the first `available` bytes allow. Once all are available, true means that
 // they are one whole map, with string keys throughout and every string in UTF-8.
 bool scan_advance(struct scan *scan, const void *bytes, size_t available, struct error *error);
+
+// Sets the error for maps and lists that lie deeper than the limit, and returns false.
+bool fail_too_deep(struct error *error, int limit);
+
+// Where a map or a list starts here, gives its type and size, and returns the length of its head.
+// Else 0.
+size_t scan_container(const void *bytes, size_t available, bool *is_map, uint32_t *count);
 
 // The length of the longest prefix that is UTF-8.
 size_t utf8_prefix(const char *bytes, size_t size);

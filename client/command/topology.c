@@ -1,5 +1,7 @@
 #include "client/command/topology.h"
 
+#include "read/scopes.h"
+
 #include <string.h>
 
 struct node *maker_of(const struct topology *topology, const char *tensor)
@@ -15,6 +17,16 @@ static word_list names_in(struct topology *topology, const msgpack_object *list)
         if (*name)
             list_push(topology->job->arguments->arena, &names, name);
     }
+    return names;
+}
+
+static word_list names_read(struct topology *topology, const msgpack_object *node)
+{
+    struct arena *arena = topology->job->arguments->arena;
+    object_list reads = node_reads(arena, node);
+    word_list names = {0};
+    list_each (name, &reads)
+        list_push(arena, &names, tree_to_string(&topology->job->model.tree, *name));
     return names;
 }
 
@@ -50,7 +62,7 @@ void topology_read(struct topology *topology, struct job *job)
     for (size_t i = 0; i < tree_count(list); i++) {
         const msgpack_object *map = tree_at(list, i);
         nodes[i] = (struct node){tree_text(tree, map, "op"), tree_text(tree, map, "name"),
-                                 .inputs = names_in(topology, map_get(map, "inputs")),
+                                 .inputs = names_read(topology, map),
                                  .outputs = names_in(topology, map_get(map, "outputs"))};
         list_each (output, &nodes[i].outputs)
             table_put(&topology->makers, *output, strlen(*output), &nodes[i]);

@@ -6,9 +6,9 @@
 
 struct node {
     const char *op, *name;
-    word_list inputs, outputs;
-    bool visited, varies; // with the graph's inputs, so that the device computes it
-    bool cleared;         // found to be right
+    word_list inputs, outputs; // with what its subgraphs read
+    bool visited, varies;      // with the graph's inputs, so that the device computes it
+    bool cleared;              // found to be right
     int stamp;
 };
 

@@ -1,5 +1,7 @@
 #include "read/edit.h"
 
+#include "read/scopes.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,23 +28,27 @@ static bool lists(const msgpack_object *map, const char *key, const char *name)
     return false;
 }
 
-static bool some_node_lists(const struct model *model, const char *key, const char *name)
+bool model_defines(const struct model *model, const char *name)
 {
     const msgpack_object *nodes = tree_get(&model->document, "nodes");
     for (size_t i = 0; i < tree_count(nodes); i++)
-        if (lists(tree_at(nodes, i), key, name))
+        if (lists(tree_at(nodes, i), "outputs", name))
             return true;
     return false;
 }
 
-bool model_defines(const struct model *model, const char *name)
-{
-    return some_node_lists(model, "outputs", name);
-}
-
 bool model_uses(const struct model *model, const char *name)
 {
-    return some_node_lists(model, "inputs", name) || lists(&model->document, "outputs", name);
+    const msgpack_object *nodes = tree_get(&model->document, "nodes");
+    bool is_used = lists(&model->document, "outputs", name);
+    struct arena arena = {0};
+    for (size_t i = 0; i < tree_count(nodes) && !is_used; i++) {
+        object_list reads = node_reads(&arena, tree_at(nodes, i));
+        list_each (read, &reads)
+            is_used |= string_is(*read, name);
+    }
+    arena_free(&arena);
+    return is_used;
 }
 
 // A tensor's name, and the node or constant that makes it.
@@ -123,12 +129,14 @@ static bool need(struct cut *cut, const msgpack_object *name)
 
 static void need_producers(struct cut *cut)
 {
+    struct arena arena = {0};
     while (cut->pending_count) {
         const msgpack_object *node = tree_at(cut->nodes, cut->pending[--cut->pending_count]);
-        const msgpack_object *inputs = tree_get(node, "inputs");
-        for (size_t i = 0; i < tree_count(inputs); i++)
-            need(cut, tree_at(inputs, i));
+        object_list reads = node_reads(&arena, node);
+        list_each (read, &reads)
+            need(cut, *read);
     }
+    arena_free(&arena);
 }
 
 static msgpack_object filter(struct tree *tree, const msgpack_object *list, const bool *keep)

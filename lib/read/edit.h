@@ -5,7 +5,7 @@
 
 // Whether a node has an output of this name.
 bool model_defines(const struct model *model, const char *name);
-// Whether it is an input of a node, or an output of the graph.
+// Whether a node or a subgraph reads it, or it is an output of the graph.
 bool model_uses(const struct model *model, const char *name);
 
 // Makes a list of names the outputs, and drops the nodes and constants that they do not need. The

@@ -1,12 +1,11 @@
 #include "read/json.h"
 
 #include "base/utf8.h"
+#include "proto/scan.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { MAX_DEPTH = 16 };
 
 struct reader {
     struct tree *tree;
@@ -36,7 +35,7 @@ static msgpack_object convert_array(struct reader *reader, json_t *json, int dep
 
 static msgpack_object convert(struct reader *reader, json_t *json, int depth)
 {
-    reader->too_deep |= depth > MAX_DEPTH;
+    reader->too_deep |= depth > SCAN_MAX_DEPTH;
     switch (reader->too_deep ? JSON_NULL : json_typeof(json)) {
     case JSON_OBJECT:
         return convert_object(reader, json, depth);
@@ -59,6 +58,8 @@ static msgpack_object convert(struct reader *reader, json_t *json, int depth)
 
 static bool refuse_syntax(const json_error_t *syntax, struct error *error)
 {
+    if (json_error_code(syntax) == json_error_stack_overflow)
+        return fail_too_deep(error, SCAN_MAX_DEPTH);
     bool not_finite = strstr(syntax->text, "'NaN'") || strstr(syntax->text, "'Infinity'");
     return fail(error, ERROR_INVALID_GRAPH, "line %d, column %d: this is not valid JSON: %s%s",
                 syntax->line, syntax->column, syntax->text,
@@ -80,7 +81,7 @@ bool json_parse(struct tree *tree, const void *bytes, size_t size, msgpack_objec
     *value = convert(&reader, json, 0);
     json_decref(json);
     if (reader.too_deep)
-        return fail(error, ERROR_INVALID_GRAPH, "it is nested over %d deep", MAX_DEPTH);
+        return fail_too_deep(error, SCAN_MAX_DEPTH);
     return tree_check(tree, error);
 }
 

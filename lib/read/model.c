@@ -1,9 +1,11 @@
 #include "read/model.h"
 
+#include "proto/subgraph.h"
 #include "read/json.h"
 #include "read/msgpack_file.h"
 #include "read/onnx.h"
 #include "read/outline.h"
+#include "read/scopes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,13 +26,16 @@ static enum model_format format_of_first_byte(uint8_t byte)
     return byte && strchr("{ \t\r\n\xef\xfe\xff", byte) ? FORMAT_JSON : FORMAT_ONNX;
 }
 
-static bool each_attribute(struct model *model, const msgpack_object *attrs, tensor_visitor *visit,
+static bool each_attribute(struct model *model, const msgpack_object *node, tensor_visitor *visit,
                            struct error *error)
 {
-    for (size_t i = 0; attrs && attrs->type == MSGPACK_OBJECT_MAP && i < attrs->via.map.size; i++) {
-        msgpack_object *value = &attrs->via.map.ptr[i].val;
-        if (value->type == MSGPACK_OBJECT_MAP && !visit(model, value, error))
+    for (size_t i = 0; i < attribute_count(node); i++) {
+        msgpack_object *value = attribute_at(node, i), *nodes = tree_get(value, "nodes");
+        if (value->type == MSGPACK_OBJECT_MAP && !is_subgraph(value) && !visit(model, value, error))
             return false;
+        for (size_t j = 0; j < tree_count(nodes); j++)
+            if (!each_attribute(model, tree_at(nodes, j), visit, error))
+                return false;
     }
     return true;
 }
@@ -41,8 +46,7 @@ bool model_each_tensor(struct model *model, const bool *chosen, tensor_visitor *
     const msgpack_object *nodes = tree_get(&model->document, "nodes");
     const msgpack_object *constants = tree_get(&model->document, "constants");
     for (size_t i = 0; i < tree_count(nodes); i++)
-        if ((!chosen || chosen[i]) &&
-            !each_attribute(model, tree_get(tree_at(nodes, i), "attrs"), visit, error))
+        if ((!chosen || chosen[i]) && !each_attribute(model, tree_at(nodes, i), visit, error))
             return false;
     for (size_t i = 0; i < tree_count(constants); i++)
         if ((!chosen || chosen[tree_count(nodes) + i]) &&

@@ -44,8 +44,8 @@ bool model_read(struct model *model, const struct source *file, enum model_forma
 void model_begin(struct model *model, const struct source *file);
 void model_free(struct model *model);
 
-// Calls `visit` on each tensor-valued attribute and constant, until it returns false. `chosen` is
-// NULL for all, or has a flag for each node and then for each constant.
+// Calls `visit` on each tensor-valued attribute and constant, in subgraphs too, until it returns
+// false. `chosen` is NULL for all, or has a flag for each node and then for each constant.
 typedef bool tensor_visitor(struct model *model, msgpack_object *tensor, struct error *error);
 bool model_each_tensor(struct model *model, const bool *chosen, tensor_visitor *visit,
                        struct error *error);

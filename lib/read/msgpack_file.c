@@ -61,7 +61,7 @@ bool msgpack_file_read(struct model *model, struct error *error)
     if (!walked)
         return false;
     if (!decode_map(&model->decoded, outline.bytes, outline.size, 0, error))
-        return not_msgpack(error->message, error);
+        return error->code != ERROR_LIMIT_EXCEEDED && not_msgpack(error->message, error);
     model->document = model->decoded.root;
     return true;
 }

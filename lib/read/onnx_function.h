@@ -3,6 +3,6 @@
 
 #include "read/onnx_tensor.h"
 
-// Replaces each call among the graph's nodes with the function's body. ONNX requires that a body
-// mean the same at the model's opset as at its own.
+// Replaces each call in the graph and its subgraphs with the function's body. ONNX requires that a
+// body mean the same at the model's opset as at its own.
 bool onnx_inline_functions(struct tree *tree, const Onnx__Model *file, struct error *error);

@@ -1,14 +1,11 @@
 #include "read/onnx_outline.h"
 
+#include "proto/subgraph.h"
 #include "read/outline.h"
 
 #include <stdlib.h>
 
-enum {
-    FIELD_SUBGRAPH = 6,
-    MAX_DEPTH = 100, // as in protobuf's own parsers
-    LENGTH_BYTES = 5,
-};
+enum { FIELD_SUBGRAPH = 6, LENGTH_BYTES = 5 };
 
 struct field {
     uint32_t number;
@@ -90,19 +87,19 @@ static bool walk_message(struct outline *outline, const ProtobufCMessageDescript
 static bool walk_nested(struct outline *outline, const ProtobufCMessageDescriptor *type,
                         const struct field *field, int depth)
 {
-    if (depth == MAX_DEPTH)
-        return fail(outline->error, ERROR_LIMIT_EXCEEDED, "it is nested over %d deep", MAX_DEPTH);
-    if (!outline_copy(outline, field->start, field->tag_end - field->start) ||
+    if (!check_subgraph_depth(depth, outline->error) ||
+        !outline_copy(outline, field->start, field->tag_end - field->start) ||
         !outline_append(outline, (uint8_t[LENGTH_BYTES]){0}, LENGTH_BYTES))
         return false;
     size_t first = outline->size;
-    if (!walk_message(outline, type, field->payload, field->end, depth + 1))
+    if (!walk_message(outline, type, field->payload, field->end, depth))
         return false;
     write_length(outline->bytes + first - LENGTH_BYTES, outline->size - first);
     return true;
 }
 
-// Only a large field is looked into, since only that can hold a large tensor.
+// Only a large field is looked into, since only that can hold a large tensor, or nest deeply enough
+// to overflow the parser's stack.
 static bool walk_field(struct outline *outline, const ProtobufCMessageDescriptor *type,
                        const struct field *field, int depth)
 {
@@ -113,12 +110,11 @@ static bool walk_field(struct outline *outline, const ProtobufCMessageDescriptor
     if (field->end - field->payload >= LARGE_PAYLOAD) {
         if (holds_elements(type, field) || (outline->skips_lists && is_list(type, field)))
             return append_extent(outline, field);
+        bool is_graph = type == &onnx__attribute__descriptor && field->number == FIELD_SUBGRAPH;
         // A sparse tensor is made dense as it is read.
         if (known->type == PROTOBUF_C_TYPE_MESSAGE &&
             known->descriptor != &onnx__sparse_tensor__descriptor)
-            return walk_nested(outline, known->descriptor, field, depth);
-        if (type == &onnx__attribute__descriptor && field->number == FIELD_SUBGRAPH)
-            return walk_nested(outline, &onnx__graph__descriptor, field, depth);
+            return walk_nested(outline, known->descriptor, field, depth + is_graph);
     }
     return outline_copy(outline, field->start, field->end - field->start);
 }

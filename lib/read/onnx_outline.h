@@ -5,7 +5,7 @@
 #include "read/model.h"
 
 // The fields of a Tensor that hold elements as they lie in memory. In place of a large one, the
-// Tensor gets `left_out`. So do those inside a subgraph, which stays as bytes.
+// Tensor gets `left_out`.
 enum { FIELD_FLOAT_DATA = 4, FIELD_RAW_DATA = 9, FIELD_DOUBLE_DATA = 10 };
 // Lists of varints, which are left out only where the model skips them.
 enum { FIELD_INT32_DATA = 5, FIELD_INT64_DATA = 7 };

@@ -4,10 +4,17 @@
 #include "onnx.pb-c.h"
 #include "read/model.h"
 
+#include <string.h>
+
 // A string field that is absent is NULL.
 static inline const char *or_empty(const char *string)
 {
     return string ? string : "";
+}
+
+static inline bool onnx_is_default_domain(const char *domain)
+{
+    return !domain || !*domain || strcmp(domain, "ai.onnx") == 0;
 }
 
 // Any of ONNX's element types, supported or not.

@@ -9,11 +9,12 @@ import msgpack
 import numpy as np
 
 from ._connection import Connection
-from ._errors import InvalidGraph
+from ._errors import InvalidGraph, LimitExceeded
 from ._memory import Array, SharedBuffer, round_up
 from ._model import Model
 
 INLINE_BYTES = 4096  # a larger constant goes by shared memory, which no frame limit bounds
+MAX_SUBGRAPH_DEPTH = 32
 _ALIGNMENT = 64
 
 
@@ -34,15 +35,25 @@ def _entries(container: Any, key: str) -> list[dict[str, Any]]:
     return copies
 
 
-def _tensors(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    yield from _entries(document, "constants")
-    for node in _entries(document, "nodes"):
+def _attribute_tensors(graph: dict[str, Any], depth: int) -> Iterator[dict[str, Any]]:
+    if depth > MAX_SUBGRAPH_DEPTH:
+        raise LimitExceeded(f"its subgraphs are nested over {MAX_SUBGRAPH_DEPTH} deep")
+    for node in _entries(graph, "nodes"):
         if isinstance(node.get("attrs"), Mapping):
             attributes = node["attrs"] = dict(node["attrs"])
             for name, value in attributes.items():
-                if isinstance(value, Mapping):
-                    attributes[name] = dict(value)
+                if not isinstance(value, Mapping):
+                    continue
+                attributes[name] = dict(value)
+                if "nodes" in value or "outputs" in value:
+                    yield from _attribute_tensors(attributes[name], depth + 1)
+                else:
                     yield attributes[name]
+
+
+def _tensors(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    yield from _entries(document, "constants")
+    yield from _attribute_tensors(document, 0)
 
 
 def _fits(array: Array, converted: Array) -> bool:

@@ -33,22 +33,31 @@ class Host(Connection):
         assert self.process.wait() == 0
 
 
+def renamed(graph, prefix):
+    """A node or a subgraph, with every tensor's name under the prefix."""
+    copy = dict(graph)
+    for key in ("inputs", "outputs"):
+        copy[key] = [name and prefix + name for name in graph.get(key, [])]
+    if "nodes" in graph:
+        copy["nodes"] = [renamed(node, prefix) for node in graph["nodes"]]
+    if "attrs" in graph:
+        copy["attrs"] = {
+            name: renamed(value, prefix) if isinstance(value, dict) and "nodes" in value else value
+            for name, value in graph["attrs"].items()
+        }
+    return copy
+
+
 def join(cases):
     """One document that holds them all, with each one's names under its number."""
     joined = {key: [] for key in ("inputs", "constants", "nodes", "outputs")}
     for number, case in enumerate(cases):
-
-        def rename(names, number=number):
-            return [name and f"{number}/{name}" for name in names]
-
         for key in ("inputs", "constants"):
             joined[key] += [
                 {**t, "name": f"{number}/{t['name']}"} for t in case.document.get(key, [])
             ]
-        for node in case.document["nodes"]:
-            names = {key: rename(node.get(key, [])) for key in ("inputs", "outputs")}
-            joined["nodes"].append({**node, **names})
-        joined["outputs"] += rename(case.document["outputs"])
+        joined["nodes"] += [renamed(node, f"{number}/") for node in case.document["nodes"]]
+        joined["outputs"] += [f"{number}/{name}" for name in case.document["outputs"]]
     return {"opset": cases[0].document.get("opset", 21), **joined}
 
 

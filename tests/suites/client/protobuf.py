@@ -89,7 +89,11 @@ def sparse(values, indices, shape, name=None):
     return message({1: tensor(values, name), 2: tensor(np.array(indices)), 3: shape})
 
 
-def model(nodes, inputs, outputs, initializers=(), functions=(), opset=18, sparse=()):
+def graph(nodes, inputs, outputs, initializers=(), sparse=()):
     outputs = [value(name) for name in outputs]
-    graph = message({1: nodes, 5: initializers, 11: inputs, 12: outputs, 15: sparse})
-    return message({1: 9, 7: graph, 8: imports(opset), 25: functions})
+    return message({1: nodes, 5: initializers, 11: inputs, 12: outputs, 15: sparse})
+
+
+def model(nodes, inputs, outputs, initializers=(), functions=(), opset=18, sparse=()):
+    body = graph(nodes, inputs, outputs, initializers, sparse)
+    return message({1: 9, 7: body, 8: imports(opset), 25: functions})

@@ -82,11 +82,6 @@ def with_sparse(indices, shape):
     return pb.model([pb.node("Add", ["x", "w"], ["y"])], INPUT, ["y"], sparse=[weight])
 
 
-def nested(depth):
-    inner = nested(depth - 1) if depth else pb.node("Constant", [], ["y"], value=LARGE)
-    return pb.node("If", ["x"], ["y"], then_branch=pb.field(1, inner))
-
-
 def test_onnx_becomes_a_document(alone):
     attrs = {"f": 0.5, "i": -(2**63), "s": "SAME", "fs": [1.5], "ints": [], "ss": ["a", "b"]}
     nodes = [pb.node("Op", ["x", "", "w"], ["y"], "first", t=X, body=b"", **attrs)]
@@ -110,7 +105,7 @@ def test_onnx_becomes_a_document(alone):
         "constants": [{"name": "w", **tensor}],
         "nodes": [
             {"op": "Op", "name": "first", "inputs": ["x", "", "w"], "outputs": ["y"]}
-            | {"attrs": {"t": tensor, "body": "subgraph", **attrs}},
+            | {"attrs": {"t": tensor, "body": {"nodes": [], "outputs": []}, **attrs}},
             {"op": "com.vendor.Fused", "inputs": ["y"], "outputs": ["z"]},
         ],
         "outputs": ["z"],
@@ -288,7 +283,6 @@ def test_runaway_functions_are_refused(refusal):
         ("m.onnx", with_weight(LARGE, {10: bytes(4000)}), "needs 4000 bytes, but it has 0"),
         ("m.onnx", pb.model([], INPUT, [b"\xe9"]), "is not UTF-8"),
         ("m.onnx", pb.model([pb.node("Elu", [], [], a=1) * 2], [], []), "two attributes 'a'"),
-        ("m.onnx", pb.model([nested(40)], [], []), "nested over 100 deep"),
         ("m.msgpack", msgpack.packb({"data": bytes(5000)})[:-1], "cut short"),
         ("m.onnx", with_weight(X, {9: bytes(5)}), "initializer 'w': its shape 2x3 needs 24 bytes"),
         ("m.onnx", with_sparse([6], [2, 3]), "initializer 'w': its index 0 lies outside"),
@@ -298,7 +292,7 @@ def test_runaway_functions_are_refused(refusal):
         ("m.json", '{"nodes": [],\n "nodes": []}', "line 2"),
         ("m.json", '{"a": NaN}', 'write "nan"'),
         ("m.json", "[]", "a graph is a map"),
-        ("m.json", "[" * 100 + "]" * 100, "nested"),
+        ("m.json", "[" * 200 + "]" * 200, "nested"),
         ("m.json", b'{"\xe9": 1}', "save it as UTF-8"),
         ("m.msgpack", b"\x81\xa1a\xdd\xff\xff\xff\xff", "not a graph in msgpack"),
         ("m.json", {"constants": [{"name": "w", "buffer": 1}]}, "only a request can"),
