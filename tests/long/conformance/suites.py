@@ -16,10 +16,10 @@ from .case import Case
 
 DEBIAN = Path(os.environ.get("ONNX_TESTDATA", "/usr/share/libonnx-testdata")) / "data"
 DEBIAN_KINDS = "node", "pytorch-converted", "pytorch-operator", "simple"
-# ONNX 1.24 corrected what this expects: align_corners spans the whole pixels of the output, as it
+# ONNX 1.24 corrected what these expect: align_corners spans the whole pixels of the output, as it
 # does in PyTorch and ONNX Runtime.
 CORRECTED_IN = [1, 24]
-WITHDRAWN = {"test_resize_downsample_scales_linear_align_corners"}
+WITHDRAWN = {f"test_resize_downsample_scales_{mode}_align_corners" for mode in ("linear", "cubic")}
 DTYPES = {1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64"}
 DTYPES |= {9: "bool", 10: "float16", 11: "float64", 12: "uint32"}
 

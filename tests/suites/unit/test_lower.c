@@ -133,9 +133,9 @@ static const struct refusal unsupported[] = {
      "computed at run time from input 'x'"},
     {GRAPH(X, "",
            NODE("Einsum", "'x'", "a", "") "," NODE("Einsum", "'a'", "b", "") "," NODE(
-               "Resize", "'b'", "y", "'mode':'cubic','antialias':1")),
-     "not supported: operator Einsum (node 'a' and 1 more); Resize with mode=cubic (node 'y'); "
-     "Resize with antialias=1 (node 'y')"},
+               "Resize", "'b'", "y", "'mode':'area','nearest_mode':'even'")),
+     "not supported: operator Einsum (node 'a' and 1 more); Resize with mode=area (node 'y'); "
+     "Resize with nearest_mode=even (node 'y')"},
 };
 
 START_TEST(gaps_are_named)
