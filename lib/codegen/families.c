@@ -22,6 +22,8 @@
     X(topk)                                                                                        \
     X(cumsum)                                                                                      \
     X(scatter)                                                                                     \
+    X(compact)                                                                                     \
+    X(suppress)                                                                                    \
     /* The list ends here. */
 
 #define DECLARE(name) extern const struct family name##_family;

@@ -40,7 +40,7 @@ static struct node *stand_in(struct graph *graph, const struct node *root, int n
 static struct node *root_alone(struct graph *graph, const struct node *root, struct node *first,
                                bool half)
 {
-    struct node *inputs[4] = {first};
+    struct node *inputs[MAX_OPERANDS] = {first};
     for (int i = first ? 1 : 0; i < root->input_count; i++)
         inputs[i] = stand_in(graph, root, i, half);
     struct node *copy = ir_clone(graph, root, inputs);

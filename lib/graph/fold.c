@@ -13,13 +13,16 @@
 
 enum { SMALL_ELEMENTS = 64 };
 
-static struct array (*const evaluators[PRIM_SIZE + 1])(const struct node *,
-                                                       const struct array *) = {
-    [PRIM_LITERAL] = host_literal, [PRIM_IOTA] = host_iota,       [PRIM_POINTWISE] = host_pointwise,
-    [PRIM_RESHAPE] = host_reshape, [PRIM_STRIDED] = host_strided, [PRIM_PAD] = host_pad,
-    [PRIM_CONCAT] = host_concat,   [PRIM_GATHER] = host_gather,   [PRIM_REDUCE] = host_reduce,
-    [PRIM_POOL] = host_pool,       [PRIM_CONV] = host_conv,       [PRIM_MATMUL] = host_matmul,
-    [PRIM_CUMSUM] = host_cumsum,   [PRIM_TOPK] = host_topk,       [PRIM_SCATTER] = host_scatter,
+static struct array (*const evaluators[])(const struct node *, const struct array *) = {
+    [PRIM_LITERAL] = host_literal,     [PRIM_IOTA] = host_iota,
+    [PRIM_POINTWISE] = host_pointwise, [PRIM_RESHAPE] = host_reshape,
+    [PRIM_STRIDED] = host_strided,     [PRIM_PAD] = host_pad,
+    [PRIM_CONCAT] = host_concat,       [PRIM_GATHER] = host_gather,
+    [PRIM_REDUCE] = host_reduce,       [PRIM_POOL] = host_pool,
+    [PRIM_CONV] = host_conv,           [PRIM_MATMUL] = host_matmul,
+    [PRIM_CUMSUM] = host_cumsum,       [PRIM_TOPK] = host_topk,
+    [PRIM_SCATTER] = host_scatter,     [PRIM_COMPACT] = host_compact,
+    [PRIM_SUPPRESS] = host_suppress,
 };
 
 // A task's value, while memory is counted.
@@ -140,6 +143,8 @@ static int64_t working_bytes(const struct task *task)
         return bytes_of(typical_count(node), DTYPE_F64);
     if (node->primitive == PRIM_TOPK)
         return 2 * bytes_of(node->inputs[0]->shape.dims[1].literal, DTYPE_I32);
+    if (node->primitive == PRIM_SUPPRESS)
+        return 2 * bytes_of(node->inputs[0]->shape.dims[2].literal, DTYPE_I32);
     int64_t bytes = 0;
     for (int i = 0; i < task->input_count; i++) {
         const struct footprint *input = &task->inputs[i]->footprint;

@@ -37,8 +37,13 @@ enum primitive {
 
     PRIM_SCHEDULED, // one launch of a family, which replaces a root
 
-    // A leaf: an open size, as an int64 scalar. It comes last since hashes hold these numbers.
-    PRIM_SIZE,
+    // Hashes hold these numbers, so new primitives come last.
+    PRIM_SIZE, // a leaf: an open size, as an int64 scalar
+
+    // Roots that yield a *selection*: an int32 vector of a count, that many positions in input 0,
+    // and then unspecified values.
+    PRIM_COMPACT,  // bool [N] -> [1+N]: where it is true, rising
+    PRIM_SUPPRESS, // non-maximum suppression; see ir_suppress
 };
 
 // Integer arithmetic wraps. Comparisons yield bool; the others keep their operands' dtype.
@@ -185,6 +190,10 @@ struct node {
             bool combines;     // false: an update replaces the element
             enum scalar_op op; // ADD, MUL, MIN or MAX
         } scatter;
+        struct {
+            struct size most; // boxes that a class may keep, whatever its limit
+            bool is_centred;  // a box is a centre and two sides, and not two corners
+        } suppress;
         const struct stage *stage;
     };
 };
@@ -227,7 +236,8 @@ static inline int64_t typical_count(const struct node *node)
 
 static inline bool node_is_root(const struct node *node)
 {
-    return node->primitive >= PRIM_POOL && node->primitive <= PRIM_SCATTER;
+    return (node->primitive >= PRIM_POOL && node->primitive <= PRIM_SCATTER) ||
+           node->primitive == PRIM_COMPACT || node->primitive == PRIM_SUPPRESS;
 }
 
 // Drops dead nodes, and numbers the rest in an order that depends on structure alone: the graph's

@@ -5,17 +5,18 @@
 const char *primitive_name(enum primitive primitive)
 {
     static const char *const names[] = {
-        [PRIM_INPUT] = "input",     [PRIM_WEIGHT] = "weight",
-        [PRIM_LITERAL] = "literal", [PRIM_IOTA] = "iota",
-        [PRIM_HOLE] = "hole",       [PRIM_POINTWISE] = "pointwise",
-        [PRIM_RESHAPE] = "reshape", [PRIM_STRIDED] = "strided",
-        [PRIM_PAD] = "pad",         [PRIM_CONCAT] = "concat",
-        [PRIM_GATHER] = "gather",   [PRIM_REDUCE] = "reduce",
-        [PRIM_POOL] = "pool",       [PRIM_CONV] = "conv",
-        [PRIM_MATMUL] = "matmul",   [PRIM_ATTENTION] = "attention",
-        [PRIM_CUMSUM] = "cumsum",   [PRIM_TOPK] = "topk",
-        [PRIM_SCATTER] = "scatter", [PRIM_SCHEDULED] = "scheduled",
-        [PRIM_SIZE] = "size",
+        [PRIM_INPUT] = "input",       [PRIM_WEIGHT] = "weight",
+        [PRIM_LITERAL] = "literal",   [PRIM_IOTA] = "iota",
+        [PRIM_HOLE] = "hole",         [PRIM_POINTWISE] = "pointwise",
+        [PRIM_RESHAPE] = "reshape",   [PRIM_STRIDED] = "strided",
+        [PRIM_PAD] = "pad",           [PRIM_CONCAT] = "concat",
+        [PRIM_GATHER] = "gather",     [PRIM_REDUCE] = "reduce",
+        [PRIM_POOL] = "pool",         [PRIM_CONV] = "conv",
+        [PRIM_MATMUL] = "matmul",     [PRIM_ATTENTION] = "attention",
+        [PRIM_CUMSUM] = "cumsum",     [PRIM_TOPK] = "topk",
+        [PRIM_SCATTER] = "scatter",   [PRIM_SCHEDULED] = "scheduled",
+        [PRIM_SIZE] = "size",         [PRIM_COMPACT] = "compact",
+        [PRIM_SUPPRESS] = "suppress",
     };
     return names[primitive];
 }
@@ -230,6 +231,10 @@ static void sign_attributes(struct signature *signature, const struct node *node
     case PRIM_SCATTER:
         sign(signature, node->scatter.combines);
         sign(signature, node->scatter.op);
+        break;
+    case PRIM_SUPPRESS:
+        sign(signature, size_word(node->suppress.most));
+        sign(signature, node->suppress.is_centred);
         break;
     default:
         break;

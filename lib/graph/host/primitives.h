@@ -29,6 +29,11 @@ struct array host_scatter(const struct node *node, const struct array *inputs);
 struct array host_reduce(const struct node *node, const struct array *inputs);
 struct array host_cumsum(const struct node *node, const struct array *inputs);
 struct array host_topk(const struct node *node, const struct array *inputs);
+// Fills `positions` with those of one line of an array of rank 3, in the order of PRIM_TOPK.
+void rank_line(const struct array *array, int64_t number, bool largest, int32_t *positions);
+
+struct array host_compact(const struct node *node, const struct array *inputs);
+struct array host_suppress(const struct node *node, const struct array *inputs);
 
 struct array host_pool(const struct node *node, const struct array *inputs);
 struct array host_conv(const struct node *node, const struct array *inputs);

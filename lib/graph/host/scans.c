@@ -96,6 +96,14 @@ static int compare_positions(const void *first, const void *second, void *contex
     return ranking->largest ? -order : order;
 }
 
+void rank_line(const struct array *array, int64_t number, bool largest, int32_t *positions)
+{
+    struct ranking ranking = {line_at(array, number), largest};
+    for (int32_t i = 0; i < ranking.line.length; i++)
+        positions[i] = i;
+    qsort_r(positions, (size_t)ranking.line.length, sizeof *positions, compare_positions, &ranking);
+}
+
 struct array host_topk(const struct node *node, const struct array *inputs)
 {
     struct array result = array_new(DTYPE_I32, node_shape(node));
@@ -103,11 +111,7 @@ struct array host_topk(const struct node *node, const struct array *inputs)
     int32_t *positions = (int32_t *)scratch.data;
     for (int64_t number = 0; number < node->shape.dims[0].literal * node->shape.dims[2].literal;
          number++) {
-        struct ranking ranking = {line_at(inputs, number), node->topk_largest};
-        for (int32_t i = 0; i < ranking.line.length; i++)
-            positions[i] = i;
-        qsort_r(positions, (size_t)ranking.line.length, sizeof *positions, compare_positions,
-                &ranking);
+        rank_line(inputs, number, node->topk_largest, positions);
         struct line out = line_at(&result, number);
         for (int64_t i = 0; i < out.length; i++)
             ((int32_t *)out.data)[i * out.step] = positions[i];

@@ -1,5 +1,7 @@
 // TopK. One launch sorts each chunk of a line into a run of its best k, as pairs of a key and a
 // position. Where a line has several chunks, further launches merge the runs two by two.
+#include "codegen/families/common/topk.h"
+
 #include "base/util.h"
 #include "codegen/emit/scalar_text.h"
 #include "codegen/families/common/scalar_roots.h"
@@ -145,20 +147,37 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
     return positions_of(graph, root, pairs);
 }
 
-static void write_order(struct writer *writer, const struct node *root)
+struct node *launches_to_sort(struct graph *graph, const struct problem *whole, struct node *x)
 {
-    const struct node *x = root->inputs[0];
+    struct node *root = ir_node(graph, PRIM_TOPK, DTYPE_I32, x->shape, &x, 1);
+    root->topk_largest = true;
+    struct problem *problem = arena_copy(graph->arena, whole, sizeof *whole);
+    problem->root = root;
+    struct schedule schedule = usual_schedule(problem);
+    return prepare(graph, problem, arena_copy(graph->arena, &schedule, sizeof schedule));
+}
+
+static void write_pairs(struct writer *writer, enum dtype dtype)
+{
+    writer_skeleton(writer,
+                    dtype_size(dtype) == 8 ? skeleton_topk_pair_wide : skeleton_topk_pair_narrow);
+}
+
+void write_ranking_order(struct writer *writer, struct extents lines, bool largest)
+{
+    const struct node *x = writer->kernel->root->inputs[0];
     bool is_float = dtype_is_float(x->dtype);
     union scalar lowest = scalar_identity(SCALAR_MAX, x->dtype);
     define_value_types(writer, x->dtype);
     writer_define(writer, "IS_FLOAT", is_float);
-    writer_define(writer, "LARGEST", root->topk_largest);
-    writer_define(writer, "INNER", x->shape.dims[2]);
+    writer_define(writer, "LARGEST", largest);
+    writer_define(writer, "INNER", lines.dims[2]);
     writer_define_text(writer, "LOWEST",
                        is_float ? "0" : literal_text(writer->arena, x->dtype, lowest));
-    const char *reinterpreted = pair_words(root) == 2 ? "as_ulong(x)" : "as_uint(x)";
+    const char *reinterpreted = dtype_size(x->dtype) == 8 ? "as_ulong(x)" : "as_uint(x)";
     writer_define_text(writer, "BITS_OF(x)", is_float ? reinterpreted : "(KEY)(x)");
-    writer_load(writer, "load_input", 0, scalar_access(x->shape));
+    writer_load(writer, "load_input", 0, scalar_access(lines));
+    write_pairs(writer, x->dtype);
     writer_skeleton(writer, skeleton_topk_order);
 }
 
@@ -185,7 +204,7 @@ static void write_sort(struct writer *writer, const struct node *node)
     writer_define(writer, "LENGTH", length);
     writer_define(writer, "RUN", runs.run);
     writer_define(writer, "KEPT", runs.kept);
-    write_order(writer, root);
+    write_ranking_order(writer, root->inputs[0]->shape, root->topk_largest);
     write_put(writer, node);
     if (values[BY_HEAP]) {
         writer_scratch(writer, "HEAPS", size_mul(size_mul(lines, runs.kept), pair_words(root) * 2));
@@ -206,6 +225,7 @@ static void write_merge(struct writer *writer, const struct node *node)
     writer_plain(writer, "runs_at", 0, scalar_access(EXTENTS(node_count(node->inputs[0]))));
     writer_load(writer, "load_size", 1, scalar_access(node->inputs[1]->shape));
     writer_result(writer, "RESULT");
+    write_pairs(writer, node->stage->problem->root->inputs[0]->dtype);
     writer_skeleton(writer, skeleton_topk_merge);
     struct size items = size_mul(node->shape.dims[0], size_ceil_div(node->shape.dims[1], span));
     writer_grid(writer, size_ceil_div(items, group_size), group_size);
@@ -213,8 +233,6 @@ static void write_merge(struct writer *writer, const struct node *node)
 
 static void write_topk(struct writer *writer, const struct node *node)
 {
-    bool is_wide = pair_words(node->stage->problem->root) == 2;
-    writer_skeleton(writer, is_wide ? skeleton_topk_pair_wide : skeleton_topk_pair_narrow);
     (node->stage->step == SORT ? write_sort : write_merge)(writer, node);
 }
 
