@@ -1,4 +1,20 @@
-// A heap of TopK's narrow pairs with the least, and so the best, on top.
+// Sorts a line's candidates as they are needed. Each box has a key, which is least for the best
+// score. A heap has the best of each block of 16, as its key above its number.
+#define HEAP_SIZE(state) (state)[2]
+#define KEYS(state) ((global uint *)CANDIDATES(state) + CANDIDATE_ROOM)
+#define HEAP(state) ((global ulong *)(KEYS(state) + CANDIDATE_ROOM))
+// Of a box that is no candidate, or has been drawn.
+#define NO_KEY UINT_MAX
+#define LANE_NUMBERS (int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
+
+INLINE ulong OWN(best_of_block)(uint16 keys, int first)
+{
+    uint8 eight = keys.lo < keys.hi ? keys.lo : keys.hi;
+    uint4 four = eight.lo < eight.hi ? eight.lo : eight.hi;
+    uint2 two = four.lo < four.hi ? four.lo : four.hi;
+    uint least = min(two.x, two.y);
+    return (ulong)least << 32 | (uint)(first + lowest_bit(bits_of(keys == least, 16)));
+}
 
 // The hole goes all the way down and the pair rises from there, which leaves one branch to guess.
 INLINE void OWN(fill_hole)(global ulong *heap, int size, int top, ulong pair)
@@ -17,14 +33,12 @@ INLINE void OWN(fill_hole)(global ulong *heap, int size, int top, ulong pair)
     heap[at] = pair;
 }
 
-// Candidates that have left the heap lie behind it, the first at the very end.
-#define CANDIDATE(state, i) ((global ulong *)CANDIDATES(state))[CANDIDATE_COUNT(state) - 1 - (i)]
-
-INLINE void OWN(draw_candidate)(global int *state, int i)
+// Returns the number of the best box that is left.
+INLINE int OWN(draw_candidate)(global int *state)
 {
-    global ulong *heap = (global ulong *)CANDIDATES(state);
-    int size = CANDIDATE_COUNT(state) - 1 - i;
-    ulong best = heap[0];
-    fill_hole(heap, size, 0, heap[size]);
-    heap[size] = best;
+    int number = (int)HEAP(state)[0], first = number & ~15;
+    uint16 keys = LANE_NUMBERS == number - first ? NO_KEY : vload16(0, KEYS(state) + first);
+    vstore16(keys, 0, KEYS(state) + first);
+    fill_hole(HEAP(state), HEAP_SIZE(state), 0, best_of_block(keys, first));
+    return number;
 }

@@ -11,8 +11,8 @@ KERNEL
         return;
 #pragma unroll 1
     for (int i = first; i < end; i++) {
-        float4 box = corners_of(ARGS, line, (int)CANDIDATE(state, i));
+        float4 box = corners_of(ARGS, line, CANDIDATES(state)[i]);
         if (is_suppressed(state, box, 0, kept, load_overlap(ARGS, 0)))
-            CANDIDATE(state, i) = DROPPED;
+            CANDIDATES(state)[i] = DROPPED;
     }
 }

@@ -11,8 +11,8 @@ KERNEL
 #pragma unroll 1
     for (int i = first; i < min(end + SPAN, CANDIDATE_COUNT(state)) && kept < limit; i++) {
         if (first == 0 || i >= end)
-            draw_candidate(state, i);
-        int number = (int)CANDIDATE(state, i);
+            CANDIDATES(state)[i] = draw_candidate(state);
+        int number = CANDIDATES(state)[i];
         if (i >= end || number == DROPPED)
             continue;
         float4 box = corners_of(ARGS, line, number);

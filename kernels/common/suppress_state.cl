@@ -1,4 +1,4 @@
-// What a line holds between launches: two counts, the corners and the numbers of the boxes that it
+// What a line holds between launches: some counts, the corners and the numbers of the boxes that it
 // has kept, and its candidates.
 #define STATE_OF(line) (STATE + (line) * LINE_WORDS)
 #define KEPT_COUNT(state) (state)[0]

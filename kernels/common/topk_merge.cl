@@ -23,6 +23,11 @@ INLINE void OWN(merge)(global const PAIR *a, int a_size, int b_size, int first, 
                        global PAIR *merged)
 {
     global const PAIR *b = a + a_size;
+    if (b_size == 0) {
+        for (int n = 0; n < count; n++)
+            merged[n] = a[first + n];
+        return;
+    }
     int i = taken_from_first(a, a_size, b, b_size, first), j = first - i;
 #pragma unroll 1
     for (int n = 0; n < count; n++) {

@@ -73,12 +73,18 @@ static struct size room_for_kept(const struct node *root)
     return size_round_up(root->suppress.most, TILE);
 }
 
-// As suppress_state.cl lays them out.
+static struct size room_for_candidates(const struct node *root)
+{
+    return size_round_up(line_length(root), LANES);
+}
+
+// As suppress_state.cl and suppress_cpu_heap.cl lay them out.
 static struct size words_of_line(const struct problem *problem)
 {
-    struct size candidates = size_round_up(line_length(problem->root), LANES);
+    struct size candidates = room_for_candidates(problem->root);
+    struct size heap = size_add(candidates, size_round_up(size_div(candidates, LANES / 2), LANES));
     return size_add(size_add(HEADER_WORDS, size_mul(room_for_kept(problem->root), 5)),
-                    size_mul(candidates, on_cpu(problem) ? 2 : 1));
+                    size_add(candidates, on_cpu(problem) ? heap : SIZE(0)));
 }
 
 static bool pick(const struct problem *problem, struct schedule *schedule, bool *preferred)
@@ -158,6 +164,7 @@ static void write_state(struct writer *writer, const struct node *node)
     writer_define(writer, "LINE_WORDS", words_of_line(problem));
     writer_define(writer, "HEADER_WORDS", HEADER_WORDS);
     writer_define(writer, "ROOM", room_for_kept(problem->root));
+    writer_define(writer, "CANDIDATE_ROOM", room_for_candidates(problem->root));
     if (node->stage->step == START)
         writer_result(writer, "STATE");
     else
@@ -170,6 +177,12 @@ static void load_number(struct writer *writer, const char *name, int operand)
     writer_load(writer, name, operand, scalar_access(EXTENTS(1)));
 }
 
+static void write_heap(struct writer *writer, const struct node *node)
+{
+    write_group_helpers(writer, node->stage->problem->target);
+    writer_skeleton(writer, skeleton_suppress_cpu_heap);
+}
+
 static void write_start(struct writer *writer, const struct node *node)
 {
     const struct node *root = node->stage->problem->root;
@@ -180,9 +193,7 @@ static void write_start(struct writer *writer, const struct node *node)
         load_number(writer, "load_least_score", LEAST_SCORE);
     if (on_cpu(node->stage->problem)) {
         writer_load(writer, "load_scores", SCORES, (struct access){lines, 1, LANES});
-        write_ranking_order(writer, lines, true);
-        write_group_helpers(writer, node->stage->problem->target);
-        writer_skeleton(writer, skeleton_suppress_cpu_heap);
+        write_heap(writer, node);
         writer_skeleton(writer, skeleton_suppress_cpu_start);
         writer_grid(writer, line_count(root), 1);
     } else {
@@ -210,8 +221,6 @@ static void write_boxes(struct writer *writer, const struct node *node)
     load_number(writer, "load_overlap", OVERLAP);
     load_number(writer, "load_round", ROUND);
     writer_skeleton(writer, skeleton_suppress_boxes);
-    if (is_cpu)
-        writer_skeleton(writer, skeleton_suppress_cpu_heap);
     writer_skeleton(writer, is_cpu ? skeleton_suppress_cpu_boxes : skeleton_suppress_gpu_boxes);
 }
 
@@ -228,6 +237,8 @@ static void write_screen(struct writer *writer, const struct node *node)
 static void write_settle(struct writer *writer, const struct node *node)
 {
     write_boxes(writer, node);
+    if (on_cpu(node->stage->problem))
+        write_heap(writer, node);
     writer_result(writer, "RESULT");
     writer_skeleton(writer, on_cpu(node->stage->problem) ? skeleton_suppress_cpu_settle
                                                          : skeleton_suppress_gpu_settle);

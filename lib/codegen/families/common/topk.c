@@ -20,7 +20,7 @@ enum { CPU_HEAP_STEPS = 1 << 18, GPU_HEAP_STEPS = 1 << 14 };
 // A heap gains on merging only where it keeps a small part of its chunk.
 enum { LEAST_HEAP_SHRINKING = 16 };
 // Fewer heaps than this would leave a GPU idle.
-enum { FEW_HEAPS = 1024, LONGEST_RANKED_LINE = 1 << 14 };
+enum { FEW_HEAPS = 1024, LONGEST_RANKED_LINE = 1 << 14, MOST_RANKING_STEPS = 1 << 28 };
 enum { CPU_RANKED_CHUNK = 8, GPU_RANKED_CHUNK = 64 };
 // The pairs that an item merges.
 enum { CPU_SPAN = 4096, GPU_SPAN = 8, GPU_GROUP_SIZE = 64 };
@@ -68,12 +68,18 @@ static int64_t longest_heap_chunk(const struct problem *problem)
     return (problem->target->kind == TARGET_CPU ? CPU_HEAP_STEPS : GPU_HEAP_STEPS) / levels;
 }
 
+// Ranking a whole line takes each element that is kept through all the others.
+static bool is_large_sort(const struct node *root)
+{
+    return size_typical(node_count(root)) > MOST_RANKING_STEPS / size_typical(line_length(root));
+}
+
 static struct schedule usual_schedule(const struct problem *problem)
 {
     const struct node *root = problem->root;
     bool is_cpu = problem->target->kind == TARGET_CPU;
     int64_t lines = size_typical(line_count(root)), length = decide_bound(line_length(root));
-    if (!is_cpu && lines < FEW_HEAPS && length <= LONGEST_RANKED_LINE)
+    if (!is_cpu && lines < FEW_HEAPS && length <= LONGEST_RANKED_LINE && !is_large_sort(root))
         return schedule_of(root, length, false);
     int64_t longest = longest_heap_chunk(problem), chunks = ceil_div(length, longest);
     if ((is_cpu || lines * chunks >= FEW_HEAPS) &&
@@ -157,27 +163,20 @@ struct node *launches_to_sort(struct graph *graph, const struct problem *whole, 
     return prepare(graph, problem, arena_copy(graph->arena, &schedule, sizeof schedule));
 }
 
-static void write_pairs(struct writer *writer, enum dtype dtype)
+static void write_order(struct writer *writer, const struct node *root)
 {
-    writer_skeleton(writer,
-                    dtype_size(dtype) == 8 ? skeleton_topk_pair_wide : skeleton_topk_pair_narrow);
-}
-
-void write_ranking_order(struct writer *writer, struct extents lines, bool largest)
-{
-    const struct node *x = writer->kernel->root->inputs[0];
+    const struct node *x = root->inputs[0];
     bool is_float = dtype_is_float(x->dtype);
     union scalar lowest = scalar_identity(SCALAR_MAX, x->dtype);
     define_value_types(writer, x->dtype);
     writer_define(writer, "IS_FLOAT", is_float);
-    writer_define(writer, "LARGEST", largest);
-    writer_define(writer, "INNER", lines.dims[2]);
+    writer_define(writer, "LARGEST", root->topk_largest);
+    writer_define(writer, "INNER", x->shape.dims[2]);
     writer_define_text(writer, "LOWEST",
                        is_float ? "0" : literal_text(writer->arena, x->dtype, lowest));
-    const char *reinterpreted = dtype_size(x->dtype) == 8 ? "as_ulong(x)" : "as_uint(x)";
+    const char *reinterpreted = pair_words(root) == 2 ? "as_ulong(x)" : "as_uint(x)";
     writer_define_text(writer, "BITS_OF(x)", is_float ? reinterpreted : "(KEY)(x)");
-    writer_load(writer, "load_input", 0, scalar_access(lines));
-    write_pairs(writer, x->dtype);
+    writer_load(writer, "load_input", 0, scalar_access(x->shape));
     writer_skeleton(writer, skeleton_topk_order);
 }
 
@@ -204,7 +203,7 @@ static void write_sort(struct writer *writer, const struct node *node)
     writer_define(writer, "LENGTH", length);
     writer_define(writer, "RUN", runs.run);
     writer_define(writer, "KEPT", runs.kept);
-    write_ranking_order(writer, root->inputs[0]->shape, root->topk_largest);
+    write_order(writer, root);
     write_put(writer, node);
     if (values[BY_HEAP]) {
         writer_scratch(writer, "HEAPS", size_mul(size_mul(lines, runs.kept), pair_words(root) * 2));
@@ -225,7 +224,6 @@ static void write_merge(struct writer *writer, const struct node *node)
     writer_plain(writer, "runs_at", 0, scalar_access(EXTENTS(node_count(node->inputs[0]))));
     writer_load(writer, "load_size", 1, scalar_access(node->inputs[1]->shape));
     writer_result(writer, "RESULT");
-    write_pairs(writer, node->stage->problem->root->inputs[0]->dtype);
     writer_skeleton(writer, skeleton_topk_merge);
     struct size items = size_mul(node->shape.dims[0], size_ceil_div(node->shape.dims[1], span));
     writer_grid(writer, size_ceil_div(items, group_size), group_size);
@@ -233,6 +231,8 @@ static void write_merge(struct writer *writer, const struct node *node)
 
 static void write_topk(struct writer *writer, const struct node *node)
 {
+    bool is_wide = pair_words(node->stage->problem->root) == 2;
+    writer_skeleton(writer, is_wide ? skeleton_topk_pair_wide : skeleton_topk_pair_narrow);
     (node->stage->step == SORT ? write_sort : write_merge)(writer, node);
 }
 
