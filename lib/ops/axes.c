@@ -1,5 +1,7 @@
 #include "ops/axes.h"
 
+#include <string.h>
+
 struct size extent_between(const struct extents *shape, int first, int end)
 {
     struct size extent = SIZE(1);
@@ -112,6 +114,28 @@ struct node *repeat_axes(struct graph *graph, struct node *x, const struct size 
         if (!size_is(left[axis], 1))
             x = repeat_some(graph, x, left, by_element);
     return x;
+}
+
+struct node *from_axis(struct graph *graph, struct node *x, int64_t axis, int rank)
+{
+    struct extents shape = x->shape;
+    if (size_is(node_count(x), 1))
+        return x;
+    if (axis < 0 || axis > rank - shape.rank)
+        return refuse(graph, "shape %s does not fit rank %d from axis %" PRId64, SHAPE_OF(x), rank,
+                      axis);
+    while (axis + shape.rank < rank)
+        shape.dims[shape.rank++] = SIZE(1);
+    return ir_reshape(graph, x, shape);
+}
+
+struct node *aligned_input(const struct call *call, const char *name)
+{
+    struct node *x = call_input(call, name);
+    if (!x || !call_int(call, "broadcast") || !call_has(call, "axis") ||
+        strcmp(name, schema_input(call->schema, 1)->name) != 0)
+        return x;
+    return from_axis(call->graph, x, call_int(call, "axis"), call->inputs.items[0]->shape.rank);
 }
 
 int channel_axis(const struct call *call, const struct node *x)

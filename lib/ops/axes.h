@@ -25,5 +25,10 @@ struct node *gather_axis(struct graph *graph, struct node *x, int axis, struct e
 struct node *repeat_axes(struct graph *graph, struct node *x, const struct size *factors,
                          bool by_element);
 
+// An operand that broadcasts from `axis` of a tensor of `rank`, not from its end.
+struct node *from_axis(struct graph *graph, struct node *x, int64_t axis, int rank);
+// The input of that name. Before opset 7, `broadcast` and `axis` may place a second operand.
+struct node *aligned_input(const struct call *call, const char *name);
+
 // The channels' axis, as the `layout` attribute gives it.
 int channel_axis(const struct call *call, const struct node *x);

@@ -2,6 +2,7 @@
 #include "ops/formula.h"
 
 #include "graph/scalar.h"
+#include "ops/axes.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -108,9 +109,8 @@ static struct operand look_up(struct parser *parser, const char *name)
         return number(INFINITY);
     if (find_parameter(&parser->call->schema->attributes, name))
         return number(call_real(parser->call, name));
-    struct node *input = call_input(parser->call, name);
-    parser->is_malformed |= !input;
-    return computed(input);
+    parser->is_malformed |= !call_input(parser->call, name);
+    return computed(aligned_input(parser->call, name));
 }
 
 static struct operand parse_name(struct parser *parser)

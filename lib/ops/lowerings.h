@@ -11,8 +11,10 @@ lowering_function lower_erf, lower_prelu, lower_gelu, lower_clip, lower_pow, low
     lower_max, lower_sum, lower_mean, lower_cast, lower_dropout, lower_shrink, lower_bit_shift;
 // quantize.c
 lowering_function lower_quantize, lower_dequantize;
-// windows.c
-lowering_function lower_conv, lower_max_pool, lower_average_pool;
+// conv.c
+lowering_function lower_conv, lower_fused_conv;
+// pools.c
+lowering_function lower_max_pool, lower_average_pool, lower_lp_pool, lower_max_unpool;
 // conv_transpose.c
 lowering_function lower_conv_transpose;
 // products.c
@@ -23,17 +25,22 @@ lowering_function lower_lstm, lower_gru;
 lowering_function lower_global_average_pool, lower_global_max_pool, lower_reduce_sum,
     lower_reduce_mean, lower_reduce_max, lower_reduce_min, lower_reduce_prod, lower_reduce_l1,
     lower_reduce_l2, lower_reduce_sum_square, lower_reduce_log_sum_exp, lower_arg_max,
-    lower_arg_min, lower_cumsum, lower_topk;
+    lower_arg_min, lower_reduce_log_sum, lower_global_lp_pool, lower_hardmax, lower_cumsum,
+    lower_topk;
 // norms.c
 lowering_function lower_softmax, lower_log_softmax, lower_log, lower_batch_norm, lower_layer_norm,
-    lower_instance_norm, lower_group_norm, lower_rms_norm;
+    lower_instance_norm, lower_group_norm, lower_rms_norm, lower_lp_norm, lower_mean_variance_norm,
+    lower_lrn;
 // reshapes.c
 lowering_function lower_reshape, lower_flatten, lower_squeeze, lower_unsqueeze, lower_transpose,
     lower_expand, lower_tile, lower_depth_to_space, lower_space_to_depth;
 // slices.c
 lowering_function lower_concat, lower_split, lower_slice, lower_pad, lower_trilu;
 // indexing.c
-lowering_function lower_gather, lower_gather_elements, lower_gather_nd, lower_scatter_nd;
+lowering_function lower_gather, lower_gather_elements, lower_gather_nd, lower_scatter_nd,
+    lower_scatter_elements;
+// placing.c
+lowering_function lower_one_hot, lower_eye_like, lower_reverse_sequence, lower_tensor_scatter;
 // resize.c
 lowering_function lower_resize;
 // constants.c
@@ -42,5 +49,10 @@ lowering_function lower_constant_node, lower_constant_of_shape, lower_shape, low
 
 // The mean over `axes`, which stay with extent 1.
 struct node *mean_over(struct call *call, struct node *x, unsigned axes);
+// |x|^p and the p-th root, for the attribute `p`.
+struct node *lp_terms(struct call *call, struct node *x);
+struct node *lp_root(struct call *call, struct node *sum);
+// A negative index counts from the end. One that is still negative stays out of range.
+struct node *wrapped_index(struct call *call, struct node *index, struct size extent);
 // NumPy's matmul, for operands of rank 2 or more.
 struct node *matrix_product(struct graph *graph, struct node *a, struct node *b);

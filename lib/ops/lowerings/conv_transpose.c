@@ -2,6 +2,8 @@
 // q * s + r takes x[q - j] * w[t] for each tap t with t * dilation = j * s + r. So each phase is a
 // plain convolution of stride 1. Phases share one only where they have equally many taps, since a
 // weight of zero would make NaN of an infinity that the result does not read.
+//
+// Taps in depth become output channels, whose planes are then added where they overlap.
 #include "ops/geometry.h"
 #include "ops/lowerings.h"
 
@@ -24,32 +26,32 @@ struct axis {
 
 struct layer {
     struct call *call;
-    struct geometry geometry;
-    struct node *w;
+    struct window window;
+    struct node *x, *w; // of two spatial axes
+    struct node *bias;  // or NULL
     int64_t groups;
     struct axis axes[2];
 };
 
 static bool read_output_extents(struct call *call, struct geometry *geometry, struct size *extents)
 {
-    struct window *window = &geometry->window;
-    int64_t extra[2] = {0, 0}, wanted[2] = {1, 1};
+    int64_t extra[] = {0, 0, 0}, wanted[] = {1, 1, 1};
     struct ints given = call_ints(call, "output_shape");
-    if (!read_per_axis(call, "output_padding", geometry->rank, 0, (int64_t *[]){extra}, 1) ||
-        !read_per_axis(call, "output_shape", geometry->rank, 1, (int64_t *[]){wanted}, 1))
+    if (!read_per_axis(call, "output_padding", geometry->rank, 0, &extra, 1) ||
+        !read_per_axis(call, "output_shape", geometry->rank, 1, &wanted, 1))
         return false;
-    for (int axis = 2 - geometry->rank; axis < 2; axis++) {
-        struct size in = geometry->x->shape.dims[1 + axis];
-        if (!check_shape(call->graph, &EXTENTS(span_of(window, axis))))
+    for (int axis = SPATIAL_AXES - geometry->rank; axis < SPATIAL_AXES; axis++) {
+        struct path *path = &geometry->paths[axis];
+        struct size in = path->extent;
+        if (!check_shape(call->graph, &EXTENTS(span_of(path))))
             return false;
-        struct size full = size_add(size_mul(size_sub(in, 1), window->stride[axis]),
-                                    span_of(window, axis) + extra[axis]);
-        extents[axis] = given.count ? SIZE(wanted[axis]) : size_mul(in, window->stride[axis]);
+        struct size full =
+            size_add(size_mul(size_sub(in, 1), path->stride), span_of(path) + extra[axis]);
+        extents[axis] = given.count ? SIZE(wanted[axis]) : size_mul(in, path->stride);
         if (given.count || pads_to_same(call))
-            share_padding(call, window, axis, SIZE(decide_value(size_sub(full, extents[axis]))));
+            share_padding(call, path, SIZE(decide_value(size_sub(full, extents[axis]))));
         else
-            extents[axis] =
-                size_sub(full, size_add(window->pad_before[axis], window->pad_after[axis]));
+            extents[axis] = size_sub(full, size_add(path->pad_before, path->pad_after));
         if (size_is(in, 0) || !decide_at_most(1, extents[axis]))
             return refuse(call->graph, "the output would have an extent of %" PRId64,
                           size_is(in, 0) ? 0 : size_example(extents[axis]));
@@ -65,7 +67,7 @@ static int by_phase(const void *a, const void *b)
 
 static void find_bands(struct layer *layer, int d, bool may_share)
 {
-    const struct window *window = &layer->geometry.window;
+    const struct window *window = &layer->window;
     struct axis *axis = &layer->axes[d];
     int64_t stride = window->stride[d], dilation = window->dilation[d], size = window->size[d];
     axis->tap_step = stride / gcd(stride, dilation);
@@ -91,13 +93,12 @@ static int64_t reach_of(const struct axis *axis, const struct band *band)
 static void find_range(struct layer *layer, int d, struct size extent)
 {
     struct axis *axis = &layer->axes[d];
-    int64_t stride = layer->geometry.window.stride[d],
-            before = layer->geometry.window.pad_before[d].literal;
+    int64_t stride = layer->window.stride[d], before = layer->window.pad_before[d].literal;
     axis->first = before / stride;
     list_each (band, &axis->bands)
         axis->first = min64(axis->first, reach_of(axis, band));
-    struct size end = size_max(size_ceil_div(size_add(extent, before), stride),
-                               layer->geometry.x->shape.dims[1 + d]);
+    struct size end =
+        size_max(size_ceil_div(size_add(extent, before), stride), layer->x->shape.dims[1 + d]);
     axis->count = size_sub(end, axis->first);
     axis->start = before - axis->first * stride;
     axis->extent = extent;
@@ -111,7 +112,7 @@ static struct node *filters_of(const struct layer *layer, const struct band *con
     int64_t ins = size_example(w->shape.dims[0]) / layer->groups;
     struct extents split = EXTENTS(layer->groups, ins, w->shape.dims[1], 0, 0, 0, 0);
     for (int d = 0; d < 2; d++) {
-        int64_t size = layer->geometry.window.size[d], step = min64(layer->axes[d].tap_step, size);
+        int64_t size = layer->window.size[d], step = min64(layer->axes[d].tap_step, size);
         w = ir_pad_to_multiple(graph, w, 2 + d, step);
         split.dims[3 + 2 * d] = SIZE(ceil_div(size, step));
         split.dims[4 + 2 * d] = SIZE(step);
@@ -131,21 +132,21 @@ static struct node *filters_of(const struct layer *layer, const struct band *con
 // [N, rows, columns, G, phases, O/G]
 static struct extents part_shape(const struct layer *layer, int64_t phases)
 {
-    return EXTENTS(layer->geometry.x->shape.dims[0], layer->axes[0].count, layer->axes[1].count,
+    return EXTENTS(layer->x->shape.dims[0], layer->axes[0].count, layer->axes[1].count,
                    layer->groups, phases, layer->w->shape.dims[1]);
 }
 
 // As [G, 1, O/G], or NULL.
 static struct node *bias_of(const struct layer *layer)
 {
-    return ir_reshape(layer->call->graph, call_input(layer->call, "b"),
+    return ir_reshape(layer->call->graph, layer->bias,
                       EXTENTS(layer->groups, 1, layer->w->shape.dims[1]));
 }
 
 static struct node *add_bias(const struct layer *layer, struct node *y, int64_t phases)
 {
     struct graph *graph = layer->call->graph;
-    if (!y || !call_has(layer->call, "b"))
+    if (!y || !layer->bias)
         return y;
     struct node *b = ir_broadcast(graph, bias_of(layer),
                                   EXTENTS(layer->groups, phases, layer->w->shape.dims[1]));
@@ -155,7 +156,7 @@ static struct node *add_bias(const struct layer *layer, struct node *y, int64_t 
 static struct node *convolved_part(const struct layer *layer, const struct band *const bands[2])
 {
     struct graph *graph = layer->call->graph;
-    struct node *x = layer->geometry.x;
+    struct node *x = layer->x;
     struct window window = {.stride = {1, 1}};
     for (int d = 0; d < 2; d++) {
         const struct axis *axis = &layer->axes[d];
@@ -180,15 +181,14 @@ static void add_untouched_part(const struct layer *layer, node_list *parts, int6
     struct graph *graph = layer->call->graph;
     if (phases == 0)
         return;
-    struct node *value =
-        call_has(layer->call, "b") ? bias_of(layer) : ir_integer(graph, layer->w->dtype, 0);
+    struct node *value = layer->bias ? bias_of(layer) : ir_integer(graph, layer->w->dtype, 0);
     list_push(graph->arena, parts, ir_broadcast(graph, value, part_shape(layer, phases)));
 }
 
 // One concat over both axes' phases, so that each convolution can store straight into it.
 static struct node *all_phases(const struct layer *layer)
 {
-    const int64_t *stride = layer->geometry.window.stride;
+    const int64_t *stride = layer->window.stride;
     struct graph *graph = layer->call->graph;
     node_list parts = {0};
     int64_t filled = 0;
@@ -211,7 +211,7 @@ static struct node *interleave(const struct layer *layer, struct node *y)
         return NULL;
     struct graph *graph = layer->call->graph;
     const struct size *in = y->shape.dims;
-    const int64_t *stride = layer->geometry.window.stride;
+    const int64_t *stride = layer->window.stride;
     y = ir_reshape(graph, y, EXTENTS(in[0], in[1], in[2], in[3], stride[0], stride[1], in[5]));
     y = ir_transpose(graph, y, (int[]){0, 1, 4, 2, 5, 3, 6});
     y = ir_reshape(graph, y,
@@ -222,30 +222,85 @@ static struct node *interleave(const struct layer *layer, struct node *y)
     return y;
 }
 
-static bool check_channels(const struct layer *layer)
+static struct node *transpose_planes(struct layer *layer, const struct size *extents)
 {
-    struct call *call = layer->call;
-    int64_t groups = layer->groups, ins = size_example(layer->w->shape.dims[0]);
-    struct size channels = layer->geometry.x->shape.dims[3];
+    if (!layer->x || !layer->w)
+        return NULL;
+    find_bands(layer, 1, true);
+    // Rows of phases are neighbours in the concat only where one band has all of a row.
+    find_bands(layer, 0, layer->axes[1].bands.items[0].phases == layer->window.stride[1]);
+    for (int d = 0; d < 2; d++)
+        find_range(layer, d, extents[d]);
+    return interleave(layer, all_phases(layer));
+}
+
+// Adds up z, of [N,D,H,W,G,KD,O/G], where plane d of tap t belongs at d * stride + t * dilation.
+// Without dilation, only one tap in each stride can reach a position.
+static struct node *overlap_planes(struct call *call, const struct path *path, struct node *z,
+                                   struct size depth)
+{
+    struct graph *graph = call->graph;
+    if (!z || !check_shape(graph, &EXTENTS(size_add(depth, path->pad_before))))
+        return NULL;
+    int64_t step = path->dilation == 1 ? path->stride : 1;
+    struct extents shape =
+        with_extent(with_extent(z->shape, 1, depth), 5, SIZE(ceil_div(path->size, step)));
+    struct node *at = ir_binary(graph, SCALAR_ADD, positions(graph, &shape, 1),
+                                ir_size(graph, DTYPE_I32, path->pad_before));
+    struct node *tap =
+        FORMULA(call, "rem(at, step) + j * step", {"at", at}, {"j", positions(graph, &shape, 5)},
+                {"step", ir_integer(graph, DTYPE_I32, step)});
+    struct node *plane =
+        FORMULA(call, "d = at - tap * dilation; rem(d, stride) == 0 ? d / stride : -1", {"at", at},
+                {"tap", tap}, {"dilation", ir_integer(graph, DTYPE_I32, path->dilation)},
+                {"stride", ir_integer(graph, DTYPE_I32, path->stride)});
+    struct node *terms = ir_gather(graph, z, shape, &(struct gather_map){{0, -1, 2, 3, 4, -1, 6}},
+                                   (struct node *[]){plane, tap});
+    const struct size *dims = shape.dims;
+    return ir_reshape(graph, ir_reduce(graph, SCALAR_ADD, terms, 1U << 5),
+                      EXTENTS(dims[0], depth, dims[2], dims[3], size_mul(dims[4], dims[6])));
+}
+
+static bool check_channels(struct call *call, const struct node *x, const struct node *w)
+{
+    int64_t groups = call_int(call, "group"), ins = size_example(w->shape.dims[0]);
+    struct size channels = x->shape.dims[4];
     if (groups < 1 || groups > max64(ins, 1) || ins % groups || !decide_equal(channels, ins))
         return refuse(call->graph,
                       "the input's %" PRId64 " channels do not fit weights of shape %s with group "
                       "%" PRId64,
                       size_example(channels), SHAPE_OF(call_input(call, "w")), groups);
-    return check_operand_shape(call, "b", EXTENTS(size_mul(groups, layer->w->shape.dims[1])));
+    return check_operand_shape(call, "b", EXTENTS(size_mul(groups, w->shape.dims[1])));
 }
 
 struct node *lower_conv_transpose(struct call *call)
 {
-    struct layer layer = {call, .groups = call_int(call, "group")};
-    struct size extents[2] = {SIZE(1), SIZE(1)};
-    layer.w = read_geometry(call, &layer.geometry) ? read_filters(call, &layer.geometry) : NULL;
-    if (!layer.w || !read_output_extents(call, &layer.geometry, extents) || !check_channels(&layer))
+    struct graph *graph = call->graph;
+    struct geometry geometry;
+    struct size extents[] = {SIZE(1), SIZE(1), SIZE(1)};
+    struct node *w = read_geometry(call, &geometry) ? read_filters(call, &geometry) : NULL;
+    if (!w || !read_output_extents(call, &geometry, extents) ||
+        !check_channels(call, geometry.x, w))
         return NULL;
-    find_bands(&layer, 1, true);
-    // Rows of phases are neighbours in the concat only where one band has all of a row.
-    find_bands(&layer, 0, layer.axes[1].bands.items[0].phases == layer.geometry.window.stride[1]);
-    for (int d = 0; d < 2; d++)
-        find_range(&layer, d, extents[d]);
-    return restore_layout(call, &layer.geometry, interleave(&layer, all_phases(&layer)));
+    const struct path *depth = &geometry.paths[DEPTH];
+    const struct size *in = geometry.x->shape.dims, *dims = w->shape.dims;
+    bool overlaps = !stands_still(depth) || !size_is(extents[DEPTH], depth->extent);
+    struct layer layer = {
+        .call = call,
+        .window = window_of(&geometry.paths[HEIGHT], &geometry.paths[WIDTH]),
+        .x = as_planes(graph, geometry.x),
+        .w = ir_reshape(graph, move_axis(graph, w, 2, 1),
+                        EXTENTS(dims[0], size_mul(dims[1], dims[2]), dims[3], dims[4])),
+        .bias = overlaps ? NULL : call_input(call, "b"),
+        .groups = call_int(call, "group"),
+    };
+    struct node *y = transpose_planes(&layer, &extents[HEIGHT]);
+    if (!overlaps)
+        return restore_layout(call, &geometry, from_planes(graph, y, in[0], in[1]));
+    y = ir_reshape(
+        graph, y,
+        EXTENTS(in[0], in[1], extents[HEIGHT], extents[WIDTH], layer.groups, dims[2], dims[1]));
+    y = overlap_planes(call, depth, y, extents[DEPTH]);
+    return restore_layout(call, &geometry,
+                          call_has(call, "b") ? FORMULA(call, "y + b", {"y", y}) : y);
 }

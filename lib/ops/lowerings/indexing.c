@@ -3,8 +3,7 @@
 #include "graph/query.h"
 #include "ops/lowerings.h"
 
-// A negative index counts from the end. One that is still negative stays out of range.
-static struct node *wrapped(struct call *call, struct node *index, struct size extent)
+struct node *wrapped_index(struct call *call, struct node *index, struct size extent)
 {
     if (!index)
         return NULL;
@@ -53,7 +52,7 @@ struct node *lower_gather(struct call *call)
         if (decide_at_most(0, at) && !decide_at_most(extent, at))
             return ir_reshape(graph, ir_slice(graph, x, axis, at, 1, 1), shape);
     }
-    indices = wrapped(call, indices, extent);
+    indices = wrapped_index(call, indices, extent);
     struct gather_map map = {0};
     for (int d = 0; d < rank; d++)
         map.from[d] = d < axis ? d : d + index_rank - 1;
@@ -70,7 +69,7 @@ struct node *lower_gather_elements(struct call *call)
         !check_rank(call->graph, "'indices'", indices, x->shape.rank))
         return NULL;
     return gather_axis(call->graph, x, axis, indices->shape,
-                       wrapped(call, indices, x->shape.dims[axis]));
+                       wrapped_index(call, indices, x->shape.dims[axis]));
 }
 
 // The last axis of `indices` holds a position on that many axes of x, from `first`.
@@ -95,7 +94,7 @@ static struct node *coordinate(struct call *call, int place, struct size extent)
     int last = indices->shape.rank - 1;
     struct node *column = ir_slice(call->graph, indices, last, place, 1, 1);
     column = ir_reshape(call->graph, column, without_axes(&indices->shape, 1U << last));
-    return wrapped(call, column, extent);
+    return wrapped_index(call, column, extent);
 }
 
 // The shape of what the indices select, when they name axes up to `end` - 1.
@@ -185,6 +184,16 @@ static struct node *scatter_mean(struct call *call, struct node *data, struct no
     return ir_cast(graph, mean, call->dtype);
 }
 
+// Applies the `reduction` attribute.
+static struct node *scatter(struct call *call, struct node *data, struct node *rows,
+                            struct node *updates)
+{
+    enum scalar_op op;
+    if (call_choice_is(call, "reduction", "mean"))
+        return scatter_mean(call, data, rows, updates);
+    return ir_scatter(call->graph, data, rows, updates, scatter_combines(call, &op) ? &op : NULL);
+}
+
 struct node *lower_scatter_nd(struct call *call)
 {
     struct graph *graph = call->graph;
@@ -203,11 +212,48 @@ struct node *lower_scatter_nd(struct call *call)
     struct node *updates =
         ir_reshape(graph, call_input(call, "updates"),
                    EXTENTS(extent_between(indices, 0, indices->rank - 1), length));
-    struct node *rows = scatter_rows(call, depth);
-    enum scalar_op op;
-    struct node *y =
-        call_choice_is(call, "reduction", "mean")
-            ? scatter_mean(call, data, rows, updates)
-            : ir_scatter(graph, data, rows, updates, scatter_combines(call, &op) ? &op : NULL);
+    return ir_reshape(graph, scatter(call, data, scatter_rows(call, depth), updates), x->shape);
+}
+
+// Each update's place in x, or -1. The indices come first in the sum, so that no constant is
+// as large as they are.
+static struct node *element_places(struct call *call, int axis)
+{
+    struct graph *graph = call->graph;
+    const struct extents *data = &call_input(call, "x")->shape;
+    struct node *indices = call_input(call, "indices");
+    struct node *at = wrapped_index(call, indices, data->dims[axis]);
+    struct node *place = NULL;
+    for (int i = 0; i < data->rank; i++) {
+        int d = (axis + i) % data->rank;
+        struct node *term =
+            ir_binary(graph, SCALAR_MUL,
+                      i ? positions(graph, &indices->shape, d) : ir_cast(graph, at, DTYPE_I32),
+                      ir_size(graph, DTYPE_I32, extent_between(data, d + 1, data->rank)));
+        place = i ? ir_binary(graph, SCALAR_ADD, place, term) : term;
+    }
+    return FORMULA(call, "at >= 0 && at < n ? place : -1", {"at", at}, {"place", place},
+                   {"n", ir_size(graph, indices->dtype, data->dims[axis])});
+}
+
+struct node *lower_scatter_elements(struct call *call)
+{
+    struct graph *graph = call->graph;
+    struct node *x = call_input(call, "x"), *indices = call_input(call, "indices");
+    int axis;
+    if (!resolve_axis(call, call_int(call, "axis"), x->shape.rank, &axis) ||
+        !check_rank(graph, "'indices'", indices, x->shape.rank) ||
+        !check_operand_shape(call, "updates", indices->shape))
+        return NULL;
+    for (int d = 0; d < x->shape.rank; d++)
+        if (d != axis && !decide_at_most(indices->shape.dims[d], x->shape.dims[d]))
+            return refuse(graph, "indices of shape %s do not fit data of shape %s",
+                          SHAPE_OF(indices), SHAPE_OF(x));
+    if (size_is(node_count(x), 0))
+        return x;
+    struct size count = node_count(indices);
+    struct node *y = scatter(call, ir_reshape(graph, x, EXTENTS(node_count(x), 1)),
+                             ir_reshape(graph, element_places(call, axis), EXTENTS(count)),
+                             ir_reshape(graph, call_input(call, "updates"), EXTENTS(count, 1)));
     return ir_reshape(graph, y, x->shape);
 }

@@ -121,6 +121,8 @@ struct node *lower_batch_norm(struct call *call)
     for (int i = 1; i < call->operation->outputs.count; i++)
         if (call->operation->outputs.items[i])
             return unsupported(call, "BatchNormalization in training mode, with its statistics");
+    if (call->schema->opset < 7 && !call_int(call, "is_test"))
+        return unsupported(call, "BatchNormalization in training mode, with is_test=0");
     if (!check_least_rank(call, call_input(call, "x"), 1))
         return NULL;
     struct node *gain =
@@ -238,4 +240,81 @@ struct node *lower_group_norm(struct call *call)
     if (call->schema->opset < 21)
         return ir_reshape(graph, scale_groups(call, y, axis), x->shape);
     return scale_channels(call, ir_reshape(graph, y, x->shape));
+}
+
+// Each row is first divided by its largest element, so that no square leaves a float's range.
+struct node *lower_lp_norm(struct call *call)
+{
+    struct graph *graph = call->graph;
+    struct node *x = call_input(call, "x");
+    int axis;
+    if (!resolve_axis(call, call_int(call, "axis"), x->shape.rank, &axis))
+        return NULL;
+    struct node *most = ir_reduce(graph, SCALAR_MAX, ir_unary(graph, SCALAR_ABS, x), 1U << axis);
+    x = FORMULA(call, "x / (most > 0 && most < inf ? most : 1)", {"most", most});
+    struct node *norm = lp_root(call, ir_reduce(graph, SCALAR_ADD, lp_terms(call, x), 1U << axis));
+    return FORMULA(call, "x / (norm == 0 ? 1 : norm)", {"x", x}, {"norm", norm});
+}
+
+struct node *lower_mean_variance_norm(struct call *call)
+{
+    struct graph *graph = call->graph;
+    struct node *x = call_input(call, "x");
+    static const int64_t usual[] = {0, 2, 3};
+    struct ints given =
+        call_has(call, "axes") ? call_ints(call, "axes") : (struct ints){COUNT_OF(usual), usual};
+    unsigned axes;
+    if (!resolve_axes(call, given, x->shape.rank, NULL, &axes))
+        return NULL;
+    axes = axes ? axes : axes_between(0, x->shape.rank);
+    x = ir_binary(graph, SCALAR_SUB, x, mean_over(call, x, axes));
+    struct node *variance = mean_over(call, ir_binary(graph, SCALAR_MUL, x, x), axes);
+    double epsilon = call->schema->opset < 29 ? 1e-9 : call_real(call, "epsilon");
+    return FORMULA(call, "x / (sqrt(variance) + least)", {"x", x}, {"variance", variance},
+                   {"least", ir_real(graph, call->dtype, epsilon)});
+}
+
+// The sum of the squares from `before` channels below each to `after` above it. A few shifted views
+// fuse as any pointwise operator does.
+static struct node *neighbours_squares(struct call *call, struct node *x, int64_t before,
+                                       int64_t after)
+{
+    enum { MOST_VIEWS = 12 };
+    struct graph *graph = call->graph;
+    struct size channels = x->shape.dims[1];
+    int64_t size = before + 1 + after;
+    struct node *padded = ir_pad(graph, x, EXTENTS(0, before).dims, EXTENTS(0, after).dims,
+                                 ir_integer(graph, x->dtype, 0));
+    if (size > MOST_VIEWS) {
+        struct window window = {.size = {size, 1}, .stride = {1, 1}, .dilation = {1, 1}};
+        struct size rest = extent_between(&x->shape, 2, x->shape.rank);
+        padded = ir_reshape(graph, FORMULA(call, "v * v", {"v", padded}),
+                            EXTENTS(x->shape.dims[0], size_add(channels, size - 1), rest, 1));
+        struct node *mean = ir_pool(graph, padded, POOL_AVERAGE, &window, channels, rest);
+        return ir_binary(graph, SCALAR_MUL, ir_reshape(graph, mean, x->shape),
+                         ir_integer(graph, x->dtype, size));
+    }
+    struct node *sum = ir_real(graph, x->dtype, -0.0);
+    for (int64_t i = 0; i < size; i++)
+        sum = FORMULA(call, "sum + v * v", {"sum", sum},
+                      {"v", ir_slice(graph, padded, 1, i, channels, 1)});
+    return sum;
+}
+
+struct node *lower_lrn(struct call *call)
+{
+    struct node *x = call_input(call, "x");
+    int64_t size = call_int(call, "size");
+    if (!check_least_rank(call, x, 2))
+        return NULL;
+    if (size < 1)
+        return refuse(call->graph, "'size' cannot be %" PRId64, size);
+    int64_t most = size_most(x->shape.dims[1]);
+    struct node *sum =
+        neighbours_squares(call, x, min64((size - 1) / 2, most), min64(size / 2, most));
+    struct node *base = FORMULA(call, "bias + alpha / size * sum", {"sum", sum});
+    // Roots are quicker than a power.
+    bool is_usual = call_real(call, "beta") == 0.75;
+    return FORMULA(call, is_usual ? "r = sqrt(base); x / (r * sqrt(r))" : "x * pow(base, -beta)",
+                   {"base", base});
 }

@@ -14,8 +14,11 @@ struct node *lower_erf(struct call *call)
 
 struct node *lower_prelu(struct call *call)
 {
-    struct node *slope =
-        ir_broadcast(call->graph, call_input(call, "slope"), call_input(call, "x")->shape);
+    struct node *x = call_input(call, "x"), *slope = call_input(call, "slope");
+    // Before opset 7, a vector has a slope for each channel.
+    if (call->schema->opset < 7 && slope->shape.rank == 1 && x->shape.rank > 1)
+        slope = from_axis(call->graph, slope, 1, x->shape.rank);
+    slope = ir_broadcast(call->graph, slope, x->shape);
     return FORMULA(call, "x < 0 ? slope * x : x", {"slope", slope});
 }
 
@@ -71,7 +74,7 @@ static struct node *power_in(struct call *call, enum dtype dtype)
 {
     struct graph *graph = call->graph;
     struct node *x = ir_cast(graph, call_input(call, "x"), dtype);
-    struct node *y = ir_cast(graph, call_input(call, "y"), dtype);
+    struct node *y = ir_cast(graph, aligned_input(call, "y"), dtype);
     return ir_cast(graph, ir_binary(graph, SCALAR_POW, x, y), call->dtype);
 }
 

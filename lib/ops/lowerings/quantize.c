@@ -1,5 +1,21 @@
-// Linear quantisation, per tensor or per axis.
+// Linear quantisation, per tensor, per axis or in blocks.
 #include "ops/lowerings.h"
+
+static struct node *spread_over_blocks(struct call *call, const char *name, struct node *given,
+                                       int axis)
+{
+    const struct extents *shape = &call_input(call, "x")->shape;
+    struct size extent = shape->dims[axis], factors[MAX_RANK];
+    int64_t block = min64(call_int(call, "block_size"), max64(size_most(extent), 1));
+    if (block < 0)
+        return refuse(call->graph, "'block_size' cannot be %" PRId64, block);
+    if (!check_operand_shape(call, name, with_extent(*shape, axis, size_ceil_div(extent, block))))
+        return NULL;
+    for (int d = 0; d < shape->rank; d++)
+        factors[d] = SIZE(d == axis ? block : 1);
+    return ir_slice(call->graph, repeat_axes(call->graph, given, factors, true), axis, 0, extent,
+                    1);
+}
 
 // The scale or zero point as float32, shaped to broadcast against x.
 static struct node *parameter(struct call *call, const char *name)
@@ -12,8 +28,11 @@ static struct node *parameter(struct call *call, const char *name)
     int axis;
     if (call->schema->opset < 13)
         return refuse(graph, "'%s' must be a scalar before opset 13", name);
-    if (!resolve_axis(call, call_int(call, "axis"), shape->rank, &axis) ||
-        !check_operand_shape(call, name, EXTENTS(shape->dims[axis])))
+    if (!resolve_axis(call, call_int(call, "axis"), shape->rank, &axis))
+        return NULL;
+    if (call_int(call, "block_size"))
+        return spread_over_blocks(call, name, given, axis);
+    if (!check_operand_shape(call, name, EXTENTS(shape->dims[axis])))
         return NULL;
     return along_axis(graph, given, axis, shape->rank);
 }

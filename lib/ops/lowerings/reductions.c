@@ -69,6 +69,31 @@ static struct node *log_sum_exp_over(struct call *call, struct node *x, unsigned
     return ir_cast(graph, FORMULA(call, "log(sum) + shift", {"sum", sum}, {"shift", shift}), dtype);
 }
 
+static struct node *log_sum_over(struct call *call, struct node *x, unsigned axes)
+{
+    struct graph *graph = call->graph;
+    struct node *real = dtype_is_float(x->dtype) ? x : ir_cast(graph, x, DTYPE_F32);
+    return ir_cast(graph, ir_unary(graph, SCALAR_LOG, sum_over(call, real, axes)), x->dtype);
+}
+
+struct node *lp_terms(struct call *call, struct node *x)
+{
+    int64_t p = call_int(call, "p");
+    if (p < 1)
+        return refuse(call->graph, "'p' cannot be %" PRId64, p);
+    return FORMULA(call, p == 2 ? "x * x" : "pow(abs(x), p)", {"x", x});
+}
+
+struct node *lp_root(struct call *call, struct node *sum)
+{
+    return FORMULA(call, call_int(call, "p") == 2 ? "sqrt(sum)" : "pow(sum, 1 / p)", {"sum", sum});
+}
+
+static struct node *lp_over(struct call *call, struct node *x, unsigned axes)
+{
+    return lp_root(call, sum_over(call, lp_terms(call, x), axes));
+}
+
 typedef struct node *reducer(struct call *call, struct node *x, unsigned axes);
 
 static struct node *apply_keepdims(struct call *call, struct node *y, unsigned axes)
@@ -134,6 +159,11 @@ struct node *lower_reduce_log_sum_exp(struct call *call)
     return reduce(call, log_sum_exp_over);
 }
 
+struct node *lower_reduce_log_sum(struct call *call)
+{
+    return reduce(call, log_sum_over);
+}
+
 static struct node *global_pool(struct call *call, reducer *over)
 {
     struct node *x = call_input(call, "x");
@@ -152,16 +182,15 @@ struct node *lower_global_max_pool(struct call *call)
     return global_pool(call, max_over);
 }
 
+struct node *lower_global_lp_pool(struct call *call)
+{
+    return global_pool(call, lp_over);
+}
+
 // Two reductions, so that it fuses as they do. A NaN is the extreme, as in NumPy.
-static struct node *position_of(struct call *call, reducer *extreme)
+static struct node *find_extreme(struct call *call, struct node *x, int axis, reducer *extreme)
 {
     struct graph *graph = call->graph;
-    struct node *x = call_input(call, "x");
-    int axis;
-    if (!resolve_axis(call, call_int(call, "axis"), x->shape.rank, &axis))
-        return NULL;
-    if (size_is(x->shape.dims[axis], 0))
-        return refuse(graph, "axis %d of shape %s is empty", axis, SHAPE_OF(x));
     unsigned axes = 1U << axis;
     bool last = call_int(call, "select_last_index");
     // A float16 result may be compared before it is rounded in one place, and after in another.
@@ -172,8 +201,19 @@ static struct node *position_of(struct call *call, reducer *extreme)
     struct node *none =
         ir_size(graph, DTYPE_I32, last ? SIZE(0) : size_sub(x->shape.dims[axis], 1));
     struct node *candidates = ir_select(graph, found, positions(graph, &x->shape, axis), none);
-    struct node *position = (last ? max_over : min_over)(call, candidates, axes);
-    return apply_keepdims(call, ir_cast(graph, position, DTYPE_I64), axes);
+    return (last ? max_over : min_over)(call, candidates, axes);
+}
+
+static struct node *position_of(struct call *call, reducer *extreme)
+{
+    struct node *x = call_input(call, "x");
+    int axis;
+    if (!resolve_axis(call, call_int(call, "axis"), x->shape.rank, &axis))
+        return NULL;
+    if (size_is(x->shape.dims[axis], 0))
+        return refuse(call->graph, "axis %d of shape %s is empty", axis, SHAPE_OF(x));
+    struct node *position = find_extreme(call, x, axis, extreme);
+    return apply_keepdims(call, ir_cast(call->graph, position, DTYPE_I64), 1U << axis);
 }
 
 struct node *lower_arg_max(struct call *call)
@@ -184,6 +224,26 @@ struct node *lower_arg_max(struct call *call)
 struct node *lower_arg_min(struct call *call)
 {
     return position_of(call, min_over);
+}
+
+// Before opset 13 it takes all the axes from `axis` on.
+struct node *lower_hardmax(struct call *call)
+{
+    struct graph *graph = call->graph;
+    struct node *x = call_input(call, "x"), *rows = x;
+    int axis, rank = x->shape.rank;
+    if (!resolve_axis(call, call_int(call, "axis"), rank, &axis))
+        return NULL;
+    if (call->schema->opset < 13) {
+        struct extents flat = with_extent(x->shape, axis, extent_between(&x->shape, axis, rank));
+        flat.rank = axis + 1;
+        rows = ir_reshape(graph, x, flat);
+    }
+    if (!rows)
+        return NULL;
+    struct node *is_first = ir_binary(graph, SCALAR_EQUAL, positions(graph, &rows->shape, axis),
+                                      find_extreme(call, rows, axis, max_over));
+    return ir_reshape(graph, ir_cast(graph, is_first, x->dtype), x->shape);
 }
 
 struct node *lower_cumsum(struct call *call)

@@ -27,6 +27,15 @@ const struct onnx_operator maps_operators[] = {
     {"ScatterND", 11, ANY, "x indices:int updates",
      "reduction:none|add|mul|max|min@16-28 reduction:none|add|mul|max|min|mean@29",
      .lower = lower_scatter_nd},
+    {"ScatterElements", 11, ANY, "x indices:int updates",
+     "axis:int=0 reduction:none|add|mul|max|min@16-28 reduction:none|add|mul|max|min|mean@29",
+     .lower = lower_scatter_elements},
+    {"TensorScatter", 24, ANY, "past_cache update write_indices?:int", "axis:int=-2 mode:linear|circular",
+     .lower = lower_tensor_scatter},
+    {"OneHot", 9, ANY, "indices:number depth!:number values", "axis:int=-1", .lower = lower_one_hot},
+    {"EyeLike", 9, ANY, "x~", "dtype?:dtype k:int=0", .lower = lower_eye_like},
+    {"ReverseSequence", 10, ANY, "x sequence_lens:int", "batch_axis:1|0 time_axis:0|1",
+     .lower = lower_reverse_sequence},
     {0},
 };
 // clang-format on

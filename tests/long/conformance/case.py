@@ -11,8 +11,8 @@ PASSED, REFUSED, WITHDRAWN, FAILED, WRONG = VERDICTS
 
 # What docs/operators.md says is left out. Any other refusal is a failure.
 OUT_OF_SCOPE = re.compile(
-    r"operator \S+|dtype \S+|.*, which is \w+|.*float64.*|3-D \w+|rank \d+, .*"
-    r"|.* training.mode.*|the Indices output of MaxPool|\w+Linear with block_size=\d+"
+    r"operator \S+|dtype \S+|.*, which is \w+|.*float64.*|[4-9]-D \w+|rank \d+, .*"
+    r"|.* training.mode.*"
     r"|.* at opset [1-6]\b.*|.* computed at run time .*"
 )
 

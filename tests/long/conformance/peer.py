@@ -14,19 +14,32 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
+from onnxruntime.capi._pybind_state import get_all_operator_schema
 
 from .recipes import RECIPES, Draw
 from .suites import DTYPES, make_case
 
 FIRST_OPSET = 7
 DRAWS = {"float32": 12}  # and 1 in each other dtype
-MANY_DRAWS = "Conv", "ConvTranspose", "MaxPool", "AveragePool", "Resize", "LSTM", "GRU", "Slice"
+MANY_DRAWS = [
+    "Conv",
+    "ConvTranspose",
+    "FusedConv",
+    "MaxPool",
+    "AveragePool",
+    "Resize",
+    "LSTM",
+    "GRU",
+    "Slice",
+]
 # Which of the operator's type constraints varies, where it is not the first.
-VARIED = {"Where": "T", "ConstantOfShape": "T2"}
+VARIED = {"Where": "T", "ConstantOfShape": "T2", "OneHot": "T3"}
 
 
 def versions(op):
-    found = [s for s in onnx.defs.get_all_schemas_with_history() if (s.domain, s.name) == ("", op)]
+    domain, _, name = op.rpartition(".")
+    known = get_all_operator_schema() if domain else onnx.defs.get_all_schemas_with_history()
+    found = [s for s in known if (s.domain, s.name) == (domain, name)]
     found.sort(key=lambda schema: schema.since_version)
     first = max([0] + [i for i, s in enumerate(found) if s.since_version <= FIRST_OPSET])
     return [s for s in found[first:] if not (s.deprecated and op == "Upsample")]
@@ -51,10 +64,11 @@ def make_model(draw, inputs, attributes):
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
         for name, x in feeds.items()
     ]
-    node = helper.make_node(draw.op, names, outputs, **attributes)
+    node = helper.make_node(draw.op, names, outputs, domain=draw.schema.domain, **attributes)
     graph = helper.make_graph([node], "", ports, [onnx.ValueInfoProto(name=n) for n in outputs])
-    opset = helper.make_opsetid("", max(draw.opset, FIRST_OPSET))
-    return helper.make_model(graph, opset_imports=[opset], ir_version=9), feeds
+    opsets = {draw.schema.domain: draw.opset, "": max(draw.opset, FIRST_OPSET)}
+    imports = [helper.make_opsetid(*pair) for pair in opsets.items()]
+    return helper.make_model(graph, opset_imports=imports, ir_version=9), feeds
 
 
 def run_onnxruntime(model, feeds):
@@ -83,10 +97,12 @@ def run_in_float32(draw, inputs, attributes):
 def expected_outputs(draw, inputs, attributes):
     model, feeds = make_model(draw, inputs, attributes)
     # For integers, ONNX Runtime truncates each of ReduceLogSumExp's powers, and the reference
-    # implementation widens ReduceSumSquare's result.
-    if draw.op in ("ReduceLogSumExp", "ReduceSumSquare") and "int" in draw.dtype:
+    # implementation widens ReduceSumSquare's result and fails in ReduceLogSum.
+    if draw.op in ("ReduceLogSum", "ReduceLogSumExp", "ReduceSumSquare") and "int" in draw.dtype:
         return run_in_float32(draw, inputs, attributes)
-    outputs = run_onnxruntime(model, feeds)
+    # This one's function adds a float32 to any dtype.
+    is_ill_typed = draw.op == "MeanVarianceNormalization" and draw.dtype != "float32"
+    outputs = None if is_ill_typed else run_onnxruntime(model, feeds)
     only_moves = (
         draw.op in ("Resize", "Upsample") or draw.op == "ScatterND" and draw.dtype == "bool"
     )
@@ -95,9 +111,9 @@ def expected_outputs(draw, inputs, attributes):
     return outputs or ReferenceEvaluator(model).run(None, feeds)
 
 
-def draw_case(name, schema, dtype, path):
+def draw_case(name, recipe, schema, dtype, path):
     draw = Draw(schema, dtype, np.random.default_rng(zlib.crc32(name.encode())))
-    inputs, attributes = draw.node(*RECIPES[schema.name](draw))
+    inputs, attributes = draw.node(*recipe(draw))
     model, feeds = make_model(draw, inputs, attributes)
     path.write_bytes(model.SerializeToString())
     expected = expected_outputs(draw, inputs, attributes)
@@ -109,9 +125,11 @@ def draw_case(name, schema, dtype, path):
 
 def cases(wanted):
     with tempfile.TemporaryDirectory() as folder:
-        for schema in (schema for op in RECIPES for schema in versions(op)):
+        for op, schema in ((name, one) for name in RECIPES for one in versions(name)):
             for dtype in dtypes_of(schema):
                 for number in range(DRAWS.get(dtype, 1) * (5 if schema.name in MANY_DRAWS else 1)):
                     name = f"{schema.name}-{schema.since_version}-{dtype}-{number}"
                     if wanted(name):
-                        yield draw_case(name, schema, dtype, Path(folder, "model.onnx"))
+                        yield draw_case(
+                            name, RECIPES[op], schema, dtype, Path(folder, "model.onnx")
+                        )

@@ -20,6 +20,8 @@ DEBIAN_KINDS = "node", "pytorch-converted", "pytorch-operator", "simple"
 # does in PyTorch and ONNX Runtime.
 CORRECTED_IN = [1, 24]
 WITHDRAWN = {f"test_resize_downsample_scales_{mode}_align_corners" for mode in ("linear", "cubic")}
+# Its indices once counted in the default shape, and now in output_shape, as in those two.
+WITHDRAWN.add("test_maxunpool_export_with_output_shape")
 DTYPES = {1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64"}
 DTYPES |= {9: "bool", 10: "float16", 11: "float64", 12: "uint32"}
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 RECIPES = {}
-FIRST_ONLY = "BatchNormalization", "MaxPool", "Dropout"  # whose other outputs are for training
+FIRST_ONLY = "BatchNormalization", "Dropout"  # whose other outputs are for training
 
 
 def recipe(names):

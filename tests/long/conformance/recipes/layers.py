@@ -1,6 +1,7 @@
 """The operators of ordinary networks."""
 
 import numpy as np
+from tools import reference
 
 from .draw import ints, recipe
 
@@ -75,6 +76,11 @@ def quantise(d):
     shape = d.shape(1)
     axis = d.axis(len(shape))
     each = d.pick([], [shape[axis]]) if d.opset >= 13 else []
+    block = d.maybe(d.int(2, 3)) if d.opset >= 21 else None
+    if block:
+        shape[axis] += block
+        each = list(shape)
+        each[axis] = -(-shape[axis] // block)
     quantises = d.op == "QuantizeLinear"
     like_x = quantises and d.opset >= 19 and (d.opset < 23 or d.dtype != "int32")
     scale = np.array(2.0 ** d.rng.integers(-6, 2, each), d.dtype if like_x else "float32")
@@ -82,7 +88,8 @@ def quantise(d):
     target = d.pick("int8", "uint8", *(("int16", "uint16") if d.opset >= 21 else ()))
     zero = d.tensor(each, target if quantises else d.dtype)
     return [d.tensor(shape), scale, None if zero.dtype == "int32" else d.maybe(zero)], {
-        "axis": axis
+        "axis": axis,
+        "block_size": block,
     }
 
 
@@ -106,6 +113,20 @@ def row_norm(d):
     }
 
 
+@recipe("LpNormalization MeanVarianceNormalization")
+def plain_norm(d):
+    settings = {"axis": d.maybe(d.int(-4, 3)), "p": d.maybe(d.int(1, 2)), "epsilon": d.maybe(0.1)}
+    axes = sorted(axis % 4 for axis in d.axes(4))
+    return [d.tensor(d.ints(3, 5, 4))], {**settings, "axes": d.maybe(axes)}
+
+
+@recipe("LRN")
+def local_norm(d):
+    settings = {name: d.maybe(d.pick(0.5, 1.5)) for name in ("alpha", "beta", "bias")}
+    x = d.tensor([d.int(1, 2), d.int(1, 20), *d.ints(1, 4, 2)])
+    return [x], {**settings, "size": d.pick(1, 3, 5, 15)}
+
+
 def window(d, rank, kernel):
     settings = {"strides": d.maybe(d.ints(1, 3, rank)), "kernel_shape": kernel}
     if d.int(0, 2):
@@ -118,27 +139,55 @@ def window(d, rank, kernel):
 
 @recipe("Conv ConvTranspose")
 def convolution(d):
-    rank, groups, ins, outs = d.int(1, 2), d.int(1, 3), d.int(1, 3), d.int(1, 3)
+    rank, groups, ins, outs = d.ints(1, 3, 4)
     kernel = d.ints(1, 4, rank)
     settings = {**window(d, rank, kernel), "group": groups}
-    filters = [groups * outs, ins] if d.op == "Conv" else [groups * ins, outs]
+    filters = [groups * outs, ins] if d.op != "ConvTranspose" else [groups * ins, outs]
     if "pads" in settings and settings["strides"]:
         settings["output_padding"] = d.maybe([d.int(0, s - 1) for s in settings["strides"]])
     x = d.tensor([d.int(1, 2), groups * ins, *d.ints(7, 10, rank)])
     return [x, d.tensor(filters + kernel), d.maybe(d.tensor([groups * outs]))], settings
 
 
-@recipe("MaxPool AveragePool")
+@recipe("com.microsoft.FusedConv")
+def fused_convolution(d):
+    (x, w, b), settings = convolution(d)
+    known = {"Relu": None, "Tanh": None, "Sigmoid": None, "LeakyRelu": [0.3]}
+    known |= {"Clip": [-1.0, 6.0], "HardSigmoid": [0.1, 0.4], None: None}
+    activation = d.pick(*known)
+    given = {name: value for name, value in settings.items() if value}
+    given = {name: given[name] for name in given.keys() - {"kernel_shape", "output_padding"}}
+    shape = reference.apply("Conv", [x, w], given)[0].shape
+    settings |= {"activation": activation, "activation_params": known[activation]}
+    return [x / 8, w, b, d.maybe(d.tensor(shape))], settings
+
+
+@recipe("MaxUnpool")
+def unpool(d):
+    rank = d.int(1, 3)
+    x, kernel, strides = d.tensor(d.ints(2, 4, 2 + rank)), d.ints(2, 3, rank), d.ints(1, 3, rank)
+    pads = d.maybe(d.ints(0, 1, rank) + [0] * rank)
+    rows = zip(x.shape[2:], strides, kernel, pads or [0] * rank)
+    shape = [*x.shape[:2], *((n - 1) * stride + size - pad for n, stride, size, pad in rows)]
+    wanted = d.maybe([*shape[:-1], shape[-1] + d.int(0, 1)])
+    chosen = d.rng.choice(np.prod(wanted or shape), x.shape, replace=False)
+    settings = {"kernel_shape": kernel, "strides": strides, "pads": pads, "output_shape": wanted}
+    return [x, ints(chosen)], settings
+
+
+@recipe("MaxPool AveragePool LpPool")
 def pool(d):
-    rank = d.int(1, 2)
+    rank = d.int(1, 3)
+    d.outputs = d.int(1, len(d.schema.outputs))
     settings = {**window(d, rank, d.ints(1, 4, rank)), "count_include_pad": d.int(0, 1)}
     settings["ceil_mode"] = d.int(0, 1) if "pads" in settings else None
+    settings |= {"storage_order": d.int(0, 1), "p": d.maybe(d.int(1, 4))}
     return [d.tensor([*d.ints(1, 3, 2), *d.ints(7, 10, rank)])], settings
 
 
-@recipe("GlobalAveragePool GlobalMaxPool")
+@recipe("GlobalAveragePool GlobalMaxPool GlobalLpPool")
 def global_pool(d):
-    return [d.tensor(d.shape(3, 5))], {}
+    return [d.tensor(d.shape(3, 5))], {"p": d.maybe(d.int(1, 4))}
 
 
 @recipe("MatMul")
@@ -190,12 +239,13 @@ def recurrent(d):
 
 
 @recipe("ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceSumSquare")
-@recipe("ReduceLogSumExp ArgMax ArgMin Softmax LogSoftmax Flatten")
+@recipe("ReduceLogSumExp ArgMax ArgMin Softmax LogSoftmax Flatten ReduceLogSum Hardmax")
 def reduction(d):
     shape = d.ints(1, 2, d.int(1, 3)) if d.op == "ReduceProd" else d.shape(1)
     settings = {"axes": d.maybe(d.axes(len(shape))), "axis": d.axis(len(shape))}
     flags = "keepdims", "noop_with_empty_axes", "select_last_index"
-    return [d.tensor(shape)], {**settings, **{flag: d.maybe(d.int(0, 1)) for flag in flags}}
+    x = d.tensor(shape, positive=d.op == "ReduceLogSum")
+    return [x], {**settings, **{flag: d.maybe(d.int(0, 1)) for flag in flags}}
 
 
 @recipe("CumSum")
@@ -319,6 +369,54 @@ def scatter_nd(d):
     places -= ints(shape[:depth]) * d.int(0, 1)
     updates = d.tensor([len(chosen), *shape[depth:]])
     return [d.tensor(shape), places, updates], {"reduction": reduction}
+
+
+@recipe("ScatterElements")
+def scatter_elements(d):
+    shape = d.shape(1)
+    axis = d.axis(len(shape))
+    known = {11: 1, 13: 1, 16: 3, 18: 5}.get(d.opset, 5 + (d.dtype != "bool"))
+    reduction = d.pick(*["none", "add", "mul", "max", "min", "mean"][:known])
+    picked = [d.int(1, extent) for extent in shape]
+    chosen = indices(d, shape[axis], picked)
+    if reduction == "none":
+        chosen = d.rng.random(picked).argsort(axis) - shape[axis] * d.int(0, 1)
+    inputs = [d.tensor(shape), chosen.astype(d.pick("int32", "int64")), d.tensor(picked)]
+    return inputs, {"axis": axis, "reduction": reduction}
+
+
+@recipe("TensorScatter")
+def tensor_scatter(d):
+    shape, mode = d.shape(2), d.pick("linear", "circular")
+    axis = d.int(1, len(shape) - 1)
+    length = d.int(1, shape[axis])
+    starts = d.ints(0, 12 if mode == "circular" else shape[axis] - length, shape[0])
+    update = d.tensor([*shape[:axis], length, *shape[axis + 1 :]])
+    settings = {"axis": axis - len(shape) * d.int(0, 1), "mode": mode}
+    return [d.tensor(shape), update, d.maybe(ints(starts))], settings
+
+
+@recipe("OneHot")
+def one_hot(d):
+    shape, dtype = d.shape(1, 3), d.pick("int64", "int32", "float32")
+    chosen = d.rng.integers(-8 if d.opset >= 11 else 0, 8, shape).astype(dtype)
+    depth = np.array(d.int(1, 6), dtype)
+    return [chosen, depth, d.tensor([2])], {"axis": d.maybe(d.int(-len(shape) - 1, len(shape)))}
+
+
+@recipe("EyeLike")
+def eye(d):
+    return [d.tensor(d.shape(2, 2))], {
+        "k": d.maybe(d.int(-5, 5)),
+        "dtype": d.maybe(d.pick(1, 6, 7)),
+    }
+
+
+@recipe("ReverseSequence")
+def reverse_sequence(d):
+    shape, batch = d.shape(2), d.int(0, 1)
+    lengths = ints(d.ints(1, shape[1 - batch], shape[batch]))
+    return [d.tensor(shape), lengths], {"batch_axis": batch, "time_axis": 1 - batch}
 
 
 @recipe("DepthToSpace SpaceToDepth")
