@@ -24,6 +24,7 @@
     X(scatter)                                                                                     \
     X(compact)                                                                                     \
     X(suppress)                                                                                    \
+    X(roi_pool)                                                                                    \
     /* The list ends here. */
 
 #define DECLARE(name) extern const struct family name##_family;

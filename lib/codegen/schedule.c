@@ -8,6 +8,7 @@
 #include "graph/sizes/classes.h"
 #include "graph/sizes/conditions.h"
 #include "passes/attention.h"
+#include "passes/halves.h"
 #include "passes/root_pairs.h"
 
 #include <inttypes.h>
@@ -139,8 +140,9 @@ static struct problem problem_of(const struct planning *planning, const struct n
                                  const struct node *inner)
 {
     bool multiplies = root->primitive >= PRIM_POOL && root->primitive <= PRIM_ATTENTION;
-    bool half = root->dtype == DTYPE_F16 || (root->dtype == DTYPE_F32 && planning->options.half &&
-                                             !reads_a_power(root) && !reads_a_power(inner));
+    bool needs_single = reads_a_power(root) || reads_a_power(inner) || makes_spectrum(root);
+    bool half = root->dtype == DTYPE_F16 ||
+                (root->dtype == DTYPE_F32 && planning->options.half && !needs_single);
     return (struct problem){&planning->target, root, inner, multiplies && half, NULL, 0};
 }
 

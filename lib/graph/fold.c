@@ -22,7 +22,7 @@ static struct array (*const evaluators[])(const struct node *, const struct arra
     [PRIM_CONV] = host_conv,           [PRIM_MATMUL] = host_matmul,
     [PRIM_CUMSUM] = host_cumsum,       [PRIM_TOPK] = host_topk,
     [PRIM_SCATTER] = host_scatter,     [PRIM_COMPACT] = host_compact,
-    [PRIM_SUPPRESS] = host_suppress,
+    [PRIM_SUPPRESS] = host_suppress,   [PRIM_ROI_POOL] = host_roi_pool,
 };
 
 // A task's value, while memory is counted.

@@ -44,6 +44,8 @@ enum primitive {
     // and then unspecified values.
     PRIM_COMPACT,  // bool [N] -> [1+N]: where it is true, rising
     PRIM_SUPPRESS, // non-maximum suppression; see ir_suppress
+
+    PRIM_ROI_POOL, // a root; see roi_pool.h
 };
 
 // Integer arithmetic wraps. Comparisons yield bool; the others keep their operands' dtype.
@@ -185,6 +187,7 @@ struct node {
             enum conv_method method;
         } conv;
         bool zeroes_nan_rows; // attention: a row whose softmax is NaN gives zeros
+        bool is_fourier;      // product: a step of a Fourier transform; see passes/halves.h
         bool topk_largest;    // NaN counts as larger than any number
         struct {
             bool combines;     // false: an update replaces the element
@@ -237,7 +240,8 @@ static inline int64_t typical_count(const struct node *node)
 static inline bool node_is_root(const struct node *node)
 {
     return (node->primitive >= PRIM_POOL && node->primitive <= PRIM_SCATTER) ||
-           node->primitive == PRIM_COMPACT || node->primitive == PRIM_SUPPRESS;
+           node->primitive == PRIM_COMPACT || node->primitive == PRIM_SUPPRESS ||
+           node->primitive == PRIM_ROI_POOL;
 }
 
 // Drops dead nodes, and numbers the rest in an order that depends on structure alone: the graph's

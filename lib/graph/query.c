@@ -16,7 +16,7 @@ const char *primitive_name(enum primitive primitive)
         [PRIM_CUMSUM] = "cumsum",     [PRIM_TOPK] = "topk",
         [PRIM_SCATTER] = "scatter",   [PRIM_SCHEDULED] = "scheduled",
         [PRIM_SIZE] = "size",         [PRIM_COMPACT] = "compact",
-        [PRIM_SUPPRESS] = "suppress",
+        [PRIM_SUPPRESS] = "suppress", [PRIM_ROI_POOL] = "roi_pool",
     };
     return names[primitive];
 }
@@ -193,6 +193,7 @@ static void sign_attributes(struct signature *signature, const struct node *node
         sign(signature, size_word(node->size));
         break;
     case PRIM_POINTWISE:
+    case PRIM_ROI_POOL:
         sign(signature, node->op);
         break;
     case PRIM_STRIDED:
@@ -221,6 +222,10 @@ static void sign_attributes(struct signature *signature, const struct node *node
         sign_window(signature, &node->conv.window);
         sign(signature, node->conv.groups);
         sign(signature, node->conv.method);
+        break;
+    case PRIM_MATMUL:
+        if (node->is_fourier)
+            sign(signature, 1);
         break;
     case PRIM_ATTENTION:
         sign(signature, node->zeroes_nan_rows);

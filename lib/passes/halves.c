@@ -131,6 +131,7 @@ struct fate *find_fates(struct arena *arena, const node_list *nodes)
 // A value's degree says how it grows with the activations that it comes from: 0 for what is
 // bounded, 1 for an activation, 2 for its square and -1 for its reciprocal.
 #define EXPONENTIAL_DEGREE 2.0
+#define SPECTRUM_DEGREE 2.0
 #define LARGEST_DEGREE 1024.0
 #define LARGEST_HALF 65504.0
 
@@ -210,6 +211,11 @@ static double degree_of_pointwise(const struct node *node, const double *degrees
     }
 }
 
+bool makes_spectrum(const struct node *node)
+{
+    return node->primitive == PRIM_MATMUL && node->is_fourier;
+}
+
 static double degree_of(const struct node *node, const double *degrees)
 {
     if (node_shows_constant(node) || node->dtype == DTYPE_BOOL)
@@ -218,6 +224,8 @@ static double degree_of(const struct node *node, const double *degrees)
         return 1;
     if (node->primitive == PRIM_POINTWISE)
         return degree_of_pointwise(node, degrees);
+    if (makes_spectrum(node))
+        return SPECTRUM_DEGREE;
     if (node->primitive == PRIM_CONV || node->primitive == PRIM_MATMUL)
         return fmax(degree_of_factors(node, degrees), 1);
     if (node->primitive == PRIM_REDUCE && node->reduce.op == SCALAR_MUL)

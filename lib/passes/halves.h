@@ -15,6 +15,9 @@ void round_halves_before_steps(struct graph *graph);
 // Sets node->is_power on squares and exponentials, and on what is computed from them until a root,
 // a logarithm, a quotient or a bounded function brings it back to the size of an activation.
 void mark_powers(struct graph *graph);
+// Whether it is a product of a Fourier transform. A loud bin would overflow a half, and its
+// rounding would drown the quiet ones. So it runs in single, and its result counts as a power.
+bool makes_spectrum(const struct node *node);
 
 // What becomes of a node's values, up to the next root that multiplies them.
 struct fate {

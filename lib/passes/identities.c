@@ -247,6 +247,8 @@ struct node *simpler_node(struct graph *graph, struct node *node)
     case PRIM_CONV:
         return simpler_conv(graph, node);
     case PRIM_MATMUL: {
+        if (node->is_fourier)
+            return node;
         struct node *simpler = simpler_product(graph, node);
         return simpler == node ? product_of_one_stack(graph, node) : simpler;
     }

@@ -126,8 +126,8 @@ static void extend_branch(struct merger *merger, struct node *node)
 
 static bool is_candidate(const struct node *node)
 {
-    bool is_product =
-        node->primitive == PRIM_MATMUL || (node->primitive == PRIM_CONV && node->conv.groups == 1);
+    bool is_product = (node->primitive == PRIM_MATMUL && !node->is_fourier) ||
+                      (node->primitive == PRIM_CONV && node->conv.groups == 1);
     return is_product && !node->is_constant && node->inputs[1]->is_constant &&
            node->inputs[0]->users > 1;
 }

@@ -36,6 +36,7 @@ struct array host_compact(const struct node *node, const struct array *inputs);
 struct array host_suppress(const struct node *node, const struct array *inputs);
 
 struct array host_pool(const struct node *node, const struct array *inputs);
+struct array host_roi_pool(const struct node *node, const struct array *inputs);
 struct array host_conv(const struct node *node, const struct array *inputs);
 struct array host_matmul(const struct node *node, const struct array *inputs);
 // Whether the product comes out row-major and in that dtype, and so can be made where it is wanted.

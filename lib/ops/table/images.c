@@ -1,5 +1,5 @@
 // Resampling of images.
-#include "ops/lowerings.h"
+#include "ops/lowerings/images.h"
 #include "ops/table/table.h"
 
 // clang-format off
@@ -13,6 +13,18 @@ const struct onnx_operator images_operators[] = {
      "antialias:int=0@18 axes?:ints@18 keep_aspect_ratio_policy:stretch|not_larger|not_smaller@18",
      .lower = lower_resize},
     {"Upsample", 7, ANY, "x scales!:float@9", "mode:nearest|linear scales:floats@-8", .lower = lower_resize},
+    {"GridSample", 16, ANY, "x grid:float",
+     "mode:bilinear|nearest|bicubic@-19 mode:linear|nearest|cubic@20 "
+     "padding_mode:zeros|border|reflection align_corners:int=0",
+     .lower = lower_grid_sample},
+    {"AffineGrid", 20, FLOATS, "theta size!:int", "align_corners:int=0", .lower = lower_affine_grid,
+     .widens = true},
+    {"RoiAlign", 10, FLOATS, "x rois batch_indices:int",
+     "mode:avg|max output_height:int=1 output_width:int=1 sampling_ratio:int=0 spatial_scale:float=1 "
+     "coordinate_transformation_mode:half_pixel|output_half_pixel@16",
+     .lower = lower_roi_align, .widens = true},
+    {"Col2Im", 18, ANY, "x image_shape!:int block_shape!:int", "strides?:ints pads?:ints dilations?:ints",
+     .lower = lower_col2im, .widens = true},
     {0},
 };
 // clang-format on

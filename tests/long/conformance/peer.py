@@ -34,6 +34,9 @@ MANY_DRAWS = [
 ]
 # Which of the operator's type constraints varies, where it is not the first.
 VARIED = {"Where": "T", "ConstantOfShape": "T2", "OneHot": "T3"}
+# ONNX Runtime's transforms lose three digits unless the length is a power of two, and it misplaces
+# the bins of a real inverse that is cut or padded, and the blocks of a padded volume.
+BY_REFERENCE = "DFT", "STFT", "Col2Im"
 
 
 def versions(op):
@@ -96,6 +99,8 @@ def run_in_float32(draw, inputs, attributes):
 
 def expected_outputs(draw, inputs, attributes):
     model, feeds = make_model(draw, inputs, attributes)
+    if draw.op in BY_REFERENCE:
+        return ReferenceEvaluator(model).run(None, feeds)
     # For integers, ONNX Runtime truncates each of ReduceLogSumExp's powers, and the reference
     # implementation widens ReduceSumSquare's result and fails in ReduceLogSum.
     if draw.op in ("ReduceLogSum", "ReduceLogSumExp", "ReduceSumSquare") and "int" in draw.dtype:

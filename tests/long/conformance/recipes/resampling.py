@@ -48,3 +48,54 @@ def resize(d: Draw) -> Node:
         settings["coordinate_transformation_mode"] = "tf_crop_and_resize"
         settings["extrapolation_value"] = d.maybe(1.0)
     return [x, roi], settings
+
+
+@recipe("GridSample")
+def grid_sample(d: Draw) -> Node:
+    axes = d.int(2, 3) if d.opset >= 20 else 2
+    x = d.tensor([d.int(1, 2), d.pick(1, 3, 20), *d.ints(2, 6, axes)])
+    grid = d.rng.normal(0, 1.5, [len(x), *d.ints(1, 6, axes), axes])
+    modes = ["linear", "cubic"][: 4 - axes] if d.opset >= 20 else ["bilinear", "bicubic"]
+    is_float = x.dtype.kind == "f"
+    return [x, grid.astype(x.dtype if is_float else np.float32)], {
+        "mode": d.pick(None, "nearest", *modes) if is_float else "nearest",
+        "padding_mode": d.pick(None, "zeros", "border", "reflection"),
+        "align_corners": d.maybe(d.int(0, 1)),
+    }
+
+
+@recipe("AffineGrid")
+def affine_grid(d: Draw) -> Node:
+    axes, batch = d.int(2, 3), d.int(1, 3)
+    size = [batch, d.int(1, 3), *d.ints(2, 9, axes)]
+    return [d.tensor([batch, axes, axes + 1])], {"size": size, "align_corners": d.int(0, 1)}
+
+
+@recipe("RoiAlign")
+def roi_align(d: Draw) -> Node:
+    x, count = d.tensor([d.int(1, 3), d.pick(1, 3, 20), *d.ints(1, 12, 2)]), d.int(1, 6)
+    starts = d.rng.uniform(-8, 12, [count, 2])
+    rois = np.hstack([starts, starts + d.rng.uniform(0.1, d.pick(3, 12, 60), [count, 2])])
+    return [x, rois.astype(x.dtype), d.rng.integers(0, len(x), count)], {
+        "mode": d.pick(None, "avg", "max"),
+        "output_height": d.maybe(d.int(1, 5)),
+        "output_width": d.maybe(d.int(1, 5)),
+        "sampling_ratio": d.maybe(d.int(0, 3)),
+        "spatial_scale": d.pick(None, 0.5, 0.3),
+        "coordinate_transformation_mode": d.pick(None, "half_pixel", "output_half_pixel"),
+    }
+
+
+@recipe("Col2Im")
+def col2im(d: Draw) -> Node:
+    axes = d.int(2, 3)
+    block, strides, dilations = (np.array(d.ints(1, most, axes)) for most in (4, 6, 4))
+    pads = np.reshape(d.ints(0, 2, 2 * axes), [2, axes])
+    spans = (block - 1) * dilations + 1
+    image = np.maximum(spans - pads.sum(0), 1) + d.ints(0, 7, axes)
+    count = np.prod((image + pads.sum(0) - spans) // strides + 1)
+    return [d.tensor([d.int(1, 2), d.int(1, 2) * block.prod(), count]), image, block], {
+        "strides": strides.tolist(),
+        "dilations": dilations.tolist(),
+        "pads": pads.ravel().tolist(),
+    }
