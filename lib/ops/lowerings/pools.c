@@ -41,8 +41,8 @@ static struct node *pool(struct call *call, const struct pooling *pooling, struc
     return restore_layout(call, &pooling->geometry, y);
 }
 
-// What every window reads, as [N,OD,OH,OW,C,KD,KH,KW].
-enum { FIRST_TAP_AXIS = 5, TAP_AXES = 7 << FIRST_TAP_AXIS };
+// What every window reads, as [N,OD,OH,OW,KD,KH,KW,C].
+enum { FIRST_TAP_AXIS = 4, TAP_AXES = 7 << FIRST_TAP_AXIS };
 struct taps {
     struct extents shape;
     struct node *places[SPATIAL_AXES];
@@ -88,12 +88,13 @@ static struct node *gather_taps(struct call *call, const struct pooling *pooling
 {
     struct graph *graph = call->graph;
     struct node *x = pooling->geometry.x;
-    struct gather_map map = {{0, 1, 2, 3, 4}};
+    struct gather_map map = {{0, 1, 2, 3, 7}};
     int first = SPATIAL_AXES - pooling->geometry.rank;
-    taps->shape = x->shape;
+    taps->shape = with_extent(x->shape, 7, x->shape.dims[4]);
+    taps->shape.rank = 8;
     for (int axis = 0; axis < SPATIAL_AXES; axis++) {
         taps->shape.dims[1 + axis] = pooling->counts[axis];
-        taps->shape.dims[taps->shape.rank++] = SIZE(pooling->geometry.paths[axis].size);
+        taps->shape.dims[FIRST_TAP_AXIS + axis] = SIZE(pooling->geometry.paths[axis].size);
     }
     for (int axis = first; axis < SPATIAL_AXES; axis++) {
         map.from[1 + axis] = -1;
@@ -116,7 +117,8 @@ static struct node *max_pool_with_indices(struct call *call, const struct poolin
     struct node *lowest = ir_literal(graph, x->dtype, scalar_identity(SCALAR_MAX, x->dtype));
     struct node *best =
         ir_reduce(graph, SCALAR_MAX, where_inside(call, pooling, &taps, x, lowest), TAP_AXES);
-    struct extents window = without_axes(&taps.shape, ~(unsigned)TAP_AXES),
+    struct extents window = with_extent(without_axes(&taps.shape, axes_between(0, FIRST_TAP_AXIS)),
+                                        3, SIZE(1)),
                    shape = without_axes(&taps.shape, TAP_AXES);
     struct node *none = ir_integer(graph, DTYPE_I32, INT32_MAX);
     struct node *tap = FORMULA(
