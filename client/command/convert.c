@@ -20,6 +20,14 @@ static bool write_msgpack(const struct model *model, FILE *file, struct error *e
     return ok || fail(error, ERROR_LIMIT_EXCEEDED, "the graph is too large for one document");
 }
 
+static msgpack_object element(const struct array *array, size_t index, bool is_bfloat16)
+{
+    if (is_bfloat16)
+        return tree_float(bfloat16_to_float((uint16_t)array_get_int(array, index)));
+    return dtype_is_float(array->dtype) ? tree_float(array_get(array, index))
+                                        : tree_int(array_get_int(array, index));
+}
+
 static bool spell_out_data(struct model *model, msgpack_object *tensor, struct error *error)
 {
     struct tree *tree = &model->tree;
@@ -28,15 +36,15 @@ static bool spell_out_data(struct model *model, msgpack_object *tensor, struct e
     if (!data || data->type != MSGPACK_OBJECT_BIN)
         return true;
     const char *dtype = tree_text(tree, tensor, "dtype");
-    if (!dtype_from_name(dtype, &array.dtype) || data->via.bin.size % dtype_size(array.dtype))
+    if (!dtype_of_storage(dtype, &array.dtype) || data->via.bin.size % dtype_size(array.dtype))
         return fail(error, ERROR_UNSUPPORTED, "the constant '%s' cannot be read as %s",
                     tree_text(tree, tensor, "name"), dtype);
     size_t count = data->via.bin.size / dtype_size(array.dtype);
     array.bytes = (void *)tree_copy(tree, data->via.bin.ptr, data->via.bin.size); // now aligned
     *data = tree_array(tree, count);
+    bool is_bfloat16 = strcmp(dtype, BFLOAT16_NAME) == 0;
     for (size_t i = 0; i < count && !tree->failed; i++)
-        tree_push(data, dtype_is_float(array.dtype) ? tree_float(array_get(&array, i))
-                                                    : tree_int(array_get_int(&array, i)));
+        tree_push(data, element(&array, i, is_bfloat16));
     return tree_check(tree, error);
 }
 

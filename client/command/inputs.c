@@ -231,7 +231,8 @@ static bool apply_shape(struct job *job, const char *word, const word_list *inpu
 static bool read_image(struct job *job, struct job_input *input, struct error *error)
 {
     struct shape pattern;
-    if (!job_known_shape(job, input, &pattern))
+    job->lacks_input = !job_known_shape(job, input, &pattern);
+    if (job->lacks_input)
         return fail(error, ERROR_BAD_REQUEST, "the input '%s' has no shape; give it with --shape",
                     input->name);
     return image_to_tensor(job->arguments, input->file, input->dtype, &pattern, &input->value,
@@ -271,6 +272,7 @@ static bool require_file(struct job *job, const struct job_input *input, struct 
     if (input->file || job->arguments->command != &command_entries[COMMAND_RUN] ||
         !job_known_shape(job, input, &shape))
         return true;
+    job->lacks_input = true;
     return fail(error, ERROR_BAD_REQUEST, "the input '%s' (%s, %s) has no file; add -i %s=FILE",
                 input->name, dtype_name(input->dtype), pattern_text(job, input, &shape, NULL),
                 input->name);

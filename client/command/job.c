@@ -1,5 +1,6 @@
 #include "client/command/job.h"
 
+#include "client/command/advice.h"
 #include "client/command/terminal.h"
 #include "read/edit.h"
 
@@ -61,6 +62,21 @@ void job_free(struct job *job)
     reply_free(&job->reply);
 }
 
+// There is no point in asking for the inputs of a model that cannot run. The daemon looks at shapes
+// right after operators and dtypes, so one for no input ends the request there.
+static void prefer_unsupported(struct job *job, struct error *error)
+{
+    struct tree *tree = &job->model.tree;
+    struct error refusal;
+    list_each (input, &job->inputs)
+        input->is_fixed = false;
+    msgpack_object keys = tree_map(tree, 1), shapes = tree_map(tree, 1);
+    tree_add(&shapes, "", tree_array(tree, 0));
+    tree_add(&keys, "shapes", shapes);
+    if (!job_send(job, "explain", keys, &refusal) && refusal.code == ERROR_UNSUPPORTED)
+        *error = refusal;
+}
+
 bool job_do(const struct arguments *arguments, job_work *work, struct error *error)
 {
     struct job job = {.arguments = arguments, .path = arguments->operands.items[0]};
@@ -70,6 +86,8 @@ bool job_do(const struct arguments *arguments, job_work *work, struct error *err
     bool ok =
         job_read_graph(&job, error) && job_read_inputs(&job, error) &&
         (job.client ? work(&job, error) : fail(error, unreached.code, "%s", unreached.message));
+    if (job.lacks_input && job.client)
+        prefer_unsupported(&job, error);
     daemon_leave(job.client);
     job_free(&job);
     return ok;
@@ -164,6 +182,7 @@ bool job_send(struct job *job, const char *method, msgpack_object keys, struct e
     while (!send_request(job, method, &keys, error)) {
         if (bind_needed(job, &keys, error))
             continue;
+        advise_in_options(job->arguments->arena, error);
         // The reader's messages start with the file's name.
         bool is_named = strncmp(error->message, job->path, strlen(job->path)) == 0 &&
                         error->message[strlen(job->path)] == ':';

@@ -38,7 +38,8 @@ struct job {
         bool is_given; // by --shape, for every input
     })
     dimensions;
-    bool is_open; // the load leaves dimensions open, or may
+    bool lacks_input; // the options give one no file, or no shape
+    bool is_open;     // the load leaves dimensions open, or may
     LIST(struct job_range) ranges;
     msgpack_object state; // output names to input names; nil for none
     struct reply reply;   // to the latest request

@@ -37,6 +37,11 @@ bool dtype_from_onnx(int64_t code, enum dtype *dtype)
     return false;
 }
 
+bool dtype_of_storage(const char *name, enum dtype *dtype)
+{
+    return dtype_from_name(strcmp(name, BFLOAT16_NAME) == 0 ? "uint16" : name, dtype);
+}
+
 size_t dtype_size(enum dtype dtype)
 {
     return dtypes[dtype].size;
@@ -73,4 +78,18 @@ uint16_t half_from_double(double value)
     // Rebias the exponent, then round away the 42 low bits; a carry raises the exponent.
     bits = (bits & ~(1ULL << 63)) - (1008ULL << 52);
     return (uint16_t)(sign | (bits + (1ULL << 41) - 1 + (bits >> 42 & 1)) >> 42);
+}
+
+float bfloat16_to_float(uint16_t bits)
+{
+    float value;
+    memcpy(&value, &(uint32_t){(uint32_t)bits << 16}, sizeof value);
+    return value;
+}
+
+uint16_t bfloat16_from_float(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return (uint16_t)(isnan(value) ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }

@@ -3,6 +3,7 @@
 #include "graph/checks.h"
 #include "graph/fold.h"
 #include "graph/scalar.h"
+#include "ops/bfloat16.h"
 #include "ops/fields.h"
 #include "proto/decode.h"
 
@@ -10,7 +11,8 @@
 #include <math.h>
 
 struct constant {
-    enum dtype dtype;
+    enum dtype dtype; // as stored
+    bool is_bfloat16;
     struct extents shape;
     size_t count, bytes;
     const void *data;
@@ -65,12 +67,25 @@ static bool as_whole_number(const msgpack_object *object, int64_t *value)
     return true;
 }
 
-static bool read_element(const msgpack_object *object, enum dtype dtype, union scalar *value)
+static bool read_element(const msgpack_object *object, const struct constant *constant,
+                         union scalar *value)
 {
+    enum dtype dtype = constant->dtype;
+    if (constant->is_bfloat16) {
+        double real = 0;
+        bool is_real = as_real(object, &real);
+        value->integer = bfloat16_from_float((float)real);
+        return is_real;
+    }
     if (dtype_is_float(dtype))
         return as_real(object, &value->real);
     return as_whole_number(object, &value->integer) &&
            scalar_cast(*value, DTYPE_I64, dtype).integer == value->integer;
+}
+
+static const char *name_of(const struct constant *constant)
+{
+    return constant->is_bfloat16 ? BFLOAT16_NAME : dtype_name(constant->dtype);
 }
 
 static bool take_list(struct graph *graph, struct constant *constant,
@@ -83,10 +98,9 @@ static bool take_list(struct graph *graph, struct constant *constant,
     void *data = arena_alloc(graph->arena, constant->bytes, 1);
     for (uint32_t i = 0; i < list->size; i++) {
         union scalar value;
-        if (!read_element(&list->ptr[i], constant->dtype, &value))
+        if (!read_element(&list->ptr[i], constant, &value))
             return fail(graph->error, ERROR_INVALID_GRAPH,
-                        "element %u of 'data' is not a value of %s", i,
-                        dtype_name(constant->dtype));
+                        "element %u of 'data' is not a value of %s", i, name_of(constant));
         scalar_store(data, constant->dtype, i, value);
     }
     constant->data = data;
@@ -102,7 +116,7 @@ static bool take_data(struct graph *graph, struct constant *constant, const msgp
     constant->data = data->via.bin.ptr;
     return data->via.bin.size == constant->bytes ||
            fail(graph->error, ERROR_INVALID_GRAPH,
-                "%s of shape %s takes %zu bytes, but 'data' has %u", dtype_name(constant->dtype),
+                "%s of shape %s takes %zu bytes, but 'data' has %u", name_of(constant),
                 extents_text(&constant->shape).string, constant->bytes, data->via.bin.size);
 }
 
@@ -154,10 +168,11 @@ static struct node *with_canonical_bools(struct graph *graph, struct node *weigh
 struct node *read_tensor(struct graph *graph, const struct lower_request *request,
                          const msgpack_object *map)
 {
-    struct constant constant = {0};
-    if (!read_dtype(map, &constant.dtype, graph->error) ||
+    struct constant constant = {.is_bfloat16 = string_is(map_get(map, "dtype"), BFLOAT16_NAME)};
+    if (!read_stored_dtype(map, &constant.dtype, graph->error) ||
         !read_shape(graph, map, &constant.shape) ||
-        !check_tensor_limits(request, constant.dtype, &constant.shape, graph->error))
+        !check_tensor_limits(request, constant.is_bfloat16 ? DTYPE_F32 : constant.dtype,
+                             &constant.shape, graph->error))
         return NULL;
     constant.count = (size_t)extents_count(&constant.shape).literal;
     constant.bytes = constant.count * dtype_size(constant.dtype);
@@ -167,5 +182,7 @@ struct node *read_tensor(struct graph *graph, const struct lower_request *reques
         constant.stored.source
             ? ir_stored_weight(graph, constant.dtype, constant.shape, constant.stored)
             : ir_weight(graph, constant.dtype, constant.shape, constant.data);
+    if (constant.is_bfloat16)
+        return widen_bfloat16(graph, weight);
     return constant.dtype == DTYPE_BOOL ? with_canonical_bools(graph, weight) : weight;
 }

@@ -58,6 +58,12 @@ bool read_dtype(const msgpack_object *map, enum dtype *dtype, struct error *erro
     return dtype_from_name(name, dtype) || fail(error, ERROR_UNSUPPORTED, "dtype %s", name);
 }
 
+bool read_stored_dtype(const msgpack_object *map, enum dtype *dtype, struct error *error)
+{
+    return string_is(map_get(map, "dtype"), BFLOAT16_NAME) ? dtype_of_storage(BFLOAT16_NAME, dtype)
+                                                           : read_dtype(map, dtype, error);
+}
+
 bool read_dimensions(const msgpack_object *map, msgpack_object_array *list, struct error *error)
 {
     if (!read_list(map, "shape", list, error))

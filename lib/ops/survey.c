@@ -1,20 +1,11 @@
 #include "ops/survey.h"
 
-#include "base/util.h"
+#include "ops/bfloat16.h"
+#include "ops/fields.h"
 #include "ops/schema.h"
+#include "proto/decode.h"
 
 #include <string.h>
-
-// Control flow and results of open size: what usually follows a detector's boxes and scores.
-static bool is_postprocessing(const char *name)
-{
-    static const char *const names[] = {"NonMaxSuppression", "NonZero", "Compress", "Unique",
-                                        "RoiAlign",          "If",      "Loop",     "Scan"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strcmp(names[i], name) == 0)
-            return true;
-    return strstr(name, "Sequence") || strstr(name, "NMS");
-}
 
 static const struct schema *find_schema(struct table *schemas, const char *name, int opset,
                                         struct error *error)
@@ -35,35 +26,120 @@ static const struct schema *find_schema(struct table *schemas, const char *name,
     return schema;
 }
 
+static bool is_op(const struct operation *operation, const char *op)
+{
+    return strcmp(operation->origin.op, op) == 0;
+}
+
+// Only what is unsupported fails here; lowering finds any other fault.
+static bool check_tensor(const msgpack_object *map, bool is_port, struct error *error)
+{
+    enum dtype dtype;
+    return ((is_port ? read_dtype : read_stored_dtype)(map, &dtype, error) &&
+            read_dimensions(map, &(msgpack_object_array){0}, error)) ||
+           error->code != ERROR_UNSUPPORTED;
+}
+
+static bool survey_attribute(const struct operation *operation, const struct schema *schema,
+                             const msgpack_object_kv *attribute, struct error *error)
+{
+    if (is_op(operation, "Cast") && string_is(&attribute->key, "to") &&
+        map_int(operation->attributes, "to", 0) == BFLOAT16_IN_ONNX)
+        return true;
+    return check_attribute(schema, attribute, error) && check_tensor(&attribute->val, false, error);
+}
+
+// False too where only lowering can tell.
+static bool is_constantly_true(const struct value *value)
+{
+    const msgpack_object *tensor = value->producer && is_op(value->producer, "Constant")
+                                       ? map_get(value->producer->attributes, "value")
+                                       : value->constant;
+    const msgpack_object *data = map_get(tensor, "data");
+    bool truth = false;
+    int64_t number = 0;
+    if (data && data->type == MSGPACK_OBJECT_BIN)
+        return data->via.bin.size == 1 && *data->via.bin.ptr;
+    if (data && data->type == MSGPACK_OBJECT_ARRAY && data->via.array.size == 1 &&
+        !as_bool(data->via.array.ptr, &truth))
+        as_int(data->via.array.ptr, &number);
+    return truth || number;
+}
+
+// The training modes that no attribute shows.
+static bool check_inference(const struct operation *operation, struct error *error)
+{
+    const value_list *inputs = &operation->inputs, *outputs = &operation->outputs;
+    if (is_op(operation, "Dropout") && inputs->count == 3 && inputs->items[2] &&
+        is_constantly_true(inputs->items[2]))
+        return fail(error, ERROR_UNSUPPORTED, "Dropout with training_mode=1");
+    for (int i = 1; i < outputs->count && is_op(operation, "BatchNormalization"); i++)
+        if (outputs->items[i])
+            return fail(error, ERROR_UNSUPPORTED,
+                        "BatchNormalization in training mode, with its statistics");
+    return true;
+}
+
 static bool survey_operation(struct operation *operation, const struct schema *schema,
                              struct unsupported *unsupported, struct error *error)
 {
+    const char *name = operation->origin.name;
     bool is_supported = true;
     for (uint32_t i = 0; operation->attributes && i < operation->attributes->via.map.size; i++) {
-        if (check_attribute(schema, &operation->attributes->via.map.ptr[i], error))
+        if (survey_attribute(operation, schema, &operation->attributes->via.map.ptr[i], error))
             continue;
-        if (!unsupported_take(unsupported, error, "node", operation->origin.name))
+        if (!unsupported_take(unsupported, error, "node", name))
             return false;
         is_supported = false;
     }
-    if (is_supported)
-        operation->schema = schema;
-    return !is_supported || check_arity(schema, operation, error);
+    if (!is_supported)
+        return true;
+    if (!check_inference(operation, error))
+        return unsupported_take(unsupported, error, "node", name);
+    operation->schema = schema;
+    return check_arity(schema, operation, error);
+}
+
+static void survey_leaves(const struct document *document, struct unsupported *unsupported)
+{
+    struct error error;
+    list_each (input, &document->inputs)
+        if (!check_tensor((*input)->input, true, &error))
+            unsupported_take(unsupported, &error, "input", (*input)->name);
+    list_each (constant, &document->constants)
+        if ((*constant)->is_live && !check_tensor((*constant)->constant, false, &error))
+            unsupported_take(unsupported, &error, "constant", (*constant)->name);
+}
+
+static void survey_outputs(const struct document *document, struct unsupported *unsupported)
+{
+    struct error error;
+    list_each (output, &document->outputs) {
+        if (!is_bfloat16(&unsupported->bfloat16, *output))
+            continue;
+        fail(&error, ERROR_UNSUPPORTED, "dtype " BFLOAT16_NAME);
+        unsupported_take(unsupported, &error, "output", (*output)->name);
+    }
 }
 
 bool survey_operations(struct document *document, struct unsupported *unsupported,
                        struct error *error)
 {
-    struct table schemas = {.arena = unsupported->by_phrase.arena};
+    struct arena *arena = unsupported->by_phrase.arena;
+    struct table schemas = {.arena = arena};
+    unsupported->document = document;
+    unsupported->leaves.arena = unsupported->bfloat16.arena = arena;
+    survey_leaves(document, unsupported);
     list_each (operation, &document->with_nested) {
         const struct origin *origin = &(*operation)->origin;
         const struct schema *schema = find_schema(&schemas, origin->op, document->opset, error);
-        if (!schema) {
+        if (!schema)
             unsupported_take(unsupported, error, "node", origin->name);
-            unsupported->suggests_cut |= is_postprocessing(origin->op);
-        } else if (!survey_operation(*operation, schema, unsupported, error)) {
+        else if (!survey_operation(*operation, schema, unsupported, error))
             return fail_at(error, *operation);
-        }
     }
-    return true;
+    error->code = ERROR_NONE;
+    find_bfloat16(document, &unsupported->bfloat16);
+    survey_outputs(document, unsupported);
+    return unsupported_report(unsupported, error);
 }

@@ -3,7 +3,7 @@
 
 #include "ops/unsupported.h"
 
-// Gives each operation its schema, and adds to `unsupported` the operators and attributes that are
-// not implemented. False for any other fault.
+// Gives each operation its schema. Refuses in one message all the operators, attributes, dtypes
+// and modes that are not implemented, in subgraphs too.
 bool survey_operations(struct document *document, struct unsupported *unsupported,
                        struct error *error);

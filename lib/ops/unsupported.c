@@ -1,6 +1,8 @@
 #include "ops/unsupported.h"
 
 #include "base/text.h"
+#include "ops/cut.h"
+#include "proto/advice.h"
 
 #include <string.h>
 
@@ -25,6 +27,8 @@ bool unsupported_take(struct unsupported *unsupported, struct error *error, cons
         table_put(&unsupported->by_phrase, error->message, length, feature);
         list_push(arena, &unsupported->list, feature);
     }
+    if (strcmp(kind, "node") != 0)
+        table_put(&unsupported->leaves, name, strlen(name), feature);
     error->code = ERROR_NONE;
     return true;
 }
@@ -48,17 +52,42 @@ static struct text describe(const struct unsupported *unsupported, bool with_pla
     return text;
 }
 
+static void append_json(struct text *text, const char *string)
+{
+    text_append(text, "\"");
+    for (const unsigned char *at = (const unsigned char *)string; *at; at++)
+        if (*at < ' ')
+            text_printf(text, "\\u%04x", *at);
+        else
+            text_printf(text, "%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
+    text_append(text, "\"");
+}
+
+// Any part of a cut loads too, so it has as many names as fit.
+static const char *advise_cut(const struct unsupported *unsupported, size_t room)
+{
+    struct arena *arena = unsupported->by_phrase.arena;
+    struct text names = {.arena = arena};
+    value_list cut = find_cut(unsupported);
+    list_each (value, &cut) {
+        struct text name = {.arena = arena};
+        append_json(&name, (*value)->name);
+        if (names.length + name.length < room)
+            text_printf(&names, "%s%s", names.length ? ", " : "", text_string(&name));
+    }
+    return names.length
+               ? arena_printf(arena, CUT_ADVICE CUT_ON_THE_SOCKET "[%s]", text_string(&names))
+               : "";
+}
+
 bool unsupported_report(const struct unsupported *unsupported, struct error *error)
 {
-    enum { ROOM = ERROR_MESSAGE_SIZE - 400 };
+    enum { ROOM = ERROR_MESSAGE_SIZE - 400, ROOM_FOR_CUT = 500 }; // the rest is for a file's name
     if (!unsupported->list.count)
         return true;
+    const char *advice = advise_cut(unsupported, ROOM_FOR_CUT);
     struct text text = describe(unsupported, true, SIZE_MAX);
-    if (text.length > ROOM)
-        text = describe(unsupported, false, ROOM);
-    return fail(error, ERROR_UNSUPPORTED, "not supported: %s%s", text_string(&text),
-                unsupported->suggests_cut
-                    ? ". To run the model up to there, such as a detector up to its "
-                      "boxes and scores, name those tensors with --outputs"
-                    : "");
+    if (text.length > ROOM - strlen(advice))
+        text = describe(unsupported, false, ROOM - strlen(advice));
+    return fail(error, ERROR_UNSUPPORTED, "not supported: %s%s", text_string(&text), advice);
 }

@@ -8,7 +8,12 @@
 struct unsupported {
     struct table by_phrase;
     LIST(struct feature *) list;
-    bool suggests_cut; // the model may run up to some tensor
+    struct table leaves; // the names of the ports and constants that were refused
+    bool suggests_cut;   // unused: the cut is found from the graph
+
+    // Set by the survey.
+    const struct document *document;
+    struct table bfloat16; // see bfloat16.h
 };
 
 // Where the error is ERROR_UNSUPPORTED, takes its message as a phrase such as "dtype uint16",
@@ -16,5 +21,6 @@ struct unsupported {
 bool unsupported_take(struct unsupported *unsupported, struct error *error, const char *kind,
                       const char *name);
 
-// Sets the error and returns false, unless there are none.
+// Sets the error and returns false, unless there are none. The message ends with a cut, as
+// proto/advice.h describes, if there is one.
 bool unsupported_report(const struct unsupported *unsupported, struct error *error);

@@ -1,5 +1,7 @@
 #include "read/describe.h"
 
+#include "read/edit.h"
+
 static bool is_string(const msgpack_object *value)
 {
     return value && value->type == MSGPACK_OBJECT_STR;
@@ -34,12 +36,14 @@ static void put_port(struct message *reply, const msgpack_object *name, const ms
     close_nested(reply);
 }
 
-static void put_inputs(struct message *reply, const msgpack_object *declared, const char *key)
+static void put_inputs(struct message *reply, const struct model *model,
+                       const msgpack_object *declared, const char *key)
 {
     const msgpack_object *inputs = map_get(declared, key);
     open_array(reply, key);
     for (size_t i = 0; i < tree_count(inputs); i++)
-        put_port(reply, map_get(tree_at(inputs, i), "name"), tree_at(inputs, i));
+        if (!model_has_dropped(model, tree_at(inputs, i)))
+            put_port(reply, map_get(tree_at(inputs, i), "name"), tree_at(inputs, i));
     close_nested(reply);
 }
 
@@ -90,8 +94,8 @@ void model_describe(const struct model *model, const msgpack_object *declared,
                     struct message *reply)
 {
     open_map(reply, "model");
-    put_inputs(reply, declared, "inputs");
-    put_inputs(reply, declared, "optional_inputs");
+    put_inputs(reply, model, declared, "inputs");
+    put_inputs(reply, model, declared, "optional_inputs");
     put_outputs(reply, model, declared);
     put_metadata(reply, "metadata", &model->metadata);
     close_nested(reply);

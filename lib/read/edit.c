@@ -2,6 +2,7 @@
 
 #include "read/scopes.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -180,6 +181,34 @@ static msgpack_object finish_cut(struct model *model, struct cut *cut, msgpack_o
     return document;
 }
 
+static bool is_unusable(const msgpack_object *input)
+{
+    char name[32];
+    return as_string(map_get(input, "dtype"), name, sizeof name) &&
+           !dtype_from_name(name, &(enum dtype){0});
+}
+
+bool model_has_dropped(const struct model *model, const msgpack_object *input)
+{
+    char name[PATH_MAX];
+    return is_unusable(input) && as_string(map_get(input, "name"), name, sizeof name) &&
+           !model_find_input(model, name);
+}
+
+// An input that opfuse has no dtype for would be refused even where nothing reads it.
+static void drop_unusable_inputs(struct model *model)
+{
+    struct tree *tree = &model->tree;
+    const msgpack_object *inputs = tree_get(&model->document, "inputs");
+    msgpack_object kept = tree_array(tree, tree_count(inputs));
+    for (size_t i = 0; i < tree_count(inputs); i++)
+        if (!is_unusable(tree_at(inputs, i)) ||
+            model_uses(model, tree_text(tree, tree_at(inputs, i), "name")))
+            tree_push(&kept, *tree_at(inputs, i));
+    if (tree_count(&kept) < tree_count(inputs))
+        tree_set(tree, &model->document, "inputs", kept);
+}
+
 bool model_cut(struct model *model, const msgpack_object *names, struct error *error)
 {
     struct cut cut;
@@ -191,6 +220,7 @@ bool model_cut(struct model *model, const msgpack_object *names, struct error *e
             return refuse_name(model, &cut, name, error);
     }
     model->document = finish_cut(model, &cut, *names);
+    drop_unusable_inputs(model);
     return tree_check(&model->tree, error);
 }
 

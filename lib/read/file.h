@@ -9,6 +9,8 @@
 
 // Refuses an empty file, and what is often saved by mistake in place of a model or a tensor.
 bool file_refuse_stand_in(const struct source *file, struct error *error);
+// Fails for a model of another runtime or framework, and says which.
+bool file_refuse_other_model(const struct source *file, struct error *error);
 
 struct file_bytes {
     uint8_t *bytes;

@@ -100,7 +100,8 @@ bool model_read(struct model *model, const struct source *file, enum model_forma
 {
     uint8_t first;
     model_begin(model, file);
-    if (!file_refuse_stand_in(file, error) || !source_read(file, 0, &first, 1, error))
+    if (!file_refuse_other_model(file, error) || !file_refuse_stand_in(file, error) ||
+        !source_read(file, 0, &first, 1, error))
         return false;
     model->format = format == FORMAT_UNKNOWN ? format_of_first_byte(first) : format;
     bool ok = model->format == FORMAT_ONNX ? onnx_read_model(model, error)

@@ -32,11 +32,6 @@ const Onnx__Graph *onnx_subgraph(const Onnx__Attribute *attribute)
     return attribute_type(attribute) == ATTRIBUTE_GRAPH ? attribute->g : NULL;
 }
 
-static msgpack_object binary_string(ProtobufCBinaryData string)
-{
-    return tree_chars((const char *)string.data, string.len);
-}
-
 static msgpack_object float_list(struct tree *tree, const Onnx__Attribute *attribute)
 {
     msgpack_object list = tree_array(tree, attribute->n_floats);
@@ -49,7 +44,7 @@ static msgpack_object string_list(struct tree *tree, const Onnx__Attribute *attr
 {
     msgpack_object list = tree_array(tree, attribute->n_strings);
     for (size_t i = 0; i < attribute->n_strings; i++)
-        tree_push(&list, binary_string(attribute->strings[i]));
+        tree_push(&list, onnx_text(attribute->strings[i]));
     return list;
 }
 
@@ -61,7 +56,7 @@ static msgpack_object plain_attribute(struct tree *tree, const Onnx__Attribute *
     case ATTRIBUTE_INT:
         return tree_int(attribute->i);
     case ATTRIBUTE_STRING:
-        return binary_string(attribute->s);
+        return onnx_text(attribute->s);
     case ATTRIBUTE_FLOATS:
         return float_list(tree, attribute);
     case ATTRIBUTE_INTS:

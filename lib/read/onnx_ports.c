@@ -54,7 +54,7 @@ static msgpack_object properties(struct model *model, const Onnx__Model *file)
             pair = &map.via.map.ptr[map.via.map.size++];
             table_put(&seen, key, length, pair);
         }
-        *pair = (msgpack_object_kv){tree_string(key), tree_string(file->properties[i]->value)};
+        *pair = (msgpack_object_kv){tree_string(key), onnx_text(file->properties[i]->value)};
     }
     return map;
 }
@@ -66,8 +66,8 @@ msgpack_object onnx_metadata(struct model *model, const Onnx__Model *file)
     tree_add(&map, "producer_version", tree_string(file->producer_version));
     tree_add(&map, "graph_name", tree_string(file->graph->name));
     tree_add(&map, "domain", tree_string(file->domain));
-    tree_add(&map, "description", tree_string(file->description));
-    tree_add(&map, "graph_description", tree_string(file->graph->description));
+    tree_add(&map, "description", onnx_text(file->description));
+    tree_add(&map, "graph_description", onnx_text(file->graph->description));
     if (file->has_version)
         tree_add(&map, "version", tree_int(file->version));
     tree_add(&map, "custom", properties(model, file));

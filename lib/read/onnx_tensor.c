@@ -67,7 +67,7 @@ static bool locate_external(const Onnx__Tensor *tensor, struct located *found, s
                 "its external data needs a location, an offset and a length of %" PRId64, size);
 }
 
-// uint32 lies in uint64_data, and narrower types in int32_data, float16 as its bits.
+// uint32 lies in uint64_data, and narrower types in int32_data, the floats as their bits.
 static size_t narrow_values(struct model *model, const Onnx__Tensor *tensor, enum dtype dtype,
                             void **bytes)
 {
@@ -140,7 +140,7 @@ static bool locate(struct model *model, const Onnx__Tensor *tensor, struct locat
                    struct error *error)
 {
     struct array *array = &found->array;
-    if (!dtype_from_onnx(tensor->data_type, &array->dtype))
+    if (!dtype_of_storage(onnx_dtype_name(tensor->data_type), &array->dtype))
         return fail(error, ERROR_UNSUPPORTED, "the dtype %s is not supported",
                     onnx_dtype_name(tensor->data_type));
     if (!read_shape(tensor->dims, tensor->n_dims, array, error))
@@ -177,7 +177,7 @@ bool onnx_add_tensor(struct model *model, const Onnx__Tensor *tensor, msgpack_ob
                      struct error *error)
 {
     struct located found = {0};
-    bool supported = dtype_from_onnx(tensor->data_type, &found.array.dtype);
+    bool supported = dtype_of_storage(onnx_dtype_name(tensor->data_type), &found.array.dtype);
     if (supported && !locate(model, tensor, &found, error))
         return false;
     tree_add(map, "dtype", tree_string(onnx_dtype_name(tensor->data_type)));
@@ -251,7 +251,7 @@ bool onnx_add_sparse(struct model *model, const Onnx__SparseTensor *sparse, msgp
                     "the sparse tensors expand to over 1 GiB; save them dense");
     if (!(dense.bytes = tree_alloc(&model->tree, array_size(&dense), 1)))
         return fail(error, ERROR_INTERNAL, "out of memory");
-    tree_add(map, "dtype", tree_string(dtype_name(dense.dtype)));
+    tree_add(map, "dtype", tree_string(onnx_dtype_name(sparse->values->data_type)));
     tree_add(map, "shape", tree_ints(&model->tree, sparse->dims, sparse->n_dims));
     tree_add(map, "data", tree_bytes(dense.bytes, (uint32_t)array_size(&dense)));
     return scatter(&values, &indices, &dense, error);
@@ -266,6 +266,8 @@ bool onnx_read_tensor(struct model *owner, const struct source *file, struct arr
     fail(error, ERROR_BAD_REQUEST, "this is not an ONNX tensor");
     const Onnx__Tensor *tensor = onnx_unpack(owner, &onnx__tensor__descriptor, error);
     struct array view = {0};
+    if (tensor && tensor->data_type == BFLOAT16_IN_ONNX)
+        return fail(error, ERROR_UNSUPPORTED, "the dtype bfloat16 is not supported");
     if (!tensor || !tensor->has_data_type || !read_tensor(owner, tensor, &view, error) ||
         !array_alloc(array, view.dtype, &view.shape, error))
         return false;

@@ -12,6 +12,11 @@ static inline const char *or_empty(const char *string)
     return string ? string : "";
 }
 
+static inline msgpack_object onnx_text(ProtobufCBinaryData bytes)
+{
+    return tree_chars((const char *)bytes.data, bytes.len);
+}
+
 static inline bool onnx_is_default_domain(const char *domain)
 {
     return !domain || !*domain || strcmp(domain, "ai.onnx") == 0;

@@ -119,7 +119,7 @@ int64_t tensor_size(const msgpack_object *tensor)
     enum dtype dtype;
     struct shape shape;
     bool is_valid = as_string(map_get(tensor, "dtype"), name, sizeof name) &&
-                    dtype_from_name(name, &dtype) &&
+                    dtype_of_storage(name, &dtype) &&
                     tree_to_shape(map_get(tensor, "shape"), &shape);
     return is_valid ? shape_count(&shape) * (int64_t)dtype_size(dtype) : -1;
 }

@@ -16,6 +16,19 @@ from ._model import Model
 INLINE_BYTES = 4096  # a larger constant goes by shared memory, which no frame limit bounds
 MAX_SUBGRAPH_DEPTH = 32
 _ALIGNMENT = 64
+_DTYPES = (
+    "float16",
+    "float32",
+    "float64",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "uint8",
+    "uint16",
+    "uint32",
+    "bool",
+)
 
 
 def _plain(value: Any) -> Any:
@@ -131,9 +144,13 @@ class Document(Model):
         names = self._document.get("outputs", [])
         if not isinstance(names, list):
             raise InvalidGraph("'outputs' must be a list of names")
-        self.describe({**self._document, "outputs": [{"name": name} for name in names]})
+        self._cut = {"outputs": names} if outputs is not None else {}
+        # A cut drops the inputs that no array could feed, unless it is refused for them.
+        inputs = [p for p in self._document["inputs"] if not self._cut or p["dtype"] in _DTYPES]
+        self.describe({**self._document, "inputs": inputs, "outputs": [{"name": n} for n in names]})
 
     def _send(self, connection: Connection, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        parameters = {**self._cut, **parameters}
         if self._weights is None:
             return connection.call("load", graph=self._document, **parameters)
         with connection.attached([self._weights.fd]) as (handle,):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
@@ -28,9 +29,10 @@ class InvalidGraph(Error):
 
 
 class Unsupported(Error):
-    """The model needs something that is not implemented."""
+    """The model needs something that is not implemented. It loads if cut at `outputs`, if any."""
 
     code = "unsupported"
+    outputs: Sequence[str] = ()
 
 
 class NeedsConstant(Error):
@@ -106,6 +108,7 @@ class Internal(Error):
     code = "internal"
 
 
+_CUT_ADVICE = ". To run the model up to there, "
 _BY_CODE = {kind.code: kind for kind in Error.__subclasses__()}
 
 
@@ -119,11 +122,22 @@ def about(subject: str) -> Iterator[None]:
         raise
 
 
+def _advise_cut(error: Unsupported) -> None:
+    """Puts the end of the daemon's message in the terms of Session."""
+    start, mark, names = str(error).rpartition(_CUT_ADVICE + 'load it with "outputs": ')
+    with contextlib.suppress(ValueError):
+        if mark:
+            error.outputs = json.loads(names)
+            error.args = (f"{start}{_CUT_ADVICE}pass outputs={error.outputs!r}",)
+
+
 def _error_of(details: Mapping[str, Any]) -> Error:
     error = _BY_CODE.get(details["code"], Error)(details["message"])
     error.code, error.details = details["code"], details
     if isinstance(error, NeedsConstant):
         error.inputs = tuple(details.get("inputs", ()))
+    if isinstance(error, Unsupported):
+        _advise_cut(error)
     return error
 
 

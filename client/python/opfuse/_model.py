@@ -40,7 +40,7 @@ class NodeArg:
         return cls(port["name"], f"tensor({dtype})", shape)
 
 
-@dataclass(frozen=True)
+@dataclass
 class ModelMetadata:
     """As ONNX Runtime's, with `producer_version` too."""
 

@@ -94,18 +94,18 @@ def test_metadata_is_as_onnx_runtime_gives_it():
     with opfuse.Session(model.SerializeToString()) as session:
         assert session.get_modelmeta().version == 2**63 - 1
     model.producer_name, model.producer_version, model.domain = "maker", "2.1", "org.example"
-    model.doc_string, model.graph.doc_string, model.model_version = "whole", "part", 7
-    onnx.helper.set_model_props(model, {"character": "a\n\u4e2d\n" * 9000})
+    model.doc_string, model.graph.doc_string, model.model_version = "wh\0le", "part", 7
+    onnx.helper.set_model_props(model, {"character": "a\n\u4e2d\0\n" * 9000})
     with opfuse.Session(model.SerializeToString()) as session:
         assert vars(session.get_modelmeta()) == {
             "producer_name": "maker",
             "producer_version": "2.1",
             "graph_name": "colours",
             "domain": "org.example",
-            "description": "whole",
+            "description": "wh\0le",
             "graph_description": "part",
             "version": 7,
-            "custom_metadata_map": {"character": "a\n\u4e2d\n" * 9000},
+            "custom_metadata_map": {"character": "a\n\u4e2d\0\n" * 9000},
         }
     with opfuse.Session(doubling()) as session:
         assert session.get_modelmeta().custom_metadata_map == {}

@@ -129,7 +129,6 @@ static const struct refusal unsupported[] = {
      "4-D MaxPool"},
     {ONLY(CONSTANT("y", "uint64", "", "1")), "dtype uint64 (constant 'y')"},
     {WITH_INTS("Unsqueeze", "7", "0,1,2,3,4,5,6", ""), "rank 9"},
-    {GRAPH(INPUT("x", "float32", "'n'"), "", NODE("If", "'x'", "y", "")), "--outputs"},
     {GRAPH(INPUT("x", "int64", "100"), "",
            NODE("ReduceMax", "'x'", "n", "") "," NODE("ConstantOfShape", "'n'", "y", "")),
      "computed at run time from input 'x'"},
