@@ -35,6 +35,7 @@ static const struct setting {
     {"request", "nesting", AT(nesting), SCAN_MAX_DEPTH, 4, SCAN_MAX_DEPTH},
     {"request", "nodes", AT(nodes), 200000, 0, INT32_MAX},
     {"request", "tensor_bytes", AT(tensor_bytes), 4 * GIB, 0, HUGE_COUNT},
+    {"request", "loop_trips", AT(loop_trips), 100000, 1, INT32_MAX - 1},
     {"compile", "seconds", AT(compile_seconds), 600, 1, DAY_SECONDS},
     {"compile", "memory_bytes", AT(compile_bytes), HUGE_COUNT, 0, HUGE_COUNT},
     {"compile", "lookups", AT(lookups), 4, 1, MAX_HELPERS_A_LANE},

@@ -13,7 +13,7 @@ struct config {
     char cache_folder[CONFIG_TEXT_BYTES], seed_cache[CONFIG_TEXT_BYTES];
     int64_t host_bytes; // the memory that the defaults follow
     int64_t cache_bytes, model_bytes;
-    int64_t frame_bytes, nesting, nodes, tensor_bytes;
+    int64_t frame_bytes, nesting, nodes, tensor_bytes, loop_trips;
     int64_t compile_seconds, compile_bytes, lookups, builds, builders, build_nice;
     int64_t slice_us, hang_ms, strikes, refusal_seconds, stop_seconds;
     int64_t plans, shrink_ms;

@@ -22,6 +22,17 @@ static bool awaits_results(const struct run_call *call)
     return awaits;
 }
 
+// Without `shapes`, a tensor that has proved too small has the shape that it could not hold.
+static bool find_shape(const msgpack_object *shapes, const opfuse_port *port,
+                       const opfuse_tensor *tensor, struct shape *shape)
+{
+    if (shapes)
+        return tree_to_shape(map_get(shapes, port->name), shape);
+    *shape = tensor->shape;
+    return tensor->grows && shape->rank != NO_SHAPE &&
+           tensor_bytes(port->dtype, shape) > (int64_t)tensor->room;
+}
+
 // Of the fixed outputs, and of the open ones that `shapes` names.
 static bool shape_outputs(const struct run_call *call, const msgpack_object *shapes,
                           struct error *error)
@@ -30,8 +41,11 @@ static bool shape_outputs(const struct run_call *call, const msgpack_object *sha
         const opfuse_port *port = opfuse_output(call->graph, i);
         opfuse_tensor *tensor = own_tensor(call, call->outputs, i);
         struct shape shape = port_shape(port);
-        if (tensor && (!port->is_open || tree_to_shape(map_get(shapes, port->name), &shape)) &&
-            !tensor_set_shape(tensor, port->dtype, &shape, error))
+        if (!tensor || (port->is_open && !find_shape(shapes, port, tensor, &shape)))
+            continue;
+        if (shape_count(&shape) < 0)
+            tensor->shape.rank = NO_SHAPE; // only the run can tell
+        else if (!tensor_set_shape(tensor, port->dtype, &shape, error))
             return fail_in(error, "output '%s'", port->name);
     }
     return true;
@@ -114,11 +128,15 @@ opfuse_status opfuse_run(opfuse_graph *graph, opfuse_tensor *const *inputs,
         return status_of(false, graph->client);
     int64_t since_ns = start_deadline(&call);
     opfuse_status status = runs_execute(&call);
-    // After either, nothing has run.
-    if (status != OPFUSE_NEEDS_FILES && !(status == OPFUSE_TOO_SMALL && has_growing_output(&call)))
+    // After either, it is as if nothing had run.
+    if (status == OPFUSE_NEEDS_FILES) {
+        bool ok = shorten_deadline(&call, &since_ns, error) && prepare(call, error) &&
+                  shorten_deadline(&call, &since_ns, error);
+        status = ok ? runs_execute(&call) : status_of(false, graph->client);
+    }
+    if (status != OPFUSE_TOO_SMALL || !has_growing_output(&call))
         return status;
-    bool ok = shorten_deadline(&call, &since_ns, error) && prepare(call, error) &&
-              shorten_deadline(&call, &since_ns, error);
+    bool ok = shape_outputs(&call, NULL, error) && shorten_deadline(&call, &since_ns, error);
     return ok ? runs_execute(&call) : status_of(false, graph->client);
 }
 

@@ -26,18 +26,18 @@ static bool bind_tensors(const struct run *run, struct error *error)
         const struct placed_port *tensor = &run->tensors[i];
         if (tensor->buffer && tensor->buffer->is_on_device && !device_tensor_check(tensor, error))
             return false;
-        run->graph->bindings[tensor->port->index] =
-            tensor->buffer
-                ? tensor_bind(tensor)
-                : (struct binding){.is_unwanted = tensor->is_output && !tensor->is_given};
+        struct binding *binding = &run->graph->bindings[tensor->port->index];
+        *binding = tensor->buffer
+                       ? tensor_bind(tensor)
+                       : (struct binding){.is_unwanted = tensor->is_output && !tensor->is_given};
+        binding->room = tensor->bytes;
     }
     return true;
 }
 
-static enum admission find_workspace(struct run *run, struct error *error)
+static enum admission grow_workspace(struct run *run, struct error *error)
 {
     struct installed_graph *graph = run->graph;
-    instance_place(run->instance, graph->bindings, graph->bindings + graph->ports.inputs);
     if (workspace_suffices(graph->workspace))
         return RUN_ADMITTED;
     if (!workspace_check(graph->workspace, error)) {
@@ -46,6 +46,13 @@ static enum admission find_workspace(struct run *run, struct error *error)
     }
     refit_grow(run);
     return RUN_WAITS;
+}
+
+static enum admission find_workspace(struct run *run, struct error *error)
+{
+    struct installed_graph *graph = run->graph;
+    instance_place(run->instance, graph->bindings, graph->bindings + graph->ports.inputs);
+    return grow_workspace(run, error);
 }
 
 // Last, since the run may need jobs of its own before that.
@@ -68,8 +75,11 @@ static void begin(struct run *run)
     struct installed_graph *graph = run->graph;
     if (run->resets)
         workspace_forget(graph->workspace);
+    run->found_state = graph->state == STATE_HELD && !run->resets;
     if (graph->ports.states)
         graph->state = STATE_LOST;
+    const struct config *config = &run->session->executor->config;
+    instance_limit(run->instance, (struct run_limits){config->tensor_bytes, config->loop_trips});
     instance_begin(run->instance, graph->bindings, graph->bindings + graph->ports.inputs,
                    run->profile);
     graph->started = run;
@@ -84,12 +94,25 @@ enum admission run_admit(struct run *run, struct error *error)
     enum admission admission = find_plan(run, error);
     if (admission != RUN_ADMITTED || run->only_prepares)
         return admission;
-    if (!shapes_check_rooms(run, error) || !bind_tensors(run, error))
+    if (!shapes_check_rooms(run, false, error) || !bind_tensors(run, error))
         return RUN_REFUSED;
     if (run->graph->workspace && (admission = find_workspace(run, error)) != RUN_ADMITTED)
         return admission;
     if (run->graph->is_suspected && !is_clear_of_jobs(run->session->executor, run->graph))
         return RUN_WAITS;
     begin(run);
+    return RUN_ADMITTED;
+}
+
+enum admission run_put_back(struct run *run, enum step lack, struct error *error)
+{
+    struct installed_graph *graph = run->graph;
+    graph->started = NULL;
+    graph->state = run->found_state ? STATE_HELD : STATE_NEW;
+    if (lack == STEP_LACKS_MEMORY)
+        return grow_workspace(run, error);
+    if (lack == STEP_LACKS_ROOM)
+        return shapes_check_rooms(run, true, error) ? RUN_ADMITTED : RUN_REFUSED;
+    plans_pass_over(run);
     return RUN_ADMITTED;
 }

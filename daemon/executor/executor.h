@@ -97,6 +97,7 @@ struct installed_plan {
     struct instance *instance;
     struct error *failure;
     int64_t used;                // its graph's count of uses, when it was last used
+    int64_t passed_over_by;      // the serial of the last run whose data it did not suit
     struct installed_plan *next; // a later one
 };
 
@@ -177,6 +178,10 @@ struct run {
     bool waits;                // for what admission found it to lack, until the next review
     int asks;                  // for a plan
     struct instance *instance; // once it is admitted
+    // What it had learned when its data did not meet a plan's conditions, as an example lists that.
+    int64_t *registers;
+    int register_count;
+    bool found_state; // when it began
     TAILQ_ENTRY(run) entry;
     struct run *next_spare;
     struct placed_port *tensors; // one for each port, those with buffers first
@@ -268,6 +273,8 @@ struct installed_plan *plans_find_or_add(struct installed_graph *graph, int64_t 
 // Gives the run the instance of a plan that accepts the graph's `shapes`, or sets about getting
 // one.
 enum admission plans_choose(struct run *run, struct error *error);
+// For a run that has stopped with STEP_LACKS_PLAN.
+void plans_pass_over(struct run *run);
 void plans_on_planned(struct executor *executor, const msgpack_object *order);
 // Drops those beyond the limit.
 void plans_trim(struct executor *executor, struct installed_graph *graph);
@@ -292,11 +299,12 @@ void refits_review(struct executor *executor);
 bool shapes_gather(const struct run *run, struct error *error);
 // These two add those to an error, which returns false, and to a message.
 bool shapes_blame(const struct installed_graph *graph, struct error *error);
-void shapes_put_example(struct message *message, const struct installed_graph *graph);
+void shapes_put_example(struct message *message, const struct run *run);
 // The rest are for a run whose instance has been given its sizes.
 const struct plan_port *shapes_port_of(const struct run *run, const struct placed_port *tensor);
 bool shapes_check_limit(const struct run *run, struct error *error);
-bool shapes_check_rooms(const struct run *run, struct error *error);
+// Before a run, `are_known` is false, and sizes from data put the check off.
+bool shapes_check_rooms(const struct run *run, bool are_known, struct error *error);
 void shapes_put_outputs(struct message *message, const struct run *run);
 // Once it has succeeded. Returns the state's length, or -1 if none has an axis.
 int64_t shapes_keep_state(const struct run *run);
@@ -305,6 +313,9 @@ int64_t shapes_keep_state(const struct run *run);
 
 // For a graph with no run on the device. Begins a run that it admits, unless that only prepares.
 enum admission run_admit(struct run *run, struct error *error);
+// For one that has stopped for lack of something, which it is as if it had never begun. Admitted
+// means that it may try again at once.
+enum admission run_put_back(struct run *run, enum step lack, struct error *error);
 
 // run_request.c
 

@@ -136,16 +136,22 @@ static enum admission ask_for_plan(struct run *run, struct error *error)
     struct executor *executor = run->session->executor;
     struct installed_graph *graph = run->graph;
     if (run->asks++ == MAX_ASKS) {
-        fail(error, ERROR_INTERNAL, "no plan that was made for these sizes accepts them");
+        if (run->registers)
+            fail(error, ERROR_UNSUPPORTED,
+                 "not supported: the trips of a loop, or other sizes from data, need more "
+                 "different plans than a run can have");
+        else
+            fail(error, ERROR_INTERNAL, "no plan that was made for these sizes accepts them");
         shapes_blame(graph, error);
         return RUN_REFUSED;
     }
     graph->is_planning = true;
     graph->plan_asker = run;
-    note_sizes_asked(graph);
+    if (!run->registers)
+        note_sizes_asked(graph);
     op_start(&executor->message, "lacks");
     put_int(&executor->message, "serial", graph->first.serial);
-    shapes_put_example(&executor->message, graph);
+    shapes_put_example(&executor->message, run);
     role_send(&executor->message, NULL, 0);
     return RUN_WAITS;
 }
@@ -167,22 +173,57 @@ static enum admission do_without(struct run *run, struct error *error)
     return waits ? RUN_WAITS : ask_for_plan(run, error);
 }
 
+// Where data decide, the last to have been used is the likeliest.
+static struct installed_plan *find_accepting(const struct run *run)
+{
+    struct installed_plan *best = NULL;
+    for (struct installed_plan *plan = &run->graph->first; plan; plan = plan->next) {
+        if (!plan->instance || plan->failure || plan->passed_over_by == run->serial ||
+            (best && plan->used < best->used) ||
+            !plan_accepts(instance_plan(plan->instance), run->graph->shapes))
+            continue;
+        best = plan;
+        if (!instance_plan(plan->instance)->depends_on_data)
+            break;
+    }
+    return best;
+}
+
 enum admission plans_choose(struct run *run, struct error *error)
 {
     struct installed_graph *graph = run->graph;
-    for (struct installed_plan *plan = &graph->first; plan; plan = plan->next)
-        if (plan->instance && !plan->failure &&
-            plan_accepts(instance_plan(plan->instance), graph->shapes)) {
-            plan->used = ++graph->uses;
-            run->instance = plan->instance;
-            return RUN_ADMITTED;
-        }
-    const struct refusal *refusal = find_refusal(graph);
+    struct installed_plan *plan = find_accepting(run);
+    if (plan) {
+        plan->used = ++graph->uses;
+        run->instance = plan->instance;
+        return RUN_ADMITTED;
+    }
+    const struct refusal *refusal = run->registers ? NULL : find_refusal(graph);
     if (!refusal)
         return do_without(run, error);
     *error = refusal->error;
     shapes_blame(graph, error);
     return RUN_REFUSED;
+}
+
+static void note_register(void *context, int64_t key, int64_t value)
+{
+    struct run *run = context;
+    run->registers[run->register_count++] = key;
+    run->registers[run->register_count++] = value;
+}
+
+void plans_pass_over(struct run *run)
+{
+    struct installed_plan *plan = &run->graph->first;
+    while (plan->instance != run->instance)
+        plan = plan->next;
+    plan->passed_over_by = run->serial;
+    free(run->registers);
+    run->registers =
+        allocate(2 * (size_t)instance_plan(run->instance)->registers.count + 1, sizeof(int64_t));
+    run->register_count = 0;
+    instance_list_registers(run->instance, note_register, run);
 }
 
 // The graph was sound when it was loaded, so what an operator refuses now is the run's sizes.

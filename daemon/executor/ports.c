@@ -34,7 +34,9 @@ static void read_list(struct arena *arena, struct ports *ports, const msgpack_ob
 {
     for (size_t i = 0; i < tree_count(list); i++) {
         ports->items[ports->count] = read_port(arena, tree_at(list, i), is_state);
-        ports->are_open |= ports->items[ports->count++].port.open_axes != 0;
+        ports->are_open |= is_state ? ports->items[ports->count].port.open_axes != 0
+                                    : !map_get(tree_at(list, i), "bytes");
+        ports->count++;
     }
 }
 

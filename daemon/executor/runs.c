@@ -70,6 +70,8 @@ static void leave_graph(struct run *run)
             refit_watch(run->session->executor, graph);
         }
     }
+    free(run->registers);
+    run->registers = NULL;
     run_recycle(run);
     let_go_of_graph(run->session->executor, graph);
 }
@@ -112,7 +114,7 @@ static void refuse(struct run *run, const struct error *error)
     if (error->code == ERROR_TOO_SMALL)
         shapes_put_outputs(reply, run);
     if (error->code == ERROR_NEEDS_FILES)
-        shapes_put_example(reply, run->graph);
+        shapes_put_example(reply, run);
     answer_send(executor, &run->requester);
     dequeue(run, false);
 }
@@ -240,21 +242,26 @@ static void answer_prepared(struct executor *executor, struct run *run)
     dequeue(run, true);
 }
 
+static enum step await_turn(struct executor *executor, struct run *run, enum admission admission)
+{
+    run->waits = admission == RUN_WAITS;
+    update_queue(executor, &run->session->queues[run->priority]);
+    return admission == RUN_REFUSED ? STEP_FAILED : STEP_MORE;
+}
+
 static enum step take_turn(struct executor *executor, struct run *run, struct error *error)
 {
     enum admission admission = run->graph->started ? RUN_ADMITTED : run_admit(run, error);
-    if (admission == RUN_WAITS) {
-        run->waits = true;
-        update_queue(executor, &run->session->queues[run->priority]);
-        return STEP_MORE;
-    }
-    if (admission == RUN_REFUSED || run->only_prepares)
-        return admission == RUN_REFUSED ? STEP_FAILED : STEP_DONE;
+    if (admission != RUN_ADMITTED)
+        return await_turn(executor, run, admission);
+    if (run->only_prepares)
+        return STEP_DONE;
     enum step result = instance_step(run->instance, executor->config.slice_us * 1000, error);
     // The device may still be writing, so the reply must wait until this process has gone.
     if (result == STEP_FAILED && error->code == ERROR_DEVICE_LOST)
         executor_give_up(executor, error, 0);
-    return result;
+    return result > STEP_FAILED ? await_turn(executor, run, run_put_back(run, result, error))
+                                : result;
 }
 
 static enum step step(struct executor *executor, struct run *run, struct error *error)

@@ -103,16 +103,18 @@ bool shapes_blame(const struct installed_graph *graph, struct error *error)
     return false;
 }
 
-// An output that a run appends counts with what it is appended to.
+// An output that a run appends counts with what it is appended to. Instructions check their own.
 static int64_t largest_tensor(const struct plan *plan, int64_t limit)
 {
     int64_t largest = 0;
     list_each (output, &plan->outputs) {
         bool appends = output->is_state && output->append_axis >= 0;
-        largest = max64(largest,
-                        output->bytes + (appends ? plan->inputs.items[output->partner].bytes : 0));
+        if (!output->data_axes)
+            largest = max64(largest, output->bytes +
+                                         (appends ? plan->inputs.items[output->partner].bytes : 0));
     }
-    for (int i = 0; plan->arena_bytes > limit && i < plan->launches.count; i++)
+    for (int i = 0;
+         !plan->instructions.count && plan->arena_bytes > limit && i < plan->launches.count; i++)
         list_each (argument, &plan->launches.items[i].arguments)
             largest = max64(largest, argument->space == SPACE_ARENA ? argument->bytes : 0);
     return largest;
@@ -138,8 +140,12 @@ const struct plan_port *shapes_port_of(const struct run *run, const struct place
                              : &plan->inputs.items[index];
 }
 
-bool shapes_check_rooms(const struct run *run, struct error *error)
+bool shapes_check_rooms(const struct run *run, bool are_known, struct error *error)
 {
+    if (!are_known)
+        list_each (output, &instance_plan(run->instance)->outputs)
+            if (output->data_axes)
+                return true;
     for (int i = 0; i < run->graph->ports.count; i++) {
         const struct placed_port *tensor = &run->tensors[i];
         const struct plan_port *port = shapes_port_of(run, tensor);
@@ -182,20 +188,32 @@ static void put_shape(struct message *message, const char *name, const struct sh
     close_nested(message);
 }
 
-void shapes_put_example(struct message *message, const struct installed_graph *graph)
+void shapes_put_example(struct message *message, const struct run *run)
 {
+    const struct installed_graph *graph = run->graph;
     const struct plan *plan = instance_plan(graph->first.instance);
     open_map(message, "example");
     for (int i = 0; i < plan->inputs.count; i++)
         put_shape(message, plan->inputs.items[i].name, &graph->shapes[i]);
+    if (run->registers) {
+        open_array(message, MEASURED_KEY);
+        for (int i = 0; i < run->register_count; i++)
+            put_int(message, NULL, run->registers[i]);
+        close_nested(message);
+    }
     close_nested(message);
 }
 
 void shapes_put_outputs(struct message *message, const struct run *run)
 {
     open_map(message, "shapes");
-    list_each (output, &instance_plan(run->instance)->outputs)
+    list_each (output, &instance_plan(run->instance)->outputs) {
+        struct shape shape = output->shape;
+        for (int axis = 0; run->only_prepares && axis < shape.rank; axis++)
+            if (output->data_axes >> axis & 1)
+                shape.dims[axis] = -1;
         if (!output->is_state)
-            put_shape(message, output->name, &output->shape);
+            put_shape(message, output->name, &shape);
+    }
     close_nested(message);
 }

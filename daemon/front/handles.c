@@ -173,15 +173,6 @@ void handles_remove_plan(struct loaded_plan *plan)
     count_plan_bytes(graph);
 }
 
-static bool has_open_input(const msgpack_object *result)
-{
-    const msgpack_object *inputs = map_get(result, "inputs");
-    for (size_t i = 0; i < tree_count(inputs); i++)
-        if (!map_get(tree_at(inputs, i), "bytes"))
-            return true;
-    return false;
-}
-
 struct loaded_graph *handles_add_graph(struct connection *connection,
                                        const msgpack_object *compiled,
                                        struct descriptor *executable, struct error *error)
@@ -194,7 +185,7 @@ struct loaded_graph *handles_add_graph(struct connection *connection,
     struct loaded_graph *graph = allocate_one(struct loaded_graph);
     graph->connection = connection;
     graph->has_state = tree_count(map_get(result, "state")) > 0;
-    graph->grows = graph->has_state || has_open_input(result);
+    graph->grows = graph->has_state || map_int(compiled, "grows", 0);
     if (!account_fits(&connection->account, RESOURCE_HANDLES, 1, error) ||
         !handles_add_plan(graph, compiled, executable, error)) {
         free(graph);

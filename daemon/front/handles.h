@@ -47,7 +47,7 @@ struct loaded_graph {
     struct load_options options;
     struct registry plans; // by serial; the first stays, and names the graph to the executor
     bool has_state;
-    bool grows;         // its workspace follows its runs, since it has open dimensions or state
+    bool grows;         // its workspace follows its runs, for open sizes, instructions or state
     bool is_planning;   // the executor is owed a plan
     int64_t plan_bytes; // its plans' own bytes and weights, each of those once
     int64_t workspace_bytes; // if it grows

@@ -14,6 +14,7 @@ static void put_limits(struct message *reply, const struct connection *asker)
     put_int(reply, "nesting", config->nesting);
     put_int(reply, "nodes", config->nodes);
     put_int(reply, "tensor_bytes", config->tensor_bytes);
+    put_int(reply, "loop_trips", config->loop_trips);
     put_int(reply, "compile_seconds", config->compile_seconds);
     for (int resource = 0; resource < RESOURCE_COUNT; resource++)
         put_int(reply, resource_names[resource],

@@ -32,11 +32,6 @@ static bool settle_inputs(struct model *model, const msgpack_object *shapes, val
            !has_open_inputs(inputs);
 }
 
-bool shapes_settle_inputs(struct model *model, const msgpack_object *shapes)
-{
-    return settle_inputs(model, shapes, &(value_list){0});
-}
-
 static int by_key(const void *a, const void *b)
 {
     const msgpack_object_str *first = &((const msgpack_object_kv *)a)->key.via.str;

@@ -8,7 +8,5 @@
 // NULL. Its `shapes` names every input, if the given ones settle them all.
 msgpack_object canonical_request(struct model *model, const msgpack_object *request,
                                  const msgpack_object *state);
-// Whether `shapes`, which may be NULL, leaves no dimension open.
-bool shapes_settle_inputs(struct model *model, const msgpack_object *shapes);
 // Empty where a value lies in a buffer, which no digest of the request covers.
 struct digest canonical_digest(const msgpack_object *canonical);

@@ -141,9 +141,7 @@ static bool read_document(struct helper *helper, struct compile_request *request
     if (!frame || !decode_map(&helper->request, frame, size, 0, error) ||
         !document_from_request(&helper->document, &helper->request.root, &request->lower, error))
         return false;
-    struct model *model = &helper->document.model;
-    if (request->lower.example || !shapes_settle_inputs(model, request->lower.shapes))
-        give_tensors_sources(&helper->arena, model, request);
+    give_tensors_sources(&helper->arena, &helper->document.model, request);
     request->stamp = document_stamp(&helper->document);
     if (helper->sources.files.count)
         request->origin = source_path(helper->sources.files.items[0]);
@@ -163,7 +161,7 @@ static void send_compiled(struct helper *helper)
                (size_t)result->weights.count * sizeof(struct packed_weight));
     put_int(message, "weight_bytes", result->weight_bytes);
     put_int(message, "private_bytes", result->private_bytes);
-    put_int(message, "open", plan_is_open(plan));
+    put_int(message, "grows", plan_is_open(plan) || plan->instructions.count);
     open_map(message, "result");
     put_string(message, "hash", result->hash.hex);
     put_string(message, "cache", result->hit ? "hit" : "miss");

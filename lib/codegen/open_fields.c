@@ -1,6 +1,6 @@
 #include "codegen/open_fields.h"
 
-#include "graph/sizes/polynomial.h"
+#include "graph/flow/flow.h"
 
 int64_t set_field(struct open_fields *fields, int kind, int owner, int index, struct size size)
 {
@@ -53,6 +53,8 @@ static int step_for_symbol(struct compiler *compiler, const struct symbol *symbo
                                        [SYMBOL_MAX] = SIZE_GREATER};
     if (symbol->kind == SYMBOL_DIMENSION)
         return add_step(compiler, SIZE_EXTENT, symbol->dimension.input, symbol->dimension.axis);
+    if (symbol->kind == SYMBOL_DATUM)
+        return add_step(compiler, SIZE_REGISTER, symbol->datum.place, 0);
     int a = step_for(compiler, symbol->a);
     return add_step(compiler, ops[symbol->kind], a, step_for(compiler, symbol->b));
 }
@@ -96,29 +98,35 @@ static void add_condition(struct compiler *compiler, struct size size, int relat
     *number = 0;
 }
 
-// The first conditions are those that most often tell plans apart.
-static void add_conditions(struct compiler *compiler, const struct sizes *sizes)
+condition_list conditions_at(struct arena *arena, const condition_list *all,
+                             const struct premises *premises, int level)
 {
-    list_each (size, &sizes->zeros)
-        add_condition(compiler, *size, IS_ZERO);
-    list_each (core, &sizes->bounded) {
-        struct size size = {0, *core};
-        struct range range = (*core)->required;
-        if (range.least > -INT64_MAX)
-            add_condition(compiler, size_sub(size, range.least), IS_NOT_NEGATIVE);
-        if (range.most < INT64_MAX)
-            add_condition(compiler, size_sub(range.most, size), IS_NOT_NEGATIVE);
-    }
-    list_each (size, &sizes->nonzeros)
-        add_condition(compiler, *size, IS_NOT_ZERO);
+    condition_list own = {0};
+    list_each (condition, all)
+        if (level_of_size(condition->size, premises) == level)
+            list_push(arena, &own, *condition);
+    return own;
 }
 
-struct plan_sizes compile_sizes(const struct open_fields *fields, const struct sizes *sizes)
+condition_list conditions_on_inputs(struct arena *arena, const struct sizes *sizes)
 {
+    condition_list all = list_conditions(arena, sizes, NULL), own = {0};
+    list_each (condition, &all)
+        if (!size_has_data(condition->size))
+            list_push(arena, &own, *condition);
+    return own;
+}
+
+struct plan_sizes compile_sizes(const struct open_fields *fields, const condition_list *conditions)
+{
+    static const int relations[] = {[SIZE_IS_ZERO] = IS_ZERO,
+                                    [SIZE_IS_NOT_ZERO] = IS_NOT_ZERO,
+                                    [SIZE_IS_NOT_NEGATIVE] = IS_NOT_NEGATIVE};
     struct arena scratch = {0};
     struct compiler compiler = {.arena = fields->arena};
     compiler.steps.arena = compiler.polynomials.arena = compiler.conditions.arena = &scratch;
-    add_conditions(&compiler, sizes);
+    list_each (condition, conditions)
+        add_condition(&compiler, condition->size, relations[condition->relation]);
     list_each (size, &fields->ints)
         add_condition(&compiler, size_sub(INT32_MAX, *size), IS_NOT_NEGATIVE);
     list_each (open, &fields->fields) {

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "executable/plan.h"
-#include "graph/sizes/size.h"
-
-struct sizes;
+#include "graph/sizes/conditions.h"
 
 struct open_size {
     struct open_field field;
@@ -23,5 +21,10 @@ int64_t set_field(struct open_fields *fields, int kind, int owner, int index, st
 // Whether the size fits an int in the example. The plan will accept only sizes at which it does.
 bool require_int(struct open_fields *fields, struct size size);
 
-// `sizes` has the conditions.
-struct plan_sizes compile_sizes(const struct open_fields *fields, const struct sizes *sizes);
+// Those of the conditions that a run checks at a level of the premises.
+condition_list conditions_at(struct arena *arena, const condition_list *all,
+                             const struct premises *premises, int level);
+// Those that the inputs' shapes alone decide.
+condition_list conditions_on_inputs(struct arena *arena, const struct sizes *sizes);
+
+struct plan_sizes compile_sizes(const struct open_fields *fields, const condition_list *conditions);

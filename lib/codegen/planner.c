@@ -4,7 +4,8 @@
 #include "base/util.h"
 #include "codegen/emit/source.h"
 #include "codegen/families.h"
-#include "codegen/planning.h"
+#include "codegen/instructions.h"
+#include "codegen/ports.h"
 #include "graph/sizes/classes.h"
 #include "passes/halves.h"
 #include "passes/long_rows.h"
@@ -19,6 +20,7 @@ struct launcher {
     struct plan *plan;
     struct arena *arena;
     struct table programs, problems; // their numbers, by name and by key
+    bool *are_powers;                // by variable
 };
 
 // The number under which the text was first seen; `next` where it is new.
@@ -98,12 +100,26 @@ static struct size bytes_of(const struct planning *planning, const struct kernel
     return bytes;
 }
 
+// 0 where data leave all that the kernel makes empty, and else 1.
+static struct size has_results(const struct kernel *kernel)
+{
+    struct size largest = SIZE(kernel->members.count == 0);
+    list_each (member, &kernel->members) {
+        struct size count = node_count(member->node);
+        if (!size_has_data(count))
+            return SIZE(1);
+        largest = size_max(largest, count);
+    }
+    return size_min(largest, 1);
+}
+
 static void set_sizes(struct launcher *launcher, const struct kernel *kernel,
                       const struct written_kernel *written, struct plan_launch *launch)
 {
     struct open_fields *open = &launcher->planning->open;
-    int number = kernel->launch;
-    launch->groups = set_field(open, FIELD_GROUPS, number, 0, written->groups);
+    int number = launcher->planning->first_launch + kernel->launch;
+    launch->groups =
+        set_field(open, FIELD_GROUPS, number, 0, size_mul(written->groups, has_results(kernel)));
     launch->flops = set_field(open, FIELD_FLOPS, number, 0, flops_of(kernel));
     launch->bytes = set_field(open, FIELD_TRAFFIC, number, 0,
                               bytes_of(launcher->planning, kernel, &written->arguments));
@@ -133,45 +149,17 @@ static bool add_launch(struct launcher *launcher, const struct kernel *kernel,
     return done;
 }
 
-static bool add_launches(struct planning *planning, struct plan *plan)
+static bool add_launches(struct launcher *launcher)
 {
-    struct arena *arena = planning->graph->arena;
-    struct launcher launcher = {planning, plan, arena, {.arena = arena}, {.arena = arena}};
+    struct planning *planning = launcher->planning;
+    struct arena *arena = launcher->arena;
     const kernel_list *kernels = &planning->fusion->kernels;
     planning->arguments = arena_new(arena, argument_list, (size_t)kernels->count);
     for (int i = 0; i < kernels->count; i++)
-        if (!add_launch(&launcher, kernels->items[i], &planning->arguments[i]))
+        if (!add_launch(launcher, kernels->items[i], &planning->arguments[i]))
             return false;
-    place_tensors(planning, plan);
+    place_tensors(planning, launcher->plan);
     return true;
-}
-
-static struct plan_port port_of(struct planning *planning, bool is_input, int number)
-{
-    const struct graph *graph = planning->graph;
-    const struct port *port =
-        is_input ? &graph->inputs.items[number] : &graph->outputs.items[number];
-    const struct port_traits *traits = &port->traits;
-    const struct extents *stored = &port->node->shape;
-    struct plan_port result = {port->name,
-                               port->node->dtype,
-                               .shape.rank = stored->rank,
-                               .open_axes = traits->open_axes,
-                               .is_state = traits->is_state,
-                               .partner = traits->partner,
-                               .append_axis = traits->append_axis};
-    memcpy(result.axis_names, traits->axis_names, sizeof result.axis_names);
-    if (!is_input && graph->sizes)
-        result.open_axes = (1U << stored->rank) - 1;
-    result.bytes =
-        set_field(&planning->open, is_input ? FIELD_INPUT_BYTES : FIELD_OUTPUT_BYTES, number, 0,
-                  size_mul(node_count(port->node), (int64_t)dtype_size(result.dtype)));
-    int outermost = traits->is_state ? (int)max64(traits->append_axis, 0) : 0;
-    for (int axis = 0; axis < stored->rank; axis++)
-        result.shape.dims[axis] =
-            set_field(&planning->open, is_input ? FIELD_INPUT_EXTENT : FIELD_OUTPUT_EXTENT, number,
-                      axis, stored->dims[axis == outermost ? 0 : axis + (axis < outermost)]);
-    return result;
 }
 
 // The host computes constants in any dtype. Messages name the first value that the device cannot.
@@ -196,15 +184,29 @@ static bool check_doubles(const struct graph *graph, const struct target *target
                          "not supported: float64, which %s does not have (%s)", target->name, name);
 }
 
-// On a CPU a launch costs too little for joined products to pay.
-static bool rewrite(struct graph *graph, const struct plan_options *options)
+// A power stays one on its way to a later block.
+static void follow_powers(const struct planning *planning, bool *are_powers)
 {
+    const struct graph *graph = planning->graph;
+    const struct flow_step *step = planning->step;
+    for (int i = 0; step && i < graph->inputs.count; i++)
+        graph->inputs.items[i].node->is_power = are_powers[step->inputs.items[i].variable];
+    mark_powers(planning->graph);
+    for (int i = 0; step && i < graph->outputs.count; i++)
+        are_powers[step->outputs.items[i].variable] |= graph->outputs.items[i].node->is_power;
+}
+
+// On a CPU a launch costs too little for joined products to pay.
+static bool rewrite(const struct planning *planning, bool *are_powers)
+{
+    struct graph *graph = planning->graph;
+    const struct plan_options *options = &planning->options;
     round_halves_before_steps(graph);
     bool done = options->unfused ||
                 (simplify_graph(graph) &&
                  (options->target->kind == TARGET_CPU || merge_sibling_products(graph)));
     if (done && options->half)
-        mark_powers(graph);
+        follow_powers(planning, are_powers);
     return done;
 }
 
@@ -216,38 +218,86 @@ static void choose_class(struct graph *graph, const struct target *target)
         decide_volume(graph->sizes, VOLUME_RATIO);
 }
 
-static bool finish_sizes(const struct planning *planning, struct plan *plan)
+static bool plan_launches(struct launcher *launcher, struct planning *planning)
+{
+    struct graph *graph = planning->graph;
+    const struct plan_options *options = &planning->options;
+    launcher->planning = planning;
+    planning->first_launch = launcher->plan->launches.count;
+    planning->apart = launcher->plan->apart;
+    if (!check_doubles(graph, options->target) || !rewrite(planning, launcher->are_powers) ||
+        !schedule_roots(planning) || !split_long_rows(graph, options->target))
+        return false;
+    tie_tables(graph);
+    launcher->plan->apart = planning->apart;
+    planning->fusion = fuse_graph(graph, &planning->target, options->unfused);
+    describe_tensors(planning);
+    return add_launches(launcher);
+}
+
+static struct planning *new_planning(struct graph *graph, const struct plan_options *options,
+                                     struct placed *placed)
+{
+    struct planning *planning = arena_new(graph->arena, struct planning, 1);
+    *planning = (struct planning){.graph = graph,
+                                  .target = *options->target,
+                                  .options = *options,
+                                  .placed = placed,
+                                  .open.arena = graph->arena};
+    planning->options.target = &planning->target;
+    return planning;
+}
+
+static bool plan_blocks(struct launcher *launcher, struct planning *last)
+{
+    const struct graph *graph = last->graph;
+    bool is_planned = true;
+    launcher->are_powers = arena_new(graph->arena, bool, (size_t)graph->flow->variables);
+    list_each (step, &graph->flow->steps) {
+        if (!step->block || !is_planned)
+            continue;
+        last = last->next = new_planning(step->block, &last->options, last->placed);
+        last->step = step;
+        move_to_premises(graph->sizes, step->premises);
+        is_planned = plan_launches(launcher, last);
+    }
+    move_to_premises(graph->sizes, NULL);
+    return is_planned;
+}
+
+static bool finish_sizes(struct planning *planning, const struct open_fields *from_data,
+                         struct plan *plan)
 {
     const struct graph *graph = planning->graph;
     if (!graph->sizes)
         return true;
-    if (graph->sizes->is_stale)
+    if (graph->sizes->is_stale || graph->sizes->is_outdated)
         return fail(graph->error, ERROR_INTERNAL, "planning equated two open sizes");
-    plan->sizes = compile_sizes(&planning->open, graph->sizes);
+    if (graph->flow && !add_instructions(planning, from_data, plan))
+        return false;
+    set_field(&planning->open, FIELD_COUNTER_BYTES, 0, 0, planning->counter_bytes);
+    set_field(&planning->open, FIELD_ARENA_BYTES, 0, 0, planning->arena_bytes);
+    condition_list conditions = conditions_on_inputs(graph->arena, graph->sizes);
+    plan->sizes = compile_sizes(&planning->open, &conditions);
     return !graph->sizes->is_too_large ||
            fail(graph->error, ERROR_LIMIT_EXCEEDED, "a size is too large");
 }
 
 bool plan_graph(struct graph *graph, const struct plan_options *options, struct plan *plan)
 {
-    struct planning *planning = arena_new(graph->arena, struct planning, 1);
-    *planning = (struct planning){.graph = graph,
-                                  .target = *options->target,
-                                  .options = *options,
-                                  .open.arena = graph->arena};
-    planning->options.target = &planning->target;
+    struct arena *arena = graph->arena;
+    struct placed *placed = arena_new(arena, struct placed, 1);
+    placed->large_constants.arena = arena;
+    struct planning *planning = new_planning(graph, options, placed);
+    struct launcher launcher = {
+        .plan = plan, .arena = arena, .programs.arena = arena, .problems.arena = arena};
+    struct open_fields from_data = {.arena = arena};
     *plan = (struct plan){.planning = planning};
     choose_class(graph, options->target);
-    for (int i = 0; i < graph->inputs.count; i++)
-        list_push(graph->arena, &plan->inputs, port_of(planning, true, i));
-    for (int i = 0; i < graph->outputs.count; i++)
-        list_push(graph->arena, &plan->outputs, port_of(planning, false, i));
-    if (!check_doubles(graph, options->target) || !rewrite(graph, options) ||
-        !schedule_roots(planning) || !split_long_rows(graph, options->target))
+    add_ports(graph, &planning->open, &from_data, plan);
+    if (!(graph->flow ? plan_blocks : plan_launches)(&launcher, planning) ||
+        !finish_sizes(planning, &from_data, plan))
         return false;
-    tie_tables(graph);
-    plan->apart = planning->apart;
-    planning->fusion = fuse_graph(graph, &planning->target, options->unfused);
-    describe_tensors(planning);
-    return add_launches(planning, plan) && finish_sizes(planning, plan);
+    open_outputs(plan);
+    return true;
 }

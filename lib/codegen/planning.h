@@ -3,12 +3,14 @@
 
 #include "codegen/open_fields.h"
 #include "codegen/planner.h"
+#include "graph/flow/flow.h"
 #include "passes/fusion/fusion.h"
 #include "passes/memory.h"
 
 // A piece of memory that kernels name.
 struct tensor {
-    const struct node *node; // NULL for a launch's scratch or counters
+    const struct node *node;         // NULL for a launch's scratch or counters
+    const struct planning *planning; // once a launch names it
     enum space space;
     int port;         // which input, output or weight
     int number;       // among the temporaries, from 1
@@ -34,16 +36,29 @@ typedef LIST(struct argument) argument_list;
 // NVIDIA, where that time bounds a network, the arena is passed once in all.
 int buffer_owner(const struct target *target, const argument_list *arguments, int number);
 
-// A launch's number is its kernel's place in fusion->kernels.
+// What a plan's blocks share.
+struct placed {
+    const struct tensor *small_constant; // any
+    struct table large_constants;        // by how they are made
+    int temporaries;
+};
+
+// Of a graph without a flow, or of one block. A launch's number here is its kernel's place in
+// fusion->kernels. A flow's first planning is that of the ports, and has no launches.
 struct planning {
     struct graph *graph;
+    const struct flow_step *step; // of a block
+    struct planning *next;
+    int first_launch; // in the plan
+    struct placed *placed;
+    struct size arena_bytes, counter_bytes;
     struct target target;
     struct plan_options options;
     struct fusion *fusion;
     struct tensor *tensors; // by node id
     tensor_list temporaries, weights;
-    const struct tensor *small_constant; // any that has been placed
-    argument_list *arguments;            // by launch
+
+    argument_list *arguments; // by launch
     problem_list apart;
     struct open_fields open;
 };
@@ -55,6 +70,8 @@ void describe_tensors(struct planning *planning);
 // A part of an assembled concat lies in the concat's tensor.
 struct tensor *tensor_of(const struct planning *planning, const struct node *node);
 struct size tensor_bytes(const struct tensor *tensor);
+// Of an input or an output: its number among the plan's ports and variables.
+int variable_of(const struct tensor *tensor);
 // Gives offsets to all that the launches name, and fills in the plan's arguments and sizes.
 void place_tensors(struct planning *planning, struct plan *plan);
 

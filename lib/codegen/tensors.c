@@ -2,6 +2,8 @@
 #include "codegen/planning.h"
 
 #include "base/util.h"
+#include "graph/fold.h"
+#include "graph/query.h"
 
 static enum space space_of(const struct value *value)
 {
@@ -50,14 +52,57 @@ static bool lies_alone(const struct tensor *tensor)
     return tensor->space == SPACE_WEIGHTS && tensor_bytes(tensor).literal >= LEAST_BYTES;
 }
 
+// Fusion's copies are not among the graph's nodes, which folding goes by.
+static struct node *node_to_fold(const struct planning *planning, const struct tensor *tensor)
+{
+    struct node *node = value_of(planning->fusion, tensor->node)->node;
+    return node->id >= planning->graph->nodes.count ? node->inputs[0] : node;
+}
+
+// Each block has its own copy of the nodes, with the same bytes behind them.
+static const struct tensor *earlier_copy(struct planning *planning, struct tensor *tensor)
+{
+    struct arena scratch = {0};
+    struct table places = {.arena = &scratch};
+    LIST(int64_t) key = {0};
+    list_push(&scratch, &key, tensor->dtype);
+    node_list steps = fold_steps(&scratch, node_to_fold(planning, tensor));
+    list_each (step, &steps) {
+        const struct node *node = *step;
+        bool is_stored = !node->data && node->primitive == PRIM_WEIGHT;
+        struct signature signature = node_signature(node);
+        for (int i = 0; i < signature.count; i++)
+            list_push(&scratch, &key, signature.words[i]);
+        list_push(&scratch, &key, is_stored ? (intptr_t)node->stored.source : (intptr_t)node->data);
+        list_push(&scratch, &key, is_stored ? node->stored.offset : 0);
+        for (int i = 0; !node->data && i < node->input_count; i++)
+            list_push(&scratch, &key,
+                      (struct node **)table_get(&places, &node->inputs[i]->id, sizeof(int)) -
+                          steps.items);
+        table_put(&places, &node->id, sizeof(int), step);
+    }
+    struct table *known = &planning->placed->large_constants;
+    const struct tensor *earlier = table_get(known, key.items, (size_t)key.count * sizeof(int64_t));
+    if (!earlier)
+        table_put(known, key.items, (size_t)key.count * sizeof(int64_t), tensor);
+    arena_free(&scratch);
+    return earlier;
+}
+
 static void place_constant(struct planning *planning, struct tensor *tensor, struct plan *plan)
 {
-    const struct tensor *neighbour = lies_alone(tensor) ? NULL : planning->small_constant;
+    const struct tensor *same =
+        planning->step && lies_alone(tensor) ? earlier_copy(planning, tensor) : NULL;
+    if (same) {
+        tensor->port = same->port;
+        return;
+    }
+    const struct tensor *neighbour = lies_alone(tensor) ? NULL : planning->placed->small_constant;
     tensor->port = neighbour ? neighbour->port : plan->weights.count;
     if (!neighbour)
         list_push(planning->graph->arena, &plan->weights, 0);
     if (!lies_alone(tensor))
-        planning->small_constant = tensor;
+        planning->placed->small_constant = tensor;
     tensor->block.open_offset = SIZE(plan->weights.items[tensor->port]);
     plan->weights.items[tensor->port] += tensor->block.bytes;
     plan->weight_bytes += tensor->block.bytes;
@@ -71,6 +116,7 @@ static void note_use(struct planning *planning, struct tensor *tensor, int launc
     if (tensor->is_listed)
         return;
     tensor->is_listed = true;
+    tensor->planning = planning;
     tensor->block.first = launch;
     tensor->block.open_bytes = size_round_up(tensor_bytes(tensor), TENSOR_ALIGNMENT);
     tensor->block.bytes = round_up(size_typical(tensor->count) * (int64_t)dtype_size(tensor->dtype),
@@ -79,7 +125,7 @@ static void note_use(struct planning *planning, struct tensor *tensor, int launc
         place_constant(planning, tensor, plan);
     } else if (tensor->space == SPACE_ARENA && !tensor->is_counters) {
         list_push(planning->graph->arena, &planning->temporaries, tensor);
-        tensor->number = planning->temporaries.count;
+        tensor->number = ++planning->placed->temporaries;
     }
 }
 
@@ -105,13 +151,15 @@ static void place_temporaries(struct planning *planning, struct size start, stru
         blocks[i] = &planning->temporaries.items[i]->block;
         is_open |= blocks[i]->open_bytes.open != NULL;
     }
-    struct arena_use use = place_blocks(blocks, count, plan->launches.count);
+    struct arena_use use = place_blocks(blocks, count, planning->fusion->kernels.count);
     for (int i = 0; i < count; i++)
         blocks[i]->open_offset = size_add(start, blocks[i]->offset);
-    struct size end = is_open ? stack_blocks(blocks, count, start) : size_add(start, use.bytes);
-    plan->counter_bytes = set_field(&planning->open, FIELD_COUNTER_BYTES, 0, 0, start);
-    plan->arena_bytes = set_field(&planning->open, FIELD_ARENA_BYTES, 0, 0, end);
-    plan->live_bytes = size_typical(start) + use.live_bytes;
+    planning->counter_bytes = start;
+    planning->arena_bytes =
+        is_open ? stack_blocks(blocks, count, start) : size_add(start, use.bytes);
+    plan->counter_bytes = max64(plan->counter_bytes, size_example(start));
+    plan->arena_bytes = max64(plan->arena_bytes, size_example(planning->arena_bytes));
+    plan->live_bytes = max64(plan->live_bytes, size_typical(start) + use.live_bytes);
 }
 
 int buffer_owner(const struct target *target, const argument_list *arguments, int number)
@@ -128,6 +176,23 @@ int buffer_owner(const struct target *target, const argument_list *arguments, in
     return (int)(other - arguments->items);
 }
 
+// NULL unless it is a block's port.
+static const struct block_port *slot_of(const struct tensor *tensor)
+{
+    const struct flow_step *step = tensor->planning->step;
+    if (!step || (tensor->space != SPACE_INPUT && tensor->space != SPACE_OUTPUT))
+        return NULL;
+    return &(tensor->space == SPACE_INPUT ? step->inputs : step->outputs).items[tensor->port];
+}
+
+int variable_of(const struct tensor *tensor)
+{
+    if (slot_of(tensor))
+        return slot_of(tensor)->variable;
+    return tensor->port +
+           (tensor->space == SPACE_OUTPUT ? tensor->planning->graph->inputs.count : 0);
+}
+
 static struct plan_argument plan_argument_of(struct planning *planning, int launch, int number)
 {
     const argument_list *arguments = &planning->arguments[launch];
@@ -135,14 +200,17 @@ static struct plan_argument plan_argument_of(struct planning *planning, int laun
     const struct tensor *tensor = argument->tensor;
     struct open_fields *open = &planning->open;
     struct size skip = size_mul(argument->skip, (int64_t)dtype_size(tensor->dtype));
+    const struct block_port *slot = slot_of(tensor);
     struct plan_argument result = {
-        .space = tensor->space,
-        .port = tensor->port,
+        .space = slot ? SPACE_VARIABLE : tensor->space,
+        .port = slot ? slot->variable : tensor->port,
         .dtype = tensor->dtype,
         .is_written = argument->is_written,
         .may_be_unwanted = argument->may_be_unwanted,
         .shares_buffer = buffer_owner(&planning->target, arguments, number) != number};
-    result.offset = set_field(open, FIELD_OFFSET, launch, number, tensor->block.open_offset);
+    launch += planning->first_launch;
+    result.offset = set_field(open, FIELD_OFFSET, launch, number,
+                              slot ? slot->offset : tensor->block.open_offset);
     result.bytes = set_field(open, FIELD_BYTES, launch, number, tensor_bytes(tensor));
     result.skip = set_field(open, FIELD_SKIP, launch, number, skip);
     if (argument->is_image) {
@@ -163,7 +231,7 @@ static void add_arguments(struct planning *planning, int number, struct plan_lau
         if (argument->tensor->last_writer)
             list_push(arena, &launch->needs, argument->tensor->last_writer - 1);
         if (argument->is_written && argument->tensor->space == SPACE_ARENA)
-            argument->tensor->last_writer = number + 1;
+            argument->tensor->last_writer = planning->first_launch + number + 1;
     }
 }
 
@@ -171,28 +239,20 @@ void place_tensors(struct planning *planning, struct plan *plan)
 {
     const argument_list *arguments = planning->arguments;
     struct size counter_bytes = SIZE(0);
-    for (int launch = 0; launch < plan->launches.count; launch++) {
+    for (int launch = 0; launch < planning->fusion->kernels.count; launch++) {
         list_each (argument, &arguments[launch])
             note_use(planning, argument->tensor, launch, plan);
         counter_bytes = size_max(counter_bytes, place_counters(&arguments[launch]));
     }
     place_temporaries(planning, counter_bytes, plan);
-    for (int launch = 0; launch < plan->launches.count; launch++)
-        add_arguments(planning, launch, &plan->launches.items[launch]);
-}
-
-// Fusion's copies are not among the graph's nodes, which folding goes by.
-static struct node *node_to_fold(const struct planning *planning, const struct tensor *tensor)
-{
-    struct node *node = value_of(planning->fusion, tensor->node)->node;
-    return node->id >= planning->graph->nodes.count ? node->inputs[0] : node;
+    for (int launch = 0; launch < planning->fusion->kernels.count; launch++)
+        add_arguments(planning, launch, &plan->launches.items[planning->first_launch + launch]);
 }
 
 constant_list plan_constants(const struct plan *plan)
 {
-    const struct planning *planning = plan->planning;
     constant_list constants = {0};
-    if (planning)
+    for (const struct planning *planning = plan->planning; planning; planning = planning->next)
         list_each (item, &planning->weights)
             list_push(planning->graph->arena, &constants,
                       (struct plan_constant){node_to_fold(planning, *item), (*item)->dtype,

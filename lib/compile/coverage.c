@@ -85,8 +85,9 @@ static bool plan_at(struct search *search, const msgpack_object *example)
         keep_region(search, &plan.sizes, true);
         list_push(search->kept, search->examples, example);
     } else if (refused) {
+        condition_list list = conditions_on_inputs(&scratch, refused);
         struct plan_sizes conditions =
-            compile_sizes(&(struct open_fields){.arena = &scratch}, refused);
+            compile_sizes(&(struct open_fields){.arena = &scratch}, &list);
         keep_region(search, &conditions, false);
     }
     arena_free(&scratch);

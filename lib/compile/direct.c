@@ -61,13 +61,36 @@ static struct code **obtain_code(struct direct *direct, struct device *device,
     return ok ? codes : NULL;
 }
 
+// Each variable gets a place after the temporaries.
+static void drop_instructions(struct arena *arena, struct plan *plan)
+{
+    int64_t *bytes = arena_new(arena, int64_t, (size_t)plan->lifetimes.count),
+            *places = arena_new(arena, int64_t, (size_t)plan->lifetimes.count);
+    list_each (launch, &plan->launches)
+        list_each (argument, &launch->arguments)
+            if (argument->space == SPACE_VARIABLE)
+                bytes[argument->port] =
+                    max64(bytes[argument->port], argument->offset + argument->bytes);
+    for (int i = 0; i < plan->lifetimes.count; i++) {
+        places[i] = plan->arena_bytes;
+        plan->arena_bytes += round_up(bytes[i] + 1, TENSOR_ALIGNMENT);
+    }
+    list_each (launch, &plan->launches)
+        list_each (argument, &launch->arguments)
+            if (argument->space == SPACE_VARIABLE) {
+                argument->space = SPACE_ARENA;
+                argument->offset += places[argument->port];
+            }
+    plan->instructions.count = 0;
+}
+
 // The last instance stays until this one shares its programs and weights. The guards move offsets,
 // which nothing may then work out anew.
 static bool try_install(struct direct *direct, struct error *error)
 {
     struct executable executable = direct->executable;
     executable.plan.sizes = (struct plan_sizes){0};
-    if (direct->options.guards)
+    if (direct->options.guards && !executable.plan.instructions.count)
         direct->arena_guards =
             guard_arena(&direct->sized, &executable.plan, direct->options.separate);
     int executable_fd = executable_write(&executable, error);
@@ -117,10 +140,13 @@ static bool install(struct direct *direct, const struct plan *plan, struct error
     direct->segment = packing.fd;
     direct->weights = places_of(&direct->memory, &packing);
     struct binary copy = executable_encode(&direct->memory, &executable);
-    return executable_decode(&direct->memory, &copy, &direct->executable, error) &&
-           (try_install(direct, error) ||
-            (error->code == ERROR_COMPILE_FAILED && build_afresh(direct, error) &&
-             try_install(direct, error)));
+    if (!executable_decode(&direct->memory, &copy, &direct->executable, error))
+        return false;
+    if (direct->options.rehearses)
+        drop_instructions(&direct->memory, &direct->executable.plan);
+    return try_install(direct, error) ||
+           (error->code == ERROR_COMPILE_FAILED && build_afresh(direct, error) &&
+            try_install(direct, error));
 }
 
 static bool map_tensors(struct direct *direct, struct error *error)
@@ -130,7 +156,9 @@ static bool map_tensors(struct direct *direct, struct error *error)
     direct->size = 0;
     for (int i = 0; i < instance->port_count; i++) {
         direct->bindings[i].offset = direct->size + GUARD_BYTES;
-        direct->size += (size_t)round_up(instance->ports[i].bytes, GUARD_BYTES) + 2 * GUARD_BYTES;
+        direct->bindings[i].room = instance->ports[i].port->bytes;
+        direct->size +=
+            (size_t)round_up(instance->ports[i].port->bytes, GUARD_BYTES) + 2 * GUARD_BYTES;
     }
     void *pages =
         mmap(NULL, direct->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -221,8 +249,16 @@ static bool execute(struct direct *direct, bool profile, struct error *error)
     struct instance *instance = direct->instance;
     instance_begin(instance, direct->bindings,
                    direct->bindings + instance_plan(instance)->inputs.count, profile);
-    return (!direct->options.split || run_in_parts(instance, error)) &&
-           instance_step(instance, 0, error) == STEP_DONE;
+    if (direct->options.split && !has_instructions(instance) && !run_in_parts(instance, error))
+        return false;
+    enum step step = instance_step(instance, 0, error);
+    if (step == STEP_LACKS_MEMORY) {
+        workspace_aim_high(instance->workspace);
+        return workspace_refit(instance->workspace, error) && execute(direct, profile, error);
+    }
+    if (step == STEP_LACKS_ROOM || step == STEP_LACKS_PLAN)
+        fail(error, ERROR_UNSUPPORTED, "sizes that depend on data need the daemon");
+    return step == STEP_DONE;
 }
 
 static char *tensor_of(const struct direct *direct, int port)

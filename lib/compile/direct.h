@@ -13,6 +13,9 @@ struct direct_options {
     bool separate;
     // Runs each launch in several ranges of groups, as a busy executor may.
     bool split;
+    // Runs each launch of a plan with instructions once, at the example sizes, and gives no
+    // results.
+    bool rehearses;
     struct code **codes; // for each program, if they are built already
     // One with the same ports, which outlives this one and lends it its memory for them.
     const struct direct *lender;

@@ -18,7 +18,8 @@ bool check_device_memory(const struct loading *load)
     const struct plan *plan = &result->plan;
     result->weight_bytes = plan->weight_bytes;
     // Ordinary sizes, and those of precompiling, may be far larger than any run's.
-    bool will_run = !plan_is_open(plan) || (load->request->lower.example && !load->request->pin);
+    bool will_run = !plan->depends_on_data &&
+                    (!plan_is_open(plan) || (load->request->lower.example && !load->request->pin));
     int64_t arena = will_run ? plan->arena_bytes : 0, staging = will_run ? staging_bytes(plan) : 0;
     result->private_bytes = arena + staging;
     int64_t total = result->weight_bytes + result->private_bytes;

@@ -3,6 +3,7 @@
 #include "compile/blueprint.h"
 #include "compile/examples.h"
 #include "passes/hash.h"
+#include "proto/decode.h"
 
 #include <string.h>
 
@@ -165,8 +166,8 @@ static bool choose_plan(struct loading *load)
     const msgpack_object *example = request->lower.example;
     if (example && !identify_model(load))
         return false;
-    bool may_differ =
-        example && load->open_inputs.count && !request->pin && request->tune_seconds <= 0;
+    bool may_differ = example && !map_get(example, MEASURED_KEY) && load->open_inputs.count &&
+                      !request->pin && request->tune_seconds <= 0;
     if (!may_differ)
         return plan_for(load, example);
     return plan_near(load, example) &&
@@ -209,7 +210,7 @@ bool visit_plans(struct loading *load, const range_list *ranges, const struct pl
     if (make_plan(load)) {
         const msgpack_object *sizes = example_of_plan(load->arena, plan);
         visitor->visit(visitor->context, plan, sizes);
-        if (request->lower.example || !plan_is_open(plan))
+        if (request->lower.example || !load->open_inputs.count)
             return true;
         first = example_text(load->arena, &load->open_inputs, sizes);
     } else if (!ranges->count || load->error->code != ERROR_INVALID_GRAPH) {

@@ -33,6 +33,7 @@ struct digest request_key(const struct loading *load)
     name_list inputs = {0};
     list_each (input, &load->first->plan.inputs)
         list_push(load->arena, &inputs, input->name);
+    list_push(load->arena, &inputs, MEASURED_KEY);
     struct digest model = digest_of(blueprint->bytes, blueprint->size);
     struct digest sizes = digest_of_text(example_text(load->arena, &inputs, example));
     struct digest both = digest_of_both(&model, &sizes);

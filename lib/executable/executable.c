@@ -16,6 +16,7 @@ static void put_port(FILE *stream, const struct plan_port *port)
     wire_put_int(stream, port->dtype);
     wire_put_int(stream, port->bytes);
     wire_put_int(stream, port->open_axes);
+    wire_put_int(stream, port->data_axes);
     wire_put_int(stream, port->is_state);
     wire_put_int(stream, port->partner);
     wire_put_int(stream, port->append_axis);
@@ -39,6 +40,7 @@ static struct plan_port read_port(struct wire *wire)
     port.dtype = (enum dtype)wire_int(wire);
     port.bytes = wire_int(wire);
     port.open_axes = (unsigned)wire_int(wire);
+    port.data_axes = (unsigned)wire_int(wire);
     port.is_state = wire_int(wire);
     port.partner = (int)wire_int(wire);
     port.append_axis = (int)wire_int(wire);
@@ -129,6 +131,37 @@ static void read_sizes(struct arena *arena, struct wire *wire, struct plan_sizes
     sizes->results = arena_new(arena, int64_t, (size_t)sizes->steps.count);
 }
 
+static void put_instructions(FILE *stream, const struct plan *plan)
+{
+    wire_put_int(stream, plan->instructions.count);
+    list_each (instruction, &plan->instructions) {
+        wire_put_bytes(stream, &instruction->does, sizeof instruction->does);
+        wire_put_int(stream, instruction->value);
+        wire_put_int(stream, instruction->counter_bytes);
+        wire_put_string(stream, instruction->text);
+        put_sizes(stream, &instruction->sizes);
+    }
+    wire_put_list(stream, &plan->registers);
+    wire_put_list(stream, &plan->lifetimes);
+    wire_put_int(stream, plan->depends_on_data);
+}
+
+static void read_instructions(struct arena *arena, struct wire *wire, struct plan *plan)
+{
+    for (int64_t left = wire_int(wire); left > 0; left--) {
+        struct plan_instruction instruction = {0};
+        wire_copy(wire, &instruction.does, sizeof instruction.does);
+        instruction.value = wire_int(wire);
+        instruction.counter_bytes = wire_int(wire);
+        instruction.text = wire_string(wire);
+        read_sizes(arena, wire, &instruction.sizes);
+        list_push(arena, &plan->instructions, instruction);
+    }
+    wire_list(wire, arena, &plan->registers);
+    wire_list(wire, arena, &plan->lifetimes);
+    plan->depends_on_data = wire_int(wire);
+}
+
 static void put_plan(FILE *stream, const struct executable *executable)
 {
     const struct plan *plan = &executable->plan;
@@ -150,6 +183,7 @@ static void put_plan(FILE *stream, const struct executable *executable)
     list_each (launch, &plan->launches)
         put_launch(stream, launch);
     put_sizes(stream, &plan->sizes);
+    put_instructions(stream, plan);
 }
 
 static void read_plan(struct arena *arena, struct wire *wire, struct executable *executable)
@@ -178,6 +212,7 @@ static void read_plan(struct arena *arena, struct wire *wire, struct executable 
     for (int64_t left = wire_int(wire); left > 0; left--)
         list_push(arena, &plan->launches, read_launch(arena, wire));
     read_sizes(arena, wire, &plan->sizes);
+    read_instructions(arena, wire, plan);
 }
 
 // Returns bytes to free.
@@ -264,5 +299,5 @@ bool plan_is_open(const struct plan *plan)
     list_each (port, &plan->inputs)
         if (port->open_axes)
             return true;
-    return false;
+    return plan->depends_on_data;
 }

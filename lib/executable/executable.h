@@ -34,5 +34,5 @@ bool executable_read(struct arena *arena, int fd, struct executable *executable,
 
 // Room on the device for a copy of every input and output.
 int64_t staging_bytes(const struct plan *plan);
-// Whether its model leaves any dimension open.
+// Whether its model leaves any dimension open, or its data decide one. It may then need more plans.
 bool plan_is_open(const struct plan *plan);

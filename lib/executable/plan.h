@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/dtype.h"
+#include "base/instruction.h"
 #include "base/shape.h"
 #include "executable/sizes.h"
 
@@ -25,6 +26,8 @@ enum space {
     SPACE_WEIGHTS,
     // Bytes of a weight, which the kernel reads as an RGBA image with dense rows.
     SPACE_IMAGE,
+    // In a plan with instructions, in place of the first two.
+    SPACE_VARIABLE,
 };
 
 // An image is one kernel parameter. Any other argument is a buffer, unless it shares an earlier
@@ -33,8 +36,8 @@ enum space {
 // launch can be cut into consecutive ranges of groups.
 struct plan_argument {
     enum space space;
-    int port;              // which input, output or weight
-    int64_t offset, bytes; // within the arena or the weight
+    int port;              // which input, output, variable or weight
+    int64_t offset, bytes; // within the arena, the variable or the weight
     int64_t skip;          // bytes of the tensor that lie before what the kernel is given
     enum dtype dtype;
     int image_width, image_height;
@@ -71,6 +74,7 @@ struct plan_port {
     // The dimensions that the model leaves open, as bits: the same in all its plans. Of an output,
     // every one, unless all the model's shapes are fixed.
     unsigned open_axes;
+    unsigned data_axes;               // those of an output that only a run can tell
     const char *axis_names[MAX_RANK]; // of an input's open ones; may be NULL
     bool is_state;
     // Of a state: its other port, and the axis along which it grows, or -1. That axis is outermost
@@ -90,12 +94,32 @@ typedef LIST(struct plan_problem) problem_list;
 // The schedule of two roots that one kernel could compute, and does not.
 #define SCHEDULE_APART "apart"
 
+struct plan_instruction {
+    struct instruction does;
+    int64_t value;
+    int64_t counter_bytes; // of a block's arena
+    const char *text;      // a failure's message, or else a node's name; client text
+    struct plan_sizes sizes;
+};
+
+// It holds a run's value from instruction `first` to the one before `end`.
+struct plan_register {
+    int64_t key; // by which lowering knows it
+    int64_t least, most;
+    int first, end;
+};
+
 struct plan {
     LIST(struct plan_port) inputs, outputs;
     LIST(struct plan_program) programs;
     LIST(struct plan_launch) launches;
-    LIST(int64_t) weights; // the bytes of each: a large constant, or all the small ones
-    struct plan_sizes sizes;
+    LIST(int64_t) weights;   // the bytes of each: a large constant, or all the small ones
+    struct plan_sizes sizes; // what the inputs' shapes tell
+    // Without these, a run is all the launches in order.
+    LIST(struct plan_instruction) instructions;
+    LIST(struct plan_register) registers;
+    LIST(int) lifetimes;  // for each variable, the last instruction that needs it
+    bool depends_on_data; // in an output's shape, or in whether it suits a run
     problem_list problems, apart;
     int kernels; // fused groups
     int64_t arena_bytes, weight_bytes;

@@ -3,12 +3,19 @@
 #include "base/util.h"
 #include "executable/plan.h"
 
-// False on overflow, where the result is the largest number.
-static bool take_step(const struct size_step *step, const struct shape *inputs,
-                      const int64_t *results, int64_t *result)
+struct known {
+    const struct shape *inputs;
+    int64_t *registers;
+};
+
+// False on overflow, where the result is the largest number of its sign.
+static bool take_step(const struct size_step *step, struct known known, const int64_t *results,
+                      int64_t *result)
 {
-    if (step->op == SIZE_NUMBER || step->op == SIZE_EXTENT) {
-        *result = step->op == SIZE_NUMBER ? step->a : inputs[step->a].dims[step->b];
+    if (step->op < SIZE_SUM) {
+        *result = step->op == SIZE_NUMBER   ? step->a
+                  : step->op == SIZE_EXTENT ? known.inputs[step->a].dims[step->b]
+                                            : known.registers[step->a];
         return true;
     }
     int64_t a = results[step->a], b = results[step->b];
@@ -22,7 +29,7 @@ static bool take_step(const struct size_step *step, const struct shape *inputs,
     else
         *result = step->op == SIZE_LESSER ? min64(a, b) : max64(a, b);
     if (!fits)
-        *result = INT64_MAX;
+        *result = (a < 0) != (step->op == SIZE_PRODUCT && b < 0) ? -INT64_MAX : INT64_MAX;
     return fits;
 }
 
@@ -33,19 +40,23 @@ static bool holds(const struct plan_condition *condition, int64_t value)
                : (value == 0) == (condition->relation == IS_ZERO);
 }
 
-bool plan_accepts(const struct plan *plan, const struct shape *inputs)
+// Returns how many steps it has taken, or -1.
+static int check_conditions(const struct plan_sizes *sizes, struct known known)
 {
-    const struct plan_sizes *sizes = &plan->sizes;
     int done = 0;
     list_each (condition, &sizes->conditions) {
         for (; done <= condition->step; done++)
-            if (!take_step(&sizes->steps.items[done], inputs, sizes->results,
-                           &sizes->results[done]))
-                return false;
+            if (!take_step(&sizes->steps.items[done], known, sizes->results, &sizes->results[done]))
+                return -1;
         if (!holds(condition, sizes->results[condition->step]))
-            return false;
+            return -1;
     }
-    return true;
+    return done;
+}
+
+bool plan_accepts(const struct plan *plan, const struct shape *inputs)
+{
+    return check_conditions(&plan->sizes, (struct known){inputs, NULL}) >= 0;
 }
 
 static int64_t *field_of_launch(struct plan_launch *launch, const struct open_field *field)
@@ -83,17 +94,37 @@ static int64_t *field_of(struct plan *plan, const struct open_field *field)
         return &plan->inputs.items[field->owner].shape.dims[field->index];
     case FIELD_OUTPUT_EXTENT:
         return &plan->outputs.items[field->owner].shape.dims[field->index];
+    case FIELD_VALUE:
+        return field->index ? &plan->instructions.items[field->owner].counter_bytes
+                            : &plan->instructions.items[field->owner].value;
     default:
         return field_of_launch(&plan->launches.items[field->owner], field);
     }
 }
 
-// The conditions bound every tensor, so only a count of operations can overflow.
+// The conditions bound every tensor, so only a count of operations can overflow. Registers change
+// only after the last step.
+static void set_fields(struct plan *plan, const struct plan_sizes *sizes, struct known known,
+                       int done)
+{
+    for (int i = done; i < sizes->steps.count; i++)
+        take_step(&sizes->steps.items[i], known, sizes->results, &sizes->results[i]);
+    list_each (field, &sizes->fields)
+        *(field->kind == FIELD_REGISTER ? &known.registers[field->owner] : field_of(plan, field)) =
+            sizes->results[field->step];
+}
+
 void plan_resize(struct plan *plan, const struct shape *inputs)
 {
-    const struct plan_sizes *sizes = &plan->sizes;
-    for (int i = 0; i < sizes->steps.count; i++)
-        take_step(&sizes->steps.items[i], inputs, sizes->results, &sizes->results[i]);
-    list_each (field, &sizes->fields)
-        *field_of(plan, field) = sizes->results[field->step];
+    set_fields(plan, &plan->sizes, (struct known){inputs, NULL}, 0);
+}
+
+bool plan_follow_sizes(struct plan *plan, const struct plan_sizes *sizes,
+                       const struct shape *inputs, int64_t *registers)
+{
+    struct known known = {inputs, registers};
+    int done = check_conditions(sizes, known);
+    if (done >= 0)
+        set_fields(plan, sizes, known, done);
+    return done >= 0;
 }

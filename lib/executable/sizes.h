@@ -5,9 +5,10 @@
 #include "base/shape.h"
 
 enum size_op {
-    SIZE_NUMBER, // a
-    SIZE_EXTENT, // of input a, along axis b
-    // The rest take the results of steps a and b.
+    SIZE_NUMBER,   // a
+    SIZE_EXTENT,   // of input a, along axis b
+    SIZE_REGISTER, // a
+                   // The rest take the results of steps a and b.
     SIZE_SUM,
     SIZE_PRODUCT,
     SIZE_QUOTIENT, // rounded down
@@ -41,6 +42,8 @@ struct open_field {
         FIELD_OFFSET, // or one of its arguments
         FIELD_BYTES,
         FIELD_SKIP,
+        FIELD_VALUE,    // `owner` is the instruction, and `index` 1 for its counters
+        FIELD_REGISTER, // `owner`
     } kind;
     int owner, index, step;
 };
@@ -61,3 +64,6 @@ struct plan;
 bool plan_accepts(const struct plan *plan, const struct shape *inputs);
 // For shapes that the plan accepts.
 void plan_resize(struct plan *plan, const struct shape *inputs);
+// Both, for the sizes of an instruction. False where a condition does not hold.
+bool plan_follow_sizes(struct plan *plan, const struct plan_sizes *sizes,
+                       const struct shape *inputs, int64_t *registers);

@@ -8,7 +8,7 @@
 // 2^31 elements.
 //
 // Where sizes are open, what a builder checks becomes a condition of the plan. An open extent is at
-// least 1, and may be 1; only the literal 1 is a unit axis.
+// least 1 unless it depends on data, and may be 1; only the literal 1 is a unit axis.
 #pragma once
 
 #include "graph/ir.h"
@@ -37,6 +37,13 @@ struct node *ir_zeros(struct graph *graph, enum dtype dtype, struct extents shap
 struct node *ir_iota(struct graph *graph, struct size count);
 // A scalar of any dtype: a literal, unless the size is open.
 struct node *ir_size(struct graph *graph, enum dtype dtype, struct size size);
+
+// The value of an integer scalar, which the caller knows to lie within these bounds. Unless the
+// node is constant, a run reads it from the device, between blocks of launches.
+struct size ir_read_size(struct graph *graph, struct node *scalar, int64_t least, struct size most);
+// An int32 scalar that is another each time a run comes to it. Seeded ones count from 0 for each
+// handle.
+struct node *ir_draw(struct graph *graph, bool is_seeded);
 
 // These broadcast their operands as NumPy does.
 struct node *ir_cast(struct graph *graph, struct node *x, enum dtype dtype);

@@ -9,11 +9,13 @@ struct node *refuse(struct graph *graph, const char *format, ...)
     return NULL;
 }
 
-// An extent that is empty in the example is so in all that the plan accepts.
+// An extent that is empty in the example is so in all that the plan accepts, unless it depends on
+// data.
 static bool is_not_negative(struct size extent)
 {
-    return !extent.open ? extent.literal >= 0
-                        : decide_at_most(1, extent) || decide_equal(extent, 0);
+    if (!extent.open || size_has_data(extent))
+        return decide_at_most(0, extent);
+    return decide_at_most(1, extent) || decide_equal(extent, 0);
 }
 
 bool check_shape(struct graph *graph, const struct extents *shape)

@@ -222,7 +222,9 @@ struct graph {
     struct error *error;         // where builders report
     const struct origin *origin; // given to new nodes
     struct sizes *sizes;         // NULL where every shape is fixed
-    node_list nodes;             // inputs before their users
+    struct control *control;     // while it is built; NULL until a run has more to do than launch
+    struct flow *flow; // what that has become; its blocks then have all the nodes but the ports
+    node_list nodes;   // inputs before their users
     LIST(struct port) inputs, outputs;
 };
 

@@ -32,6 +32,17 @@ bool call_wants_output(const struct call *call, int place)
     return place < outputs->count && outputs->items[place] && outputs->items[place]->is_live;
 }
 
+bool call_is_constant(const struct call *call)
+{
+    list_each (capture, &call->operation->captures)
+        if (!(*capture)->node->is_constant)
+            return false;
+    list_each (input, &call->inputs)
+        if (*input && !(*input)->is_constant)
+            return false;
+    return true;
+}
+
 static const char *fallback_of(const struct call *call, const char *name)
 {
     const struct parameter *parameter = find_parameter(&call->schema->attributes, name);
@@ -91,11 +102,11 @@ struct reals call_reals(const struct call *call, const char *name)
     return reals;
 }
 
-struct size_list call_sizes(const struct call *call, const char *name)
+static struct size_list read_sizes(const struct call *call, const char *name, enum size_kind kind)
 {
     struct node *input = call_input(call, name);
     if (input && !input->is_constant) {
-        const struct size *items = size_elements(call->graph, input);
+        const struct size *items = size_elements(call->graph, input, kind);
         return (struct size_list){items ? (int)typical_count(input) : 0, items};
     }
     struct ints ints = call_ints(call, name);
@@ -103,6 +114,16 @@ struct size_list call_sizes(const struct call *call, const char *name)
     for (int i = 0; i < ints.count; i++)
         items[i] = SIZE(ints.items[i]);
     return (struct size_list){ints.count, items};
+}
+
+struct size_list call_sizes(const struct call *call, const char *name)
+{
+    return read_sizes(call, name, AS_EXTENTS);
+}
+
+struct size_list call_offsets(const struct call *call, const char *name)
+{
+    return read_sizes(call, name, AS_OFFSETS);
 }
 
 int64_t call_int(const struct call *call, const char *name)

@@ -11,12 +11,14 @@
 
 struct call {
     struct graph *graph;
+    struct lowering *lowering;
     const struct lower_request *request;
     const struct operation *operation;
     const struct schema *schema;
     enum dtype dtype; // of the inputs that have no type of their own in the row
     node_list inputs; // NULL for a skipped one
     struct node **outputs;
+    bool is_skipped; // it has no outputs, for a reason that is reported elsewhere
 };
 
 struct ints {
@@ -40,6 +42,8 @@ struct node *call_input(const struct call *call, const char *name);
 const msgpack_object *call_attribute(const struct call *call, const char *name);
 bool call_has(const struct call *call, const char *name);
 bool call_wants_output(const struct call *call, int place);
+// Whether all that it reads is, inside its subgraphs too.
+bool call_is_constant(const struct call *call);
 
 // These read an attribute or its default, or the input of that name which later opsets put in its
 // place. Where there is none of those, they give 0 or an empty list.
@@ -47,11 +51,18 @@ int64_t call_int(const struct call *call, const char *name);
 double call_real(const struct call *call, const char *name);
 struct ints call_ints(const struct call *call, const char *name);
 struct reals call_reals(const struct call *call, const char *name);
-// Those four fix any open size that they meet, and this one leaves it open.
+// Those four fix any open size that they meet, and this one leaves it open. It reads
+// what depends on data at run time.
 struct size_list call_sizes(const struct call *call, const char *name);
+// The same for positions and the like, whose examples should be small.
+struct size_list call_offsets(const struct call *call, const char *name);
 bool call_choice_is(const struct call *call, const char *name, const char *choice);
 // The dtype that an attribute gives by ONNX's number.
 enum dtype call_dtype(const struct call *call, const char *name, enum dtype fallback);
+
+// Lowers a branch or a body on these inputs. Its outputs' values then have their nodes. It may fail
+// with no error, and the call is then skipped.
+bool call_subgraph(struct call *call, const struct subgraph *subgraph, struct node *const *inputs);
 
 // Refuses by name, and returns NULL. The message is a phrase, as unsupported.h describes.
 struct node *unsupported(struct call *call, const char *format, ...) PRINTF_LIKE(2);

@@ -1,12 +1,15 @@
 #include "ops/dimensions.h"
 
+#include "base/instruction.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "graph/sizes/classes.h"
 #include "graph/sizes/conditions.h"
+#include "graph/sizes/data.h"
 #include "ops/fields.h"
 #include "ops/state.h"
 #include "proto/decode.h"
+#include "proto/tree.h"
 
 #include <string.h>
 
@@ -131,6 +134,8 @@ static bool apply_examples(const struct document *document, const msgpack_object
         return fail(error, ERROR_BAD_REQUEST, "'example' must map input names to dimensions");
     for (uint32_t i = 0; i < example->via.map.size; i++) {
         const msgpack_object_kv *entry = &example->via.map.ptr[i];
+        if (string_is(&entry->key, MEASURED_KEY))
+            continue;
         struct value *input = NULL;
         list_each (candidate, &document->inputs)
             input = string_is(&entry->key, (*candidate)->name) ? *candidate : input;
@@ -211,6 +216,17 @@ struct sizes *open_dimensions(struct arena *arena, const struct document *docume
     return sizes->symbols.count ? sizes : NULL;
 }
 
+void read_measured(struct graph *graph, const msgpack_object *example)
+{
+    const msgpack_object *pairs = map_get(example, MEASURED_KEY);
+    for (size_t i = 0; i + 1 < tree_count(pairs); i += 2) {
+        if (!graph->sizes)
+            graph->sizes = sizes_new(graph->arena);
+        measure_datum(graph->sizes, tree_to_int(tree_at(pairs, i), -1),
+                      tree_to_int(tree_at(pairs, i + 1), 0));
+    }
+}
+
 struct extents input_extents(const struct value *input)
 {
     struct extents extents = extents_of(&input->shape);
@@ -232,7 +248,8 @@ static int64_t nearest_root(struct size size, const struct symbol *symbol)
     return 0;
 }
 
-static void set_example(const struct document *document, const struct symbol *symbol, int64_t value)
+static void set_dimension(const struct document *document, const struct symbol *symbol,
+                          int64_t value)
 {
     list_each (input, &document->inputs)
         for (int axis = 0; axis < (*input)->shape.rank; axis++)
@@ -257,7 +274,7 @@ bool mend_example(const struct document *document, struct size difference)
         }
     }
     if (best)
-        set_example(document, best, best_value);
+        set_dimension(document, best, best_value);
     return best;
 }
 
@@ -266,6 +283,8 @@ static void mark_inputs(struct table *reached, const struct operation *operation
     list_each (input, &operation->inputs)
         if (*input)
             table_put(reached, input, sizeof *input, reached);
+    list_each (capture, &operation->captures)
+        table_put(reached, capture, sizeof *capture, reached);
 }
 
 static struct table values_before(struct arena *arena, const struct document *document,

@@ -9,6 +9,8 @@ bool read_example(const struct document *document, const msgpack_object *example
                   struct error *error);
 // Symbols for the dimensions at their examples; NULL where there are none.
 struct sizes *open_dimensions(struct arena *arena, const struct document *document);
+// Takes what the example has of sizes from data.
+void read_measured(struct graph *graph, const msgpack_object *example);
 struct extents input_extents(const struct value *input);
 
 // Lowering has failed since `difference` is not 0. Changes the example of one dimension so that it

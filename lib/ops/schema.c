@@ -39,8 +39,9 @@ static struct parameter parse_parameter(struct arena *arena, char *word)
     parameter.is_optional = strchr(word, '?') || parameter.fallback;
     parameter.is_repeated = strchr(word, '*');
     parameter.is_read = strchr(word, '!');
+    parameter.is_size = strchr(word, '#');
     parameter.is_unread = strchr(word, '~');
-    word[strcspn(word, "?*!~")] = '\0';
+    word[strcspn(word, "?*!#~")] = '\0';
     return parameter;
 }
 
@@ -132,6 +133,7 @@ static const struct attribute_type {
     {"dtype", "one of ONNX's data type numbers", is_int, false},
     {"float", "a number", is_real, false},
     {"tensor", "a tensor", is_map, false},
+    {"graph", "a graph", is_map, false},
     {"ints", "a list of integers", is_int, true},
     {"window", "a list of integers", is_int, true},
     {"floats", "a list of numbers", is_real, true},

@@ -11,6 +11,7 @@ struct parameter {
     int since, until;     // opsets, inclusive
     bool is_optional, is_repeated;
     bool is_read;   // lowering needs the input's elements
+    bool is_size;   // they give sizes, which a run may work out
     bool is_unread; // nothing needs them: only its shape or dtype counts
     bool is_choice; // `type` lists the supported values, the default first
 };

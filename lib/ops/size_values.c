@@ -3,14 +3,26 @@
 #include "base/table.h"
 #include "base/util.h"
 #include "graph/build.h"
+#include "graph/flow/control.h"
 #include "graph/fold.h"
 #include "graph/scalar.h"
 #include "graph/sizes/conditions.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST_ELEMENTS = 64, MOST_DEPTH = 64, LARGEST_REMAINDER = 256 };
+enum {
+    MOST_ELEMENTS = 64,
+    MOST_READ = 1024,
+    MOST_DEPTH = 64,
+    LARGEST_REMAINDER = 256,
+    LONGEST_TOTAL = 8
+};
+// The examples of what is read. The first has many divisors.
+enum { GUESSED_EXTENT = 48, GUESSED_OF_MANY = 8, GUESSED_OFFSET = 1 };
+// Beyond it, arithmetic on data could wrap where a size saturates.
+#define LARGEST_OPERAND (1LL << 40)
 // Within these a float holds a ratio exactly, and rounding a quotient does not carry it past a
 // whole number.
 enum { FINEST_FRACTION = 1 << 10, LARGEST_FLOAT = 1 << 22 };
@@ -29,6 +41,7 @@ struct evaluator {
     struct arena scratch;
     struct table values; // by node
     bool may_decide;
+    int64_t guess; // 0 where it may not read
 };
 
 static struct ratio whole(struct size size)
@@ -48,17 +61,22 @@ static struct ratio ratio_of_scalar(union scalar value, enum dtype dtype)
     return unknown;
 }
 
+static bool may_decide_on(const struct evaluator *evaluator, struct size a, struct size b)
+{
+    return evaluator->may_decide && !size_has_data(a) && !size_has_data(b);
+}
+
 // 1 or 0, or -1 where it is not to be known.
 static int at_most(const struct evaluator *evaluator, struct size a, struct size b)
 {
-    if (evaluator->may_decide)
+    if (may_decide_on(evaluator, a, b))
         return decide_at_most(a, b);
     return size_at_most(a, b) ? 1 : size_below(b, a) ? 0 : -1;
 }
 
 static int equal(const struct evaluator *evaluator, struct size a, struct size b)
 {
-    if (evaluator->may_decide)
+    if (may_decide_on(evaluator, a, b))
         return decide_equal(a, b);
     return size_is(a, b) ? 1 : size_below(a, b) || size_below(b, a) ? 0 : -1;
 }
@@ -76,6 +94,8 @@ static struct ratio differs(const struct evaluator *evaluator, struct size a, st
     int64_t most = size_most(rest);
     if (rest.open && size_least(rest) == 0 && most > 0 && most < LARGEST_REMAINDER)
         return whole(most == 1 ? rest : size_within(size_ceil_div(rest, most + 1), 0, 1));
+    if (size_has_data(rest))
+        return whole(size_sub(1, size_test_equal(a, b)));
     int is_equal = equal(evaluator, a, b);
     return truth(is_equal < 0 ? is_equal : !is_equal);
 }
@@ -136,10 +156,16 @@ static struct ratio float_quotient(struct size a, struct size b)
                          : unknown;
 }
 
+static bool could_wrap(struct size a, struct size b)
+{
+    return (size_has_data(a) && llabs(b.literal) > LARGEST_OPERAND) ||
+           (size_has_data(b) && llabs(a.literal) > LARGEST_OPERAND);
+}
+
 static struct ratio apply_binary(const struct evaluator *evaluator, enum scalar_op op,
                                  bool is_float, struct ratio x, struct ratio y)
 {
-    if (x.is_rounded || y.is_rounded)
+    if (x.is_rounded || y.is_rounded || could_wrap(x.top, y.top))
         return unknown;
     int64_t bottom = max64(x.bottom, y.bottom);
     struct size a = size_mul(x.top, bottom / x.bottom), b = size_mul(y.top, bottom / y.bottom);
@@ -167,7 +193,9 @@ static struct ratio apply_binary(const struct evaluator *evaluator, enum scalar_
         return negation(differs(evaluator, a, b));
     case SCALAR_LESS:
     case SCALAR_LESS_EQUAL:
-        return truth(at_most(evaluator, size_add(a, op == SCALAR_LESS), b));
+        a = size_add(a, op == SCALAR_LESS);
+        return size_has_data(size_sub(a, b)) ? whole(size_test_at_most(a, b))
+                                             : truth(at_most(evaluator, a, b));
     default:
         return unknown;
     }
@@ -176,7 +204,10 @@ static struct ratio apply_binary(const struct evaluator *evaluator, enum scalar_
 static struct ratio selected(const struct evaluator *evaluator, struct size condition,
                              struct ratio x, struct ratio y)
 {
-    if (condition.open && x.bottom == 1 && y.bottom == 1 && !size_sub(x.top, y.top).open)
+    if (could_wrap(condition, x.top) || could_wrap(condition, y.top))
+        return unknown;
+    if (condition.open && x.bottom == 1 && y.bottom == 1 &&
+        (size_has_data(condition) || !size_sub(x.top, y.top).open))
         return whole(size_add(y.top, size_mul(condition, size_sub(x.top, y.top))));
     int holds = at_most(evaluator, SIZE(1), condition);
     return holds < 0 ? unknown : holds ? x : y;
@@ -311,10 +342,56 @@ static void fill_from_inputs(struct evaluator *evaluator, const struct node *nod
         values[at] = element_of(evaluator, node, inputs, at);
 }
 
+static bool is_small(const struct node *node, int64_t most)
+{
+    return !node_count(node).open && typical_count(node) <= most;
+}
+
+// Whether the host can do its part, on what a run reads of its inputs. That shows more of how sizes
+// relate, and may spare a launch.
+static bool is_transparent(const struct node *node)
+{
+    for (int i = 0; i < node->input_count; i++)
+        if (dtype_is_float(node->inputs[i]->dtype) ||
+            !is_small(node->inputs[i],
+                      node->primitive == PRIM_REDUCE ? LONGEST_TOTAL : MOST_ELEMENTS))
+            return false;
+    return node->primitive == PRIM_SIZE ||
+           (node->primitive >= PRIM_POINTWISE && node->primitive <= PRIM_REDUCE);
+}
+
+static bool are_whole(const struct ratio *values, int64_t count)
+{
+    for (int64_t at = 0; at < count; at++)
+        if (values[at].bottom != 1)
+            return false;
+    return true;
+}
+
+static void read_the_rest(struct evaluator *evaluator, struct node *node, struct ratio *values)
+{
+    const struct size *sizes = ir_read_sizes(evaluator->graph, node, evaluator->guess);
+    for (int64_t at = 0; at < typical_count(node); at++)
+        if (values[at].bottom != 1)
+            values[at] = whole(sizes[at]);
+}
+
+static void fill_by_reading(struct evaluator *evaluator, struct node *node, struct ratio *values,
+                            int depth)
+{
+    const struct size *known = known_elements(evaluator->graph, node);
+    for (int64_t at = 0; known && at < typical_count(node); at++)
+        values[at] = whole(known[at]);
+    if (!known && is_transparent(node))
+        fill_from_inputs(evaluator, node, values, depth);
+    if (!are_whole(values, typical_count(node)))
+        read_the_rest(evaluator, node, values);
+}
+
 // NULL unless the node is small.
 static const struct ratio *values_of(struct evaluator *evaluator, struct node *node, int depth)
 {
-    if (node_count(node).open || typical_count(node) > MOST_ELEMENTS || depth > MOST_DEPTH)
+    if (!is_small(node, MOST_ELEMENTS) || depth > MOST_DEPTH)
         return NULL;
     struct ratio *values = table_get(&evaluator->values, &node->id, sizeof node->id);
     if (values)
@@ -324,15 +401,17 @@ static const struct ratio *values_of(struct evaluator *evaluator, struct node *n
     const void *data = node->is_constant ? fold_value(evaluator->graph, node) : NULL;
     for (int64_t at = 0; data && at < typical_count(node); at++)
         values[at] = ratio_of_scalar(scalar_load(data, node->dtype, at), node->dtype);
-    if (!node->is_constant)
+    if (!node->is_constant && evaluator->guess)
+        fill_by_reading(evaluator, node, values, depth);
+    else if (!node->is_constant)
         fill_from_inputs(evaluator, node, values, depth);
     return values;
 }
 
 // NULL unless each element is a whole number.
-static struct size *evaluate(struct graph *graph, struct node *node, bool may_decide)
+static struct size *evaluate_with(struct evaluator evaluator, struct node *node)
 {
-    struct evaluator evaluator = {.graph = graph, .may_decide = may_decide};
+    struct graph *graph = evaluator.graph;
     evaluator.values.arena = &evaluator.scratch;
     const struct ratio *values = values_of(&evaluator, node, 0);
     struct size *sizes =
@@ -342,6 +421,11 @@ static struct size *evaluate(struct graph *graph, struct node *node, bool may_de
             sizes = NULL;
     arena_free(&evaluator.scratch);
     return sizes;
+}
+
+static struct size *evaluate(struct graph *graph, struct node *node, bool may_decide)
+{
+    return evaluate_with((struct evaluator){.graph = graph, .may_decide = may_decide}, node);
 }
 
 static struct node *joined_like(struct graph *graph, const struct node *model,
@@ -405,21 +489,52 @@ void fix_sizes_of(struct graph *graph, struct node *node)
             continue;
         for (int i = 0; i < node->input_count; i++)
             is_reached[node->inputs[i]->id] = true;
-        fix_all(node->shape.dims, node->shape.rank);
-        if (node->primitive == PRIM_SIZE)
-            decide_value(node->size);
-        else if (node->primitive == PRIM_STRIDED)
-            fix_all(node->strided.start, MAX_RANK);
-        else if (node->primitive == PRIM_PAD)
-            fix_all(node->pad_before, MAX_RANK);
+        struct node_sizes own = node_sizes(node);
+        fix_all(own.items, own.count);
     }
     arena_free(&scratch);
 }
 
-const struct size *size_elements(struct graph *graph, struct node *node)
+const struct size *known_elements(struct graph *graph, struct node *node)
 {
-    const struct size *sizes = evaluate(graph, node, true);
+    return evaluate(graph, node, true);
+}
+
+static const struct size *read_elements(struct graph *graph, struct node *node, int64_t guess)
+{
+    struct size count = node_count(node);
+    if (count.open) {
+        decide_value(count);
+        return NULL;
+    }
+    if (count.literal > MOST_READ) {
+        fail(graph->error, ERROR_LIMIT_EXCEEDED,
+             "%" PRId64 " sizes depend on data, and the most is %d", count.literal, MOST_READ);
+        return NULL;
+    }
+    node = dtype_is_float(node->dtype) ? ir_cast(graph, node, DTYPE_I64) : node;
+    return count.literal > MOST_ELEMENTS
+               ? ir_read_sizes(graph, node, guess)
+               : evaluate_with(
+                     (struct evaluator){.graph = graph, .may_decide = true, .guess = guess}, node);
+}
+
+const struct size *size_elements(struct graph *graph, struct node *node, enum size_kind kind)
+{
+    const struct size *sizes = known_elements(graph, node);
+    if (!sizes && node_is_from_data(graph, node))
+        return read_elements(graph, node,
+                             kind == AS_OFFSETS        ? GUESSED_OFFSET
+                             : typical_count(node) > 2 ? GUESSED_OF_MANY
+                                                       : GUESSED_EXTENT);
     if (!sizes)
         fix_sizes_of(graph, node);
     return sizes;
+}
+
+const struct size *scalar_size(struct graph *graph, struct node *node)
+{
+    const struct size *size = known_elements(graph, node);
+    return size || graph->error->code != ERROR_NONE ? size
+                                                    : read_elements(graph, node, GUESSED_EXTENT);
 }

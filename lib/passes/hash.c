@@ -1,8 +1,8 @@
 #include "passes/hash.h"
 
 #include "base/util.h"
+#include "graph/flow/flow.h"
 #include "graph/query.h"
-#include "graph/sizes/polynomial.h"
 
 struct record {
     struct arena arena;
@@ -53,20 +53,50 @@ static void add_conditions(struct record *record, const struct sizes *sizes)
     add_word(record, (int64_t)sum);
 }
 
+static void add_graph(struct record *record, const struct graph *graph, bool unfused)
+{
+    add_word(record, graph->nodes.count);
+    list_each (node, &graph->nodes)
+        add_node(record, *node, unfused);
+    list_each (output, &graph->outputs)
+        add_word(record, output->node->id);
+    list_each (input, &graph->inputs)
+        add_traits(record, input);
+}
+
+static void add_step(struct record *record, const struct graph *graph, const struct flow_step *step,
+                     bool unfused)
+{
+    const struct instruction *does = &step->instruction;
+    const int64_t words[] = {does->op,         does->variable,        does->first,
+                             does->count,      does->dtype,           does->is_seeded,
+                             does->is_limited, size_word(step->value)};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        add_word(record, words[i]);
+    list_each (setting, &step->settings)
+        add_word(record, size_word(setting->value));
+    list_each (slot, &step->inputs)
+        add_word(record, slot->variable);
+    if (step->block)
+        add_graph(record, step->block, unfused);
+    condition_list conditions = step->checks && step->premises && step->level == 0
+                                    ? list_conditions(&record->arena, graph->sizes, step->premises)
+                                    : (condition_list){0};
+    list_each (condition, &conditions)
+        add_word(record, size_word(condition->size) ^ condition->relation);
+}
+
 struct digest graph_hash(const struct graph *graph, bool half, bool unfused)
 {
     struct record record = {0};
     add_word(&record, half);
     add_word(&record, unfused);
-    add_word(&record, graph->nodes.count);
-    list_each (node, &graph->nodes)
-        add_node(&record, *node, unfused);
-    list_each (output, &graph->outputs)
-        add_word(&record, output->node->id);
-    list_each (input, &graph->inputs)
-        add_traits(&record, input);
+    add_graph(&record, graph, unfused);
     if (graph->sizes)
         add_conditions(&record, graph->sizes);
+    if (graph->flow)
+        list_each (step, &graph->flow->steps)
+            add_step(&record, graph, step, unfused);
     struct digest digest =
         digest_of(record.words.items, (size_t)record.words.count * sizeof(int64_t));
     arena_free(&record.arena);

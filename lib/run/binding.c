@@ -13,8 +13,7 @@ void instance_resize(struct instance *instance, const struct shape *inputs)
     if (same == plan->inputs.count)
         return;
     plan_resize(plan, inputs);
-    for (int i = 0; i < instance->port_count; i++)
-        instance->ports[i].bytes = instance->ports[i].port->bytes;
+
     for (int i = 0; i < plan->launches.count; i++)
         dispatch_expect(instance->dispatches[i], pace_resize(&instance->pace, i));
     instance->is_bound = false;
@@ -49,6 +48,9 @@ static void choose_launches(struct instance *instance)
 // An output that nobody wants is still stored if a launch that runs cannot do without it.
 static bool is_used(const struct instance *instance, const struct port_state *port)
 {
+    if (has_instructions(instance))
+        return port_is_input(instance, port) &&
+               instance->course.variables[port - instance->ports].is_needed;
     list_each (use, &port->uses)
         if (!instance->pace.is_skipped[use->launch] &&
             !(port->binding.is_unwanted && use->argument->may_be_unwanted))
@@ -83,7 +85,7 @@ static void place_state(struct instance *instance, struct port_state *port)
     port->binding.offset = (size_t)offset;
 }
 
-static bool is_in_place(const struct port_state *port)
+bool port_is_in_place(const struct port_state *port)
 {
     const struct binding *binding = &port->binding;
     return (port->state || binding->buffer ||
@@ -94,11 +96,12 @@ static bool is_in_place(const struct port_state *port)
 static void place_port(struct instance *instance, struct port_state *port)
 {
     port->state = NULL;
+    port->bytes = port->port->data_axes ? 0 : port->port->bytes;
     if (port->port->is_state && instance->shares_workspace)
         place_state(instance, port);
     port->route = port->bytes == 0           ? ROUTE_EMPTY
                   : !is_used(instance, port) ? ROUTE_NONE
-                  : is_in_place(port)        ? ROUTE_IN_PLACE
+                  : port_is_in_place(port)   ? ROUTE_IN_PLACE
                                              : ROUTE_STAGED;
     port->moves_aside = false;
     if (port->route != ROUTE_STAGED)
@@ -122,7 +125,8 @@ void instance_place_ports(struct instance *instance)
     for (int i = 0; i < instance->port_count; i++)
         place_port(instance, &instance->ports[i]);
     // Even a tensor with no bytes is given a buffer.
-    slabs[SLAB_ARENA].needed = max64(plan->arena_bytes, 1);
+    slabs[SLAB_ARENA].needed = has_instructions(instance) ? 1 : max64(plan->arena_bytes, 1);
+    slabs[SLAB_VARIABLES].needed = has_instructions(instance);
     slabs[SLAB_STAGING].needed = max64(slabs[SLAB_STAGING].needed, 1);
 }
 
@@ -138,7 +142,7 @@ void instance_place(struct instance *instance, const struct binding *inputs,
         instance->ports[i].binding = binding;
     }
     if (wants_others)
-        choose_launches(instance);
+        (has_instructions(instance) ? variables_choose_launches : choose_launches)(instance);
     instance_place_ports(instance);
 }
 
@@ -151,13 +155,18 @@ struct place port_home(const struct port_state *port)
                           binding->offset};
 }
 
+struct place port_place(const struct instance *instance, const struct port_state *port)
+{
+    if (port->route == ROUTE_IN_PLACE)
+        return port_home(port);
+    return port->route == ROUTE_STAGED
+               ? port_staging(port)
+               : (struct place){instance->workspace->slabs[SLAB_STAGING].buffer, 0};
+}
+
 static void bind_port(const struct instance *instance, struct port_state *port)
 {
-    struct place place = {instance->workspace->slabs[SLAB_STAGING].buffer, 0};
-    if (port->route == ROUTE_IN_PLACE)
-        place = port_home(port);
-    else if (port->route == ROUTE_STAGED)
-        place = port_staging(port);
+    struct place place = port_place(instance, port);
     list_each (use, &port->uses) {
         dispatch_set_buffer(use->dispatch, use->parameter, place.buffer);
         dispatch_set_offset(use->dispatch, use->parameter + 1,
@@ -166,8 +175,18 @@ static void bind_port(const struct instance *instance, struct port_state *port)
     }
 }
 
+// One that no trip has written has no place, and no elements.
+static void bind_variable(const struct instance *instance, struct dispatch *dispatch, int parameter,
+                          const struct plan_argument *argument)
+{
+    struct place place = instance->course.variables[argument->port].place;
+    dispatch_set_buffer(dispatch, parameter, place.buffer ? place.buffer : instance->arena);
+    dispatch_set_offset(dispatch, parameter + 1,
+                        place.offset + (uint64_t)(argument->offset + argument->skip));
+}
+
 // Ports are bound by their uses, and a weight's buffer once, at the install.
-static void bind_launch(const struct instance *instance, int index)
+void bind_launch(const struct instance *instance, int index)
 {
     const struct plan_launch *launch = &instance_plan(instance)->launches.items[index];
     struct dispatch *dispatch = instance->dispatches[index];
@@ -178,6 +197,8 @@ static void bind_launch(const struct instance *instance, int index)
             dispatch_set_buffer(dispatch, end - 2, instance->arena);
         if (argument->space == SPACE_ARENA || argument->space == SPACE_WEIGHTS)
             dispatch_set_offset(dispatch, end - 1, (uint64_t)(argument->offset + argument->skip));
+        if (argument->space == SPACE_VARIABLE)
+            bind_variable(instance, dispatch, end - 2, argument);
     }
     dispatch_set_sizes(dispatch, end, launch->sizes.items, launch->sizes.count);
 }
@@ -187,7 +208,8 @@ void instance_bind(struct instance *instance)
     const struct workspace *workspace = instance->workspace;
     if (!instance->is_bound || instance->refits != workspace->refits) {
         instance->arena = workspace->slabs[SLAB_ARENA].buffer;
-        for (int i = 0; i < instance_plan(instance)->launches.count; i++)
+        for (int i = 0; !has_instructions(instance) && i < instance_plan(instance)->launches.count;
+             i++)
             bind_launch(instance, i);
     }
     instance->is_bound = true;

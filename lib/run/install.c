@@ -125,6 +125,8 @@ static bool make_dispatches(struct instance *instance, _Atomic int64_t *progress
     instance->times = arena_new(&instance->memory, struct launch_time, count);
     instance->pace = pace_guess(&instance->memory, plan, device_target(instance->device));
     list_ports(instance);
+    if (has_instructions(instance))
+        course_create(instance);
     bool *is_held = arena_new(&instance->memory, bool, (size_t)plan->programs.count);
     for (int i = 0; i < plan->launches.count; i++) {
         note_progress(progress);

@@ -3,6 +3,7 @@
 
 #include "device/queue.h"
 #include "executable/executable.h"
+#include "run/heap.h"
 #include "run/instance.h"
 #include "run/pace.h"
 
@@ -32,6 +33,24 @@ struct port_state {
     bool moves_aside; // while launches run that do not use it; it then has a slab to itself
 };
 
+struct variable_state {
+    struct place place;
+    int64_t room;   // in the workspace; 0 for one that lies at its port, or nowhere yet
+    bool is_needed; // by a launch that runs, a read or the client
+};
+
+// Where a run stands in its plan's instructions.
+struct course {
+    int next;
+    bool is_in_block;     // which the instance's cursor lies in
+    struct shape *shapes; // of the inputs
+    int64_t *registers;
+    struct variable_state *variables;
+    heap cells;
+    int64_t trips;
+    uint32_t draws;
+};
+
 struct instance {
     struct arena memory;
     struct device *device;
@@ -50,7 +69,10 @@ struct instance {
     LIST(struct port_state *) ports_aside;
     struct pace pace;
 
+    struct run_limits limits;
+
     // The current run.
+    struct course course;
     struct cursor cursor;
     bool has_started, is_profiled;
     bool skips_transfers; // to time the launches again on the tensors of the last run
@@ -73,6 +95,18 @@ static inline struct place port_staging(const struct port_state *port)
     return (struct place){port->staging->buffer, (size_t)port->staging_offset};
 }
 
+static inline bool has_instructions(const struct instance *instance)
+{
+    return instance->executable.plan.instructions.count > 0;
+}
+
+// binding.c
+
+bool port_is_in_place(const struct port_state *port);
+// Where launches find it, as it has been routed.
+struct place port_place(const struct instance *instance, const struct port_state *port);
+// Sets the parameters that name no port.
+void bind_launch(const struct instance *instance, int index);
 // Where the tensor itself lies, if the device can reach that.
 struct place port_home(const struct port_state *port);
 // Routes each port by its binding, and sets what the workspace needs for that.
@@ -82,5 +116,32 @@ void instance_bind(struct instance *instance);
 // After a run, makes what it has written the state.
 void instance_keep_state(struct instance *instance);
 
-// A step that ends at a given place.
+// run.c
+
+bool start_run(struct instance *instance, struct queue queue, struct error *error);
+bool zero_counters(struct instance *instance, struct queue queue, int64_t bytes,
+                   struct error *error);
+// From the instance's cursor on.
+bool enqueue_launches(struct instance *instance, struct queue queue, struct cursor to,
+                      struct error *error);
+bool deliver_outputs(struct instance *instance, struct queue queue, struct error *error);
+void collect_times(struct instance *instance, struct cursor from, struct cursor to);
+// A step that ends at a given place, in a plan without instructions.
 enum step instance_step_to(struct instance *instance, struct cursor to, struct error *error);
+
+// course.c
+
+void course_create(struct instance *instance);
+void course_begin(struct instance *instance);
+enum step course_step(struct instance *instance, int64_t budget_ns, struct error *error);
+
+// variables.c
+
+// Those that the wanted outputs and the reads depend on.
+void variables_choose_launches(struct instance *instance);
+void variables_begin(struct instance *instance);
+enum step variables_place(struct instance *instance, struct queue queue,
+                          const struct plan_instruction *place, struct error *error);
+// For delivery, at the end of a run.
+void variables_route_outputs(struct instance *instance);
+bool check_tensor_limit(const struct instance *instance, int64_t bytes, struct error *error);

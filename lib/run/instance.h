@@ -37,6 +37,7 @@ void instance_resize(struct instance *instance, const struct shape *inputs);
 struct binding {
     struct region *region; // in the host's memory
     size_t offset;
+    int64_t room;                // of an output
     const struct buffer *buffer; // or in the device's
     bool is_unwanted;            // an output that is neither stored nor copied
 };
@@ -49,12 +50,31 @@ void instance_place(struct instance *instance, const struct binding *inputs,
 void instance_begin(struct instance *instance, const struct binding *inputs,
                     const struct binding *outputs, bool profile);
 
-enum step { STEP_MORE, STEP_DONE, STEP_FAILED };
+// For what only a run of a plan with instructions can tell. 0 is no limit.
+struct run_limits {
+    int64_t tensor_bytes, trips;
+};
+void instance_limit(struct instance *instance, struct run_limits limits);
+
+enum step {
+    STEP_MORE,
+    STEP_DONE,
+    STEP_FAILED,
+    // These end a run of a plan with instructions, and leave the state and the draws as they were.
+    STEP_LACKS_MEMORY, // the workspace now says what it needs
+    STEP_LACKS_ROOM,   // for an output; the plan has the shapes of all
+    STEP_LACKS_PLAN,   // what it has learned does not meet this one's conditions
+};
 
 // Enqueues about `budget_ns` of the run's device time (0: all that is left), and waits for it.
 // A longer launch is cut along its grid. Estimates are learned from earlier steps. Allocates
 // nothing. After a failure with ERROR_DEVICE_LOST the process should be replaced.
 enum step instance_step(struct instance *instance, int64_t budget_ns, struct error *error);
+
+// What the run had learned when it stopped.
+void instance_list_registers(const struct instance *instance,
+                             void (*visit)(void *context, int64_t key, int64_t value),
+                             void *context);
 
 // By the device's clock, from the start of the run's first launch.
 struct launch_time {

@@ -45,15 +45,14 @@ double pace_resize(struct pace *pace, int launch)
     return factor;
 }
 
-struct cursor pace_step(const struct pace *pace, struct cursor from, int64_t budget_ns)
+struct cursor pace_step(const struct pace *pace, struct cursor from, int end, int64_t budget_ns)
 {
     const struct plan *plan = pace->plan;
     if (budget_ns <= 0)
-        return (struct cursor){plan->launches.count, 0};
+        return (struct cursor){end, 0};
     // What slowed the last step, such as harder data, is likely to slow this one.
     double budget = (double)budget_ns / pace->overrun, spent = 0;
-    for (struct cursor at = from; at.launch < plan->launches.count;
-         at = (struct cursor){at.launch + 1, 0}) {
+    for (struct cursor at = from; at.launch < end; at = (struct cursor){at.launch + 1, 0}) {
         if (pace->is_skipped[at.launch])
             continue;
         int64_t left = plan->launches.items[at.launch].groups - at.group;
@@ -73,7 +72,7 @@ struct cursor pace_step(const struct pace *pace, struct cursor from, int64_t bud
         int64_t waves = (int64_t)(fmax(budget - spent, 0) / pace->group_ns[at.launch]) / pace->wave;
         return (struct cursor){at.launch, at.group + max64(waves, is_first) * pace->wave};
     }
-    return (struct cursor){plan->launches.count, 0};
+    return (struct cursor){end, 0};
 }
 
 struct group_range groups_between(const struct plan *plan, int launch, struct cursor from,
@@ -84,7 +83,7 @@ struct group_range groups_between(const struct plan *plan, int launch, struct cu
     return (struct group_range){first, end - first};
 }
 
-static double pace_estimate_ns(const struct pace *pace, struct cursor from, struct cursor to)
+double pace_estimate_ns(const struct pace *pace, struct cursor from, struct cursor to)
 {
     double total = 0;
     for (int i = from.launch; i < launches_until(to); i++)

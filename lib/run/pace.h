@@ -26,8 +26,10 @@ struct pace pace_guess(struct arena *arena, const struct plan *plan, const struc
 // a group should now take.
 double pace_resize(struct pace *pace, int launch);
 
-// Where a step from `from` ends, to take about `budget_ns` (0: no limit). It always advances.
-struct cursor pace_step(const struct pace *pace, struct cursor from, int64_t budget_ns);
+// Where a step from `from` ends, to take about `budget_ns` (0: no limit). It always advances,
+// and stops before launch `end`.
+struct cursor pace_step(const struct pace *pace, struct cursor from, int end, int64_t budget_ns);
+double pace_estimate_ns(const struct pace *pace, struct cursor from, struct cursor to);
 void pace_learn(struct pace *pace, struct cursor from, struct cursor to, int64_t elapsed_ns);
 
 // The groups of one launch that lie between two places.

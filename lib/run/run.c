@@ -10,12 +10,19 @@ void instance_begin(struct instance *instance, const struct binding *inputs,
     const struct plan *plan = instance_plan(instance);
     instance_place(instance, inputs, outputs);
     instance_bind(instance);
+    if (has_instructions(instance))
+        course_begin(instance);
     instance->cursor = (struct cursor){0};
     instance->has_started = false;
     instance->is_profiled = profile;
     instance->epoch_ns = 0;
     if (profile)
         memset(instance->times, 0, (size_t)plan->launches.count * sizeof *instance->times);
+}
+
+void instance_limit(struct instance *instance, struct run_limits limits)
+{
+    instance->limits = limits;
 }
 
 static bool is_moved(const struct instance *instance, const struct port_state *port)
@@ -57,15 +64,16 @@ static bool stage_inputs(struct instance *instance, struct queue queue, bool asi
 }
 
 // A run leaves its own counters zero, and may dirty all that follows them.
-static bool zero_counters(struct instance *instance, struct queue queue, struct error *error)
+bool zero_counters(struct instance *instance, struct queue queue, int64_t bytes,
+                   struct error *error)
 {
     struct workspace *workspace = instance->workspace;
-    int64_t bytes = instance_plan(instance)->counter_bytes;
     if (workspace->is_stale ? !buffer_zero(instance->arena, error)
                             : workspace->zero_bytes < bytes &&
                                   !queue_zero(queue, instance->arena, (size_t)bytes, error))
         return false;
     workspace->zero_bytes = bytes;
+    workspace->is_stale = false;
     return true;
 }
 
@@ -79,11 +87,14 @@ static bool zero_new_state(struct instance *instance, struct queue queue, struct
     return true;
 }
 
-static bool start(struct instance *instance, struct queue queue, struct error *error)
+bool start_run(struct instance *instance, struct queue queue, struct error *error)
 {
     instance->has_started = true;
-    return zero_counters(instance, queue, error) && zero_new_state(instance, queue, error) &&
-           stage_inputs(instance, queue, false, error) &&
+    // A block sees to its own counters.
+    int64_t counter_bytes = has_instructions(instance) ? instance->workspace->zero_bytes
+                                                       : instance_plan(instance)->counter_bytes;
+    return zero_counters(instance, queue, counter_bytes, error) &&
+           zero_new_state(instance, queue, error) && stage_inputs(instance, queue, false, error) &&
            stage_inputs(instance, queue, true, error);
 }
 
@@ -115,8 +126,8 @@ static bool has_work(const struct instance *instance, int launch)
            instance_plan(instance)->launches.items[launch].groups > 0;
 }
 
-static bool enqueue_launches(struct instance *instance, struct queue queue, struct cursor to,
-                             struct error *error)
+bool enqueue_launches(struct instance *instance, struct queue queue, struct cursor to,
+                      struct error *error)
 {
     const struct plan *plan = instance_plan(instance);
     for (int i = instance->cursor.launch; i < launches_until(to); i++) {
@@ -133,7 +144,7 @@ static bool enqueue_launches(struct instance *instance, struct queue queue, stru
     return true;
 }
 
-static bool deliver_outputs(struct instance *instance, struct queue queue, struct error *error)
+bool deliver_outputs(struct instance *instance, struct queue queue, struct error *error)
 {
     for (int i = instance_plan(instance)->inputs.count; i < instance->port_count; i++) {
         const struct port_state *port = &instance->ports[i];
@@ -144,9 +155,9 @@ static bool deliver_outputs(struct instance *instance, struct queue queue, struc
 }
 
 // The parts of a launch that was cut add up.
-static void collect_times(struct instance *instance, struct cursor to)
+void collect_times(struct instance *instance, struct cursor from, struct cursor to)
 {
-    for (int i = instance->cursor.launch; i < launches_until(to); i++) {
+    for (int i = from.launch; i < launches_until(to); i++) {
         int64_t start_ns, end_ns;
         if (!has_work(instance, i) ||
             !dispatch_take_times(instance->dispatches[i], &start_ns, &end_ns))
@@ -164,7 +175,7 @@ enum step instance_step_to(struct instance *instance, struct cursor to, struct e
     struct queue queue = {instance->device, instance->is_profiled};
     bool is_last = to.launch == instance_plan(instance)->launches.count;
     int64_t began = monotonic_ns();
-    bool enqueued = (instance->has_started || start(instance, queue, error)) &&
+    bool enqueued = (instance->has_started || start_run(instance, queue, error)) &&
                     enqueue_launches(instance, queue, to, error) &&
                     (!is_last || deliver_outputs(instance, queue, error));
     // Even after a failure: nothing may touch the client's tensors once the run is answered.
@@ -176,14 +187,17 @@ enum step instance_step_to(struct instance *instance, struct cursor to, struct e
         instance_keep_state(instance);
     pace_learn(&instance->pace, instance->cursor, to, monotonic_ns() - began);
     if (instance->is_profiled)
-        collect_times(instance, to);
+        collect_times(instance, instance->cursor, to);
     instance->cursor = to;
     return is_last ? STEP_DONE : STEP_MORE;
 }
 
 enum step instance_step(struct instance *instance, int64_t budget_ns, struct error *error)
 {
-    return instance_step_to(instance, pace_step(&instance->pace, instance->cursor, budget_ns),
+    if (has_instructions(instance))
+        return course_step(instance, budget_ns, error);
+    int end = instance_plan(instance)->launches.count;
+    return instance_step_to(instance, pace_step(&instance->pace, instance->cursor, end, budget_ns),
                             error);
 }
 

@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 // Less is not worth a refit.
 enum { SMALL_BYTES = 64 << 10 };
@@ -23,6 +24,8 @@ struct workspace *workspace_create(struct device *device, int ports)
         out_of_memory();
     workspace->device = device;
     workspace->count = count;
+    if (getentropy(&workspace->entropy, sizeof workspace->entropy) != 0)
+        workspace->entropy = (uint32_t)monotonic_ns();
     return workspace;
 }
 
@@ -41,6 +44,12 @@ int64_t workspace_bytes(const struct workspace *workspace)
     each_slab (slab, workspace)
         bytes += slab->capacity;
     return bytes;
+}
+
+bool slab_has(struct slab *slab, int64_t bytes)
+{
+    slab->needed = max64(slab->needed, bytes);
+    return bytes <= slab->capacity;
 }
 
 bool workspace_suffices(struct workspace *workspace)

@@ -5,7 +5,7 @@
 #include "device/buffer.h"
 
 // Each port has a slab too, in the plan's order: for its state, or for staging that moves aside.
-enum { SLAB_ARENA, SLAB_STAGING, SLAB_PORTS };
+enum { SLAB_ARENA, SLAB_STAGING, SLAB_VARIABLES, SLAB_PORTS };
 
 struct slab {
     struct buffer *buffer; // NULL while it has no capacity
@@ -19,8 +19,9 @@ struct slab {
 struct workspace {
     struct device *device;
     uint64_t refits;
-    int64_t zero_bytes; // at the arena's start, where launches count
-    bool is_stale;      // a run has stopped inside a launch, so not even those are zero
+    int64_t zero_bytes;      // at the arena's start, where launches count
+    bool is_stale;           // a run has stopped inside a launch, so not even those are zero
+    uint32_t draws, entropy; // for random operators
     int count;
     struct slab slabs[];
 };
@@ -31,6 +32,8 @@ struct workspace *workspace_create(struct device *device, int ports);
 void workspace_release(struct workspace *workspace);
 
 int64_t workspace_bytes(const struct workspace *workspace);
+// Notes that a run needs so much of it.
+bool slab_has(struct slab *slab, int64_t bytes);
 // Whether each slab has what is needed. Also notes the peaks.
 bool workspace_suffices(struct workspace *workspace);
 // False if a slab needs more than the device allows one buffer.

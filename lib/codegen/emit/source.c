@@ -85,7 +85,9 @@ static void write_root(struct writer *writer, const struct node *root)
 static bool check(const struct writer *writer)
 {
     struct error *error = writer->planning->graph->error;
-    if (writer->fault || size_example(writer->groups) < 1 || writer->group_size < 1)
+    // A block may be empty at the example of a size from data.
+    int64_t least = writer->planning->step ? 0 : 1;
+    if (writer->fault || size_example(writer->groups) < least || writer->group_size < 1)
         return fail(error, ERROR_INTERNAL, "family %s %s", writer->kind,
                     writer->fault ? writer->fault : "set no grid");
     struct open_fields *open = &writer->planning->open;

@@ -59,15 +59,26 @@ static void append_box(struct text *text, const struct plan *plan, const struct 
     text_printf(text, "%.*s, %s\"];\n", kind, name, amount(plan, report->launch->flops, "FLOP"));
 }
 
+// A variable is drawn as a further output.
+static void append_port_arrow(struct text *text, const struct plan *plan,
+                              const struct report *report, const struct tensor *tensor)
+{
+    int number = variable_of(tensor), output = number - plan->inputs.count;
+    const char *port = arena_printf(text->arena, "%s%d", output < 0 ? "input" : "output",
+                                    output < 0 ? number : output);
+    if (tensor->space == SPACE_INPUT)
+        text_printf(text, "  %s -> k%d;\n", port, report->number);
+    else
+        text_printf(text, "  k%d -> %s;\n", report->number, port);
+}
+
 static void append_arrows(struct text *text, const struct plan *plan, const struct report *report,
                           launch_numbers *writers)
 {
     list_each (argument, report->arguments) {
         const struct tensor *tensor = argument->tensor;
-        if (tensor->space == SPACE_INPUT)
-            text_printf(text, "  input%d -> k%d;\n", tensor->port, report->number);
-        if (tensor->space == SPACE_OUTPUT)
-            text_printf(text, "  k%d -> output%d;\n", report->number, tensor->port);
+        if (tensor->space == SPACE_INPUT || tensor->space == SPACE_OUTPUT)
+            append_port_arrow(text, plan, report, tensor);
         if (tensor->space != SPACE_ARENA || !tensor->node)
             continue;
         if (argument->is_written)
@@ -89,8 +100,11 @@ void explain_as_dot(struct text *text, const struct plan *plan)
         append_port(text, plan, "input", i, &plan->inputs.items[i]);
     for (int i = 0; i < plan->outputs.count; i++)
         append_port(text, plan, "output", i, &plan->outputs.items[i]);
+    for (int i = plan->inputs.count + plan->outputs.count; i < plan->lifetimes.count; i++)
+        text_printf(text, "  output%d [shape=ellipse, fillcolor=white, label=\"%s\"];\n",
+                    i - plan->inputs.count, variable_name(plan, i));
     launch_numbers *writers =
-        arena_new(text->arena, launch_numbers, (size_t)plan->planning->temporaries.count + 1);
+        arena_new(text->arena, launch_numbers, (size_t)temporaries_of(plan).count + 1);
     for (int launch = 0; launch < plan->launches.count; launch++) {
         struct report report = report_of(plan, launch);
         append_box(text, plan, &report);

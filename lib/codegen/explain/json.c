@@ -54,7 +54,8 @@ static json_t *temporary_json(const struct plan *plan, const struct tensor *tens
                      shape_json(tensor->node ? &tensor->node->shape : &EXTENTS(tensor->count)),
                      "offset", (json_int_t)size_example(tensor->block.open_offset), "bytes",
                      (json_int_t)size_example(tensor_bytes(tensor)), "first_launch",
-                     tensor->block.first + 1, "last_launch", tensor->block.last + 1);
+                     tensor->planning->first_launch + tensor->block.first + 1, "last_launch",
+                     tensor->planning->first_launch + tensor->block.last + 1);
 }
 
 static void add_conditions(json_t *document, const struct plan *plan)
@@ -72,6 +73,16 @@ static void add_conditions(json_t *document, const struct plan *plan)
     json_object_set_new(document, "example", example);
 }
 
+static json_t *flow_json(const struct plan *plan)
+{
+    json_t *flow = json_array();
+    flow_lines lines = describe_flow(plan);
+    list_each (line, &lines)
+        json_array_append_new(
+            flow, json_pack("{si ss}", "after_launch", line->launches, "step", line->text));
+    return flow;
+}
+
 void explain_as_json(struct text *text, const struct plan *plan)
 {
     json_t *launches = json_array(), *temporaries = json_array();
@@ -79,7 +90,8 @@ void explain_as_json(struct text *text, const struct plan *plan)
         struct report report = report_of(plan, launch);
         json_array_append_new(launches, launch_json(plan, &report));
     }
-    list_each (tensor, &plan->planning->temporaries)
+    tensor_list tensors = temporaries_of(plan);
+    list_each (tensor, &tensors)
         json_array_append_new(temporaries, temporary_json(plan, *tensor));
     json_t *document = json_pack(
         "{ss si si sI sI sI sI so so}", "device", printable(plan, plan->planning->target.name),
@@ -89,6 +101,8 @@ void explain_as_json(struct text *text, const struct plan *plan)
         launches, "temporaries", temporaries);
     if (plan->planning->graph->sizes)
         add_conditions(document, plan);
+    if (plan->instructions.count)
+        json_object_set_new(document, "flow", flow_json(plan));
     char *dumped = json_dumps(document, JSON_INDENT(2));
     if (!dumped)
         out_of_memory();

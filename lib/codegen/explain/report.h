@@ -23,6 +23,19 @@ const char *printable(const struct plan *plan, const char *text);
 const char *tensor_name(const struct plan *plan, const struct tensor *tensor);
 // With its axes in the order in which they lie in memory.
 const char *stored_shape(const struct plan *plan, const struct tensor *tensor);
+// Of all blocks.
+tensor_list temporaries_of(const struct plan *plan);
+const char *variable_name(const struct plan *plan, int variable);
+
+// A read, a branch or a loop, in words.
+struct flow_line {
+    int launches; // that are listed before it
+    const char *text;
+};
+
+typedef LIST(struct flow_line) flow_lines;
+
+flow_lines describe_flow(const struct plan *plan);
 // As "1.5 MB" or "300 MFLOP".
 const char *amount(const struct plan *plan, int64_t count, const char *unit);
 // As "Conv, Add x2, Relu", over lines of about `columns` that `line_break` divides.

@@ -72,17 +72,19 @@ static void append_launch(struct text *text, const struct plan *plan, const stru
 
 static void append_memory(struct text *text, const struct plan *plan)
 {
-    if (plan->planning->temporaries.count)
+    tensor_list temporaries = temporaries_of(plan);
+    if (temporaries.count)
         text_printf(text, "\nMemory plan\n%8s %12s %12s %11s  %-8s %s\n", "tensor", "offset",
                     "bytes", "launches", "dtype", "shape, as stored");
-    list_each (item, &plan->planning->temporaries) {
+    list_each (item, &temporaries) {
         const struct tensor *tensor = *item;
         const struct block *block = &tensor->block;
-        text_printf(text, "%8s %12" PRId64 " %12" PRId64 " %11s  %-8s %s\n",
-                    tensor_name(plan, tensor), size_example(block->open_offset),
-                    size_example(tensor_bytes(tensor)),
-                    arena_printf(text->arena, "%d-%d", block->first + 1, block->last + 1),
-                    dtype_name(tensor->dtype), stored_shape(plan, tensor));
+        text_printf(
+            text, "%8s %12" PRId64 " %12" PRId64 " %11s  %-8s %s\n", tensor_name(plan, tensor),
+            size_example(block->open_offset), size_example(tensor_bytes(tensor)),
+            arena_printf(text->arena, "%d-%d", tensor->planning->first_launch + block->first + 1,
+                         tensor->planning->first_launch + block->last + 1),
+            dtype_name(tensor->dtype), stored_shape(plan, tensor));
     }
 }
 
@@ -95,13 +97,15 @@ static void append_conditions(struct text *text, const struct plan *plan)
     list_each (condition, &conditions)
         text_printf(text, "%-8s %s\n", condition == conditions.items ? "Where" : "",
                     printable(plan, *condition));
-    text_append(text, "Figures  are for");
     int count = 0;
     list_each (input, &plan->inputs)
         if (input->open_axes && count++ < MOST_SHOWN_INPUTS)
-            text_printf(text, "%s %s=%s", count > 1 ? "," : "", printable(plan, input->name),
-                        shape_text(&input->shape).string);
-    text_append(text, count > MOST_SHOWN_INPUTS ? ", and so on\n" : "\n");
+            text_printf(text, "%s %s=%s", count > 1 ? "," : "Figures  are for",
+                        printable(plan, input->name), shape_text(&input->shape).string);
+    text_append(text, count > MOST_SHOWN_INPUTS ? ", and so on\n" : count ? "\n" : "");
+    if (plan->instructions.count)
+        text_append(
+            text, "Flow     figures count each block once, with a guess for each size from data\n");
 }
 
 void explain_as_text(struct text *text, const struct plan *plan)
@@ -116,7 +120,14 @@ void explain_as_text(struct text *text, const struct plan *plan)
     if (plan->problems.count)
         text_append(
             text, "Methods  m0 by n0 is the tile of one work-item; docs/targets.md has the rest\n");
-    for (int launch = 0; launch < plan->launches.count; launch++) {
+    flow_lines lines = describe_flow(plan);
+    for (int launch = 0, line = 0; launch <= plan->launches.count; launch++) {
+        for (; line < lines.count && lines.items[line].launches == launch; line++)
+            text_printf(text, "%s  --  %s\n",
+                        line && lines.items[line - 1].launches == launch ? "" : "\n",
+                        lines.items[line].text);
+        if (launch == plan->launches.count)
+            break;
         struct report report = report_of(plan, launch);
         append_launch(text, plan, &report);
     }

@@ -133,8 +133,10 @@ bool trial_start(struct trial *trial, struct trial *rival, struct device *device
         make_tensors(trial);
     trial->launch_ns = arena_new(&trial->memory, int64_t, (size_t)plan->launches.count);
     keep_programs(trial, device);
-    struct direct_options options = {
-        .guards = true, .codes = trial->codes, .lender = rival ? rival->direct : NULL};
+    struct direct_options options = {.rehearses = true,
+                                     .guards = true,
+                                     .codes = trial->codes,
+                                     .lender = rival ? rival->direct : NULL};
     trial->direct = direct_open(device, plan, &options, error);
     return trial->direct && direct_run(trial->direct, trial->inputs, trial->outputs, error);
 }

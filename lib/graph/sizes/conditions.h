@@ -2,6 +2,7 @@
 // condition of the plan unless it always holds.
 #pragma once
 
+#include "base/arena.h"
 #include "graph/sizes/size.h"
 
 bool decide_at_most(struct size a, struct size b);
@@ -20,3 +21,15 @@ int64_t decide_value(struct size size);
 struct sizes;
 // Keeps the replacements, and forgets all other decisions.
 void start_again(struct sizes *sizes);
+
+struct condition {
+    struct size size;
+    enum { SIZE_IS_ZERO, SIZE_IS_NOT_ZERO, SIZE_IS_NOT_NEGATIVE } relation;
+};
+
+typedef LIST(struct condition) condition_list;
+
+struct premises;
+// Those of a branch or a body, or for NULL, of the graph outside them.
+condition_list list_conditions(struct arena *arena, const struct sizes *sizes,
+                               const struct premises *premises);

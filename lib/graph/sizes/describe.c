@@ -15,6 +15,8 @@ static const char *symbol_text(struct arena *arena, const struct symbol *symbol)
 {
     if (symbol->kind == SYMBOL_DIMENSION)
         return symbol->dimension.name;
+    if (symbol->kind == SYMBOL_DATUM)
+        return symbol->datum.name;
     if (symbol->kind == SYMBOL_MIN || symbol->kind == SYMBOL_MAX)
         return arena_printf(arena, "%s(%.200s, %.200s)", symbol->kind == SYMBOL_MIN ? "min" : "max",
                             size_text(arena, symbol->a), size_text(arena, symbol->b));
@@ -69,7 +71,7 @@ condition_texts describe_conditions(struct arena *arena, const struct sizes *siz
 {
     condition_texts texts = {0};
     list_each (symbol, &sizes->symbols) {
-        if (!(*symbol)->is_replaced)
+        if (!(*symbol)->is_replaced || size_has_data((*symbol)->self))
             continue;
         const char *left = symbol_text(arena, *symbol),
                    *right = size_text(arena, symbol_size(*symbol));
@@ -77,9 +79,11 @@ condition_texts describe_conditions(struct arena *arena, const struct sizes *siz
             add_new(arena, &texts, arena_printf(arena, "%s = %s", left, right));
     }
     list_each (core, &sizes->bounded)
-        if ((*core)->required.least > -INT64_MAX || (*core)->required.most < INT64_MAX)
+        if (!(*core)->has_data &&
+            ((*core)->required.least > -INT64_MAX || (*core)->required.most < INT64_MAX))
             add_new(arena, &texts, range_text(arena, *core));
     list_each (size, &sizes->nonzeros)
-        add_new(arena, &texts, arena_printf(arena, "%s != 0", size_text(arena, *size)));
+        if (!size_has_data(*size))
+            add_new(arena, &texts, arena_printf(arena, "%s != 0", size_text(arena, *size)));
     return texts;
 }

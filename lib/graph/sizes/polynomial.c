@@ -27,7 +27,8 @@ struct sizes *sizes_new(struct arena *arena)
 {
     struct sizes *sizes = arena_new(arena, struct sizes, 1);
     sizes->arena = sizes->polynomials.arena = sizes->operations.arena = arena;
-    sizes->range_version = sizes->typical_version = 1;
+    sizes->data.arena = sizes->measured.arena = arena;
+    sizes->range_version = sizes->typical_version = sizes->pass = 1;
     return sizes;
 }
 
@@ -79,6 +80,8 @@ static int64_t raw_typical(struct size size);
 static int64_t typical_of(const struct symbol *symbol, const void *context)
 {
     (void)context;
+    if (symbol->kind == SYMBOL_DATUM)
+        return symbol->datum.typical;
     return symbol->kind == SYMBOL_DIMENSION
                ? symbol->dimension.typical
                : apply(symbol->kind, raw_typical(symbol->a), raw_typical(symbol->b));
@@ -111,7 +114,7 @@ int64_t *example_point(const struct sizes *sizes)
 static int64_t value_at(const struct symbol *symbol, const void *context)
 {
     const int64_t *point = context;
-    return symbol->kind == SYMBOL_DIMENSION
+    return symbol->kind == SYMBOL_DIMENSION || symbol->kind == SYMBOL_DATUM
                ? point[symbol->number]
                : apply(symbol->kind, size_at(symbol->a, point), size_at(symbol->b, point));
 }
@@ -181,6 +184,23 @@ static int merge_terms(struct sizes *sizes)
     return count;
 }
 
+static bool holds_data(const struct polynomial *open)
+{
+    for (const struct monomial *term = open->terms; term < open->terms + open->count; term++)
+        for (int i = 0; i < monomial_degree(term); i++) {
+            const struct symbol *symbol = symbol_numbered(open->sizes, term->symbols[i]);
+            if (symbol->kind == SYMBOL_DATUM || size_has_data(symbol->a) ||
+                size_has_data(symbol->b))
+                return true;
+        }
+    return false;
+}
+
+bool size_has_data(struct size size)
+{
+    return size.open && size.open->has_data;
+}
+
 // The sum of the scratch terms, which it takes.
 static struct size intern(struct sizes *sizes)
 {
@@ -196,6 +216,9 @@ static struct size intern(struct sizes *sizes)
                                     .known = UNBOUNDED, .required = UNBOUNDED};
         open->example = evaluate(open, example_of, NULL);
         open->digest = digest_of_terms(open);
+        open->has_data = holds_data(open);
+        if (open->has_data)
+            list_push(sizes->arena, &sizes->with_data, open);
         table_put(&sizes->polynomials, terms, bytes, open);
     }
     return (struct size){0, open};
@@ -351,6 +374,26 @@ struct symbol *add_dimension(struct sizes *sizes, struct dimension dimension)
     uint64_t digest = mixed((uint64_t)dimension.input + 1, (uint64_t)dimension.axis);
     return add_symbol(sizes, (struct symbol){SYMBOL_DIMENSION, .dimension = dimension,
                                              .example = dimension.example, .digest = digest});
+}
+
+struct symbol *add_datum(struct sizes *sizes, struct datum datum, int64_t example)
+{
+    return add_symbol(sizes, (struct symbol){SYMBOL_DATUM, .datum = datum, .example = example,
+                                             .digest = mixed(SYMBOL_DATUM, (uint64_t)datum.key)});
+}
+
+// A symbol's own polynomial is the first that holds it, and comes after its operands.
+void set_example(struct symbol *symbol, int64_t example)
+{
+    struct sizes *sizes = symbol->self.open->sizes;
+    symbol->example = example;
+    list_each (open, &sizes->with_data) {
+        struct symbol *first = symbol_numbered(sizes, (*open)->terms->symbols[0]);
+        if (first->self.open == *open && first->kind != SYMBOL_DATUM)
+            first->example = apply(first->kind, size_example(first->a), size_example(first->b));
+        (*open)->example = evaluate(*open, example_of, NULL);
+    }
+    sizes->typical_version++;
 }
 
 struct size operation_symbol(int kind, struct size a, struct size b)

@@ -1,5 +1,5 @@
-// What an open size is: a polynomial in symbols, each of which is a dimension of an input, or an
-// operation on sizes that no polynomial can state.
+// What an open size is: a polynomial in symbols, each of which is a dimension of an input, a value
+// that a run learns from its data, or an operation on sizes that no polynomial can state.
 #pragma once
 
 #include "base/table.h"
@@ -32,10 +32,32 @@ struct dimension {
     int64_t example, typical;
 };
 
+// See data.h.
+struct datum {
+    int64_t key;      // the same in every lowering of a model
+    const char *name; // client text
+    int64_t typical;
+    bool is_measured; // its example is a run's value, and no guess
+    int mends;
+    // Of this pass of lowering.
+    struct range range;
+    int serial;                // in the order of definition; 0 while it has none
+    struct premises *premises; // under which it is defined
+    int level, place;          // for graph/flow
+};
+
 struct symbol {
-    enum { SYMBOL_DIMENSION, SYMBOL_PRODUCT, SYMBOL_QUOTIENT, SYMBOL_MIN, SYMBOL_MAX } kind;
+    enum {
+        SYMBOL_DIMENSION,
+        SYMBOL_PRODUCT,
+        SYMBOL_QUOTIENT,
+        SYMBOL_MIN,
+        SYMBOL_MAX,
+        SYMBOL_DATUM
+    } kind;
     struct size a, b;
     struct dimension dimension;
+    struct datum datum;
     int number;
     struct size self;
     bool is_replaced; // a condition makes it equal to `replacement`
@@ -55,12 +77,41 @@ struct polynomial {
     const struct monomial *terms; // by falling symbols, so that any constant is last
     int64_t example;
     uint64_t digest;
+    bool has_data;
     // Only where it is its own core. The second is the part that a plan must check.
     struct range known, required;
     // Each is valid while its version is that of `sizes`.
     struct range range;
     int64_t typical;
     int range_version, typical_version;
+    struct symbol *newest; // of its data, as of this pass
+    int newest_pass;
+    struct size_level {
+        bool is_known;
+        const struct premises *premises;
+        int value;
+    } level; // for graph/flow
+};
+
+typedef LIST(struct size) size_values;
+
+struct narrowing {
+    struct polynomial *core;
+    struct range range, before;
+    bool is_required;
+};
+
+// What has been decided inside a branch or a loop's body, and holds only there.
+struct premises {
+    struct premises *outer; // NULL in the outermost
+    LIST(struct narrowing) narrowings;
+    size_values nonzeros;
+};
+
+// A decision about data that came out false.
+struct doubt {
+    struct size size;
+    bool wants_zero; // or else that it is not negative
 };
 
 // A graph's open sizes, and what has been decided about them.
@@ -70,15 +121,24 @@ struct sizes {
     struct table polynomials, operations;
     LIST(struct monomial) scratch;
     LIST(struct polynomial *) bounded; // those with a known range
-    LIST(struct size) zeros, nonzeros; // conditions
+    size_values zeros, nonzeros;       // conditions
+    LIST(struct polynomial *) with_data;
+    struct premises *premises;   // NULL outside all branches and loops
+    struct table data, measured; // symbols and values, by key
+    struct doubt doubt;          // the first since it was cleared
+    int pass, serials;
     int range_version, typical_version;
     bool is_stale;     // a symbol has been replaced, so what holds it must be built again
+    bool is_outdated;  // the same, but only for some data, so lowering may first see to the rest
     bool is_too_large; // an expression overflowed
 };
 
 struct sizes *sizes_new(struct arena *arena);
 // Returns its symbol, which stays valid as the dimension is replaced.
 struct symbol *add_dimension(struct sizes *sizes, struct dimension dimension);
+struct symbol *add_datum(struct sizes *sizes, struct datum datum, int64_t example);
+// Changes a datum's, and that of all which holds it.
+void set_example(struct symbol *symbol, int64_t example);
 // The symbol, or what has replaced it.
 struct size symbol_size(const struct symbol *symbol);
 
@@ -105,9 +165,14 @@ struct scaled size_as_scaled(struct size size);
 
 // Whether the symbol is in it, at any depth.
 bool size_holds(struct size size, const struct symbol *symbol);
-// A point is a value for each dimension, by its symbol's number. This one is in the sizes' arena.
+// A point is a value for each dimension and datum, by its symbol's number. This one is in the
+// sizes' arena.
 int64_t *example_point(const struct sizes *sizes);
 int64_t size_at(struct size size, const int64_t *point);
+
+// From one to the other, what is noted of ranges goes into the premises, and they are in force.
+void enter_premises(struct sizes *sizes, struct premises *premises);
+void leave_premises(struct sizes *sizes);
 
 // The rest are for this folder.
 int64_t saturating_add(int64_t a, int64_t b);

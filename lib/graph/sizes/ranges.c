@@ -36,6 +36,8 @@ static struct range range_of_operation(const struct symbol *symbol)
 {
     if (symbol->kind == SYMBOL_DIMENSION)
         return (struct range){0, INT64_MAX};
+    if (symbol->kind == SYMBOL_DATUM)
+        return symbol->datum.range;
     struct range a = size_range(symbol->a), b = size_range(symbol->b);
     if (symbol->kind == SYMBOL_PRODUCT)
         return range_product(a, b);
@@ -154,12 +156,36 @@ void narrow_range(struct size size, struct range range, bool is_required)
         news.most = INT64_MAX;
     if (news.least == -INT64_MAX && news.most == INT64_MAX)
         return;
-    if (core->known.least == -INT64_MAX && core->known.most == INT64_MAX)
-        list_push(core->sizes->arena, &core->sizes->bounded, core);
+    struct sizes *sizes = core->sizes;
+    if (sizes->premises)
+        list_push(sizes->arena, &sizes->premises->narrowings,
+                  (struct narrowing){core, news, core->known, is_required});
+    else if (core->known.least == -INT64_MAX && core->known.most == INT64_MAX)
+        list_push(sizes->arena, &sizes->bounded, core);
     core->known = common_part(core->known, news);
-    if (is_required)
+    if (is_required && !sizes->premises)
         core->required = common_part(core->required, news);
-    core->sizes->range_version++;
+    sizes->range_version++;
+}
+
+void enter_premises(struct sizes *sizes, struct premises *premises)
+{
+    premises->outer = sizes->premises;
+    sizes->premises = premises;
+    list_each (narrowing, &premises->narrowings) {
+        narrowing->before = narrowing->core->known;
+        narrowing->core->known = common_part(narrowing->before, narrowing->range);
+    }
+    sizes->range_version++;
+}
+
+void leave_premises(struct sizes *sizes)
+{
+    const struct premises *premises = sizes->premises;
+    for (int i = premises->narrowings.count - 1; i >= 0; i--)
+        premises->narrowings.items[i].core->known = premises->narrowings.items[i].before;
+    sizes->premises = premises->outer;
+    sizes->range_version++;
 }
 
 int64_t size_least(struct size size)
@@ -167,9 +193,11 @@ int64_t size_least(struct size size)
     return size_range(size).least;
 }
 
+// Kernels are written for extents that can have an element, and an empty launch is skipped.
 int64_t size_most(struct size size)
 {
-    return size_range(size).most;
+    int64_t most = size_range(size).most;
+    return most == 0 && size_has_data(size) ? 1 : most;
 }
 
 struct size size_within(struct size size, int64_t least, int64_t most)

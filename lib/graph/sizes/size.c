@@ -140,3 +140,15 @@ struct size(size_max)(struct size a, struct size b)
         return b;
     return size_at_most(b, a) ? a : operation_symbol(SYMBOL_MAX, a, b);
 }
+
+struct size(size_test_at_most)(struct size a, struct size b)
+{
+    if (size_at_most(a, b) || size_below(b, a))
+        return SIZE(size_at_most(a, b));
+    return size_min(size_max(size_add(size_sub(b, a), 1), 0), 1);
+}
+
+struct size(size_test_equal)(struct size a, struct size b)
+{
+    return size_min(size_test_at_most(a, b), size_test_at_most(b, a));
+}

@@ -63,6 +63,14 @@ bool size_divides(struct size divisor, struct size a, struct size *quotient);
 #define size_below(a, b) size_below(SIZE(a), SIZE(b))
 #define size_divides(divisor, a, quotient) size_divides(SIZE(divisor), SIZE(a), quotient)
 
+// Whether it depends on what a run learns from its data. Such an extent may be 0.
+bool size_has_data(struct size size);
+// 1 where `a` is at most `b`, and else 0, with no condition.
+struct size size_test_at_most(struct size a, struct size b);
+struct size size_test_equal(struct size a, struct size b);
+#define size_test_at_most(a, b) size_test_at_most(SIZE(a), SIZE(b))
+#define size_test_equal(a, b) size_test_equal(SIZE(a), SIZE(b))
+
 // Bounds, which need not be tight.
 int64_t size_least(struct size size);
 int64_t size_most(struct size size);

@@ -1,4 +1,5 @@
 // Operators whose results are known at load.
+#include "graph/flow/control.h"
 #include "graph/fold.h"
 #include "graph/scalar.h"
 #include "ops/constant.h"
@@ -96,30 +97,84 @@ static double integer_steps(int64_t start, int64_t limit, int64_t delta)
     return (double)steps;
 }
 
-// Of whole numbers, in any dtype.
-static struct node *open_range(struct call *call)
+static struct node *scalar_input(struct call *call, const char *name, enum dtype dtype)
+{
+    return ir_cast(call->graph,
+                   ir_reshape(call->graph, call_input(call, name), (struct extents){0}), dtype);
+}
+
+static struct node *steps_from(struct call *call, struct node *start, struct node *delta,
+                               struct size count)
 {
     struct graph *graph = call->graph;
-    const struct size *start = size_elements(graph, call_input(call, "start"));
-    const struct size *limit = size_elements(graph, call_input(call, "limit"));
-    const struct size *delta = size_elements(graph, call_input(call, "delta"));
-    if (!start || !limit || !delta) {
-        fix_sizes_of(graph, call_input(call, "start"));
-        fix_sizes_of(graph, call_input(call, "limit"));
-        fix_sizes_of(graph, call_input(call, "delta"));
+    struct node *at = start ? ir_cast(graph, ir_iota(graph, count), start->dtype) : NULL;
+    return ir_cast(
+        graph, FORMULA(call, "start + at * delta", {"start", start}, {"at", at}, {"delta", delta}),
+        call->dtype);
+}
+
+// The device counts the steps, and gives -1 for a `delta` of 0.
+static struct node *range_from_data(struct call *call)
+{
+    struct graph *graph = call->graph;
+    bool is_float = dtype_is_float(call->dtype);
+    enum dtype wide = !is_float ? DTYPE_I64 : call->dtype == DTYPE_F16 ? DTYPE_F32 : call->dtype;
+    struct node *start = scalar_input(call, "start", wide),
+                *delta = scalar_input(call, "delta", wide);
+    struct node *steps = FORMULA(
+        call,
+        is_float
+            ? "delta == 0 ? -1 : max(ceil((limit - start) / delta), 0)"
+            : "delta == 0 ? -1 : max((limit - start + delta - min(max(delta, -1), 1)) / delta, 0)",
+        {"start", start}, {"limit", scalar_input(call, "limit", wide)}, {"delta", delta});
+    if (!steps)
         return NULL;
-    }
-    int64_t step = decide_value(*delta);
+    struct size count = ir_read_size(graph, ir_cast(graph, steps, DTYPE_I64), -1, SIZE(INT64_MAX));
+    if (!decide_at_most(0, count))
+        return refuse(graph, "'delta' cannot be 0");
+    return steps_from(call, start, delta, count);
+}
+
+static struct node *range_of_sizes(struct call *call, struct size start, struct size limit,
+                                   int64_t step)
+{
+    struct graph *graph = call->graph;
     if (step == 0)
         return refuse(graph, "'delta' cannot be 0");
-    struct size distance = step > 0 ? size_sub(*limit, *start) : size_sub(*start, *limit);
-    struct size count =
-        decide_at_most(1, distance) ? size_ceil_div(distance, llabs(step)) : SIZE(0);
-    struct node *y =
-        FORMULA(call, "start + at * delta", {"start", ir_size(graph, DTYPE_I64, *start)},
-                {"at", ir_cast(graph, ir_iota(graph, count), DTYPE_I64)},
-                {"delta", ir_integer(graph, DTYPE_I64, step)});
-    return ir_cast(graph, y, call->dtype);
+    struct size distance = step > 0 ? size_sub(limit, start) : size_sub(start, limit);
+    if (size_has_data(distance))
+        distance = size_max(distance, 0);
+    else if (!decide_at_most(1, distance))
+        distance = SIZE(0);
+    struct node *first = size_has_data(start) ? scalar_input(call, "start", DTYPE_I64)
+                                              : ir_size(graph, DTYPE_I64, start);
+    return steps_from(call, first, ir_integer(graph, DTYPE_I64, step),
+                      size_ceil_div(distance, llabs(step)));
+}
+
+// Whole numbers, in any dtype, make a size that others can be seen to equal.
+static struct node *open_range(struct call *call)
+{
+    static const char *const names[] = {"start", "limit", "delta"};
+    struct graph *graph = call->graph;
+    const struct size *sizes[3];
+    for (int i = 0; i < 3; i++) {
+        struct node *input = call_input(call, names[i]);
+        bool is_read = !input->is_constant && node_is_from_data(graph, input);
+        sizes[i] = is_read && i < 2 && !dtype_is_float(call->dtype)
+                       ? size_elements(graph, input, i ? AS_EXTENTS : AS_OFFSETS)
+                       : known_elements(graph, input);
+        if (is_read && (i == 2 || !sizes[i]))
+            return range_from_data(call);
+    }
+    if (sizes[0] && sizes[1] && sizes[2])
+        return range_of_sizes(call, *sizes[0], *sizes[1], decide_value(*sizes[2]));
+    for (int i = 0; i < 3; i++)
+        if (node_is_from_data(graph, call_input(call, names[i])))
+            return range_from_data(call);
+    for (int i = 0; i < 3; i++)
+        fix_sizes_of(graph, call_input(call, names[i]));
+    return NULL;
 }
 
 struct node *lower_range(struct call *call)
@@ -142,9 +197,6 @@ struct node *lower_range(struct call *call)
     if (!(count <= INT32_MAX))
         return refuse(graph, "the range would have %g elements", count);
     enum dtype wide = is_float ? DTYPE_F64 : DTYPE_I64;
-    struct node *y =
-        FORMULA(call, "start + at * delta", {"start", ir_literal(graph, wide, start)},
-                {"at", ir_cast(graph, ir_iota(graph, SIZE((int64_t)fmax(count, 0))), wide)},
-                {"delta", ir_literal(graph, wide, delta)});
-    return ir_cast(graph, y, call->dtype);
+    return steps_from(call, ir_literal(graph, wide, start), ir_literal(graph, wide, delta),
+                      SIZE((int64_t)fmax(count, 0)));
 }

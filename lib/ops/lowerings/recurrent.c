@@ -1,8 +1,10 @@
-// LSTM and GRU, unrolled. The products with the input are one matrix product for all steps.
-#include "ops/lowerings.h"
+// RNN, LSTM and GRU, as loops. The products with the input are one matrix product for all steps.
+#include "ops/lowerings/control.h"
+
+#include "graph/flow/control.h"
 #include "proto/decode.h"
 
-enum { MOST_STEPS = 4096, MOST_ACTIVATIONS = 6 };
+enum { MOST_ACTIVATIONS = 6 };
 
 static const struct activation_kind {
     const char *name, *formula;
@@ -41,6 +43,8 @@ struct sweep {
     struct node *r;      // [sides, hidden, gates * hidden]
     struct node *r_bias; // [sides, 1, gates * hidden], where it cannot join the input's; or NULL
     struct node *p;      // [sides, 1, 3 * hidden], or NULL
+    const struct layer *layer;
+    struct node *inputs; // [sides, steps, batch, gates * hidden]
 };
 
 struct cell {
@@ -53,8 +57,8 @@ struct layer {
     const struct cell *cell;
     bool is_batch_first;
     int directions;
-    int64_t steps, hidden;
-    struct size batch;
+    int64_t hidden;
+    struct size steps, batch;
     struct activation activations[MOST_ACTIVATIONS];
 };
 
@@ -130,6 +134,14 @@ static struct state gru_step(const struct sweep *sweep, struct node *input, stru
     return (struct state){{h}};
 }
 
+static struct state rnn_step(const struct sweep *sweep, struct node *input, struct state state)
+{
+    struct graph *graph = sweep->call->graph;
+    struct node *sums =
+        ir_binary(graph, SCALAR_ADD, matrix_product(graph, state.parts[0], sweep->r), input);
+    return (struct state){{open_gate(sweep, 0, sums)}};
+}
+
 static const struct activation_kind *find_activation(struct call *call, const msgpack_object *name)
 {
     for (size_t i = 0; i < COUNT_OF(activation_kinds); i++)
@@ -146,11 +158,13 @@ static bool read_activations(struct call *call, struct layer *layer)
     int each = layer->cell->activations, count = each * layer->directions, used[2] = {0, 0};
     struct reals given[2] = {call_reals(call, "activation_alpha"),
                              call_reals(call, "activation_beta")};
-    if (names && names->via.array.size != (uint32_t)count)
+    // ONNX's default for RNN names two, whatever the direction.
+    if (names && names->via.array.size != (uint32_t)count &&
+        !(each == 1 && names->via.array.size == 2))
         return refuse(call->graph, "'activations' must have %d names", count);
     for (int i = 0; i < count; i++) {
         const struct activation_kind *kind = names ? find_activation(call, &names->via.array.ptr[i])
-                                                   : &activation_kinds[i % each != 0];
+                                                   : &activation_kinds[each == 1 || i % each != 0];
         if (!kind)
             return false;
         layer->activations[i].formula = kind->formula;
@@ -183,21 +197,16 @@ static bool read_layer(struct call *call, struct layer *layer)
         return false;
     layer->is_batch_first = call_int(call, "layout");
     layer->directions = 1 + call_choice_is(call, "direction", "bidirectional");
-    layer->steps = decide_value(x->shape.dims[layer->is_batch_first]);
+    layer->steps = x->shape.dims[layer->is_batch_first];
     layer->batch = x->shape.dims[!layer->is_batch_first];
     layer->hidden = decide_value(r->shape.dims[2]);
     if (call_has(call, "hidden_size") && call_int(call, "hidden_size") != layer->hidden)
         return refuse(graph, "'hidden_size' does not match 'r', of shape %s", SHAPE_OF(r));
-    if (layer->steps > MOST_STEPS)
-        return fail(graph->error, ERROR_LIMIT_EXCEEDED,
-                    "a sequence of %" PRId64 " steps is unrolled, and the limit is %d; run it in "
-                    "parts, passing the state along",
-                    layer->steps, MOST_STEPS);
     return check_operands(call, layer, x->shape.dims[2]) && read_activations(call, layer);
 }
 
 // One index of an axis, without that axis.
-static struct node *pick(struct graph *graph, struct node *x, int axis, int64_t index)
+static struct node *pick(struct graph *graph, struct node *x, int axis, struct size index)
 {
     if (!x)
         return NULL;
@@ -286,49 +295,66 @@ static struct node *within_length(struct call *call, struct node *time, struct n
                    {"otherwise", otherwise});
 }
 
-// The time that each side has reached at each step, as [steps, sides, 1, 1]. Literals would give
-// each step a kernel of its own.
-static struct node *times_of_steps(const struct sweep *sweep, int64_t steps)
+// The time that each side has reached at a step, as [sides, 1, 1].
+static struct node *time_of_step(const struct sweep *sweep, struct size step)
 {
     struct graph *graph = sweep->call->graph;
-    int32_t *times = arena_new(graph->arena, int32_t, (size_t)(steps * sweep->sides));
+    struct node *times[2] = {0};
     for (int i = 0; i < sweep->sides; i++) {
         bool backwards = runs_backwards(sweep->call, sweep->first_side + i);
-        for (int64_t step = 0; step < steps; step++)
-            times[step * sweep->sides + i] = (int32_t)(backwards ? steps - 1 - step : step);
+        struct size time = backwards ? size_sub(size_sub(sweep->layer->steps, 1), step) : step;
+        times[i] = ir_reshape(graph, ir_size(graph, DTYPE_I32, time), EXTENTS(1, 1, 1));
     }
-    return ir_weight(graph, DTYPE_I32, EXTENTS(steps, sweep->sides, 1, 1), times);
+    return ir_concat(graph, times, sweep->sides, 0);
 }
 
-// Returns every step's h as [steps, sides, batch, hidden], and leaves the last state in `state`.
-static struct node *run_sweep(struct sweep *sweep, const struct layer *layer, struct state *state)
+static struct node *zero_state(const struct sweep *sweep)
+{
+    return ir_zeros(sweep->call->graph, sweep->call->dtype,
+                    EXTENTS(sweep->sides, sweep->layer->batch, sweep->hidden));
+}
+
+static bool build_step(void *context, struct trip *trip)
+{
+    const struct sweep *sweep = context;
+    struct call *call = sweep->call;
+    struct node **parts = trip->carried.items, *time = time_of_step(sweep, trip->number);
+    struct state next =
+        sweep->layer->cell->step(sweep, pick(call->graph, sweep->inputs, 1, trip->number),
+                                 (struct state){{parts[0], parts[trip->carried.count - 1]}});
+    if (call_wants_output(call, 0))
+        list_push(call->graph->arena, &trip->rows,
+                  within_length(call, time, next.parts[0], zero_state(sweep)));
+    for (int part = 0; part < trip->carried.count; part++)
+        parts[part] = within_length(call, time, next.parts[part], parts[part]);
+    return call->graph->error->code == ERROR_NONE;
+}
+
+// Gives every step's h as [steps, sides, batch, hidden], and the last state.
+static bool run_sweep(struct sweep *sweep, struct node **steps, struct state *state)
 {
     struct call *call = sweep->call;
     struct graph *graph = call->graph;
-    const struct cell *cell = layer->cell;
-    struct node *inputs = inputs_of_steps(sweep, layer, take_weights(sweep, cell->gates));
-    struct node *zeros =
-        ir_zeros(graph, call->dtype, EXTENTS(sweep->sides, layer->batch, layer->hidden));
-    struct node *times = times_of_steps(sweep, layer->steps);
-    struct node **ys = arena_new(graph->arena, struct node *, (size_t)layer->steps);
-    for (int part = 0; part < cell->state_parts; part++) {
+    const struct layer *layer = sweep->layer;
+    struct loop loop = {layer->steps, SIZE(1), .is_constant = call_is_constant(call),
+                        .build_body = build_step, .context = sweep};
+    sweep->inputs = inputs_of_steps(sweep, layer, take_weights(sweep, layer->cell->gates));
+    for (int part = 0; part < layer->cell->state_parts; part++) {
         struct node *given = call_input(call, part ? "initial_c" : "initial_h");
-        state->parts[part] =
-            given ? own_sides(sweep, move_axis(graph, given, layer->is_batch_first, 0)) : zeros;
+        list_push(graph->arena, &loop.carried,
+                  given ? own_sides(sweep, move_axis(graph, given, layer->is_batch_first, 0))
+                        : zero_state(sweep));
     }
-    for (int64_t step = 0; step < layer->steps; step++) {
-        struct node *time = pick(graph, times, 0, step);
-        struct state next = cell->step(sweep, pick(graph, inputs, 1, step), *state);
-        ys[step] = within_length(call, time, next.parts[0], zeros);
-        for (int part = 0; part < cell->state_parts; part++)
-            state->parts[part] = within_length(call, time, next.parts[part], state->parts[part]);
-    }
-    for (int part = 0; part < cell->state_parts; part++)
-        state->parts[part] =
-            within_length(call, ir_integer(graph, DTYPE_I32, 0), state->parts[part], zeros);
-    if (layer->steps == 0)
-        return ir_zeros(graph, call->dtype, EXTENTS(0, sweep->sides, layer->batch, layer->hidden));
-    return stack(graph, ys, (int)layer->steps, 0);
+    if (graph->error->code != ERROR_NONE || (!size_is(layer->steps, 0) && !ir_loop(graph, &loop)))
+        return false;
+    for (int part = 0; part < loop.carried.count; part++)
+        state->parts[part] = within_length(call, ir_integer(graph, DTYPE_I32, 0),
+                                           loop.carried.items[part], zero_state(sweep));
+    *steps = loop.stacks.count
+                 ? loop.stacks.items[0]
+                 : ir_zeros(graph, call->dtype,
+                            EXTENTS(layer->steps, sweep->sides, layer->batch, layer->hidden));
+    return true;
 }
 
 // Directions with equal activations share each step's launches.
@@ -353,12 +379,18 @@ static struct node *lower_layer(struct call *call, const struct cell *cell)
     struct state last[2] = {0};
     int sides = sides_in_a_sweep(&layer), sweeps = layer.directions / sides;
     for (int first = 0; first < sweeps; first++) {
-        struct sweep sweep = {call, &layer.activations[first ? cell->activations : 0], first, sides,
-                              .hidden = layer.hidden};
-        struct node *steps = run_sweep(&sweep, &layer, &last[first]);
+        struct sweep sweep = {call,
+                              &layer.activations[first ? cell->activations : 0],
+                              first,
+                              sides,
+                              .hidden = layer.hidden,
+                              .layer = &layer};
+        struct node *steps;
+        if ((call->is_skipped = !run_sweep(&sweep, &steps, &last[first])))
+            return NULL;
         for (int i = 0; i < sides; i++)
             ys[first + i] =
-                move_axis(graph, in_side_order(call, pick(graph, steps, 1, i), first + i), 0,
+                move_axis(graph, in_side_order(call, pick(graph, steps, 1, SIZE(i)), first + i), 0,
                           layer.is_batch_first);
     }
     for (int part = 0; part < cell->state_parts; part++) {
@@ -377,4 +409,9 @@ struct node *lower_lstm(struct call *call)
 struct node *lower_gru(struct call *call)
 {
     return lower_layer(call, &(struct cell){3, 2, 1, gru_step});
+}
+
+struct node *lower_rnn(struct call *call)
+{
+    return lower_layer(call, &(struct cell){1, 1, 1, rnn_step});
 }

@@ -19,24 +19,86 @@ static bool infer_dimension(struct graph *graph, const struct node *x, struct ex
     return true;
 }
 
+static bool resolve_dimensions(struct call *call, const struct node *x, struct extents *shape)
+{
+    for (int axis = 0; axis < shape->rank; axis++) {
+        struct size *extent = &shape->dims[axis];
+        if (call_int(call, "allowzero") ||
+            (axis < x->shape.rank && size_is(*extent, x->shape.dims[axis])) ||
+            decide_at_most(1, *extent) || !decide_equal(*extent, 0))
+            continue;
+        if (!check_axis(call->graph, x, axis))
+            return false;
+        *extent = x->shape.dims[axis];
+    }
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (!decide_at_most(0, shape->dims[axis]) && decide_equal(shape->dims[axis], -1) &&
+            !infer_dimension(call->graph, x, shape, axis))
+            return false;
+    return true;
+}
+
+// Any of them may turn out to be 0 or -1.
+static bool resolve_data(struct call *call, const struct node *x, struct extents *shape)
+{
+    struct size is_inferred[MAX_RANK], known = SIZE(1), inferred = SIZE(0);
+    for (int axis = 0; axis < shape->rank; axis++) {
+        struct size given = shape->dims[axis], extent = given;
+        if (!decide_at_most(-1, given))
+            return refuse(call->graph, "a shape cannot hold %" PRId64, size_example(given));
+        if (axis < x->shape.rank && !call_int(call, "allowzero"))
+            extent = size_add(given, size_mul(size_test_equal(given, 0), x->shape.dims[axis]));
+        is_inferred[axis] = size_test_at_most(given, -1);
+        inferred = size_add(inferred, is_inferred[axis]);
+        shape->dims[axis] = size_max(extent, is_inferred[axis]);
+        known = size_mul(known, shape->dims[axis]);
+    }
+    struct size rest = size_div(node_count(x), size_max(known, 1));
+    for (int axis = 0; axis < shape->rank; axis++)
+        shape->dims[axis] = size_max(
+            size_add(shape->dims[axis], size_mul(is_inferred[axis], size_sub(rest, 1))), 0);
+    return decide_at_most(inferred, 1) || refuse(call->graph, "a shape cannot hold -1 twice");
+}
+
+// Where no size can be solved for, the two counts stay apart, and a run checks them.
+static struct node *reshape_checked(struct graph *graph, struct node *x, struct extents shape)
+{
+    struct size before = node_count(x), after = extents_count(&shape);
+    if (!decide_at_most(after, before) || !decide_at_most(before, after))
+        return refuse(graph, "cannot reshape %s to %s", SHAPE_OF(x), extents_text(&shape).string);
+    return ir_reshape(graph, ir_slice(graph, ir_reshape(graph, x, EXTENTS(before)), 0, 0, after, 1),
+                      shape);
+}
+
+// Where the two counts are one expression, a 0 comes only with an empty tensor, and stays 0.
+static bool is_plain_extent(const struct node *x, const struct extents *shape, int axis)
+{
+    struct size extent = shape->dims[axis];
+    if (size_least(extent) > 0 || (axis < x->shape.rank && size_is(extent, x->shape.dims[axis])))
+        return true;
+    for (int other = 0; other < shape->rank; other++)
+        if (size_least(shape->dims[other]) < 0)
+            return false;
+    return size_is(extents_count(shape), node_count(x));
+}
+
 struct node *lower_reshape(struct call *call)
 {
     struct node *x = call_input(call, "x");
     struct extents shape;
-    if (!shape_from_sizes(call, call_sizes(call, "shape"), &shape))
+    if (!shape_from_sizes(call, call_offsets(call, "shape"), &shape))
         return NULL;
+    bool has_data = false, is_plain = true, may_be_inferred = false;
     for (int axis = 0; axis < shape.rank; axis++) {
-        if (decide_at_most(1, shape.dims[axis]) || !decide_equal(shape.dims[axis], 0) ||
-            call_int(call, "allowzero"))
-            continue;
-        if (!check_axis(call->graph, x, axis))
-            return NULL;
-        shape.dims[axis] = x->shape.dims[axis];
+        has_data |= size_has_data(shape.dims[axis]);
+        may_be_inferred |= size_has_data(shape.dims[axis]) && size_least(shape.dims[axis]) < 0;
+        is_plain = is_plain && is_plain_extent(x, &shape, axis);
     }
-    for (int axis = 0; axis < shape.rank; axis++)
-        if (!decide_at_most(0, shape.dims[axis]) && decide_equal(shape.dims[axis], -1) &&
-            !infer_dimension(call->graph, x, &shape, axis))
-            return NULL;
+    if (!(has_data && is_plain) &&
+        !(may_be_inferred ? resolve_data : resolve_dimensions)(call, x, &shape))
+        return NULL;
+    if (size_has_data(size_sub(extents_count(&shape), node_count(x))))
+        return reshape_checked(call->graph, x, shape);
     return ir_reshape(call->graph, x, shape);
 }
 
@@ -97,6 +159,17 @@ struct node *lower_transpose(struct call *call)
     return ir_transpose(call->graph, x, order);
 }
 
+// Where they do not broadcast, it is the one that is wanted.
+static struct size expanded_extent(struct size own, struct size wanted)
+{
+    struct size both;
+    if (size_has_data(wanted) && size_least(own) > 1)
+        return decide_at_most(1, size_max(size_test_equal(wanted, 1), size_test_equal(wanted, own)))
+                   ? own
+                   : wanted;
+    return decide_broadcast(own, wanted, &both) ? both : wanted;
+}
+
 struct node *lower_expand(struct call *call)
 {
     struct node *x = call_input(call, "x");
@@ -107,8 +180,7 @@ struct node *lower_expand(struct call *call)
     for (int back = 1; back <= shape.rank; back++) {
         struct size own = back <= x->shape.rank ? x->shape.dims[x->shape.rank - back] : SIZE(1);
         struct size wanted = back <= given.rank ? given.dims[given.rank - back] : SIZE(1);
-        if (!decide_broadcast(own, wanted, &shape.dims[shape.rank - back]))
-            shape.dims[shape.rank - back] = wanted;
+        shape.dims[shape.rank - back] = expanded_extent(own, wanted);
     }
     return ir_broadcast(call->graph, x, shape);
 }
@@ -118,7 +190,7 @@ struct node *lower_tile(struct call *call)
     struct node *x = call_input(call, "x");
     if (!check_operand_shape(call, "repeats", EXTENTS(x->shape.rank)))
         return NULL;
-    struct size_list repeats = call_sizes(call, "repeats");
+    struct size_list repeats = call_offsets(call, "repeats");
     return repeats.count == x->shape.rank ? repeat_axes(call->graph, x, repeats.items, false)
                                           : NULL;
 }

@@ -9,14 +9,18 @@ struct node *lower_concat(struct call *call)
     return ir_concat(call->graph, call->inputs.items, call->inputs.count, axis);
 }
 
-// Two that may be equal, but never pass each other, need no condition.
+// Two that may be equal, but never pass each other, need no condition. Nor does data.
 static struct size lesser(struct size a, struct size b)
 {
+    if (size_has_data(a) || size_has_data(b))
+        return size_min(a, b);
     return !size_at_most(b, a) && decide_at_most(a, b) ? a : b;
 }
 
 static struct size greater(struct size a, struct size b)
 {
+    if (size_has_data(a) || size_has_data(b))
+        return size_max(a, b);
     return !size_at_most(a, b) && decide_at_most(b, a) ? a : b;
 }
 
@@ -46,7 +50,7 @@ static bool check_split(struct call *call, struct size_list sizes, struct size e
 struct node *lower_split(struct call *call)
 {
     struct node *x = call_input(call, "x");
-    struct size_list sizes = call_sizes(call, "split");
+    struct size_list sizes = call_offsets(call, "split");
     int axis, parts = call->operation->outputs.count;
     if (!resolve_axis(call, call_int(call, "axis"), x->shape.rank, &axis) ||
         !check_split(call, sizes, x->shape.dims[axis]))
@@ -80,7 +84,9 @@ static struct size clamp_position(struct size position, struct size extent, int6
 {
     if (!position.open)
         position = SIZE(min64(max64(position.literal, -2LL * INT32_MAX), INT32_MAX));
-    if (!decide_at_most(0, position))
+    if (size_has_data(position))
+        position = size_add(position, size_mul(size_test_at_most(position, -1), extent));
+    else if (!decide_at_most(0, position))
         position = size_add(position, extent);
     return lesser(greater(position, SIZE(least)), most);
 }
@@ -95,15 +101,17 @@ static struct node *slice_axis(struct graph *graph, struct node *x, int axis, st
     start = clamp_position(start, extent, 0, last);
     end = clamp_position(end, extent, step > 0 ? 0 : -1, last);
     struct size distance = step > 0 ? size_sub(end, start) : size_sub(start, end);
-    struct size count =
-        decide_at_most(1, distance) ? size_ceil_div(distance, step > 0 ? step : -step) : SIZE(0);
-    return ir_slice(graph, x, axis, start, count, step);
+    if (size_has_data(distance))
+        distance = size_max(distance, 0);
+    else if (!decide_at_most(1, distance))
+        distance = SIZE(0);
+    return ir_slice(graph, x, axis, start, size_ceil_div(distance, step > 0 ? step : -step), step);
 }
 
 struct node *lower_slice(struct call *call)
 {
     struct node *x = call_input(call, "x");
-    struct size_list starts = call_sizes(call, "starts"), ends = call_sizes(call, "ends");
+    struct size_list starts = call_offsets(call, "starts"), ends = call_sizes(call, "ends");
     struct ints steps = call_ints(call, "steps");
     int axes[MAX_RANK];
     if (ends.count != starts.count || (call_has(call, "steps") && steps.count != starts.count))
@@ -118,7 +126,7 @@ struct node *lower_slice(struct call *call)
 
 static bool read_pads(struct call *call, int rank, struct size *before, struct size *after)
 {
-    struct size_list pads = call_sizes(call, "pads");
+    struct size_list pads = call_offsets(call, "pads");
     int count = call_has(call, "axes") ? call_ints(call, "axes").count : rank, axes[MAX_RANK];
     if (pads.count % 2 || pads.count / 2 != count)
         return refuse(call->graph, "'pads' must have two values for each of %d axes, not %d in all",
@@ -140,7 +148,7 @@ static struct node *crop(struct graph *graph, struct node *x, int axis, struct s
     struct size extent = x->shape.dims[axis], total = size_add(extent, size_add(*before, *after));
     if (!decide_at_most(0, total))
         return refuse(graph, "'pads' removes more than axis %d of shape %s has", axis, SHAPE_OF(x));
-    struct size zero = SIZE(0), start = greater(zero, size_sub(0, *before));
+    struct size zero = SIZE(0), start = lesser(greater(zero, size_sub(0, *before)), extent);
     struct size kept = greater(size_add(size_sub(extent, start), lesser(zero, *after)), zero);
     *before = lesser(greater(*before, zero), size_sub(total, kept));
     *after = size_sub(size_sub(total, kept), *before);

@@ -1,5 +1,5 @@
 // Recurrent layers.
-#include "ops/lowerings.h"
+#include "ops/lowerings/control.h"
 #include "ops/table/table.h"
 
 #define RECURRENT_INPUTS "x w r b? sequence_lens?:int initial_h?"
@@ -13,6 +13,7 @@ const struct onnx_operator recurrent_operators[] = {
      .lower = lower_lstm, .more_outputs = 2},
     {"GRU", 7, FLOATS, RECURRENT_INPUTS, RECURRENCE " linear_before_reset:int=0", .lower = lower_gru,
      .more_outputs = 1},
+    {"RNN", 7, FLOATS, RECURRENT_INPUTS, RECURRENCE, .lower = lower_rnn, .more_outputs = 1},
     {0},
 };
 // clang-format on

@@ -45,7 +45,7 @@ const struct onnx_operator reductions_operators[] = {
      .widens = true},
     {"CumSum", 11, FLOATS | WORDS, "x axis!:int", "exclusive:int=0 reverse:int=0", .lower = lower_cumsum,
      .widens = true},
-    {"TopK", 1, NUMBERS, "x k!:int@10", "k:int@-9 axis:int=-1 largest:int=1@11 sorted:int=1@11",
+    {"TopK", 1, NUMBERS, "x k#:int@10", "k:int@-9 axis:int=-1 largest:int=1@11 sorted:int=1@11",
      .lower = lower_topk, .more_outputs = 1},
     {0},
 };

@@ -138,10 +138,11 @@ START_TEST(steps_keep_their_length_as_sizes_change)
     struct pace pace = pace_guess(test_arena(), &plan, &target);
     struct cursor start = {0}, end = {1, 0};
     pace_learn(&pace, start, end, (int64_t)GROUPS * GROUP_NS);
-    ck_assert_int_eq(pace_step(&pace, start, BUDGET_NS).launch, 1);
+    ck_assert_int_eq(pace_step(&pace, start, pace.plan->launches.count, BUDGET_NS).launch, 1);
     plan.launches.items[0].bytes *= GROWTH;
     pace_resize(&pace, 0);
-    int64_t step_ns = pace_step(&pace, start, BUDGET_NS).group * GROUP_NS * GROWTH;
+    int64_t step_ns =
+        pace_step(&pace, start, pace.plan->launches.count, BUDGET_NS).group * GROUP_NS * GROWTH;
     ck_assert(step_ns > BUDGET_NS * 9 / 10 && step_ns <= BUDGET_NS);
 }
 END_TEST

@@ -25,7 +25,7 @@ static struct steps run(struct pace *pace, const int64_t *group_ns)
 {
     struct steps steps = {0};
     for (struct cursor from = {0}; from.launch < pace->plan->launches.count; steps.count++) {
-        struct cursor to = pace_step(pace, from, BUDGET_NS);
+        struct cursor to = pace_step(pace, from, pace->plan->launches.count, BUDGET_NS);
         int64_t elapsed = STEP_NS;
         for (int i = from.launch; i < launches_until(to); i++)
             elapsed += groups_between(pace->plan, i, from, to).count * group_ns[i];

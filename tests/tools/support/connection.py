@@ -95,14 +95,34 @@ class LoadedGraph:
     def _bind(self, side):
         arrays, self.request[side] = {}, {}
         for port in self.info[side]:
-            name = port["name"]
-            arrays[name], self.request[side][name] = self.connection.tensor(
-                port["dtype"], port["shape"]
-            )
+            arrays[port["name"]] = self._place(side, port, port["shape"])
         return arrays
 
+    def _place(self, side, port, shape):
+        shape = [extent if isinstance(extent, int) and extent > 0 else 0 for extent in shape]
+        array, place = self.connection.tensor(port["dtype"], shape)
+        sizes = {"shape": shape} if side == "inputs" else {"bytes": array.nbytes}
+        self.request[side][port["name"]] = place if "bytes" in port else place | sizes
+        return array
+
     def run(self, feeds):
-        for name, array in self.inputs.items():
-            array[...] = feeds[name]
-        self.connection.call("run", **self.request)
-        return {name: array.copy() for name, array in self.outputs.items()}
+        """Open ports get new arrays as their shapes change."""
+        for port in self.info["inputs"]:
+            name = port["name"]
+            if "bytes" not in port and self.inputs[name].shape != np.shape(feeds[name]):
+                self.inputs[name] = self._place("inputs", port, np.shape(feeds[name]))
+            self.inputs[name][...] = feeds[name]
+        try:
+            shapes = self.connection.call("run", **self.request).get("shapes", {})
+        except Refused as refusal:
+            if refusal.code != "too_small":
+                raise
+            for port in self.info["outputs"]:
+                shape = refusal.error["shapes"][port["name"]]
+                self.outputs[port["name"]] = self._place("outputs", port, shape)
+            shapes = self.connection.call("run", **self.request)["shapes"]
+        return {name: _shaped(y, shapes.get(name, y.shape)) for name, y in self.outputs.items()}
+
+
+def _shaped(room, shape):
+    return room.reshape(-1)[: int(np.prod(shape, dtype=np.int64))].reshape(shape).copy()
