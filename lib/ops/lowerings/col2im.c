@@ -77,12 +77,16 @@ static struct node *overlap_add(struct call *call, struct node *x, const struct 
                                  {"common", ir_integer(graph, DTYPE_I64, common)},
                                  {"inverse", ir_integer(graph, DTYPE_I64, inverse)},
                                  {"period", ir_integer(graph, DTYPE_I64, period)});
-    struct node *block = FORMULA(
-        call, "start = at - place * dilation; rem(start, stride) == 0 ? start / stride : -1", at,
-        {"place", place}, {"dilation", ir_integer(graph, DTYPE_I64, blocks->dilation)},
-        {"stride", ir_integer(graph, DTYPE_I64, blocks->stride)});
-    struct node *terms = ir_gather(graph, x, shape, &(struct gather_map){{1, -1, 2, -1, 4}},
-                                   (struct node *[]){place, block});
+    struct node *block =
+        FORMULA(call,
+                "start = at - place * dilation; start >= 0 && rem(start, stride) == 0 ? start / "
+                "stride : -1",
+                at, {"place", place}, {"dilation", ir_integer(graph, DTYPE_I64, blocks->dilation)},
+                {"stride", ir_integer(graph, DTYPE_I64, blocks->stride)});
+    // Either is below 2^32, so one that wraps is out of range still.
+    struct node *indices[] = {ir_cast(graph, place, DTYPE_I32), ir_cast(graph, block, DTYPE_I32)};
+    struct node *terms =
+        ir_gather(graph, x, shape, &(struct gather_map){{1, -1, 2, -1, 4}}, indices);
     return ir_reduce(graph, x->dtype == DTYPE_BOOL ? SCALAR_MAX : SCALAR_ADD, terms, 1);
 }
 

@@ -22,7 +22,8 @@ struct phasor {
     struct node *cos, *sin;
 };
 
-// Of the angle `sign * steps / period` turns. Whole turns are dropped in integers, which is exact.
+// Of the angle `sign * steps / period` turns. Whole turns are dropped in integers, and quarter
+// turns come out exact.
 static struct phasor phasor_of(struct call *call, struct node *steps, struct size period, int sign)
 {
     struct graph *graph = call->graph;
@@ -33,8 +34,13 @@ static struct phasor phasor_of(struct call *call, struct node *steps, struct siz
         FORMULA(call, "steps / period * turn", {"steps", ir_cast(graph, steps, dtype)},
                 {"period", ir_size(graph, dtype, period)},
                 {"turn", ir_real(graph, dtype, sign * 2 * M_PI)});
-    return (struct phasor){ir_cast(graph, ir_unary(graph, SCALAR_COS, angle), call->dtype),
-                           ir_cast(graph, ir_unary(graph, SCALAR_SIN, angle), call->dtype)};
+    struct term quarter = {"is_quarter",
+                           FORMULA(call, "rem(4 * steps, period) == 0", {"steps", steps},
+                                   {"period", ir_size(graph, DTYPE_I64, period)})};
+    const char *exact = "is_quarter ? round(v) : v";
+    struct node *cos = FORMULA(call, exact, quarter, {"v", ir_unary(graph, SCALAR_COS, angle)});
+    struct node *sin = FORMULA(call, exact, quarter, {"v", ir_unary(graph, SCALAR_SIN, angle)});
+    return (struct phasor){ir_cast(graph, cos, call->dtype), ir_cast(graph, sin, call->dtype)};
 }
 
 static struct node *joined(struct graph *graph, struct node *real, struct node *imaginary, int axis)
@@ -118,17 +124,16 @@ static struct node *padded(struct graph *graph, struct node *z, int axis, struct
     return ir_pad(graph, z, before, after, ir_integer(graph, z->dtype, 0));
 }
 
-// From [rows, parts, a, b] to [rows, b, parts of a bin, bins], by a transform along `a`.
-static struct node *transform_columns(struct call *call, struct node *z, struct transform transform)
+// As planar_transform, with two axes of rows.
+static struct node *transform_rows(struct call *call, struct node *z, struct transform transform)
 {
     struct graph *graph = call->graph;
     if (!z)
         return NULL;
     const struct size *dims = z->shape.dims;
-    z = ir_reshape(graph, move_axis(graph, z, 3, 1),
-                   EXTENTS(size_mul(dims[0], dims[3]), dims[1], dims[2]));
+    z = ir_reshape(graph, z, EXTENTS(size_mul(dims[0], dims[1]), dims[2], dims[3]));
     return ir_reshape(graph, planar_transform(call, z, transform),
-                      EXTENTS(dims[0], dims[3], transform.parts, transform.bins));
+                      EXTENTS(dims[0], dims[1], transform.parts, transform.bins));
 }
 
 // Sample a * rest + b goes to bin i + j * radix: first a becomes i, and then b becomes j.
@@ -144,11 +149,13 @@ static struct node *in_two_steps(struct call *call, struct node *z, struct trans
                                transform.sign};
     z = ir_reshape(graph, padded(graph, z, 2, size_mul(given, rest)),
                    EXTENTS(rows, parts, given, rest));
-    struct node *steps = ir_binary(graph, SCALAR_MUL, counting(graph, rest, 0, 3),
-                                   counting(graph, SIZE(radix), 2, 3));
-    z = times(call, transform_columns(call, z, first),
-              phasor_of(call, steps, transform.length, transform.sign));
-    z = transform_columns(call, move_axis(graph, z, 1, 2), second);
+    z = transform_rows(call, move_axis(graph, z, 3, 1), first);
+    z = ir_transpose(graph, z, (int[]){0, 3, 2, 1});
+    // The twiddles lie in the order in which the second step reads them.
+    struct node *steps = ir_binary(graph, SCALAR_MUL, counting(graph, SIZE(radix), 0, 3),
+                                   counting(graph, rest, 2, 3));
+    z = times(call, z, phasor_of(call, steps, transform.length, transform.sign));
+    z = transform_rows(call, z, second);
     z = ir_reshape(graph, move_axis(graph, z, 1, 3),
                    EXTENTS(rows, transform.parts, size_mul(second.bins, radix)));
     return ir_slice(graph, z, 2, 0, transform.bins, 1);

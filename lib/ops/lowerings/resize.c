@@ -183,7 +183,7 @@ static struct node *interpolate(struct call *call, struct node *x, const struct 
         return refuse(graph, "bool cannot be interpolated");
     x = ir_cast(graph, x, float_for(x->dtype));
     // An inner axis is read element by element, so it has its turn when there are the fewest rows.
-    bool is_early[MAX_RANK];
+    bool is_early[MAX_RANK] = {0};
     for (int axis = 0; axis < rank; axis++) {
         const struct stretch *stretch = &stretches[axis];
         is_early[axis] =

@@ -118,8 +118,6 @@ static bool read_framing(struct call *call, struct size samples, struct framing 
         return refuse(call->graph, "a frame of %" PRId64 " is longer than the signal's %" PRId64,
                       size_example(framing->length), size_example(samples));
     framing->count = size_add(size_div(size_sub(samples, framing->length), framing->step), 1);
-    if (!framing->step.open && size_at_most(samples, framing->step))
-        framing->step = framing->length; // of no account for one frame, and may pass 32 bits
     return true;
 }
 
