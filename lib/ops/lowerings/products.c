@@ -1,5 +1,5 @@
 // Matrix products.
-#include "ops/lowerings.h"
+#include "ops/lowerings/products.h"
 
 #include <math.h>
 
@@ -77,10 +77,9 @@ struct node *lower_matmul(struct call *call)
     return product_of_any_rank(call->graph, a, b);
 }
 
-static struct node *gemm_operand(struct call *call, const char *name, const char *flag)
+static struct node *transposed_if(struct call *call, struct node *x, const char *flag)
 {
-    struct node *x = call_input(call, name);
-    int rank = x->shape.rank;
+    int rank = x ? x->shape.rank : 0;
     return call_int(call, flag) && rank > 1 ? move_axis(call->graph, x, rank - 1, rank - 2) : x;
 }
 
@@ -98,8 +97,9 @@ struct node *lower_gemm(struct call *call)
                                    : check_least_rank(call, a, 1)) ||
         !check_rank(graph, "'b'", call_input(call, "b"), 2))
         return NULL;
-    struct node *y = product_of_any_rank(graph, gemm_operand(call, "a", "transA"),
-                                         gemm_operand(call, "b", "transB"));
+    struct node *y =
+        product_of_any_rank(graph, transposed_if(call, call_input(call, "a"), "transA"),
+                            transposed_if(call, call_input(call, "b"), "transB"));
     double alpha = call_real(call, "alpha"), beta = call_real(call, "beta");
     bool is_whole = alpha == floor(alpha) && beta == floor(beta);
     enum dtype dtype = is_whole || call->dtype == DTYPE_F64 ? call->dtype : DTYPE_F32;
@@ -109,4 +109,26 @@ struct node *lower_gemm(struct call *call)
         y = ir_binary(graph, SCALAR_ADD, y, ir_broadcast(graph, c, y->shape));
     }
     return ir_cast(graph, y, call->dtype);
+}
+
+// `batch_flag` says that the matrices' rows lie along the first axis.
+static struct node *fused_operand(struct call *call, const char *name, const char *flag,
+                                  const char *batch_flag)
+{
+    struct node *x = call_input(call, name);
+    if (!check_least_rank(call, x, call_int(call, batch_flag) ? 3 : 1))
+        return NULL;
+    if (call_int(call, batch_flag))
+        x = move_axis(call->graph, x, 0, x->shape.rank - 2);
+    return transposed_if(call, x, flag);
+}
+
+struct node *lower_fused_matmul(struct call *call)
+{
+    struct graph *graph = call->graph;
+    struct node *y = product_of_any_rank(graph, fused_operand(call, "a", "transA", "transBatchA"),
+                                         fused_operand(call, "b", "transB", "transBatchB"));
+    double alpha = call_real(call, "alpha");
+    enum dtype dtype = alpha == 1 || call->dtype == DTYPE_F64 ? call->dtype : DTYPE_F32;
+    return ir_cast(graph, scaled(graph, y, dtype, alpha), call->dtype);
 }

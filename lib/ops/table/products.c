@@ -1,5 +1,5 @@
 // Matrix products.
-#include "ops/lowerings.h"
+#include "ops/lowerings/products.h"
 #include "ops/table/table.h"
 
 // clang-format off
@@ -7,6 +7,9 @@ const struct onnx_operator products_operators[] = {
     {"MatMul", 1, FLOATS | WORDS, "a b", .lower = lower_matmul, .takes_weights = true},
     {"Gemm", 7, FLOATS | WORDS, "a b c?", "alpha:float=1 beta:float=1 transA:int=0 transB:int=0",
      .lower = lower_gemm, .takes_weights = true},
+    {"com.microsoft.FusedMatMul", 1, FLOATS, "a b",
+     "alpha:float=1 transA:int=0 transB:int=0 transBatchA:int=0 transBatchB:int=0",
+     .lower = lower_fused_matmul, .takes_weights = true},
     {0},
 };
 // clang-format on
