@@ -6,6 +6,7 @@
 #include "passes/root_pairs.h"
 
 enum { MOST_VIEWS = 6 };
+enum { SOFTMAX_READS = 2 }; // of its input
 #define LEAST_SCALE (1.0 / 256)
 
 static bool is_operation(const struct node *node, enum scalar_op op, int users)
@@ -13,21 +14,20 @@ static bool is_operation(const struct node *node, enum scalar_op op, int users)
     return node->primitive == PRIM_POINTWISE && node->op == op && node->users == users;
 }
 
-// Whether the node is that reduction of each row of `source`, broadcast over the row again.
-static bool is_row_reduction(const struct node *node, enum scalar_op op, const struct node *source)
+// The axes along which the node is that reduction of `source`, broadcast over them again; or 0.
+static unsigned reduced_axes(const struct node *node, enum scalar_op op, const struct node *source)
 {
-    int last = source->shape.rank - 1;
-    if (node->primitive != PRIM_STRIDED || node->users != 1 || last < 0)
-        return false;
+    if (node->primitive != PRIM_STRIDED || node->users != 1)
+        return 0;
     const struct node *reduce = node->inputs[0];
     if (reduce->primitive != PRIM_REDUCE || reduce->users != 1 || reduce->reduce.op != op ||
-        reduce->inputs[0] != source || reduce->reduce.axes != 1U << last)
-        return false;
-    for (int axis = 0; axis < last; axis++)
-        if (!size_is(source->shape.dims[axis], 1) &&
+        reduce->inputs[0] != source)
+        return 0;
+    for (int axis = 0; axis < reduce->shape.rank; axis++)
+        if (!size_is(reduce->shape.dims[axis], 1) &&
             (node->strided.from[axis] != axis || node->strided.step[axis] != 1))
-            return false;
-    return true;
+            return 0;
+    return reduce->reduce.axes;
 }
 
 static bool keeps_values(const struct node *node)
@@ -60,19 +60,89 @@ static const struct node *with_nans_zeroed(const struct node *node)
 }
 
 // The input of the softmax that `weights` is, as ir_softmax makes it; or NULL.
-static struct node *softmax_input(const struct node *weights, int users)
+static struct node *softmax_input(const struct node *weights, int users, unsigned *axes)
 {
     if (!is_operation(weights, SCALAR_DIV, users))
         return NULL;
     const struct node *powers = weights->inputs[0];
     if (!is_operation(powers, SCALAR_EXP, 2) ||
-        !is_row_reduction(weights->inputs[1], SCALAR_ADD, powers))
+        !(*axes = reduced_axes(weights->inputs[1], SCALAR_ADD, powers)))
         return NULL;
     const struct node *shifted = powers->inputs[0];
     return is_operation(shifted, SCALAR_SUB, 1) &&
-                   is_row_reduction(shifted->inputs[1], SCALAR_MAX, shifted->inputs[0])
+                   reduced_axes(shifted->inputs[1], SCALAR_MAX, shifted->inputs[0]) == *axes
                ? shifted->inputs[0]
                : NULL;
+}
+
+// The views between a softmax and the product that reads it, up to the last that transposes.
+struct transposes {
+    const struct node *views[MOST_VIEWS]; // the product's operand first
+    int count;
+};
+
+// Returns what they show.
+static const struct node *find_transposes(const struct node *node, struct transposes *transposes)
+{
+    const struct node *shown = node;
+    transposes->count = 0;
+    for (int count = 0; count < MOST_VIEWS; node = node->inputs[0]) {
+        if (is_one_to_one_view(node) && node->users == 1)
+            transposes->views[count++] = node;
+        else if (!keeps_values(node))
+            break;
+        if (node->primitive == PRIM_STRIDED) {
+            transposes->count = count;
+            shown = node->inputs[0];
+        }
+    }
+    return shown;
+}
+
+// Whether those axes of the scores, and no others, become the rows of the product's operand.
+static bool become_rows(const struct node *scores, unsigned axes, const struct extents *operand,
+                        const struct transposes *transposes)
+{
+    enum { KEY = 1U << 2 };
+    int last = scores->shape.rank - 1;
+    if (!transposes->count)
+        return axes == 1U << last && size_is(scores->shape.dims[last], operand->dims[2]);
+    struct arena scratch = {0};
+    struct index_context indices = index_context(&scratch);
+    struct position position = position_of_variables(&indices, operand);
+    for (int i = 0; i < transposes->count; i++)
+        position = position_in_input(&indices, transposes->views[i], &position);
+    position = position_reshaped(&indices, &position,
+                                 &transposes->views[transposes->count - 1]->inputs[0]->shape,
+                                 &scores->shape);
+    bool holds = true;
+    for (int axis = 0; axis <= last; axis++)
+        holds &= !(position.at[axis]->tags & (axes >> axis & 1 ? ~(unsigned)KEY : KEY));
+    arena_free(&scratch);
+    return holds;
+}
+
+// The scores as they would be if the transposes came before the softmax: a copy that nothing reads,
+// but whose counts of users say so.
+static const struct node *transposed_scores(struct graph *graph, const struct node *scores,
+                                            const struct transposes *transposes)
+{
+    if (!transposes->count || scores->users != SOFTMAX_READS)
+        return scores;
+    struct node *node = ir_clone(graph, scores, scores->inputs);
+    for (int i = transposes->count; node && i >= 0; i--) {
+        node->users = 1;
+        struct node *input = node;
+        node = i == transposes->count
+                   ? ir_node(graph, PRIM_RESHAPE, input->dtype,
+                             transposes->views[i - 1]->inputs[0]->shape, &input, 1)
+                   : ir_clone(graph, transposes->views[i], &input);
+        if (node) {
+            node->dtype = input->dtype;
+            node->users = SOFTMAX_READS;
+        }
+    }
+    return node;
 }
 
 // A literal factor on the queries or keys moves to the scores, so that the operands stay plain.
@@ -113,14 +183,17 @@ struct node *attention_ending_in(struct graph *graph, const struct node *product
         (product->dtype != DTYPE_F32 && product->dtype != DTYPE_F16))
         return NULL;
     const struct extents *shape = &product->inputs[0]->shape;
-    const struct node *weights = same_values(product->inputs[0]);
+    struct transposes transposes;
+    const struct node *weights = same_values(find_transposes(product->inputs[0], &transposes));
     const struct node *guarded = with_nans_zeroed(weights);
-    const struct node *scores = guarded
-                                    ? softmax_input(guarded, guarded == weights->inputs[2] ? 3 : 1)
-                                    : softmax_input(weights, 1);
-    if (!scores || !size_is(scores->shape.dims[scores->shape.rank - 1], shape->dims[2]))
+    unsigned axes = 0;
+    const struct node *scores =
+        guarded ? softmax_input(guarded, guarded == weights->inputs[2] ? 3 : 1, &axes)
+                : softmax_input(weights, 1, &axes);
+    if (!scores || !become_rows(scores, axes, shape, &transposes) ||
+        !(scores = transposed_scores(graph, scores, &transposes)))
         return NULL;
-    const struct node *first = root_before(scores, 2);
+    const struct node *first = root_before(scores, SOFTMAX_READS);
     if (!first || first->primitive != PRIM_MATMUL || first->dtype != product->dtype ||
         !extents_equal(&first->shape, shape) || first->inputs[0]->shape.dims[2].open ||
         product->shape.dims[2].open)
