@@ -1,5 +1,6 @@
 // Attention on a CPU, with an online softmax and no score matrix in memory.
 #include "codegen/families/cpu/cpu_tile.h"
+#include "passes/position.h"
 
 extern const char skeleton_cpu_attention[], skeleton_unroll[];
 extern const struct family cpu_attention_family;
@@ -113,12 +114,21 @@ static void list(const struct problem *problem, struct arena *arena, schedule_li
                           schedule_for(problem, tiles[i], keys));
 }
 
+static bool shows_concat(const struct node *operand)
+{
+    while (is_affine_view(operand))
+        operand = operand->inputs[0];
+    return operand->primitive == PRIM_CONCAT && !operand->is_constant;
+}
+
+// A group stages its keys and values anyway. A copy of a cache would repeat them for each head.
 static struct node *prepare(struct graph *graph, const struct problem *problem,
                             const struct schedule *schedule)
 {
     struct stage stage = {.problem = problem, .schedule = schedule};
-    stage.operands[KEYS].reads = stage.operands[VALUES].reads =
-        (int)size_typical(query_blocks(problem, schedule->values[N0]));
+    int reads = (int)size_typical(query_blocks(problem, schedule->values[N0]));
+    for (int i = KEYS; i <= VALUES; i++)
+        stage.operands[i].reads = shows_concat(problem->root->inputs[i]) ? 0 : reads;
     stage.operands[SCORES].use = OPERAND_INLINE;
     return ir_stage(graph, &stage, problem->root->shape, problem->root->inputs, 4);
 }
