@@ -39,10 +39,10 @@ const struct onnx_operator transformers_operators[] = {
      HEADS " qkv_hidden_sizes?:ints do_rotary:0| rotary_embedding_dim:int=0 past_present_share_buffer:0|",
      .lower = lower_projected_attention, .more_outputs = 1, .takes_weights = true},
     {"com.microsoft.MultiHeadAttention", 1, FLOATS,
-     "query key? value? bias? mask?:int attention_bias? past_key? past_value? past_sequence_length?!:int "
+     "query key? value? bias? mask?:int attention_bias? past_key? past_value? past_sequence_length?#:int "
      "cache_indirection?:int", HEADS, .lower = lower_multi_head_attention, .more_outputs = 3},
     {"com.microsoft.GroupQueryAttention", 1, FLOATS,
-     "query key? value? past_key?:number past_value?:number seqlens_k:int total_sequence_length!:int "
+     "query key? value? past_key?:number past_value?:number seqlens_k:int total_sequence_length#:int "
      "cos_cache? sin_cache? position_ids?:int attention_bias? head_sink? k_scale?:float v_scale?:float "
      "q_norm_weight? k_norm_weight? query_seqlens?:int",
      "num_heads:int kv_num_heads:int scale:float=0 softcap:float=0 causal:1|0 local_window_size:int=-1 "
