@@ -81,9 +81,18 @@ static struct size padded_extent(const struct node *x, const struct window *wind
                     size_add(window->pad_before[axis], window->pad_after[axis]));
 }
 
+// Kernels count on a pixel, so an image that its data leave empty has a plan of its own.
+static void decide_pixels(const struct node *x)
+{
+    for (int axis = 1; axis <= 2; axis++)
+        if (!decide_at_most(1, x->shape.dims[axis]))
+            decide_value(x->shape.dims[axis]);
+}
+
 // Kernels find a tap's position in 32 bits.
 static bool check_window(struct graph *graph, const struct node *x, const struct window *window)
 {
+    decide_pixels(x);
     for (int axis = 0; axis < 2; axis++)
         if (!check_setting(graph, "a window's size", SIZE(window->size[axis]), 1) ||
             !check_setting(graph, "a stride", SIZE(window->stride[axis]), 1) ||
@@ -199,6 +208,20 @@ struct node *ir_conv(struct graph *graph, struct node *x, struct node *weights,
     return is_too_long(node, terms) ? conv_in_parts(graph, node) : node;
 }
 
+// Kernels count on a term for each result, which a depth that depends on data may not give them.
+static bool may_lack_terms(struct size depth, const struct extents *result)
+{
+    return size_least(depth) == 0 && !size_divides(depth, extents_count(result), NULL);
+}
+
+// Both factors get a zero where the depth is 0.
+static struct node *with_a_term(struct graph *graph, struct node *x, int axis)
+{
+    struct size before[MAX_RANK] = {0}, after[MAX_RANK] = {0}, depth = x->shape.dims[axis];
+    after[axis] = size_within(size_sub(size_max(depth, 1), depth), 0, 1);
+    return ir_pad(graph, x, before, after, ir_integer(graph, x->dtype, 0));
+}
+
 struct node *ir_matmul(struct graph *graph, struct node *a, struct node *b)
 {
     if (!a || !b || !check_rank(graph, "a product's operand", a, 3) ||
@@ -212,6 +235,10 @@ struct node *ir_matmul(struct graph *graph, struct node *a, struct node *b)
     struct extents shape = EXTENTS(a->shape.dims[0], a->shape.dims[1], b->shape.dims[2]);
     if (size_is(a->shape.dims[2], 0))
         return ir_zeros(graph, a->dtype, shape);
+    if (may_lack_terms(a->shape.dims[2], &shape)) {
+        a = with_a_term(graph, a, 2);
+        b = with_a_term(graph, b, 1);
+    }
     struct node *node =
         checked_node(graph, PRIM_MATMUL, a->dtype, shape, (struct node *[]){a, b}, 2);
     return node && is_too_long(node, a->shape.dims[2]) ? product_in_parts(graph, node) : node;

@@ -52,3 +52,13 @@ struct node *ir_suppress(struct graph *graph, struct node *const inputs[SUPPRESS
     }
     return node;
 }
+
+struct node *ir_selected(struct graph *graph, struct node *selection)
+{
+    struct node *count =
+        ir_reshape(graph, ir_slice(graph, selection, 0, 0, 1, 1), (struct extents){0});
+    if (!count)
+        return NULL;
+    struct size length = ir_read_size(graph, count, 0, size_sub(node_count(selection), 1));
+    return ir_slice(graph, selection, 0, 1, length, 1);
+}

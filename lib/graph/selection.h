@@ -19,3 +19,6 @@ enum {
 // The scores of the boxes that are kept, class by class, each in the order of PRIM_TOPK.
 struct node *ir_suppress(struct graph *graph, struct node *const inputs[SUPPRESS_INPUTS],
                          bool is_centred);
+
+// A selection's positions alone, with a length that is read from it.
+struct node *ir_selected(struct graph *graph, struct node *selection);

@@ -49,6 +49,8 @@ def versions(op):
 
 
 def dtypes_of(schema):
+    if not schema.type_constraints:
+        return ["float32"]
     constraints = {c.type_param_str: c.allowed_type_strs for c in schema.type_constraints}
     allowed = constraints[VARIED.get(schema.name, next(iter(constraints)))]
     spelled = {"float32": "float", "float64": "double"}

@@ -15,6 +15,12 @@ enum { CPU_LONGEST_LINE = 1 << 16, CPU_CHUNK = 1 << 13 };
 enum { GPU_LONGEST_LINE = 1 << 11, GPU_CHUNK = 1 << 8 };
 enum { LEAST_CHUNK = 4 };
 
+// Chunks serve a short line too, so a length from data needs no condition.
+static bool is_no_longer(struct size length, int most)
+{
+    return size_has_data(length) ? size_at_most(length, most) : decide_at_most(length, most);
+}
+
 static bool pick(const struct problem *problem, struct schedule *schedule, bool *preferred)
 {
     if (problem->root->primitive != PRIM_CUMSUM)
@@ -23,7 +29,7 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
     struct size length = problem->root->shape.dims[1];
     // Where lines lie side by side, each step may miss a CPU's cache.
     int on_cpu = size_is(problem->root->shape.dims[2], 1) ? CPU_LONGEST_LINE : CPU_CHUNK;
-    bool is_short = decide_at_most(length, is_cpu ? on_cpu : GPU_LONGEST_LINE);
+    bool is_short = is_no_longer(length, is_cpu ? on_cpu : GPU_LONGEST_LINE);
     *schedule = (struct schedule){&cumsum_family,
                                   {is_short ? (int)size_most(length)
                                    : is_cpu ? CPU_CHUNK
@@ -52,8 +58,9 @@ static struct node *add_stage(struct graph *graph, const struct stage *stage, st
 static struct node *running_sums(struct graph *graph, const struct stage *sums, struct node *x)
 {
     struct extents all_but_last = x->shape;
-    all_but_last.dims[1] = size_div(size_sub(x->shape.dims[1], 1), sums->schedule->values[CHUNK]);
-    if (decide_at_most(x->shape.dims[1], sums->schedule->values[CHUNK]))
+    all_but_last.dims[1] =
+        size_div(size_max(size_sub(x->shape.dims[1], 1), 0), sums->schedule->values[CHUNK]);
+    if (is_no_longer(x->shape.dims[1], sums->schedule->values[CHUNK]))
         return add_stage(graph, sums, x->shape, &x, 1);
     struct stage partial = {sums->problem, sums->schedule, TOTALS, .is_partial = true};
     struct node *totals = add_stage(graph, &partial, all_but_last, &x, 1);

@@ -41,13 +41,18 @@ static void list(const struct problem *problem, struct arena *arena, schedule_li
     list_push(arena, schedules, (struct schedule){&scatter_family, {chunk}});
 }
 
+// A count from data has no class of one chunk, so that fewer of its values cause a compile.
+static int64_t planned_updates(const struct node *root, int64_t chunk)
+{
+    struct size count = update_count(root);
+    return !size_has_data(count) && decide_at_most(count, chunk) ? chunk : decide_bound(count);
+}
+
 static struct node *prepare(struct graph *graph, const struct problem *problem,
                             const struct schedule *schedule)
 {
     const struct node *root = problem->root;
-    int64_t chunk = schedule->values[CHUNK], updates = decide_at_most(update_count(root), chunk)
-                                                           ? chunk
-                                                           : decide_bound(update_count(root));
+    int64_t chunk = schedule->values[CHUNK], updates = planned_updates(root, chunk);
     struct stage stage = {problem, schedule, FIRST, .is_partial = chunk < updates,
                           .in_place = true};
     struct node *data = ir_stage(graph, &stage, root->shape, root->inputs, 3), *previous = data;

@@ -51,7 +51,7 @@ static struct runs best_of_chunks(const struct node *root, struct size count, st
     struct size run = size_min(size_min(chunk, count), root->shape.dims[1]);
     struct size kept =
         size_add(size_mul(size_div(count, chunk), run), size_min(size_mod(count, chunk), run));
-    return (struct runs){run, size_within(kept, 1, size_most(count))};
+    return (struct runs){run, size_within(kept, min64(size_least(run), 1), size_most(count))};
 }
 
 static struct schedule schedule_of(const struct node *root, int64_t chunk, bool by_heap)
@@ -74,11 +74,17 @@ static bool is_large_sort(const struct node *root)
     return size_typical(node_count(root)) > MOST_RANKING_STEPS / size_typical(line_length(root));
 }
 
+// Each doubling costs only a pass, so a length from data is planned for at its longest.
+static int64_t planned_length(struct size length)
+{
+    return size_has_data(length) ? size_most(length) : decide_bound(length);
+}
+
 static struct schedule usual_schedule(const struct problem *problem)
 {
     const struct node *root = problem->root;
     bool is_cpu = problem->target->kind == TARGET_CPU;
-    int64_t lines = size_typical(line_count(root)), length = decide_bound(line_length(root));
+    int64_t lines = size_typical(line_count(root)), length = planned_length(line_length(root));
     if (!is_cpu && lines < FEW_HEAPS && length <= LONGEST_RANKED_LINE && !is_large_sort(root))
         return schedule_of(root, length, false);
     int64_t longest = longest_heap_chunk(problem), chunks = ceil_div(length, longest);
