@@ -41,6 +41,8 @@ lowering_function lower_gather, lower_gather_elements, lower_gather_nd, lower_sc
     lower_scatter_elements;
 // placing.c
 lowering_function lower_one_hot, lower_eye_like, lower_reverse_sequence, lower_tensor_scatter;
+// random.c
+lowering_function lower_random_normal, lower_random_uniform;
 // resize.c
 lowering_function lower_resize;
 // constants.c

@@ -6,8 +6,8 @@ import re
 import numpy as np
 from tools.support.connection import Refused
 
-VERDICTS = "passed", "refused", "withdrawn", "failed", "wrong"
-PASSED, REFUSED, WITHDRAWN, FAILED, WRONG = VERDICTS
+VERDICTS = "passed", "refused", "withdrawn", "random", "failed", "wrong"
+PASSED, REFUSED, WITHDRAWN, RANDOM, FAILED, WRONG = VERDICTS
 
 # What docs/operators.md says is left out. Any other refusal is a failure.
 OUT_OF_SCOPE = re.compile(
@@ -72,8 +72,18 @@ def difference(case, actual, expected):
     )
 
 
+def judge_draws(case, outcome):
+    """ONNX fixes no generator, so only dtypes and shapes can agree. The host draws nothing."""
+    if isinstance(outcome, Refused):
+        return (RANDOM, "") if "cannot fold" in str(outcome) else (FAILED, str(outcome))
+    kinds = [[(y.dtype, y.shape) for y in side] for side in (outcome, case.expected)]
+    return (RANDOM, "") if kinds[0] == kinds[1] else (WRONG, f"{kinds[0]} for {kinds[1]}")
+
+
 def judge(case, outcome):
     """A verdict and its reason, for a list of outputs or a refusal."""
+    if any(node["op"].startswith("Random") for node in case.document["nodes"]):
+        return judge_draws(case, outcome)
     if isinstance(outcome, Refused):
         phrases = refused_phrases(outcome.error["message"])
         is_allowed = outcome.code == "unsupported" and all(map(OUT_OF_SCOPE.fullmatch, phrases))

@@ -73,6 +73,8 @@ def test_each_other_operator_on_the_device(daemon, debian):
 def test_every_operator_has_a_case(debian, operator_table):
     cases = EXAMPLES + [case for case, verdict, _ in debian if verdict == PASSED]
     names = {line.split()[1] for line in operator_table.splitlines()[2:]}
+    # kernels/test_random.py has these.
+    names -= {name for name in names if name.startswith("Random")}
     assert names == set().union(*map(operators_of, cases))
 
 
