@@ -13,9 +13,9 @@ KERNEL
         int place = found + sum_before(exchange, popcount(bits), &count);
 #pragma unroll 1
         for (; bits && !ONLY_COUNTS; bits &= bits - 1)
-            RESULT[++place] = first + at + lowest_bit(bits);
+            store(ARGS, ++place, first + at + lowest_bit(bits));
         found += count;
     }
     if (ITEM_ID == 0 && (ONLY_COUNTS || first + length == LENGTH))
-        RESULT[ONLY_COUNTS ? GROUP_ID : 0] = found;
+        store(ARGS, ONLY_COUNTS ? GROUP_ID : 0, found);
 }

@@ -7,7 +7,7 @@ KERNEL
     int line = GROUP_ID, start = start_of_piece(ARGS, exchange, line);
     int count = line < LINES ? load_count(ARGS, line) : 0;
     for (int i = ITEM_ID; i < count; i += GROUP_SIZE)
-        RESULT[1 + start + i] = line * LENGTH + KEPT_NUMBERS(STATE_OF(line))[i];
+        store(ARGS, 1 + start + i, line * LENGTH + KEPT_NUMBERS(STATE_OF(line))[i]);
     if (ITEM_ID == 0 && line >= LINES - 1)
-        RESULT[0] = start + count;
+        store(ARGS, 0, start + count);
 }

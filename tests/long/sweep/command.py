@@ -24,7 +24,7 @@ def seeds(text):
 def parse():
     parser = argparse.ArgumentParser(prog="tests/long/sweep", description=__doc__)
     add = parser.add_argument
-    add("what", choices=["kernels", "graphs", "sizes", "plans", "planning"])
+    add("what", choices=["kernels", "graphs", "sizes", "flow", "plans", "planning"])
     add("--seeds", type=seeds, help="such as 3,10:20 (0:10 for kernels, or else 0:5000)")
     add("--target", help="plan as for this device, as in `opfuse explain --target`")
     add("--oclgrind", action="store_true", help="run under Oclgrind, for races and stray accesses")
@@ -36,9 +36,18 @@ def parse():
     add("--family", help="kernels: only this family's schedules")
     add("--schedules", type=int, default=2, help="kernels: for each family and case; 0 for all")
     add("--poison", action="store_true", help="kernels: a NaN or the like in one input element")
-    add("--size", choices=problems.SIZES, help="kernels, sizes: medium, or small under Oclgrind")
-    add("--through", choices=open_trials.ENGINES, default="probe", help="sizes: what runs them")
-    add("--keep", action="store_true", help="sizes: save the graphs that pass, too")
+    add(
+        "--size",
+        choices=problems.SIZES,
+        help="kernels, sizes, flow: medium, or small under Oclgrind",
+    )
+    add(
+        "--through",
+        choices=open_trials.ENGINES,
+        default="probe",
+        help="sizes, flow: what runs them",
+    )
+    add("--keep", action="store_true", help="sizes, flow: save the graphs that pass, too")
     arguments = parser.parse_args()
     arguments.size = arguments.size or ("small" if arguments.oclgrind else "medium")
     return arguments
@@ -49,9 +58,11 @@ def list_jobs(arguments):
     settings = trials.Settings(**{name: getattr(arguments, name) for name in names})
     if trial := {"graphs": trials.try_graph, "plans": trials.try_plans}.get(arguments.what):
         return [(trial, seed, settings) for seed in arguments.seeds or range(5000)]
-    if arguments.what == "sizes":
+    if arguments.what in open_trials.GENERATORS:
         chosen = arguments.seeds or range(5000)
-        return open_trials.list_jobs(chosen, settings, arguments.through, arguments.keep)
+        return open_trials.list_jobs(
+            chosen, settings, arguments.through, arguments.keep, arguments.what
+        )
     pairs = itertools.product(arguments.seeds or range(10), arguments.kinds or problems.KINDS)
     return [(trials.try_problem, (kind, seed), settings) for seed, kind in pairs]
 
@@ -69,7 +80,7 @@ def main():
             print(f"FAILED {failure}\n", flush=True)
         if arguments.seconds and time.monotonic() - start > arguments.seconds:
             break
-    if arguments.what == "sizes":
+    if arguments.what in open_trials.GENERATORS:
         arguments.save.mkdir(parents=True, exist_ok=True)
         print(open_trials.take_plan_counts(total, arguments.save / "plans.txt"))
     counts = ", ".join(f"{count} {name}" for name, count in sorted(total.runs.items()))

@@ -58,7 +58,8 @@ class Graph:
             self.expected[name] = result, rtol
 
     def check(self, probe, **options):
-        result = probe.run(self.document, self.feeds, **options)
+        shapes = {name: np.shape(expected) for name, (expected, _) in self.expected.items()}
+        result = probe.run(self.document, self.feeds, results=shapes, **options)
         for name, (expected, rtol) in self.expected.items():
             if rtol:
                 np.testing.assert_allclose(result["outputs"][name], expected, rtol, err_msg=name)

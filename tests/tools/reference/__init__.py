@@ -5,9 +5,10 @@ Every float is a double, whatever its declared dtype. Integers keep their dtype,
 
 import numpy as np
 
-from tools.reference import pointwise, reductions, views, windows
+from tools.reference import pointwise, reductions, selection, views, windows
 
 OPERATORS = pointwise.OPERATORS | reductions.OPERATORS | views.OPERATORS | windows.OPERATORS
+OPERATORS |= selection.OPERATORS
 
 
 def widen(array):

@@ -18,6 +18,30 @@ class Unfit(Exception):
     """The operator would prove nothing on these inputs."""
 
 
+def subgraphs_of(node: dict) -> dict:
+    return {key: a for key, a in node["attrs"].items() if isinstance(a, dict) and "nodes" in a}
+
+
+def read_by(node: dict) -> set[str]:
+    """Its inputs, and the outer values that its subgraphs read."""
+    names = set(node["inputs"])
+    for graph in subgraphs_of(node).values():
+        made = {name for inner in graph["nodes"] for name in inner["outputs"]}
+        names |= (
+            set(graph["outputs"]).union(*map(read_by, graph["nodes"])) - made - {*graph["inputs"]}
+        )
+    return names
+
+
+def live_nodes(nodes: list[dict], outputs: list[str]) -> list[dict]:
+    needed, live = set(outputs), []
+    for node in reversed(nodes):
+        if needed.intersection(node["outputs"]):
+            needed |= read_by(node)
+            live.append(node)
+    return live[::-1]
+
+
 @dataclass(frozen=True, eq=False)
 class Tensor:
     name: str
@@ -71,16 +95,11 @@ class Case:
     half: bool
 
     def pruned(self):
-        needed, nodes = set(self.outputs), []
-        for node in reversed(self.nodes):
-            if needed.intersection(node["outputs"]):
-                needed.update(node["inputs"])
-                nodes.append(node)
-        return replace(self, nodes=nodes[::-1])
+        return replace(self, nodes=live_nodes(self.nodes, self.outputs))
 
     def leaves(self, constant):
         made = {name for node in self.nodes for name in node["outputs"]}
-        read = {name for node in self.nodes for name in node["inputs"]} | set(self.outputs)
+        read = set(self.outputs).union(*map(read_by, self.nodes))
         names = (read - made) & self.constants if constant else read - made - self.constants
         return [tensor for name, tensor in self.tensors.items() if name in names]
 
@@ -143,12 +162,20 @@ class Case:
             return str(x.value.tolist())
         return f"{name}:{x.dtype}{list(x.shape)}".replace(" ", "").replace("float32", "")
 
+    def _lines(self, nodes, indent):
+        for node in nodes:
+            graphs = subgraphs_of(node)
+            attrs = {key: value for key, value in node["attrs"].items() if key not in graphs}
+            outputs, inputs = (
+                ", ".join(map(self._show, node[key])) for key in ("outputs", "inputs")
+            )
+            yield f"{indent}{outputs} = {node['op']}({inputs}) {attrs or ''}"
+            for key, graph in graphs.items():
+                yield f"{indent}  {key} {graph['inputs']} to {graph['outputs']}"
+                yield from self._lines(graph["nodes"], indent + "    ")
+
     def __str__(self):
-        lines = [
-            f"  {', '.join(map(self._show, node['outputs']))} = {node['op']}"
-            f"({', '.join(map(self._show, node['inputs']))}) {node['attrs'] or ''}"
-            for node in self.nodes
-        ]
+        lines = self._lines(self.nodes, "  ")
         return "\n".join([*lines, f"  outputs {self.outputs}, {'f16' if self.half else 'f32'}"])
 
 

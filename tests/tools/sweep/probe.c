@@ -5,7 +5,8 @@
 // Request: graph, and optionally target, half, unfused, plain, schedules (problem key to schedule),
 // source, guards, separate, split. With `inputs` (name to bytes) it runs; without, it only plans.
 // With `offline` and a target it needs no device, and also packs the weights, unless `recipes`
-// asks how each is made. probe_sizes.c serves the requests that have `sizes`.
+// asks how each is made. A plan with instructions needs `results`: the shape that each output
+// should have, for which it gets exactly the room. probe_sizes.c serves requests that have `sizes`.
 #include "tests/tools/sweep/probe.h"
 
 #include "base/util.h"
@@ -198,7 +199,7 @@ static bool run_twice(struct job *job, const struct plan *plan, struct code **co
                       const void *const *inputs, void *const *outputs)
 {
     struct direct_options options = {
-        .guards = flag(job, "guards"),
+        .guards = flag(job, "guards") && !plan->instructions.count,
         .separate = flag(job, "separate"),
         .split = flag(job, "split"),
         .codes = codes,
@@ -213,14 +214,41 @@ static bool run_twice(struct job *job, const struct plan *plan, struct code **co
     return ok;
 }
 
-bool run_plan(struct job *job, const struct plan *plan, const msgpack_object *feeds,
+struct shape shape_from(const msgpack_object *dims)
+{
+    struct shape shape = {(int)dims->via.array.size, {0}};
+    for (int d = 0; d < shape.rank; d++)
+        shape.dims[d] = dims->via.array.ptr[d].via.i64;
+    return shape;
+}
+
+static void expect_results(struct plan *plan, const msgpack_object *results)
+{
+    list_each (port, &plan->outputs) {
+        port->shape = shape_from(map_get(results, port->name));
+        port->bytes = shape_count(&port->shape) * (int64_t)dtype_size(port->dtype);
+    }
+}
+
+// What a run leaves unwritten must not pass for zeros.
+static void *room_for(struct job *job, const struct plan_port *port)
+{
+    enum { FILL = 0xa5 };
+    return memset(arena_alloc(&job->arena, (size_t)port->bytes + 1, 1), FILL, (size_t)port->bytes);
+}
+
+bool run_plan(struct job *job, struct plan *plan, const msgpack_object *request,
               struct code **codes)
 {
+    const msgpack_object *feeds = map_get(request, "inputs"),
+                         *results = map_get(request, "results");
+    if (plan->instructions.count && results)
+        expect_results(plan, results);
     void **outputs = arena_new(&job->arena, void *, plan->outputs.count + 1);
     if (feeds) {
         const void **inputs = find_inputs(job, plan, feeds);
         for (int i = 0; i < plan->outputs.count; i++)
-            outputs[i] = arena_alloc(&job->arena, (size_t)plan->outputs.items[i].bytes + 1, 1);
+            outputs[i] = room_for(job, &plan->outputs.items[i]);
         if (!inputs || !run_twice(job, plan, codes, inputs, outputs))
             return false;
     }
@@ -248,8 +276,7 @@ static bool serve(struct job *job)
     else if (flag(job, "offline"))
         return pack_weights(&job->arena, &job->plan, NULL, NULL, &packing, &job->error) &&
                close(packing.fd) == 0;
-    const msgpack_object *feeds = map_get(job->request, "inputs");
-    return !feeds || run_plan(job, &job->plan, feeds, NULL);
+    return !map_get(job->request, "inputs") || run_plan(job, &job->plan, job->request, NULL);
 }
 
 static bool answer(const struct frame_reader *frame)

@@ -17,10 +17,12 @@ struct job {
 };
 
 bool flag(const struct job *job, const char *key);
+struct shape shape_from(const msgpack_object *dims);
 // `example` may be NULL.
 bool make_plan(struct job *job, const msgpack_object *example);
-// Replies with the outputs' shapes, and with their bytes if there are `feeds`. `codes` may be NULL.
-bool run_plan(struct job *job, const struct plan *plan, const msgpack_object *feeds,
+// Replies with the outputs' shapes, and with their bytes if the request has `inputs`. `codes` may
+// be NULL.
+bool run_plan(struct job *job, struct plan *plan, const msgpack_object *request,
               struct code **codes);
 
 bool serve_sizes(struct job *job);

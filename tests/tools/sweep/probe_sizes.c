@@ -1,8 +1,8 @@
 // One graph at several sizes, through as few plans as accept them.
 //
-// Each of the request's `sizes` has `shapes`, and `inputs` if it is to run. `state` is as in a
-// load. Without `guided`, the first plan is for ordinary sizes. With `queue`, the kernels join a
-// batch, which the next run builds.
+// Each of the request's `sizes` has `shapes`, `results`, and `inputs` if it is to run. `state` is
+// as in a load. Without `guided`, the first plan is for ordinary sizes. With `queue`, the kernels
+// join a batch, which the next run builds.
 #include "compile/build.h"
 #include "tests/tools/sweep/probe.h"
 
@@ -29,12 +29,8 @@ static struct shape *input_shapes(struct job *job, const struct plan *plan,
                                   const msgpack_object *size)
 {
     struct shape *shapes = arena_new(&job->arena, struct shape, plan->inputs.count + 1);
-    for (int i = 0; i < plan->inputs.count; i++) {
-        const msgpack_object *dims = map_get(map_get(size, "shapes"), plan->inputs.items[i].name);
-        shapes[i].rank = (int)dims->via.array.size;
-        for (int d = 0; d < shapes[i].rank; d++)
-            shapes[i].dims[d] = dims->via.array.ptr[d].via.i64;
-    }
+    for (int i = 0; i < plan->inputs.count; i++)
+        shapes[i] = shape_from(map_get(map_get(size, "shapes"), plan->inputs.items[i].name));
     return shapes;
 }
 
@@ -72,12 +68,11 @@ static void open_batch(struct job *job)
 static bool serve_size(struct job *job, struct plan *plan, const msgpack_object *size)
 {
     plan_resize(plan, input_shapes(job, plan, size));
-    const msgpack_object *feeds = map_get(size, "inputs");
-    if (!feeds)
-        return run_plan(job, plan, NULL, NULL);
+    if (!map_get(size, "inputs"))
+        return run_plan(job, plan, size, NULL);
     batch.is_built = true;
     return build_here(job->device, &batch.set, &job->error) &&
-           run_plan(job, plan, feeds, code_set_add(&batch.set, plan));
+           run_plan(job, plan, size, code_set_add(&batch.set, plan));
 }
 
 bool serve_sizes(struct job *job)

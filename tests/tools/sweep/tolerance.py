@@ -17,7 +17,7 @@ SINGLE_ROUNDING, CONV_ROUNDING, HALF_ROUNDING = 1e-6, 4e-6, 2.0**-11
 # These round nothing.
 SELECTING = {*reference.views.OPERATORS, "MaxPool", "GlobalMaxPool", "ReduceMax", "ReduceMin"}
 SELECTING |= {"Abs", "Neg", "Sign", "Floor", "Ceil", "Round", "Relu", "Clip", "Min", "Max"}
-SELECTING |= {"Where", "Cast", "Identity", "TopK"}
+SELECTING |= {"Where", "Cast", "Identity", "TopK", "Compress"}
 SELECTING -= {"ScatterND", "Resize"}
 # These round nothing, in any order, while all the numbers are short.
 ARITHMETIC = {"Add", "Sub", "Mul", "Sum", "PRelu", "ReduceSum", "ReduceL1", "CumSum", "ScatterND"}

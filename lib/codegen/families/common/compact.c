@@ -45,11 +45,11 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
 static struct node *prepare(struct graph *graph, const struct problem *problem,
                             const struct schedule *schedule)
 {
-    struct stage positions = {problem, schedule, POSITIONS, .in_place = true};
+    struct stage positions = {problem, schedule, .step = POSITIONS};
     struct node *operands[3] = {problem->root->inputs[0]};
     if (size_is(chunk_count(&positions), 1))
         return ir_stage(graph, &positions, problem->root->shape, operands, 1);
-    struct stage counting = {problem, schedule, COUNTS, .is_partial = true, .in_place = true};
+    struct stage counting = {problem, schedule, COUNTS, .is_partial = true};
     struct node *counts = ir_stage(graph, &counting, EXTENTS(chunk_count(&counting)), operands, 1);
     int added = add_piece_counts(graph, (struct stage){problem, schedule, .step = SUBTOTALS},
                                  counts, &operands[1]);
@@ -61,7 +61,7 @@ static void write_chunks(struct writer *writer, const struct node *node)
     writer_define(writer, "LENGTH", mask_length(node->stage->problem->root));
     writer_define(writer, "ONLY_COUNTS", node->stage->step == COUNTS);
     writer_load(writer, "load_mask", 0, (struct access){node->inputs[0]->shape, 0, LANES});
-    writer_result(writer, "RESULT");
+    writer_store(writer, "store", scalar_access(node->shape));
     write_group_helpers(writer, node->stage->problem->target);
     write_piece_starts(writer, node, 1);
     writer_skeleton(writer, skeleton_compact);

@@ -153,7 +153,7 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
     int added = add_piece_counts(graph, (struct stage){problem, schedule, .step = SUBTOTALS}, last,
                                  &operands[1]);
     struct stage pack = stage_on_state(&start, PACK);
-    pack.is_partial = false;
+    pack.is_partial = pack.in_place = false;
     return added ? ir_stage(graph, &pack, problem->root->shape, operands, 1 + added) : NULL;
 }
 
@@ -250,7 +250,7 @@ static void write_pack(struct writer *writer, const struct node *node)
 {
     struct size lines = line_count(node->stage->problem->root);
     writer_define(writer, "LINES", lines);
-    writer_result(writer, "RESULT");
+    writer_store(writer, "store", scalar_access(node->shape));
     write_group_helpers(writer, node->stage->problem->target);
     write_piece_starts(writer, node, 1);
     writer_skeleton(writer, skeleton_suppress_pack);

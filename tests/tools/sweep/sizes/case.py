@@ -16,6 +16,7 @@ class OpenCase(Case):
     pairs: dict  # outputs to the inputs that they become, as state
     is_guided: bool  # the first plan is made for the first run, not for ordinary sizes
     plans: set = field(default_factory=set)  # those that the runs of the last check took
+    has_one_plan: bool = False  # its sizes differ only in values, which may cause no compile
 
     def at_each_size(self):
         shared = self.constants, self.nodes, self.outputs, self.half
@@ -33,6 +34,7 @@ class OpenCase(Case):
             for name, actual in outputs.items():
                 mismatch = self.sizes[size][name].mismatch(actual)
                 assert not mismatch, f"at size {size}: {mismatch}"
+        assert len(self.plans) == 1 or not self.has_one_plan, "values alone took a new plan"
 
     def save(self, folder):
         """Writes graph.json, and a folder of .npy files for each size."""

@@ -19,7 +19,10 @@ def shapes_of(case):
 
 
 def request_for(case, **options):
-    sizes = [{"shapes": shapes_of(one)} for one in case.at_each_size().values()]
+    sizes = [
+        {"shapes": shapes_of(one), "results": {y: one.tensors[y].shape for y in one.outputs}}
+        for one in case.at_each_size().values()
+    ]
     options |= {"sizes": sizes, "guided": case.is_guided, "half": case.half}
     return options | ({"state": case.state()} if case.state() else {})
 
@@ -46,7 +49,13 @@ def in_probe(case, probe, **options):
         laid = {name: as_state(x) if name in state.values() else x for name, x in arrays.items()}
         size["inputs"] = {name: x.tobytes() for name, x in laid.items()}
     probe.suit(options)
-    results = probe.plan(case.document(), guards=not probe.oclgrind, **request)["sizes"]
+    try:
+        results = probe.plan(case.document(), guards=not probe.oclgrind, **request)["sizes"]
+    except Refused as refusal:
+        if "need the daemon" not in str(refusal):
+            raise
+        yield from in_daemon(case, probe, **options)  # which alone plans for what a run has learned
+        return
     for size, arrays, result in zip(case.sizes, feeds, results):
         ports = result["outputs"]
         outputs = {y: output_of(ports[y], arrays.get(state.get(y))) for y in case.outputs}
@@ -105,11 +114,13 @@ def in_daemon(case, _probe, unfused=False, **_):
     cases = case.at_each_size()
     with Connection(worker_daemon().socket) as connection:
         graph = load(connection, case, precision="f16" if case.half else "f32", fuse=not unfused)
-        for size, one in cases.items():
-            yield size, None, dict(run_guarded(connection, graph, one, case.outputs))
-        for size, one in cases.items():
-            wanted = case.outputs[size % 2 :: 2] or case.outputs
-            yield size, None, dict(run_guarded(connection, graph, one, wanted))
+        runs = [(size, case.outputs) for size in cases]
+        runs += [(size, case.outputs[size % 2 :: 2] or case.outputs) for size in cases]
+        before = connection.call("status")["late_plans"]
+        for size, wanted in runs:
+            yield size, None, dict(run_guarded(connection, graph, cases[size], wanted))
+        late = connection.call("status")["late_plans"] - before
+        assert not (late and case.has_one_plan), "values alone took a new plan"
 
 
 ENGINES = {"probe": in_probe, "planner": only_planned, "daemon": in_daemon}

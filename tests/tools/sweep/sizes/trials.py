@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from tools.support.connection import Refused
 from tools.sweep import trials
+from tools.sweep.flow.graphs import random_flow_graph
 from tools.sweep.probe import Fault
 from tools.sweep.shrink import shrink
 from tools.sweep.sizes.engines import ENGINES, request_for
@@ -15,6 +16,7 @@ from tools.sweep.sizes.graphs import random_open_graph
 
 BATCH = 8
 EVERY_TARGET = "all"
+GENERATORS = {"sizes": random_open_graph, "flow": random_flow_graph}
 
 
 def options_for(seed, settings):
@@ -52,23 +54,23 @@ def shrunk(case, failure, settings, options):
     return case, failure_of(case, settings, options, trials.Outcome()) or failure
 
 
-def graphs_of(seeds, settings, outcome):
+def graphs_of(kind, seeds, settings, outcome):
     """A fault in making one graph fails the sweep, but does not end it."""
     for seed in seeds:
         try:
-            yield seed, random_open_graph(seed, settings.size)
+            yield seed, GENERATORS[kind](seed, settings.size)
         except Exception:
-            outcome.failures.append(f"sizes {seed} could not be made: {traceback.format_exc()}")
+            outcome.failures.append(f"{kind} {seed} could not be made: {traceback.format_exc()}")
 
 
-def try_open_graphs(seeds, settings, through="probe", keep=False):
+def try_open_graphs(seeds, settings, through="probe", keep=False, kind="sizes"):
     outcome = trials.Outcome(collections.Counter(graphs=len(seeds)))
-    cases = dict(graphs_of(seeds, settings, outcome))
+    cases = dict(graphs_of(kind, seeds, settings, outcome))
     if through == "probe" and not settings.oclgrind:
         build_together(cases, settings)
     for seed, case in cases.items():
         shown = options_for(seed, settings)
-        options, name = shown | {"engine": ENGINES[through]}, f"sizes {seed}"
+        options, name = shown | {"engine": ENGINES[through]}, f"{kind} {seed}"
         if failure := failure_of(case, settings, options, outcome):
             if settings.shrink:
                 case, failure = shrunk(case, failure, settings, options)
@@ -81,9 +83,9 @@ def try_open_graphs(seeds, settings, through="probe", keep=False):
     return outcome
 
 
-def list_jobs(seeds, settings, through="probe", keep=False):
+def list_jobs(seeds, settings, through="probe", keep=False, kind="sizes"):
     """For every target, each batch takes the next one."""
-    trial = functools.partial(try_open_graphs, through=through, keep=keep)
+    trial = functools.partial(try_open_graphs, through=through, keep=keep, kind=kind)
     is_rotating = settings.target == EVERY_TARGET or through == "planner" and not settings.target
     batches = collections.defaultdict(list)
     for seed in seeds:

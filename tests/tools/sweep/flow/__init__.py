@@ -1,0 +1,1 @@
+"""Random graphs with branches, loops and sizes that depend on data."""
