@@ -7,6 +7,7 @@ import json
 import math
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 from tools.support.daemon import BUILD
@@ -14,19 +15,21 @@ from tools.support.daemon import BUILD
 from long.bench import accuracy, export, models, peers, publish, race, report, sizes, workers
 from long.bench.overheads import OVERHEADS
 from long.bench.sizes.setting import Setting
+from long.bench.whole import rows as whole
 from long.bench.workspace import Workspace
 
 DEFAULTS = {
-    ("time", False): ["core", "wide", "pretrained", *OVERHEADS, "sizes"],
+    ("time", False): ["core", "wide", "pretrained", *OVERHEADS, "sizes", "whole"],
     ("time", True): ["core", "batch", "transformers", "open_minilm", "open_yolov8n"],
-    ("check", False): ["core", "wide", "pretrained", "classes", "quantized", "dynamo"],
-    ("check", True): ["core", "wide", "transformers", "speech"],
+    ("check", False): ["core", "wide", "pretrained", "classes", "quantized", "dynamo", "whole"],
+    ("check", True): ["core", "wide", "transformers", "speech", "whole_seeded"],
 }
 START = time.monotonic()
 
 
 def parse():
     known = [*models.SUITES, *OVERHEADS, "sizes", *sizes.ROWS, *models.MODELS]
+    known += [*whole.GROUPS, *whole.TASKS]
     parser = argparse.ArgumentParser(prog="tests/long/bench", description=__doc__)
     add = parser.add_argument
     add("action", choices=["time", "check", "prepare", "publish"], help="prepare: all but timing")
@@ -35,7 +38,7 @@ def parse():
     add("--tune", type=float, default=0, metavar="SECONDS", help="for each model, in all")
     add("--tune-until", type=float, default=math.inf, metavar="SECONDS", help="from the start")
     add("--seconds", type=float, default=3, help="of timing, for each model")
-    add("--fraction", type=float, default=1, help="sizes: of each count of runs, for a quick try")
+    add("--fraction", type=float, default=1, help="of the runs of sizes and whole, for a quick try")
     add("--no-compile", dest="compile", action="store_false", help="leave torch.compile out")
     add("--jobs", type=int, default=workers.CORES, help="exports and builds at once")
     add("--work", type=Path, default=BUILD / "bench", help="keeps caches, results and the chart")
@@ -70,6 +73,8 @@ class Benchmark:
         precisions = [arguments.precision] if arguments.precision else precisions
         self.entries = [(model, one) for model in self.models for one in precisions]
         self.torch = {}
+        self.setting = Setting(space, arguments.seconds, arguments.fraction)
+        self.whole = whole.select(self.names)
 
     @contextlib.contextmanager
     def attempting(self, what):
@@ -85,6 +90,7 @@ class Benchmark:
             options = len(self.entries), self.arguments.compile
             self.torch = {entry: peers.PyTorch(*entry, *options) for entry in self.entries}
         self.space.export_all(self.models, self.arguments.jobs)
+        whole.export_all(self.setting, self.whole, self.arguments.jobs)
         say("exported")
         self.space.compile_all(self.entries, max(self.arguments.jobs // 4, 1))
         say("compiled")
@@ -103,6 +109,9 @@ class Benchmark:
         for model, precision in self.entries:
             with self.attempting(f"{model.name} {precision}"):
                 self.failed |= not accuracy.check(self.space, model, precision)
+        for name in self.whole:
+            with self.attempting(name):
+                self.failed |= not whole.check(self.setting, name)
 
     def _new_results(self):
         peaks = self.space.bare("peaks")
@@ -126,11 +135,12 @@ class Benchmark:
                 yield from OVERHEADS[name](self.space, seconds)
 
     def _sizes_rows(self):
-        setting = Setting(self.space, self.arguments.seconds, self.arguments.fraction)
-        for name in sizes.select(self.names):
+        makers = {name: sizes.ROWS[name] for name in sizes.select(self.names)}
+        makers |= {name: partial(whole.time, name=name) for name in self.whole}
+        for name, make_rows in makers.items():
             with self.attempting(name):
-                for row in sizes.ROWS[name](setting):
-                    yield row | {"fraction": setting.fraction}
+                for row in make_rows(self.setting):
+                    yield row | {"fraction": self.setting.fraction}
 
     def time(self):
         file = self.space.folder / "results.json"

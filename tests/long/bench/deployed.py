@@ -1,4 +1,4 @@
-"""Models with open dimensions, as their publishers and exporters write them."""
+"""Models with open dimensions or control flow, as their publishers and exporters write them."""
 
 import shutil
 import sys
@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from tools.structures.decoder import MergedDecoder
+from tools.structures.speech import VoiceDetector
 
 from long.bench import export, exporters, models
 from long.bench.whole import seeded
@@ -40,7 +42,7 @@ def seeded_minilm(_, path):
 
 
 def detector(function, folder, path):
-    np.save(path.with_name("photographs.npy"), seeded.pictures(4, 640, 640))
+    np.save(path.with_name("pictures.npy"), seeded.pictures(4, 640, 640))
     exporters.run(function, folder, path)
 
 
@@ -61,12 +63,20 @@ WRITERS = {
     "silero.onnx": partial(in_wheel, SILERO, "/silero_vad.onnx"),
     "whisper_encoder.onnx": partial(published, WHISPER, "onnx/encoder_model.onnx"),
     "whisper_decoder.onnx": partial(published, WHISPER, "onnx/decoder_model_merged.onnx"),
+    "whisper_tokenizer.json": partial(published, WHISPER, "tokenizer.json"),
     "piper.onnx": partial(published, *PIPER),
     "piper.onnx.json": partial(published, PIPER[0], f"{PIPER[1]}.json"),
     "dinov2.onnx": partial(exported, partial(seeded.dinov2, pretrained=True)),
     "ssdlite.onnx": partial(exported, seeded.ssdlite),
     "rtdetr.onnx": partial(detector, exporters.rtdetr),
     "yolov8n_nms.onnx": partial(detector, exporters.yolov8n_nms),
+    "silero_seeded.onnx": partial(exported, partial(seeded.structure, VoiceDetector)),
+    "whisper_encoder_seeded.onnx": partial(exported, seeded.whisper_encoder),
+    "whisper_decoder_seeded.onnx": partial(exported, partial(seeded.structure, MergedDecoder)),
+    "piper_seeded.onnx": partial(exported, seeded.piper),
+    "dinov2_seeded.onnx": partial(exported, seeded.dinov2),
+    "rtdetr_seeded.onnx": partial(exported, seeded.rtdetr),
+    "yolo_nms_seeded.onnx": partial(exported, seeded.yolo),
 }
 
 

@@ -44,7 +44,7 @@ def smollm2(path):
 
 
 def set_batch_norms(module, images):
-    """Or the signal of a seeded model would die out before its head."""
+    """From the images, with biases of 1, or a seeded model's signal would die out."""
     import torch
 
     module.eval()
@@ -67,12 +67,12 @@ def seeded_yolo():
     return YOLO("yolov8n.yaml")
 
 
-def photographs():
+def pictures():
     """The caller leaves them in the scratch folder, with values from 0 to 1."""
     import numpy
     import torch
 
-    return torch.from_numpy(numpy.load("photographs.npy"))
+    return torch.from_numpy(numpy.load("pictures.npy"))
 
 
 def export(model, path, **options):
@@ -91,7 +91,7 @@ def yolov8n_nms(path):
     """Its scores are spread, and shifted until 1 anchor in 50 passes `conf`."""
     import torch
 
-    yolo, images = seeded_yolo(), photographs()
+    yolo, images = seeded_yolo(), pictures()
     set_batch_norms(yolo.model, images)
     last_layers = [branch[-1] for branch in yolo.model.model[-1].cv3]
     with torch.no_grad():
@@ -114,7 +114,7 @@ def rtdetr(path):
     for layer in detector.model.modules():
         if isinstance(layer, torch.nn.Linear) and not layer.weight.any():
             torch.nn.init.normal_(layer.weight, std=0.02)
-    set_batch_norms(detector.model, photographs()[:2])
+    set_batch_norms(detector.model, pictures()[:2])
     export(detector, path)
 
 

@@ -9,6 +9,8 @@ from functools import partial
 
 import numpy as np
 
+from long.bench import exporters
+
 PHOTOGRAPHS = ("chelsea", "astronaut", "coffee", "rocket", "camera", "coins", "brick", "moon")
 MEAN, DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
 VIT, WHISPER = "google/vit-base-patch16-224", "openai/whisper-tiny"
@@ -44,15 +46,7 @@ def calibrated(module, size=224):
     """Sets batch norms from photographs, with biases of 1, so that outputs stay meaningful."""
     import torch
 
-    module.eval()
-    for layer in module.modules():
-        if isinstance(layer, torch.nn.BatchNorm2d):
-            layer.reset_running_stats()
-            layer.momentum = None
-            torch.nn.init.ones_(layer.bias)
-            layer.train()
-    with torch.no_grad():
-        module(torch.from_numpy(images(len(PHOTOGRAPHS), size)["x"]))
+    exporters.set_batch_norms(module, torch.from_numpy(images(len(PHOTOGRAPHS), size)["x"]))
     return module
 
 

@@ -23,18 +23,22 @@ def timed(action, *arguments, **options):
 class Race:
     """`job` takes a session, and returns the results of its runs."""
 
-    def __init__(self, path, job, cache, **options):
+    def __init__(self, path, job, cache, compare=error_of, **options):
         self.path, self.job, self.cache, self.options = path, job, cache, options
         self.expected = job(peers.onnx_runtime_session(path))
-        self.errors, self.compiled = [], 0
+        self.compare, self.errors, self.compiled = compare, [], 0
 
     def ours(self):
         peers.wait_until_idle()
         with new_session(self.path, self.cache, **self.options) as (_, session):
             milliseconds, results = timed(self.job, session)
             self.compiled += session.status()["compiled"]
-        self.errors.append(error_of(results, self.expected))
+        self.errors.append(self.compare(results, self.expected))
         return milliseconds
+
+    def fill_cache(self):
+        self.ours()
+        self.compiled = 0
 
     def theirs(self):
         return timed(self.job, peers.onnx_runtime_session(self.path))[0]
@@ -66,8 +70,7 @@ def generate(setting, has_state):
     name, goal, state = ("generate_state", 0.8, work.STATE) if has_state else ("generate", 1, None)
     with setting.cache() as cache:
         race = Race(path, job, cache, state=state)
-        race.ours()  # fills the cache
-        race.compiled = 0
+        race.fill_cache()
         yield race.row(name, goal, setting.seconds)
 
 

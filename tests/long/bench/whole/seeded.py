@@ -1,11 +1,14 @@
 """Full-size models with control flow or sizes from data, exported with no network."""
 
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from tools.structures import callers
+from tools.structures.net import Structure
 
-from long.bench import exporters
+from long.bench import exporters, models
 from long.bench.export import OPSET
 
 
@@ -59,3 +62,63 @@ def ssdlite(path: Path) -> None:
     for branch in module.head.classification_head.module_list:
         branch[-1].bias.data[::91] = 3
     write(module, {"images": images[:1].numpy()}, ["boxes", "scores", "labels"], path)
+
+
+def structure(kind: Callable[[], Structure], path: Path) -> None:
+    path.write_bytes(kind().model.SerializeToString())
+
+
+def whisper_encoder(path: Path) -> None:
+    model = models.MODELS["whisper_seeded"]
+    write(model.module(), {"input_features": model.feeds()["x"]}, ["last_hidden_state"], path)
+
+
+def piper(path: Path) -> None:
+    """VITS at the proportions of Piper's medium voices."""
+    import torch
+    from transformers import VitsConfig, VitsModel
+
+    from long.bench.whole.tails import Speaking
+
+    torch.manual_seed(0)
+    config = VitsConfig(
+        vocab_size=256,
+        upsample_initial_channel=256,
+        upsample_rates=[8, 8, 4],
+        upsample_kernel_sizes=[16, 16, 8],
+        resblock_kernel_sizes=[3, 5, 7],
+        resblock_dilation_sizes=[[1, 2], [2, 6], [3, 12]],
+    )
+    feeds = callers.phoneme_feed(np.arange(40))
+    write(Speaking(VitsModel(config)), feeds, ["output"], path, {"input": {1: "phonemes"}})
+
+
+def yolo(path: Path) -> None:
+    import torch
+
+    from long.bench import networks
+    from long.bench.whole.tails import Suppressing
+
+    torch.manual_seed(0)
+    detector, images = networks.Detector(640), pictures(4, 640, 640)
+    exporters.set_batch_norms(detector, torch.from_numpy(images))
+    with torch.no_grad():
+        threshold = detector(torch.from_numpy(images))[1].amax(1).quantile(0.98).item()
+    write(Suppressing(detector, threshold), {"images": images[:1]}, ["output0"], path)
+
+
+def rtdetr(path: Path) -> None:
+    import torch
+    from transformers import RTDetrConfig, RTDetrForObjectDetection
+
+    from long.bench.whole.tails import Querying
+
+    torch.manual_seed(0)
+    config = RTDetrConfig(num_labels=80, freeze_backbone_batch_norms=False)
+    module, images = Querying(RTDetrForObjectDetection(config)), pictures(2, 640, 640)
+    # With transformers' own small weights, the patches' scores would tie.
+    for layer in module.modules():
+        if isinstance(layer, (torch.nn.Linear, torch.nn.Conv2d, torch.nn.BatchNorm2d)):
+            layer.reset_parameters()
+    exporters.set_batch_norms(module, torch.from_numpy(images))
+    write(module, {"images": images[:1]}, ["output0"], path)
