@@ -1,0 +1,143 @@
+"""Loop, Scan and recurrent layers."""
+
+import numpy as np
+import pytest
+
+from .documents import branch, document, node, noise, refused, subgraph
+
+
+def test_a_counted_loop_carries_values_and_stacks_rows(load):
+    steps = [node("Cast", "i", "f", to=1), node("Add", "b f", "next"), node("Neg", "a", "row")]
+    body = subgraph("i go a b", steps, "go next a row")
+    loop = node("Loop", "trips - x z", "a b rows", body=body)
+    inputs = {"trips": ("int64",), "x": ("float32", 3), "z": ("float32", 3)}
+    model = load(document(inputs, [loop], "a b rows"))
+    for trips in (3, 0, 1, -2, 700, 2):
+        a, b, rows = noise(3), noise(3, seed=1), []
+        for i in range(trips):
+            rows.append(-a)
+            a, b = b + np.float32(i), a
+        model.check((a, b, np.reshape(rows, (-1, 3))), trips=trips, x=noise(3), z=noise(3, seed=1))
+    assert model.plans() == 1
+
+
+def test_a_condition_ends_a_loop_whose_value_grows(load):
+    steps = [node("ReduceSum", "list", "sum"), node("Concat", "list sum", "longer", axis=0)]
+    steps += [node("Less", "sum limit", "more")]
+    body = subgraph("i go list", steps, "more longer sum")
+    loop = node("Loop", "- start x", "y sums", body=body)
+    inputs = {"start": ("bool",), "x": ("float32", 1), "limit": ("float32",)}
+    model = load(document(inputs, [loop], "y sums"))
+    for start, limit in [(True, 100), (False, 100), (True, 0), (True, 2.0**90)]:
+        y, more = [1.0], start
+        while more:
+            y.append(sum(y))
+            more = y[-1] < limit
+        model.check((y, np.reshape(y[1:], (-1, 1))), start=start, x=[1], limit=limit)
+    assert model.plans() == 1
+
+
+def test_loops_nest_with_branches_and_sizes_from_the_trip(load):
+    odd = [node("Mod", "j two", "rest"), node("Equal", "rest one", "odd")]
+    arms = [([node(op, "t last", "u")], "u") for op in ("Add", "Sub")]
+    inner = subgraph("j go t", [*odd, branch("odd", "v", *arms)], "go v")
+    steps = [node("Add", "i one", "count"), node("Unsqueeze", "count zeros", "end")]
+    steps += [node("Slice", "x zeros end", "head"), node("ReduceSum", "head", "last", keepdims=0)]
+    steps += [node("Loop", "count - s", "next", body=inner)]
+    loop = node("Loop", "trips - start", "y", body=subgraph("i go s", steps, "go next"))
+    inputs = {"trips": ("int64",), "x": ("float32", 6)}
+    model = load(document(inputs, [loop], "y", start=0.0, one=1, two=2, zeros=[0]))
+    x = noise(6)
+    for trips in (0, 4, 9):
+        sums = [x[: i + 1].sum() * (1 if j % 2 else -1) for i in range(trips) for j in range(i + 1)]
+        model.check(np.float32(sum(sums)), trips=trips, x=x)
+    assert model.plans() == 1
+
+
+def test_rows_must_keep_their_shape(load):
+    steps = [node("Gather", "ends i", "end"), node("Slice", "x zeros end", "head")]
+    loop = node("Loop", "three", "y", body=subgraph("i go", steps, "go head"))
+    inputs = {"ends": ("int64", 3, 1), "x": ("float32", 6)}
+    model = load(document(inputs, [loop], "y", three=3, zeros=[0]))
+    x = noise(6)
+    for end in (2, 5, 0):
+        model.check(np.stack([x[:end]] * 3), ends=[[end]] * 3, x=x)
+    with refused("bad_request", "a scan output has an extent of 2 in one trip, and 3 in the next"):
+        model(ends=[[2], [2], [3]], x=x)
+
+
+def test_a_loop_over_constants_is_worked_out_at_load(load):
+    body = subgraph("i go n", [node("Add", "n i", "next")], "go next")
+    nodes = [node("Loop", "four - zero", "n", body=body), node("Reshape", "x n", "y")]
+    model = load(document({"x": ("float32", 2, 3)}, nodes, "y", four=4, zero=[0]))
+    assert model.info["outputs"][0]["shape"] == [6]
+
+
+def test_scan_along_any_axis_in_either_direction(load):
+    steps = [node("Add", "s a", "sum"), node("Mul", "sum b", "next")]
+    settings = {"scan_input_axes": [1, 0], "scan_input_directions": [0, 1], "num_scan_inputs": 2}
+    settings |= {"scan_output_axes": [-1], "scan_output_directions": [1]}
+    scan = node("Scan", "s x z", "last y", body=subgraph("s a b", steps, "next sum"), **settings)
+    inputs = {"s": ("float32", 2), "x": ("float32", 2, "n"), "z": ("float32", "n", 2)}
+    model = load(document(inputs, [scan], "last y"))
+    for length in (5, 300, 1, 0):
+        s, x, z, sums = noise(2), noise(2, length), noise(length, 2) / 2, []
+        for a, b in zip(x.T, z[::-1]):
+            sums.insert(0, s + a)
+            s = sums[0] * b
+        model.check((s, np.reshape(sums, (-1, 2)).T), s=noise(2), x=x, z=z)
+
+
+def test_scan_at_opset_8_pads_short_sequences(load):
+    body = subgraph("s a", [node("Add", "s a", "sum")], "sum sum")
+    scan = node("Scan", "lengths s x", "last y", body=body, num_scan_inputs=1, directions=[1])
+    inputs = {"lengths": ("int64", 2), "s": ("float32", 2), "x": ("float32", 2, 3)}
+    model = load(document(inputs, [scan], "last y", opset=8))
+    expected = [6, 19], [[3, 5, 6], [15, 19, 0]]
+    model.check(expected, lengths=[3, 2], s=[0, 10], x=[[1, 2, 3], [4, 5, 6]])
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def rnn_step(given, own, h, c):
+    return np.tanh(given + own), c
+
+
+def gru_step(given, own, h, c):
+    z, r, _ = np.split(sigmoid(given + own), 3, -1)
+    return (1 - z) * np.tanh(np.split(given, 3, -1)[2] + r * np.split(own, 3, -1)[2]) + z * h, c
+
+
+def lstm_step(given, own, h, c):
+    i, o, f, fresh = np.split(given + own, 4, -1)
+    c = sigmoid(f) * c + sigmoid(i) * np.tanh(fresh)
+    return sigmoid(o) * np.tanh(c), c
+
+
+CELLS = {"RNN": (1, rnn_step), "GRU": (3, gru_step), "LSTM": (4, lstm_step)}
+
+
+def one_side(step, x, w, r):
+    h = c = np.zeros((x.shape[1], r.shape[1]))
+    for row in x:
+        h, c = step(row @ w.T, h @ r.T, h, c)
+        yield h
+
+
+@pytest.mark.parametrize("op", CELLS)
+def test_one_small_plan_serves_a_recurrent_layer_at_every_length(load, op):
+    gates, step = CELLS[op]
+    w, r = noise(2, gates * 5, 3), noise(2, gates * 5, 5, seed=1) / 4
+    settings = {"direction": "bidirectional"} | ({"linear_before_reset": 1} if op == "GRU" else {})
+    graph = document({"x": ("float32", "length", 2, 3)}, [node(op, "x w r", "y", **settings)], "y", w=w, r=r)
+    model = load(graph, example={"x": [7, 2, 3]})
+    for length in (7, 2, 300):
+        x = noise(length, 2, 3)
+        sides = list(one_side(step, x, w[0], r[0])), list(one_side(step, x[::-1], w[1], r[1]))[::-1]
+        model.check(np.stack(sides, 1), x=x)
+    assert model.plans() == 1
+    fixed = load(graph, shapes={"x": [5000, 2, 3]})
+    assert fixed.info["launches"] <= model.info["launches"] < 10
+    assert fixed.info["outputs"][0]["shape"] == [5000, 2, 2, 5]
