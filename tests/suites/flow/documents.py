@@ -56,8 +56,9 @@ class Model(LoadedGraph):
             np.testing.assert_allclose(result, wanted, rtol=1e-5, atol=1e-5)
 
     def plans(self):
-        graphs = self.connection.call("status")["graphs"]
-        return sum(graph["plans"] for graph in graphs if graph["hash"] == self.info["hash"])
+        clients = self.connection.call("status")["clients"]
+        graphs = [graph for client in clients for graph in client["graphs"]]
+        return next(g["plans"] for g in graphs if g["hash"] == self.info["hash"])
 
 
 @contextlib.contextmanager
