@@ -45,7 +45,7 @@ typedef enum opfuse_status {
     OPFUSE_DEVICE_LOST = 11, /* the run was lost; graphs and tensors still work */
     OPFUSE_INTERNAL = 12,
     OPFUSE_NEEDS_FILES = 13,   /* from opfuse_collect: call opfuse_prepare, and submit again */
-    OPFUSE_TOO_SMALL = 14,     /* nothing ran; each output's tensor has the shape that it needs */
+    OPFUSE_TOO_SMALL = 14,     /* no effect; each output's tensor has the shape that it needs */
     OPFUSE_STATE_LOST = 15,    /* reset the state, or write the device tensor again */
     OPFUSE_DISCONNECTED = 100, /* no daemon answers; see opfuse_reconnect */
     OPFUSE_NOT_READY = 101     /* from opfuse_collect: no run has finished */
@@ -262,7 +262,8 @@ OPFUSE_API opfuse_status opfuse_run(opfuse_graph *graph, opfuse_tensor *const *i
                                     const opfuse_run_options *options);
 
 /* Does all of opfuse_run but the run: it gets the plan for the inputs' shapes, which may compile,
- * and gives the outputs' tensors their shapes, even those that are too small. */
+ * and gives the outputs' tensors their shapes, even those that are too small. A shape that depends
+ * on data stays unknown. */
 OPFUSE_API opfuse_status opfuse_prepare(opfuse_graph *graph, opfuse_tensor *const *inputs,
                                         opfuse_tensor *const *outputs,
                                         const opfuse_run_options *options);

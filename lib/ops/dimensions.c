@@ -53,11 +53,13 @@ static bool is_context(const struct document *document, const struct value *inpu
     return false;
 }
 
-// Whether convolutions along one axis take many elements to a frame.
+// Whether an STFT, or convolutions along one axis, take many elements to a frame.
 static bool makes_frames(const struct document *document)
 {
     int64_t frame = 1, stride;
     list_each (operation, &document->operations) {
+        if (strcmp((*operation)->origin.op, "STFT") == 0)
+            return true;
         const msgpack_object *strides = map_get((*operation)->attributes, "strides");
         if (strcmp((*operation)->origin.op, "Conv") == 0 && strides &&
             strides->type == MSGPACK_OBJECT_ARRAY && strides->via.array.size == 1 &&
@@ -71,8 +73,11 @@ static bool makes_frames(const struct document *document)
 static bool is_sound(const struct document *document, const struct value *input, int axis)
 {
     enum dtype dtype;
-    return input == document->inputs.items[0] && axis == input->shape.rank - 1 &&
-           (axis < 2 || (axis == 2 && !is_open(input, 1) && input->shape.dims[1] <= 2)) &&
+    int rank = input->shape.rank, channels = 3 - axis;
+    bool is_time = rank == 3
+                       ? axis > 0 && !is_open(input, channels) && input->shape.dims[channels] <= 2
+                       : rank < 3 && axis == rank - 1;
+    return input == document->inputs.items[0] && is_time &&
            read_dtype(input->input, &dtype, &(struct error){0}) && dtype_is_float(dtype) &&
            makes_frames(document);
 }

@@ -4,7 +4,7 @@
 
 // clang-format off
 const struct onnx_operator images_operators[] = {
-    {"Resize", 10, ANY, "x roi?:float@11 scales?!:float sizes?!:int@11",
+    {"Resize", 10, ANY, "x roi?:float@11 scales?!:float sizes?#:int@11",
      "mode:nearest|linear|cubic "
      "coordinate_transformation_mode:half_pixel|half_pixel_symmetric|pytorch_half_pixel|align_corners|"
      "asymmetric|tf_half_pixel_for_nn|tf_crop_and_resize@11 "
@@ -17,13 +17,13 @@ const struct onnx_operator images_operators[] = {
      "mode:bilinear|nearest|bicubic@-19 mode:linear|nearest|cubic@20 "
      "padding_mode:zeros|border|reflection align_corners:int=0",
      .lower = lower_grid_sample},
-    {"AffineGrid", 20, FLOATS, "theta size!:int", "align_corners:int=0", .lower = lower_affine_grid,
+    {"AffineGrid", 20, FLOATS, "theta size#:int", "align_corners:int=0", .lower = lower_affine_grid,
      .widens = true},
     {"RoiAlign", 10, FLOATS, "x rois batch_indices:int",
      "mode:avg|max output_height:int=1 output_width:int=1 sampling_ratio:int=0 spatial_scale:float=1 "
      "coordinate_transformation_mode:half_pixel|output_half_pixel@16",
      .lower = lower_roi_align, .widens = true},
-    {"Col2Im", 18, ANY, "x image_shape!:int block_shape!:int", "strides?:ints pads?:ints dilations?:ints",
+    {"Col2Im", 18, ANY, "x image_shape#:int block_shape!:int", "strides?:ints pads?:ints dilations?:ints",
      .lower = lower_col2im, .widens = true},
     {0},
 };

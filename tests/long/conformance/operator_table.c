@@ -35,7 +35,7 @@ static void print_choices(const char *choices)
 
 static void print_parameter(const struct parameter *parameter)
 {
-    const char *emphasis = parameter->is_read ? "**" : "";
+    const char *emphasis = parameter->is_read ? "**" : parameter->is_size ? "*" : "";
     printf("%s`%s`%s%s", emphasis, parameter->name, emphasis, parameter->is_repeated ? "…" : "");
     if (parameter->is_choice)
         print_choices(parameter->type);

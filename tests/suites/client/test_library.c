@@ -143,7 +143,12 @@ START_TEST(refuses_and_goes_on)
 {
     opfuse_graph *other;
     opfuse_tensor *small;
-    assert_status(load(NULL, 1, &other), OPFUSE_NEEDS_CONSTANT);
+    const char summed[] =
+        "{\"inputs\": [{\"name\": \"a\", \"dtype\": \"int64\", \"shape\": [1]}],"
+        " \"nodes\": [{\"op\": \"ReduceSum\", \"inputs\": [\"a\", \"a\"], \"outputs\": [\"y\"]}],"
+        " \"outputs\": [\"y\"]}";
+    assert_status(opfuse_load_memory(client, summed, strlen(summed), NULL, &other),
+                  OPFUSE_NEEDS_CONSTANT);
     ck_assert_ptr_null(other);
     assert_status(load("gone.onnx", 2, &other), OPFUSE_BAD_REQUEST);
     assert_said("gone.onnx");
@@ -399,6 +404,35 @@ static opfuse_status append(float value, opfuse_state_action action)
     return opfuse_run(graph, &x, &tensors[1], &options);
 }
 
+START_TEST(an_output_grows_to_a_size_from_data)
+{
+    const char counted[] =
+        "{\"inputs\": [{\"name\": \"n\", \"dtype\": \"int64\", \"shape\": [1]}],"
+        " \"nodes\": [{\"op\": \"Expand\", \"inputs\": [\"n\", \"n\"], \"outputs\": [\"y\"]}],"
+        " \"outputs\": [\"y\"]}";
+    opfuse_graph *filled;
+    opfuse_tensor *count, *output;
+    opfuse_tensor_options growing = {sizeof growing, .grows = 1};
+    assert_ok(opfuse_load_memory(client, counted, strlen(counted), NULL, &filled));
+    ck_assert(opfuse_output(filled, 0)->is_open && !opfuse_input(filled, 0)->is_open);
+    assert_ok(opfuse_tensor_new(client, sizeof(int64_t), &count));
+    assert_ok(opfuse_tensor_create(client, &growing, &output));
+    int64_t *n = opfuse_tensor_data(count);
+    *n = 5000;
+    assert_ok(opfuse_prepare(filled, &count, &output, NULL));
+    ck_assert_ptr_null(opfuse_tensor_dims(output, NULL));
+    assert_ok(opfuse_run(filled, &count, &output, NULL));
+    ck_assert_int_eq(opfuse_tensor_dims(output, NULL)[0], 5000);
+    ck_assert_int_eq(((int64_t *)opfuse_tensor_data(output))[4999], 5000);
+    *n = 50000;
+    for (int attempt = 0; attempt < 2; attempt++) {
+        assert_ok(opfuse_submit(filled, &count, &output, NULL, NULL));
+        assert_status(opfuse_collect(client, -1, NULL), attempt ? OPFUSE_OK : OPFUSE_TOO_SMALL);
+    }
+    ck_assert_uint_eq(opfuse_tensor_size(output), 50000 * sizeof(int64_t));
+}
+END_TEST
+
 START_TEST(state_is_kept_or_known_to_be_lost)
 {
     graph = load_history(1);
@@ -458,6 +492,7 @@ Suite *test_suite(void)
     tcase_add_test(connected, a_model_in_memory_names_no_files);
     tcase_add_test(connected, each_run_gives_its_sizes);
     tcase_add_test(connected, submitted_runs_pass_on_their_shapes);
+    tcase_add_test(connected, an_output_grows_to_a_size_from_data);
     tcase_add_test(connected, state_is_kept_or_known_to_be_lost);
     tcase_add_test(unconnected, connecting_says_what_went_wrong);
     suite_add_tcase(suite, connected);

@@ -152,7 +152,7 @@ START_TEST(all_needed_inputs_are_listed_at_once)
         X "," INPUT("a", "int64", "1") "," INPUT("b", "int64", "1") "," INPUT("c", "int64", "6"),
         "",
         NODE("Shape", "'c'", "n", "") "," NODE("Max", "'a','n'", "size", "") "," NODE(
-            "Reshape", "'x','size'", "flat", "") "," NODE("Tile", "'flat','b'", "y", ""));
+            "ReduceSum", "'x','size'", "sum", "") "," NODE("Unsqueeze", "'sum','b'", "y", ""));
     expect_error(lower_with((struct lower_request){0}, text), ERROR_NEEDS_CONSTANT, "'a', 'b';");
     ck_assert_int_eq(needed.count, 2);
     ck_assert_str_eq(needed.items[1], "b");
