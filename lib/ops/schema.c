@@ -222,7 +222,7 @@ bool check_attribute(const struct schema *schema, const msgpack_object_kv *attri
         return check_choice(schema, parameter, value, error);
     if (!check_type(parameter, value, error))
         return false;
-    if (strcmp(parameter->type, "window") == 0 && value->via.array.size > 2)
+    if (strcmp(parameter->type, "window") == 0 && value->via.array.size > 3)
         return fail(error, ERROR_UNSUPPORTED, "%u-D %s", value->via.array.size, schema->row->name);
     return strcmp(parameter->type, "dtype") != 0 ||
            check_onnx_dtype(schema, parameter, value, error);

@@ -220,6 +220,8 @@ static double degree_of(const struct node *node, const double *degrees)
 {
     if (node_shows_constant(node) || node->dtype == DTYPE_BOOL)
         return 0;
+    if (node->primitive == PRIM_INPUT && node->is_power)
+        return 2; // from an earlier block
     if (node->primitive == PRIM_INPUT || !dtype_is_float(node->dtype))
         return 1;
     if (node->primitive == PRIM_POINTWISE)

@@ -65,6 +65,8 @@ class Binding:
         is_fixed = self._runner.state is None
         graph = self._runner.graphs.taking(connection, self._sizes, {}, is_fixed=is_fixed)
         for name, port in (*graph.inputs.items(), *graph.outputs.items()):
+            if port.is_open and is_fixed:
+                raise BadRequest(f"the shape of '{name}' depends on data, so only run takes it")
             if port.is_open:
                 raise BadRequest(
                     f"'{name}' has open dimensions; with state, bind needs the session's shapes "

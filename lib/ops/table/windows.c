@@ -2,24 +2,24 @@
 #include "ops/lowerings.h"
 #include "ops/table/table.h"
 
-#define WINDOW "auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID pads?:ints strides?:ints "
-#define FILTER "kernel_shape?:ints dilations?:ints group:int=1 " WINDOW
-#define POOL "kernel_shape:ints ceil_mode:int=0@10 " WINDOW LAYOUT
+#define WINDOW "auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID pads?:ints strides?:window "
+#define FILTER "kernel_shape?:window dilations?:window group:int=1 " WINDOW
+#define POOL "kernel_shape:window ceil_mode:int=0@10 " WINDOW LAYOUT
 
 // clang-format off
 const struct onnx_operator windows_operators[] = {
     {"Conv", 1, FLOATS, "x w b?", FILTER LAYOUT " method:auto|direct|gemm|winograd", .lower = lower_conv,
      .takes_weights = true},
-    {"ConvTranspose", 1, FLOATS, "x w b?", FILTER LAYOUT " output_padding?:ints output_shape?:ints",
+    {"ConvTranspose", 1, FLOATS, "x w b?", FILTER LAYOUT " output_padding?:window output_shape?:ints",
      .lower = lower_conv_transpose, .takes_weights = true},
     {"com.microsoft.FusedConv", 1, FLOATS, "x w b? z?", FILTER
      "activation:none|Relu|Tanh|Sigmoid|LeakyRelu|Clip|HardSigmoid activation_params?:floats",
      .lower = lower_fused_conv, .takes_weights = true, .is_continuous = true},
-    {"MaxPool", 1, FLOATS | BYTES, "x", POOL " dilations?:ints@10 storage_order:0|1@8",
+    {"MaxPool", 1, FLOATS | BYTES, "x", POOL " dilations?:window@10 storage_order:0|1@8",
      .lower = lower_max_pool, .more_outputs = 1},
-    {"AveragePool", 1, FLOATS, "x", POOL " dilations?:ints@19 count_include_pad:int=0@7",
+    {"AveragePool", 1, FLOATS, "x", POOL " dilations?:window@19 count_include_pad:int=0@7",
      .lower = lower_average_pool},
-    {"LpPool", 2, FLOATS, "x", "kernel_shape:ints ceil_mode:int=0@18 dilations?:ints@18 p:int=2 " WINDOW,
+    {"LpPool", 2, FLOATS, "x", "kernel_shape:window ceil_mode:int=0@18 dilations?:window@18 p:int=2 " WINDOW,
      .lower = lower_lp_pool, .widens = true},
     {"MaxUnpool", 9, FLOATS, "x indices:int output_shape?!:int", "kernel_shape:ints pads?:ints strides?:ints",
      .lower = lower_max_unpool},

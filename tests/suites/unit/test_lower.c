@@ -130,12 +130,12 @@ static const struct refusal unsupported[] = {
     {ONLY(CONSTANT("y", "uint64", "", "1")), "dtype uint64 (constant 'y')"},
     {WITH_INTS("Unsqueeze", "7", "0,1,2,3,4,5,6", ""), "rank 9"},
     {GRAPH(INPUT("x", "int64", "100"), "",
-           NODE("ReduceMax", "'x'", "n", "") "," NODE("ConstantOfShape", "'n'", "y", "")),
+           NODE("ReduceMax", "'x'", "n", "") "," NODE("CumSum", "'x','n'", "y", "")),
      "computed at run time from input 'x'"},
     {GRAPH(X, "",
-           NODE("Einsum", "'x'", "a", "") "," NODE("Einsum", "'a'", "b", "") "," NODE(
+           NODE("Unique", "'x'", "a", "") "," NODE("Unique", "'a'", "b", "") "," NODE(
                "Resize", "'b'", "y", "'mode':'area','nearest_mode':'even'")),
-     "not supported: operator Einsum (node 'a' and 1 more); Resize with mode=area (node 'y'); "
+     "not supported: operator Unique (node 'a' and 1 more); Resize with mode=area (node 'y'); "
      "Resize with nearest_mode=even (node 'y')"},
 };
 

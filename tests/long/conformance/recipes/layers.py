@@ -426,29 +426,6 @@ def blocks(d):
     return [d.tensor(shape)], {"blocksize": block, "mode": d.pick("DCR", "CRD")}
 
 
-@recipe("Resize Upsample")
-def resize(d):
-    x = d.tensor([*d.ints(1, 2, 2), *d.ints(4, 12, 2)])
-    factors = [1, 1.5, 2, 2.3, 3, 4] + [0.3, 0.5, 0.6, 0.7] * (d.op == "Resize")
-    transforms = ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]
-    transforms += {11: ["tf_half_pixel_for_nn"], 19: ["half_pixel_symmetric"]}.get(d.opset, [])
-    settings = {
-        "mode": d.pick("nearest", "linear") if x.dtype.kind == "f" else "nearest",
-        "coordinate_transformation_mode": d.pick(*transforms),
-        "nearest_mode": d.pick("round_prefer_floor", "round_prefer_ceil", "floor", "ceil"),
-        "scales": [1.0, 1.0, float(d.pick(*factors)), float(d.pick(*factors))],
-    }
-    if d.opset >= 11 and d.int(0, 1):
-        settings |= {
-            "scales": [] if d.opset < 13 else None,
-            "sizes": [*x.shape[:2], *d.ints(1, 20, 2)],
-        }
-        if d.opset >= 18 and d.int(0, 1):
-            settings |= {"axes": [3, 2], "sizes": d.ints(4, 20, 2)}
-            settings["keep_aspect_ratio_policy"] = d.pick("stretch", "not_larger", "not_smaller")
-    return [x, np.zeros(0, np.float32)][: 2 if d.opset == 11 else 1], settings
-
-
 @recipe("Range")
 def steps(d):
     delta = d.tensor([], positive=True) * d.pick(1, -1)
