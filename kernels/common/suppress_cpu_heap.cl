@@ -34,7 +34,7 @@ INLINE void OWN(fill_hole)(global ulong *heap, int size, int top, ulong pair)
 }
 
 // Returns the number of the best box that is left.
-INLINE int OWN(draw_candidate)(global int *state)
+INLINE int OWN(draw_candidate)(PARAMS, global int *state)
 {
     int number = (int)HEAP(state)[0], first = number & ~15;
     uint16 keys = LANE_NUMBERS == number - first ? NO_KEY : vload16(0, KEYS(state) + first);

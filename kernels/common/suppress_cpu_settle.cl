@@ -11,7 +11,7 @@ KERNEL
 #pragma unroll 1
     for (int i = first; i < min(end + SPAN, CANDIDATE_COUNT(state)) && kept < limit; i++) {
         if (first == 0 || i >= end)
-            CANDIDATES(state)[i] = draw_candidate(state);
+            CANDIDATES(state)[i] = draw_candidate(ARGS, state);
         int number = CANDIDATES(state)[i];
         if (i >= end || number == DROPPED)
             continue;
