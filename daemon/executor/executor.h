@@ -180,7 +180,7 @@ struct run {
     struct instance *instance; // once it is admitted
     // What it had learned when its data did not meet a plan's conditions, as an example lists that.
     int64_t *registers;
-    int register_count;
+    int register_count, most_registers;
     bool found_state; // when it began
     TAILQ_ENTRY(run) entry;
     struct run *next_spare;

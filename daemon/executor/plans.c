@@ -224,6 +224,10 @@ void plans_pass_over(struct run *run)
         allocate(2 * (size_t)instance_plan(run->instance)->registers.count + 1, sizeof(int64_t));
     run->register_count = 0;
     instance_list_registers(run->instance, note_register, run);
+    if (run->register_count > run->most_registers) {
+        run->most_registers = run->register_count;
+        run->asks = 0; // it is getting further
+    }
 }
 
 // The graph was sound when it was loaded, so what an operator refuses now is the run's sizes.

@@ -31,10 +31,35 @@ static bool is_called_batch(const struct value *input, int axis)
     return input->port.axis_names[axis] && strcasestr(input->port.axis_names[axis], "batch");
 }
 
+// A merged decoder gives its caches through an If.
+static bool any_grows_along(const value_list *outputs, const struct value *input, int axis)
+{
+    const struct operation *seen = NULL;
+    list_each (output, outputs) {
+        const struct operation *producer = (*output)->producer;
+        if (growing_axis(input, *output) == axis)
+            return true;
+        if (!producer || producer == seen || !find_subgraph(producer, "then_branch"))
+            continue;
+        seen = producer;
+        list_each (arm, &producer->subgraphs)
+            if (any_grows_along(&arm->outputs, input, axis))
+                return true;
+    }
+    return false;
+}
+
 static bool grows_along(const struct document *document, const struct value *input, int axis)
 {
-    list_each (output, &document->outputs)
-        if (growing_axis(input, *output) == axis)
+    return any_grows_along(&document->outputs, input, axis);
+}
+
+// The keys of an encoder do not grow, but are as empty at the first call as those that do.
+static bool is_like_a_cache(const struct document *document, const struct value *input, int axis)
+{
+    list_each (other, &document->inputs)
+        if ((*other)->shape.rank == input->shape.rank && input->shape.rank == 4 &&
+            grows_along(document, *other, axis))
             return true;
     return false;
 }
@@ -94,7 +119,7 @@ static enum dimension_role role_of(const struct document *document, const struct
     if (has_named_batch ? is_called_batch(input, axis) : axis == 0 && input->shape.rank > 1)
         return has_sides ? ROLE_IMAGES : ROLE_BATCH;
     if (is_context(document, input, axis))
-        return ROLE_CONTEXT;
+        return is_like_a_cache(document, input, axis) ? ROLE_CACHE : ROLE_CONTEXT;
     if (is_sound(document, input, axis))
         return ROLE_SAMPLES;
     return has_sides ? ROLE_SIDE : ROLE_LENGTH;

@@ -152,13 +152,15 @@ class Runner:
         self, graph: Graph, staging: Staging, call: Call, options: Mapping[str, Any]
     ) -> list[Array]:
         staging.copy_in(call)
-        since = time.monotonic()
-        try:
-            result = self.send(graph, staging.request, options)
-        except TooSmall as error:
-            staging.place_outputs(graph, call, error.details["shapes"])
-            result = self.send(graph, staging.request, _for_retry(options, since))
-        return staging.copy_out(graph, call, result.get("shapes", {}))
+        since, left = time.monotonic(), options
+        # Once is enough, unless sizes are random and another thread's run comes between.
+        while True:
+            try:
+                result = self.send(graph, staging.request, left)
+                return staging.copy_out(graph, call, result.get("shapes", {}))
+            except TooSmall as error:
+                staging.place_outputs(graph, call, error.details["shapes"])
+                left = _for_retry(options, since)
 
     def _take_staging(self, connection: Connection) -> Staging:
         try:

@@ -378,8 +378,9 @@ struct symbol *add_dimension(struct sizes *sizes, struct dimension dimension)
 
 struct symbol *add_datum(struct sizes *sizes, struct datum datum, int64_t example)
 {
-    return add_symbol(sizes, (struct symbol){SYMBOL_DATUM, .datum = datum, .example = example,
-                                             .digest = mixed(SYMBOL_DATUM, (uint64_t)datum.key)});
+    return add_symbol(sizes,
+                      (struct symbol){SYMBOL_DATUM, .datum = datum, .example = example,
+                                      .digest = mixed(SYMBOL_DATUM << 16, sizes->data.count)});
 }
 
 // A symbol's own polynomial is the first that holds it, and comes after its operands.

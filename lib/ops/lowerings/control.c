@@ -120,6 +120,16 @@ static bool build_loop_body(void *context, struct trip *trip)
     return read_condition(call, body->outputs.items[0]->node, &trip->goes_on);
 }
 
+// Exporters write any huge number for no bound.
+static bool read_trips(struct call *call, struct node *node, struct size *trips)
+{
+    if (!read_scalar(call, node, "the trip count", trips))
+        return false;
+    if (!trips->open)
+        trips->literal = trips->literal >= INT32_MAX ? INT64_MAX : max64(trips->literal, 0);
+    return true;
+}
+
 static bool run_loop(struct call *call)
 {
     struct node *trips = call_input(call, "trips"), *condition = call_input(call, "condition");
@@ -133,7 +143,7 @@ static bool run_loop(struct call *call)
         return false;
     const struct subgraph *body = checked_subgraph(call, "body", 2 + loop.carried.count);
     if (!body || !check_output_count(call, body, 1, loop.carried.count) ||
-        (trips && !read_scalar(call, trips, "the trip count", &loop.trips)) ||
+        (trips && !read_trips(call, trips, &loop.trips)) ||
         (condition && !read_condition(call, condition, &loop.starts)) ||
         !ir_loop(call->graph, &loop))
         return false;
