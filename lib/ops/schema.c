@@ -132,6 +132,7 @@ static const struct attribute_type {
     {"int", "an integer", is_int, false},
     {"dtype", "one of ONNX's data type numbers", is_int, false},
     {"float", "a number", is_real, false},
+    {"string", "a string", is_string, false},
     {"tensor", "a tensor", is_map, false},
     {"graph", "a graph", is_map, false},
     {"ints", "a list of integers", is_int, true},

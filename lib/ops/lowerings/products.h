@@ -5,3 +5,5 @@
 
 // products.c
 lowering_function lower_fused_matmul;
+// einsum.c
+lowering_function lower_einsum;
