@@ -2,6 +2,7 @@
 
 #include "graph/checks.h"
 #include "ops/axes.h"
+#include "ops/caches.h"
 #include "ops/dimensions.h"
 #include "proto/decode.h"
 
@@ -32,6 +33,9 @@ static const struct operation *concat_before(const struct value *output)
 
 int growing_axis(const struct value *input, const struct value *output)
 {
+    int cached = cache_axis(input, before_identities(output));
+    if (cached >= 0)
+        return cached;
     const struct operation *concat = concat_before(output);
     int64_t axis, rank = input->shape.rank;
     if (!concat || before_identities(concat->inputs.items[0]) != input ||
@@ -93,13 +97,16 @@ struct node *state_input(struct graph *graph, const struct value *input, enum dt
     return outermost ? move_axis(graph, node, 0, outermost) : node;
 }
 
-static struct node *appended_part(struct graph *graph, const struct value *output, int axis)
+// The present is no concat where the past or what follows it is empty.
+static struct node *appended_part(struct graph *graph, const struct node *past,
+                                  struct node *present, int axis)
 {
-    const value_list *parts = &concat_before(output)->inputs;
-    node_list nodes = {0};
-    for (int i = 1; i < parts->count; i++)
-        list_push(graph->arena, &nodes, parts->items[i]->node);
-    return move_axis(graph, ir_concat(graph, nodes.items, nodes.count, axis), axis, 0);
+    struct size old = past->shape.dims[axis];
+    struct node *added =
+        present->primitive == PRIM_CONCAT && present->inputs[0] == past
+            ? ir_concat(graph, present->inputs + 1, present->input_count - 1, axis)
+            : ir_slice(graph, present, axis, old, size_sub(present->shape.dims[axis], old), 1);
+    return move_axis(graph, added, axis, 0);
 }
 
 static bool fits_input(struct graph *graph, const struct value *input, const struct value *output)
@@ -126,7 +133,7 @@ bool add_outputs(struct graph *graph, const struct document *document)
         int axis = input->port.append_axis;
         port->traits = (struct port_traits){.is_state = true, .partner = i, .append_axis = axis};
         if (!fits_input(graph, input, output) ||
-            (axis >= 0 && !(port->node = appended_part(graph, output, axis))))
+            (axis >= 0 && !(port->node = appended_part(graph, input->node, output->node, axis))))
             return false;
     }
     return true;

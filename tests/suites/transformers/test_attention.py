@@ -55,7 +55,7 @@ def run_at_sizes(probe, document, runs):
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_a_plan_serves_every_length(probe, spelling):
-    sizes = [(2, 5, 0), (3, 37, 0), (2, 9, 2), (4, 2, 150), (2, 1, 2), (3, 1, 40), (2, 1, 300)]
+    sizes = [(2, 5, 0), (3, 37, 0), (2, 9, 1), (4, 2, 150), (2, 1, 1), (3, 1, 40), (2, 1, 300)]
     runs = [feeds_for(spelling, *size) for size in sizes]
     results = run_at_sizes(probe, decoder(spelling), runs)
     assert [result["plan"] for result in results] == [0, 0, 1, 1, 2, 2, 2]
