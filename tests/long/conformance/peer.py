@@ -20,6 +20,7 @@ from .recipes import RECIPES, Draw
 from .suites import DTYPES, make_case
 
 FIRST_OPSET = 7
+OPSET_BESIDE_OTHERS = 21  # other domains' functions call the default one
 DRAWS = {"float32": 12}  # and 1 in each other dtype
 MANY_DRAWS = [
     "Conv",
@@ -31,9 +32,13 @@ MANY_DRAWS = [
     "LSTM",
     "GRU",
     "Slice",
+    "Einsum",
+    "Attention",
+    "MultiHeadAttention",
+    "GroupQueryAttention",
 ]
 # Which of the operator's type constraints varies, where it is not the first.
-VARIED = {"Where": "T", "ConstantOfShape": "T2", "OneHot": "T3"}
+VARIED = {"Where": "T", "ConstantOfShape": "T2", "OneHot": "T3", "EmbedLayerNormalization": "T"}
 # ONNX Runtime's transforms lose three digits unless the length is a power of two, and it misplaces
 # the bins of a real inverse that is cut or padded, and the blocks of a padded volume.
 BY_REFERENCE = "DFT", "STFT", "Col2Im"
@@ -41,7 +46,9 @@ BY_REFERENCE = "DFT", "STFT", "Col2Im"
 
 def versions(op):
     domain, _, name = op.rpartition(".")
-    known = get_all_operator_schema() if domain else onnx.defs.get_all_schemas_with_history()
+    known = (
+        onnx.defs.get_all_schemas_with_history() if onnx.defs.has(op) else get_all_operator_schema()
+    )
     found = [s for s in known if (s.domain, s.name) == (domain, name)]
     found.sort(key=lambda schema: schema.since_version)
     first = max([0] + [i for i, s in enumerate(found) if s.since_version <= FIRST_OPSET])
@@ -71,7 +78,10 @@ def make_model(draw, inputs, attributes):
     ]
     node = helper.make_node(draw.op, names, outputs, domain=draw.schema.domain, **attributes)
     graph = helper.make_graph([node], "", ports, [onnx.ValueInfoProto(name=n) for n in outputs])
-    opsets = {draw.schema.domain: draw.opset, "": max(draw.opset, FIRST_OPSET)}
+    if draw.op == "MultiHeadAttention" and draw.outputs == 4:  # ONNX Runtime infers no type for it
+        graph.output[3].type.tensor_type.elem_type = ports[0].type.tensor_type.elem_type
+    default = OPSET_BESIDE_OTHERS if draw.schema.domain else max(draw.opset, FIRST_OPSET)
+    opsets = {draw.schema.domain: draw.opset, "": default}
     imports = [helper.make_opsetid(*pair) for pair in opsets.items()]
     return helper.make_model(graph, opset_imports=imports, ir_version=9), feeds
 
@@ -124,6 +134,9 @@ def draw_case(name, recipe, schema, dtype, path):
     model, feeds = make_model(draw, inputs, attributes)
     path.write_bytes(model.SerializeToString())
     expected = expected_outputs(draw, inputs, attributes)
+    for y, counts in zip(expected, draw.defined_rows):
+        for sequence, count in zip(y, counts):
+            sequence[..., count:, :] = 0
     tolerance = 4e-3 if dtype == "float16" else 1e-5
     sizes = np.abs(np.concatenate([np.ravel(y).astype(float) for y in expected]))
     scale = np.max(sizes[np.isfinite(sizes)], initial=1)

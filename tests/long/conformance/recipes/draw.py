@@ -22,6 +22,8 @@ class Draw:
     def __init__(self, schema, dtype, rng):
         self.op, self.opset, self.dtype, self.rng = schema.name, schema.since_version, dtype, rng
         self.schema, self.outputs = schema, 1 if schema.name in FIRST_ONLY else len(schema.outputs)
+        # For each output, each sequence's rows that the operator specifies. The rest must be zeros.
+        self.defined_rows = []
 
     def int(self, low, high):
         return int(self.rng.integers(low, high + 1))
