@@ -7,9 +7,9 @@
 //   marks    ? optional   * repeated   ! lowering reads its elements   ~ nothing reads them
 //            # its elements are sizes, which may depend on data
 //   type     of an input: int, float, bool, number or any; without one, the operator's own dtype
-//            of an attribute: int, float, ints, floats, strings, tensor, graph, dtype, or window
-//            (ints, one for each spatial axis); or the supported values, the default first:
-//            a|b, or a|
+//            of an attribute: int, float, ints, floats, string, strings, tensor, graph, dtype, or
+//            window (ints, one for each spatial axis); or the supported values, the default
+//            first: a|b, or a|
 //   @        the opsets that have it; either end may be left out
 #pragma once
 
