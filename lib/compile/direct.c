@@ -308,8 +308,8 @@ bool direct_run(struct direct *direct, const void *const *inputs, void *const *o
 {
     const struct plan *plan = instance_plan(direct->instance);
     for (int i = 0; direct->options.guards && i < direct->instance->port_count; i++)
-        guard_fill(tensor_of(direct, i), -GUARD_BYTES,
-                   direct->instance->ports[i].bytes + 2 * GUARD_BYTES, zone_of(direct, i));
+        guard_fill(tensor_of(direct, i), -GUARD_BYTES, direct->bindings[i].room + 2 * GUARD_BYTES,
+                   zone_of(direct, i));
     for (int i = 0; i < plan->inputs.count; i++)
         copy(tensor_of(direct, i), inputs[i], plan->inputs.items[i].bytes);
     if (!execute(direct, false, error))

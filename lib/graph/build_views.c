@@ -29,7 +29,10 @@ static bool normalise(struct graph *graph, const struct node *x, const struct ex
         named |= from < 0 ? 0 : 1U << from;
         struct size count = from < 0 ? SIZE(1) : shape->dims[from];
         int64_t step = size_is(count, 1) ? 0 : map->step[axis];
-        if (!reads_within(x->shape.dims[axis], map->start[axis], step, count))
+        // A broadcast has its element even where data leave it no copies.
+        bool is_uniform = !step && size_has_data(x->shape.dims[axis]) &&
+                          !(node_varying_axes(x) >> axis & 1) && size_is(map->start[axis], 0);
+        if (!is_uniform && !reads_within(x->shape.dims[axis], map->start[axis], step, count))
             return fail(graph->error, ERROR_INVALID_GRAPH,
                         "%" PRId64 " elements from %" PRId64 " in steps of %" PRId64
                         " do not lie within axis %d of shape %s",

@@ -156,6 +156,19 @@ static void forget_outputs(const struct operation *operation)
             (*output)->node = (*output)->weight = NULL;
 }
 
+// An operator that cannot leave an empty extent open can take it as the literal 0.
+static bool fix_empty_extents(const struct graph *graph, const struct operation *operation)
+{
+    list_each (input, &operation->inputs)
+        for (int axis = 0; *input && (*input)->node && axis < (*input)->node->shape.rank; axis++) {
+            struct size extent = (*input)->node->shape.dims[axis];
+            if (size_has_data(extent) && size_example(extent) == 0 &&
+                newest_datum(extent)->datum.is_measured)
+                decide_equal(extent, 0);
+        }
+    return is_outdated(graph);
+}
+
 // A failure may be a guess's fault, and an outdated pass only looks for more to mend.
 static bool goes_past_failure(struct lowering *lowering, struct operation *operation)
 {
@@ -164,7 +177,7 @@ static bool goes_past_failure(struct lowering *lowering, struct operation *opera
     if (unsupported_take(&lowering->unsupported, graph->error, "node", operation->origin.name))
         operation->schema = NULL;
     else if (graph->error->code != ERROR_NONE && graph->sizes &&
-             (mend_guess(graph->sizes) || is_outdated(graph)))
+             (mend_guess(graph->sizes) || fix_empty_extents(graph, operation)))
         graph->error->code = ERROR_NONE;
     return graph->error->code == ERROR_NONE;
 }

@@ -259,9 +259,11 @@ struct node *lower_cumsum(struct call *call)
     bool reverses = call_int(call, "reverse");
     struct node *y = around_axis(graph, reverses ? reverse_axis(graph, x, axis) : x, axis);
     y = ir_cumsum(graph, y);
+    struct size first = size_min(x->shape.dims[axis], 1);
     if (call_int(call, "exclusive"))
-        y = ir_pad(graph, ir_slice(graph, y, 1, 0, size_sub(x->shape.dims[axis], 1), 1),
-                   EXTENTS(0, 1, 0).dims, EXTENTS(0, 0, 0).dims, ir_integer(graph, x->dtype, 0));
+        y = ir_pad(graph, ir_slice(graph, y, 1, 0, size_sub(x->shape.dims[axis], first), 1),
+                   EXTENTS(0, first, 0).dims, EXTENTS(0, 0, 0).dims,
+                   ir_integer(graph, x->dtype, 0));
     y = ir_reshape(graph, y, x->shape);
     return reverses ? reverse_axis(graph, y, axis) : y;
 }
