@@ -6,6 +6,7 @@
 #include "read/describe.h"
 #include "read/edit.h"
 #include "read/references.h"
+#include "read/scopes.h"
 
 #include <jansson.h>
 #include <limits.h>
@@ -154,8 +155,8 @@ bool document_from_request(struct request_document *document, const msgpack_obje
     lower->document = &model->document;
     lower->find_buffer = find_buffer;
     lower->context = document;
-    bool ok =
-        check_parameters(request, error) && (graph ? edit : read_file)(document, request, error);
+    bool ok = check_parameters(request, error) && check_nesting(graph, 0, error) &&
+              (graph ? edit : read_file)(document, request, error);
     ok = ok && expand_state(model, map_get(request, "state"), &document->state, error);
     lower->state = document->state.via.map.size ? &document->state : NULL;
     if (ok && !graph)

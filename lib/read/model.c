@@ -85,7 +85,8 @@ static bool read_document(struct model *model, const struct source *file, struct
         return false;
     if (model->document.type != MSGPACK_OBJECT_MAP)
         return fail(error, ERROR_INVALID_GRAPH, "a graph is a map with inputs, nodes and outputs");
-    return model_each_tensor(model, NULL, check_written, error) &&
+    return check_nesting(&model->document, 0, error) &&
+           model_each_tensor(model, NULL, check_written, error) &&
            (is_json || model_each_tensor(model, NULL, msgpack_file_refer, error));
 }
 

@@ -59,3 +59,15 @@ object_list node_reads(struct arena *arena, const msgpack_object *node)
     add_reads(arena, NULL, node, &reads);
     return reads;
 }
+
+bool check_nesting(const msgpack_object *graph, int depth, struct error *error)
+{
+    const msgpack_object *nodes = map_get(graph, "nodes");
+    for (size_t i = 0; i < tree_count(nodes); i++)
+        for (size_t j = 0; j < attribute_count(tree_at(nodes, i)); j++) {
+            const msgpack_object *value = attribute_at(tree_at(nodes, i), j);
+            if (is_subgraph(value) && !check_nesting(value, depth + 1, error))
+                return false;
+        }
+    return check_subgraph_depth(depth, error);
+}

@@ -9,6 +9,9 @@ typedef LIST(const msgpack_object *) object_list;
 // Its inputs, and the names that its subgraphs take from around it. A name may come more than once.
 object_list node_reads(struct arena *arena, const msgpack_object *node);
 
+// Refuses subgraphs that lie too deep. The document's own graph has depth 0.
+bool check_nesting(const msgpack_object *graph, int depth, struct error *error);
+
 static inline size_t attribute_count(const msgpack_object *node)
 {
     const msgpack_object *attrs = map_get(node, "attrs");

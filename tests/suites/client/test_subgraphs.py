@@ -9,7 +9,7 @@ from tools.support.connection import Connection, LoadedGraph, Refused
 
 from . import protobuf as pb
 from .test_readers import INPUT, LARGE, array_of, convert, load
-from .tools import X
+from .tools import X, port
 
 DEEPEST = 32
 
@@ -131,9 +131,11 @@ def nested_onnx(depth):
 def nested(depth, ending):
     if ending == "json":
         head = '{"outputs": [], "nodes": [{"op": "If", "attrs": {"body": '
-        return head * depth + "{}" + "}}]}" * depth
+        return head * depth + '{"nodes": []}' + "}}]}" * depth
     if ending == "msgpack":
-        return msgpack.packb({"nodes": [{"attrs": {"body": {}}}]})[:-1] * depth + b"\x80"
+        return (
+            msgpack.packb({"nodes": [{"attrs": {"body": {}}}]})[:-1] * depth + b"\x81\xa5nodes\x90"
+        )
     return nested_onnx(depth)
 
 
@@ -149,11 +151,26 @@ def test_the_deepest_subgraph_survives_both_formats(alone):
     assert spelled["nodes"][0]["attrs"]["value"]["data"] == X.ravel().tolist()
 
 
-@pytest.mark.parametrize(
-    "ending, depth",
-    [(ending, depth) for ending in ("onnx", "json", "msgpack") for depth in (40, 1000, 100_000)]
-    + [("onnx", DEEPEST + 1)],
-)
+def branching(depth):
+    graph = {"nodes": [{"op": "Neg", "inputs": ["x"], "outputs": ["y"]}], "outputs": ["y"]}
+    for _ in range(depth):
+        attrs = {"then_branch": graph, "else_branch": {"nodes": [], "outputs": ["x"]}}
+        node = {"op": "If", "inputs": ["c"], "outputs": ["y"], "attrs": attrs}
+        graph = {"nodes": [node], "outputs": ["y"]}
+    return graph | {"inputs": [port("x", [2, 3]), port("c", [], "bool")]}
+
+
+def test_a_request_may_have_the_deepest_subgraph_and_no_deeper(daemon):
+    with Connection(daemon.socket) as connection:
+        found = LoadedGraph(connection, branching(DEEPEST)).run({"x": X, "c": True})
+        np.testing.assert_array_equal(found["y"], -X)
+        for depth in DEEPEST + 1, 100:
+            with pytest.raises(Refused, match=f"limit_exceeded.*subgraphs.* {DEEPEST} deep"):
+                LoadedGraph(connection, branching(depth))
+
+
+@pytest.mark.parametrize("ending", ["onnx", "json", "msgpack"])
+@pytest.mark.parametrize("depth", [DEEPEST + 1, 1000, 100_000])
 def test_deeper_subgraphs_are_refused(alone, daemon, ending, depth):
     name = alone.write(f"m.{ending}", nested(depth, ending))
     with Connection(daemon.socket) as connection, pytest.raises(Refused) as caught:
