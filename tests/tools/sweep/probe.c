@@ -199,7 +199,7 @@ static bool run_twice(struct job *job, const struct plan *plan, struct code **co
                       const void *const *inputs, void *const *outputs)
 {
     struct direct_options options = {
-        .guards = flag(job, "guards") && !plan->instructions.count,
+        .guards = flag(job, "guards"),
         .separate = flag(job, "separate"),
         .split = flag(job, "split"),
         .codes = codes,

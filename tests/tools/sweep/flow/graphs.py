@@ -5,14 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from tools.sweep import graphs
+from tools.sweep import graphs, networks
 from tools.sweep.case import read_by
 from tools.sweep.flow import data_sizes
 from tools.sweep.flow.builder import FlowBuilder, as_at
 from tools.sweep.flow.interpreter import tensor_of
 from tools.sweep.sizes.builder import SIZES, OpenTensor
 from tools.sweep.sizes.case import OpenCase
-from tools.sweep.sizes.graphs import LIMITS, TRIES, any_step, grow, start_odd
+from tools.sweep.sizes.graphs import (
+    LIMITS,
+    TRIES,
+    any_step,
+    grow,
+    image_step,
+    sequence_step,
+    start_odd,
+)
 from tools.sweep.sizes.steps import demand, filled, replaced
 
 MOST_DEPTH, MOST_STEPS = 3, 5
@@ -152,20 +160,46 @@ def start_steady(g: FlowBuilder) -> OpenTensor:
     return g.input(shape, g.pick(*graphs.NUMBERS) if g.chance(0.2) else "float32")
 
 
+def start_anything(g: FlowBuilder) -> None:
+    g.pool = [start_steady(g) if g.is_steady else start_odd(g)]
+    grow(g, special_step)
+
+
+def start_selected(g: FlowBuilder, shape: list[int], axis: int) -> None:
+    x = g.input(shape)
+    g.pool = [x, g.Compress(x, data_sizes.mask(g, [shape[axis]]), axis=axis)]
+
+
+def start_regions(g: FlowBuilder) -> None:
+    """As a detector's second stage."""
+    channels = g.pick(3, *networks.CHANNELS)
+    side = max(math.isqrt(g.most_elements // 16 // max(channels, 16)), 3)
+    start_selected(g, [g.between(2, 5), channels, side, side + g.pick(0, 1)], 0)
+
+
+def start_tokens(g: FlowBuilder) -> None:
+    g.past = g.between(1, 9)
+    start_selected(g, [g.pick(1, 2), g.between(2, g.most_extent), g.pick(8, 16, 24)], 1)
+
+
+# How each kind starts and grows. Networks have fixed inputs.
+KINDS = [(start_anything, flow_step)] * 8
+KINDS[4], KINDS[6] = (start_regions, image_step), (start_tokens, sequence_step)
+
+
 def random_flow_graph(seed: int, size: str = "medium") -> OpenCase:
     """Even seeds have fixed inputs, and must then run from one plan. One in nine is in half."""
-    most_elements, most_extent = LIMITS[size]
+    (most_elements, most_extent), (start, take_step) = LIMITS[size], KINDS[seed % len(KINDS)]
     for attempt in range(TRIES):
         g = FlowBuilder(seed * TRIES + attempt, seed % 9 == 8, seed % 2 == 0, most_elements)
         g.most_extent = most_extent
-        g.pool = [start_steady(g) if g.is_steady else start_odd(g)]
-        grow(g, special_step)
+        start(g)
         if len(g.pool) > 1:
             break
     count = len(g.pool) + g.between(1, MOST_STEPS)
     for _ in range(TRIES):
         if len(g.pool) < count:
-            grow(g, flow_step)
+            grow(g, take_step)
     read = set().union(*(read_by(node) for node in g.nodes if node["op"] != "Shape"))
     case = g.case(*(x for x in g.pool[1:] if x.name not in read or g.chance(0.1)))
-    return replace(case, has_one_plan=g.is_steady)
+    return replace(case, pairs={}, has_one_plan=g.is_steady)
