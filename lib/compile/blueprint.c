@@ -3,6 +3,7 @@
 #include "base/table.h"
 #include "base/util.h"
 #include "executable/wire.h"
+#include "proto/decode.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -199,12 +200,11 @@ static const msgpack_object *read_tree(struct arena *arena, struct wire *wire)
     const char *bytes = wire_bytes(wire, &size);
     if (size == 0)
         return NULL;
-    msgpack_unpacked *unpacked = arena_new(arena, msgpack_unpacked, 1);
-    msgpack_unpack_return result = msgpack_unpack_next(unpacked, bytes, size, NULL);
-    if (result == MSGPACK_UNPACK_NOMEM_ERROR)
+    msgpack_object *tree = arena_new(arena, msgpack_object, 1);
+    msgpack_zone *zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
+    if (!zone || !decode_trusted(bytes, size, zone, tree))
         out_of_memory();
-    wire->failed |= result != MSGPACK_UNPACK_SUCCESS;
-    return &unpacked->data;
+    return tree;
 }
 
 static void put_tensor(FILE *stream, const struct model_tensor *tensor)

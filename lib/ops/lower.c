@@ -77,16 +77,6 @@ static bool report_lacks(struct lowering *lowering, const name_list *needed)
            report_needs(graph->arena, needed, graph->error);
 }
 
-// After a fault in the shapes: what no shape would mend is the better thing to hear first.
-static void prefer_unsupported(struct lowering *lowering)
-{
-    struct error error;
-    list_each (input, &lowering->document.inputs)
-        if (!read_dtype((*input)->input, &(enum dtype){0}, &error))
-            unsupported_take(&lowering->unsupported, &error, "input", (*input)->name);
-    unsupported_report(&lowering->unsupported, lowering->graph->error);
-}
-
 static bool lower_once(struct lowering *lowering, const name_list *needed)
 {
     struct graph *graph = lowering->graph;
@@ -185,10 +175,8 @@ static bool lower_all(struct lowering *lowering, name_list *needed)
     if (!document_read(document, graph->arena, request, graph->error) ||
         !survey_operations(document, &lowering->unsupported, graph->error))
         return false;
-    if (!fix_input_shapes(graph->arena, &document->inputs, request->shapes, needed, graph->error)) {
-        prefer_unsupported(lowering);
+    if (!fix_input_shapes(graph->arena, &document->inputs, request->shapes, needed, graph->error))
         return false;
-    }
     if (!pair_state(document, request->state, graph->error) ||
         !read_example(document, request->example, graph->error))
         return false;

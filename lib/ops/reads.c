@@ -80,7 +80,6 @@ void survey_reads(struct document *document, struct unsupported *unsupported, na
              "%s with a setting that is computed at run time from input '%.200s'",
              input->reader->origin.op, input->name);
         unsupported_take(unsupported, &error, "node", input->reader->origin.name);
-        unsupported->suggests_cut = true;
     }
 }
 

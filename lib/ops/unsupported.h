@@ -9,7 +9,6 @@ struct unsupported {
     struct table by_phrase;
     LIST(struct feature *) list;
     struct table leaves; // the names of the ports and constants that were refused
-    bool suggests_cut;   // unused: the cut is found from the graph
 
     // Set by the survey.
     const struct document *document;

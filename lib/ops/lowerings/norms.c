@@ -118,9 +118,6 @@ static struct node *statistic(struct call *call, const char *name)
 
 struct node *lower_batch_norm(struct call *call)
 {
-    for (int i = 1; i < call->operation->outputs.count; i++)
-        if (call->operation->outputs.items[i])
-            return unsupported(call, "BatchNormalization in training mode, with its statistics");
     if (call->schema->opset < 7 && !call_int(call, "is_test"))
         return unsupported(call, "BatchNormalization in training mode, with is_test=0");
     if (!check_least_rank(call, call_input(call, "x"), 1))

@@ -53,7 +53,7 @@ def test_cache_only_refuses_a_miss(client):
 def test_needs_constant_lists_the_inputs(client):
     graph = scaling()
     graph["inputs"].append({"name": "to", "dtype": "int64", "shape": [2]})
-    graph["nodes"] = [{"op": "Reshape", "inputs": ["x", "to"], "outputs": ["y"]}]
+    graph["nodes"] = [{"op": "Unsqueeze", "inputs": ["x", "to"], "outputs": ["y"]}]
     with refused("needs_constant") as caught:
         client.call("load", graph=graph)
     assert caught.value.error["inputs"] == ["to"]

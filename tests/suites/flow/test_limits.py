@@ -64,10 +64,11 @@ def test_a_stack_of_rows_meets_the_limit_on_a_tensor(daemon, start_daemon):
             model(x=1)
 
 
-def test_the_deepest_nesting_runs(load):
+def test_the_deepest_nesting_runs_and_gets_late_plans(load):
     arm = [node("Neg", "x", "y")], "y"
     for _ in range(32):
         arm = [branch("flag", "y", arm, ([], "x"))], "y"
-    model = load(document({"x": ("float32", 2), "flag": ("bool",)}, *arm))
+    model = load(document({"x": ("float32", "n"), "flag": ("bool",)}, *arm))
     model.check(np.array([-1, 2]), x=[1, -2], flag=True)
-    model.check(np.array([1, -2]), x=[1, -2], flag=False)
+    model.check(np.array([1]), x=[1], flag=False)
+    assert model.plans() == 2
