@@ -2,16 +2,6 @@
 
 #define KEY_RUNS (CHUNK_KEYS / WIDTH)
 
-INLINE float OWN(sum_of_lanes)(vec x)
-{
-    float16 lanes = 0.0f;
-    *(vec *)&lanes = x;
-    float8 eight = WIDTH > 8 ? lanes.lo + lanes.hi : lanes.lo;
-    float4 four = WIDTH > 4 ? eight.lo + eight.hi : eight.lo;
-    float2 two = four.lo + four.hi;
-    return two.x + two.y;
-}
-
 INLINE void OWN(multiply_keys)(PARAMS, vec scores[GROUP_ROWS][KEY_RUNS], int batch, int first,
                                int count)
 {

@@ -9,6 +9,7 @@
     X(decode)                                                                                      \
     X(cpu_winograd)                                                                                \
     X(cpu_direct)                                                                                  \
+    X(cpu_dots)                                                                                    \
     X(cpu_gemm)                                                                                    \
     X(cpu_attention)                                                                               \
     X(gpu_expand)                                                                                  \

@@ -4,7 +4,8 @@
 #include "passes/attention.h"
 
 extern const char skeleton_decode[], skeleton_decode_cpu[], skeleton_decode_gpu[],
-    skeleton_decode_whole[], skeleton_decode_partial[], skeleton_decode_merge[], skeleton_unroll[];
+    skeleton_decode_whole[], skeleton_decode_partial[], skeleton_decode_merge[], skeleton_unroll[],
+    skeleton_sum_of_lanes[];
 extern const struct family decode_family;
 
 enum { CHUNK, ITEMS };
@@ -129,6 +130,8 @@ static void write_attend(struct writer *writer, const struct node *node,
     writer_load(writer, "load_scores", SCORES,
                 (struct access){operands[SCORES]->shape, 2, is_cpu ? width : 1});
     writer_skeleton(writer, is_partial ? skeleton_decode_partial : skeleton_decode_whole);
+    if (is_cpu)
+        writer_skeleton(writer, skeleton_sum_of_lanes);
     writer_skeleton(writer, is_cpu ? skeleton_decode_cpu : skeleton_decode_gpu);
     writer_grid(writer, size_mul(size_div(decode->batch, heads), chunks), values[ITEMS]);
 }
