@@ -288,6 +288,7 @@ bool plan_graph(struct graph *graph, const struct plan_options *options, struct 
     struct arena *arena = graph->arena;
     struct placed *placed = arena_new(arena, struct placed, 1);
     placed->large_constants.arena = arena;
+    placed->ports = graph->inputs.count + graph->outputs.count;
     struct planning *planning = new_planning(graph, options, placed);
     struct launcher launcher = {
         .plan = plan, .arena = arena, .programs.arena = arena, .problems.arena = arena};

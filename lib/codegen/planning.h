@@ -40,7 +40,7 @@ int buffer_owner(const struct target *target, const argument_list *arguments, in
 struct placed {
     const struct tensor *small_constant; // any
     struct table large_constants;        // by how they are made
-    int temporaries;
+    int temporaries, ports;
 };
 
 // Of a graph without a flow, or of one block. A launch's number here is its kernel's place in

@@ -25,6 +25,7 @@ void describe_tensors(struct planning *planning)
         const struct value *value = &fusion->values.items[id];
         planning->tensors[id] = (struct tensor){
             .node = value->node,
+            .planning = planning,
             .space = space_of(value),
             .port = value->placement == PLACE_INPUT ? value->node->input_index : value->output,
             .dtype = dtypes[id],
@@ -162,20 +163,6 @@ static void place_temporaries(struct planning *planning, struct size start, stru
     plan->live_bytes = max64(plan->live_bytes, size_typical(start) + use.live_bytes);
 }
 
-int buffer_owner(const struct target *target, const argument_list *arguments, int number)
-{
-    const struct argument *own = &arguments->items[number];
-    enum space space = own->tensor->space;
-    if (own->is_image || lies_alone(own->tensor) ||
-        (space != SPACE_ARENA && space != SPACE_WEIGHTS))
-        return number;
-    const struct argument *other = arguments->items;
-    while (other->is_image || lies_alone(other->tensor) || other->tensor->space != space ||
-           (other->is_written != own->is_written && target->kind != TARGET_NVIDIA))
-        other++;
-    return (int)(other - arguments->items);
-}
-
 // NULL unless it is a block's port.
 static const struct block_port *slot_of(const struct tensor *tensor)
 {
@@ -183,6 +170,28 @@ static const struct block_port *slot_of(const struct tensor *tensor)
     if (!step || (tensor->space != SPACE_INPUT && tensor->space != SPACE_OUTPUT))
         return NULL;
     return &(tensor->space == SPACE_INPUT ? step->inputs : step->outputs).items[tensor->port];
+}
+
+// A variable that is no port lies in the arena's buffer.
+static enum space space_of_buffer(const struct tensor *tensor)
+{
+    const struct block_port *slot = tensor->node ? slot_of(tensor) : NULL;
+    return slot && slot->variable >= tensor->planning->placed->ports ? SPACE_ARENA : tensor->space;
+}
+
+int buffer_owner(const struct target *target, const argument_list *arguments, int number)
+{
+    const struct argument *own = &arguments->items[number];
+    enum space space = space_of_buffer(own->tensor);
+    if (own->is_image || lies_alone(own->tensor) ||
+        (space != SPACE_ARENA && space != SPACE_WEIGHTS))
+        return number;
+    const struct argument *other = arguments->items;
+    while (other->is_image || lies_alone(other->tensor) ||
+           space_of_buffer(other->tensor) != space ||
+           (other->is_written != own->is_written && target->kind != TARGET_NVIDIA))
+        other++;
+    return (int)(other - arguments->items);
 }
 
 int variable_of(const struct tensor *tensor)

@@ -126,7 +126,7 @@ void instance_place_ports(struct instance *instance)
         place_port(instance, &instance->ports[i]);
     // Even a tensor with no bytes is given a buffer.
     slabs[SLAB_ARENA].needed = has_instructions(instance) ? 1 : max64(plan->arena_bytes, 1);
-    slabs[SLAB_VARIABLES].needed = has_instructions(instance);
+
     slabs[SLAB_STAGING].needed = max64(slabs[SLAB_STAGING].needed, 1);
 }
 
@@ -180,8 +180,9 @@ static void bind_variable(const struct instance *instance, struct dispatch *disp
                           const struct plan_argument *argument)
 {
     struct place place = instance->course.variables[argument->port].place;
-    dispatch_set_buffer(dispatch, parameter, place.buffer ? place.buffer : instance->arena);
-    dispatch_set_offset(dispatch, parameter + 1,
+    if (!argument->shares_buffer)
+        dispatch_set_buffer(dispatch, parameter - 1, place.buffer ? place.buffer : instance->arena);
+    dispatch_set_offset(dispatch, parameter,
                         place.offset + (uint64_t)(argument->offset + argument->skip));
 }
 
@@ -198,7 +199,7 @@ void bind_launch(const struct instance *instance, int index)
         if (argument->space == SPACE_ARENA || argument->space == SPACE_WEIGHTS)
             dispatch_set_offset(dispatch, end - 1, (uint64_t)(argument->offset + argument->skip));
         if (argument->space == SPACE_VARIABLE)
-            bind_variable(instance, dispatch, end - 2, argument);
+            bind_variable(instance, dispatch, end - 1, argument);
     }
     dispatch_set_sizes(dispatch, end, launch->sizes.items, launch->sizes.count);
 }

@@ -87,7 +87,8 @@ static enum step begin_block(struct slice *slice, const struct plan_instruction 
     for (int i = first; block->value > instance->limits.tensor_bytes && i < end; i++)
         if (!check_temporaries(slice, &slice->plan->launches.items[i]))
             return STEP_FAILED;
-    if (!slab_has(&instance->workspace->slabs[SLAB_ARENA], block->value))
+    if (!slab_has(&instance->workspace->slabs[SLAB_ARENA],
+                  block->value + heap_end(&slice->course->cells, slice->course->next)))
         return STEP_LACKS_MEMORY;
     for (int i = first; i < end; i++) {
         if (block->sizes.fields.count)

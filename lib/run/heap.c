@@ -23,3 +23,11 @@ void heap_give_back(heap *cells, int64_t start)
         if (cell->start == start)
             cell->until = -1;
 }
+
+int64_t heap_end(const heap *cells, int now)
+{
+    for (int at = cells->count - 1; at >= 0; at--)
+        if (cells->items[at].until >= now)
+            return cells->items[at].end;
+    return 0;
+}

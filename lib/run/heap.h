@@ -15,4 +15,6 @@ typedef LIST(struct cell) heap;
 
 // Returns the start. Cells that no instruction from `now` on needs are free.
 int64_t heap_take(heap *cells, int64_t bytes, int until, int now);
+// The end of the last that is still needed.
+int64_t heap_end(const heap *cells, int now);
 void heap_give_back(heap *cells, int64_t start);

@@ -1,4 +1,5 @@
-// Where the variables of a run lie: at their ports where they can, and otherwise in one slab.
+// Where the variables of a run lie: at their ports where they can, and otherwise from
+// the end of the arena down. A launch then takes one buffer for them and its temporaries.
 #include "base/util.h"
 #include "run/installed.h"
 
@@ -76,23 +77,26 @@ static enum step place_in_heap(struct instance *instance, struct queue queue,
                                const struct plan_instruction *place, struct error *error)
 {
     struct course *course = &instance->course;
-    struct slab *slab = &instance->workspace->slabs[SLAB_VARIABLES];
+    struct slab *slab = &instance->workspace->slabs[SLAB_ARENA];
     struct variable_state *variable = &course->variables[place->does.variable], before = *variable;
     if (before.room && place->value <= before.room)
         return STEP_MORE;
+    int64_t old_start = slab->capacity - (int64_t)before.place.offset - before.room;
     int64_t room = round_up(max64(max64(place->value, 2 * before.room), 1), TENSOR_ALIGNMENT);
     if (before.room && !place->does.keeps)
-        heap_give_back(&course->cells, (int64_t)before.place.offset);
+        heap_give_back(&course->cells, old_start);
     int64_t start =
         heap_take(&course->cells, room,
                   instance_plan(instance)->lifetimes.items[place->does.variable], course->next);
     if (!slab_has(slab, start + room))
         return STEP_LACKS_MEMORY;
-    variable->place = (struct place){slab->buffer, (size_t)start};
+    variable->place = (struct place){slab->buffer, (size_t)(slab->capacity - start - room)};
     variable->room = room;
+    instance->workspace->zero_bytes =
+        min64(instance->workspace->zero_bytes, (int64_t)variable->place.offset);
     if (!before.room || !place->does.keeps)
         return STEP_MORE;
-    heap_give_back(&course->cells, (int64_t)before.place.offset);
+    heap_give_back(&course->cells, old_start);
     return queue_copy(queue, variable->place, before.place, (size_t)before.room, error)
                ? STEP_MORE
                : STEP_FAILED;
@@ -133,7 +137,7 @@ void variables_route_outputs(struct instance *instance)
         const struct variable_state *variable = &instance->course.variables[i];
         port->bytes = port->port->bytes;
         port->route = variable->room && port->bytes ? ROUTE_STAGED : ROUTE_NONE;
-        port->staging = &instance->workspace->slabs[SLAB_VARIABLES];
+        port->staging = &instance->workspace->slabs[SLAB_ARENA];
         port->staging_offset = (int64_t)variable->place.offset;
     }
 }

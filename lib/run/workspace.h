@@ -5,7 +5,7 @@
 #include "device/buffer.h"
 
 // Each port has a slab too, in the plan's order: for its state, or for staging that moves aside.
-enum { SLAB_ARENA, SLAB_STAGING, SLAB_VARIABLES, SLAB_PORTS };
+enum { SLAB_ARENA, SLAB_STAGING, SLAB_PORTS };
 
 struct slab {
     struct buffer *buffer; // NULL while it has no capacity
