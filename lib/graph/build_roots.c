@@ -123,6 +123,18 @@ static bool is_too_long(const struct node *root, struct size terms)
     return !root->is_constant && !decide_at_most(terms, MOST_TERMS);
 }
 
+// Kernels are written for their channels, so those that depend on data are taken as images.
+static struct node *pool_each_channel(struct graph *graph, struct node *x, enum pool_kind kind,
+                                      const struct window *window, struct extents shape)
+{
+    const struct size *in = x->shape.dims, *out = shape.dims;
+    x = ir_reshape(graph, ir_transpose(graph, x, (int[]){0, 3, 1, 2}),
+                   EXTENTS(size_mul(in[0], in[3]), in[1], in[2], 1));
+    x = ir_reshape(graph, ir_pool(graph, x, kind, window, out[1], out[2]),
+                   EXTENTS(out[0], out[3], out[1], out[2]));
+    return ir_transpose(graph, x, (int[]){0, 2, 3, 1});
+}
+
 struct node *ir_pool(struct graph *graph, struct node *x, enum pool_kind kind,
                      const struct window *window, struct size height, struct size width)
 {
@@ -133,6 +145,8 @@ struct node *ir_pool(struct graph *graph, struct node *x, enum pool_kind kind,
     struct extents shape = EXTENTS(x->shape.dims[0], height, width, x->shape.dims[3]);
     if (!check_shape(graph, &shape) || !check_reach(graph, window, &shape))
         return NULL;
+    if (size_has_data(shape.dims[3]))
+        return pool_each_channel(graph, x, kind, window, shape);
     decide_value(shape.dims[3]);
     if (size_is(node_count(x), 0))
         return identity_of(graph, kind == POOL_MAX ? SCALAR_MAX : SCALAR_ADD, x->dtype, shape);
@@ -261,6 +275,8 @@ struct node *ir_topk(struct graph *graph, struct node *x, struct size k, bool la
     if (!decide_at_most(0, k) || !decide_at_most(k, x->shape.dims[1]))
         return refuse(graph, "cannot take %" PRId64 " of %" PRId64 " elements", size_example(k),
                       size_example(x->shape.dims[1]));
+    if (size_is(x->shape.dims[1], 0))
+        k = SIZE(decide_value(k));
     struct extents shape = EXTENTS(x->shape.dims[0], k, x->shape.dims[2]);
     struct node *node = checked_node(graph, PRIM_TOPK, DTYPE_I32, shape, &x, 1);
     if (is_computed(node))

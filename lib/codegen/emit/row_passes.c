@@ -388,7 +388,7 @@ struct emitter emit_slot(struct writer *writer, const struct row_schedule *sched
         .steps = size_ceil_div(schedule->vectors, schedule->shares),
         .row = start_of_rows(&emitter, schedule),
     };
-    slot.most_steps = size_most(slot.steps);
+    slot.most_steps = min64(size_most(slot.steps), INT32_MAX);
     find_levels(&slot);
     declare_kept(&slot);
     for (int pass = 0; pass < slot.passes; pass++) {

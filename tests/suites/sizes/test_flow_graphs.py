@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from tools.sweep.flow import data_sizes
 from tools.sweep.flow.builder import FlowBuilder
+from tools.sweep.sizes.builder import Extent
 from tools.sweep.sizes.engines import in_probe
+from tools.sweep.sizes.steps import positions
 from tools.sweep.sizes.trials import list_jobs
 from tools.sweep.trials import Settings, worker_probe
 
@@ -57,3 +59,21 @@ def test_nothing_is_read_of_an_empty_selection(target):
     outputs = [read(g, x, 0) for read in data_sizes.READERS]
     outputs.append(g.MatMul(g.Softmax(g.MatMul(g.input((3, 8)), g.Transpose(x))), x))
     check_one_plan(worker_probe(oclgrind=True), g, outputs, target)
+
+
+def test_a_pool_takes_any_count_of_channels():
+    g, x = selected([0, 1, 2, 3, 17, 9, 1], 2, 6)
+    y = g.AveragePool(g.Transpose(x, perm=[1, 0, 2]), kernel_shape=[3], pads=[1, 0])
+    check_one_plan(worker_probe(), g, [y], None)
+
+
+def test_a_ranking_of_nothing_by_a_computed_count():
+    g = FlowBuilder(0, half=False, is_steady=True, most_elements=0)
+    check_one_plan(worker_probe(), g, g.TopK(g.input((3, 0)), g.fed([[0]] * 7)), None)
+
+
+def test_a_sum_of_rows_whose_count_has_no_bound():
+    g = FlowBuilder(0, half=False, is_steady=False, most_elements=0)
+    x = g.input((9, Extent([4, 69, 75, 68, 73, 1, 44])), "int32")
+    rows = positions(g, 0, g.computed([0, 1, 49, 2, 55, 1, 0]), 2)
+    g.case(g.ReduceSum(g.Gather(x, rows))).check(worker_probe(), in_probe)
