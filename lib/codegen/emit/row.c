@@ -115,7 +115,7 @@ static void finish_slot(struct writer *writer, const struct emitter *emitter,
                         struct row_schedule schedule)
 {
     struct size extent = vector_axis(&schedule);
-    if (size_at_most(schedule.width, extent)) {
+    if (size_at_most(schedule.width, extent) || size_divides(schedule.width, extent, NULL)) {
         emitter_finish(emitter, "void OWN(compute)(PARAMS, int row, int slot)");
         return;
     }

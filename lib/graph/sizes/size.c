@@ -24,14 +24,14 @@ struct size(size_mul)(struct size a, struct size b)
 bool(size_at_most)(struct size a, struct size b)
 {
     if (!a.open || !b.open)
-        return size_most(a) <= size_least(b);
+        return size_range(a).most <= size_least(b);
     return size_least(size_sub(b, a)) >= 0;
 }
 
 bool(size_below)(struct size a, struct size b)
 {
     if (!a.open || !b.open)
-        return size_most(a) < size_least(b);
+        return size_range(a).most < size_least(b);
     return size_least(size_sub(b, a)) > 0;
 }
 
