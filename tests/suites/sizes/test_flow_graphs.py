@@ -1,7 +1,5 @@
 """Quick samples of the sweep of graphs with branches, loops and sizes from data."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from tools.sweep.flow import data_sizes
@@ -39,7 +37,7 @@ def selected(counts, *others):
 
 
 def check_one_plan(probe, g, outputs, target):
-    case = replace(g.case(*outputs), has_one_plan=True)
+    case = g.case(*outputs)
     case.check(probe, in_probe, target=target)
     assert case.plans == {0}
 

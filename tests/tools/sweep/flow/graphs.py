@@ -202,4 +202,4 @@ def random_flow_graph(seed: int, size: str = "medium") -> OpenCase:
             grow(g, take_step)
     read = set().union(*(read_by(node) for node in g.nodes if node["op"] != "Shape"))
     case = g.case(*(x for x in g.pool[1:] if x.name not in read or g.chance(0.1)))
-    return replace(case, pairs={}, has_one_plan=g.is_steady)
+    return replace(case, pairs={})

@@ -16,7 +16,11 @@ class OpenCase(Case):
     pairs: dict  # outputs to the inputs that they become, as state
     is_guided: bool  # the first plan is made for the first run, not for ordinary sizes
     plans: set = field(default_factory=set)  # those that the runs of the last check took
-    has_one_plan: bool = False  # its sizes differ only in values, which may cause no compile
+
+    @property
+    def has_one_plan(self) -> bool:
+        """Its sizes differ only in values, and those may cause no compile."""
+        return not any(n.is_open for x in self.leaves(constant=False) for n in x.shape)
 
     def at_each_size(self):
         shared = self.constants, self.nodes, self.outputs, self.half
