@@ -26,6 +26,9 @@
     X(compact)                                                                                     \
     X(suppress)                                                                                    \
     X(roi_pool)                                                                                    \
+    X(cpu_recurrence)                                                                              \
+    X(gpu_recurrence)                                                                              \
+    X(mobile_recurrence)                                                                           \
     /* The list ends here. */
 
 #define DECLARE(name) extern const struct family name##_family;

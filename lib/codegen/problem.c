@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "codegen/planner.h"
 #include "graph/query.h"
+#include "graph/recurrence.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -42,6 +43,8 @@ static void append_root(struct text *text, const struct node *root, bool half)
     } else if (root->primitive == PRIM_POOL) {
         append_window(text, &root->pool.window);
         text_append(text, pools[root->pool.kind]);
+    } else if (root->primitive == PRIM_RECURRENCE) {
+        text_printf(text, " %s", cell_name(root->cell));
     }
 }
 
@@ -68,6 +71,9 @@ static struct size root_flops(const struct node *root)
     case PRIM_ATTENTION:
         return size_mul(size_mul(node_count(root->inputs[3]), 2),
                         size_add(first->dims[2], root->shape.dims[2]));
+    case PRIM_RECURRENCE:
+        return size_mul(size_mul(extents_count(first), 2),
+                        root->inputs[RECURRENCE_WEIGHTS]->shape.dims[1]);
     case PRIM_POOL:
         return size_mul(node_count(root), root->pool.window.size[0] * root->pool.window.size[1]);
     default:

@@ -1,6 +1,7 @@
 // A problem by itself, as a graph that the tuner can time and check.
 #include "codegen/family.h"
 #include "codegen/planner.h"
+#include "graph/recurrence.h"
 #include "graph/scalar.h"
 
 #include <math.h>
@@ -21,6 +22,20 @@ static struct node *seeded_weight(struct graph *graph, enum dtype dtype,
     return ir_weight(graph, dtype, *shape, data);
 }
 
+static int64_t depth_of(const struct node *root)
+{
+    switch (root->primitive) {
+    case PRIM_CONV:
+        return typical_count(root->inputs[1]) / root->shape.dims[3].literal;
+    case PRIM_MATMUL:
+        return size_typical(root->inputs[0]->shape.dims[2]);
+    case PRIM_RECURRENCE:
+        return root->inputs[RECURRENCE_WEIGHTS]->shape.dims[1].literal;
+    default:
+        return 1;
+    }
+}
+
 static struct node *stand_in(struct graph *graph, const struct node *root, int number, bool half)
 {
     const struct node *operand = root->inputs[number];
@@ -30,11 +45,7 @@ static struct node *stand_in(struct graph *graph, const struct node *root, int n
     if (!operand->is_constant)
         return ir_input(graph, arena_printf(graph->arena, "x%d", graph->inputs.count), dtype,
                         operand->shape);
-    int64_t depth = root->primitive == PRIM_CONV
-                        ? typical_count(root->inputs[1]) / root->shape.dims[3].literal
-                    : root->primitive == PRIM_MATMUL ? size_typical(root->inputs[0]->shape.dims[2])
-                                                     : 1;
-    return seeded_weight(graph, dtype, &operand->shape, depth);
+    return seeded_weight(graph, dtype, &operand->shape, depth_of(root));
 }
 
 static struct node *root_alone(struct graph *graph, const struct node *root, struct node *first,

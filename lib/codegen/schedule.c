@@ -139,7 +139,8 @@ static bool reads_a_power(const struct node *root)
 static struct problem problem_of(const struct planning *planning, const struct node *root,
                                  const struct node *inner)
 {
-    bool multiplies = root->primitive >= PRIM_POOL && root->primitive <= PRIM_ATTENTION;
+    bool multiplies = (root->primitive >= PRIM_POOL && root->primitive <= PRIM_ATTENTION) ||
+                      root->primitive == PRIM_RECURRENCE;
     bool needs_single = reads_a_power(root) || reads_a_power(inner) || makes_spectrum(root);
     bool half = root->dtype == DTYPE_F16 ||
                 (root->dtype == DTYPE_F32 && planning->options.half && !needs_single);

@@ -45,7 +45,8 @@ enum primitive {
     PRIM_COMPACT,  // bool [N] -> [1+N]: where it is true, rising
     PRIM_SUPPRESS, // non-maximum suppression; see ir_suppress
 
-    PRIM_ROI_POOL, // a root; see roi_pool.h
+    PRIM_ROI_POOL,   // a root; see roi_pool.h
+    PRIM_RECURRENCE, // a root; see recurrence.h
 };
 
 // Integer arithmetic wraps. Comparisons yield bool; the others keep their operands' dtype.
@@ -134,6 +135,9 @@ enum pool_kind {
 
 enum conv_method { METHOD_ANY, METHOD_DIRECT, METHOD_GEMM, METHOD_WINOGRAD };
 
+// With ONNX's default activations. The GRU is the one with `linear_before_reset`.
+enum cell_kind { CELL_RNN, CELL_GRU, CELL_LSTM };
+
 // Where the elements of a weight lie, until they are wanted.
 struct stored {
     const struct source *source;
@@ -197,6 +201,7 @@ struct node {
             struct size most; // boxes that a class may keep, whatever its limit
             bool is_centred;  // a box is a centre and two sides, and not two corners
         } suppress;
+        enum cell_kind cell;
         const struct stage *stage;
     };
 };
@@ -243,7 +248,7 @@ static inline bool node_is_root(const struct node *node)
 {
     return (node->primitive >= PRIM_POOL && node->primitive <= PRIM_SCATTER) ||
            node->primitive == PRIM_COMPACT || node->primitive == PRIM_SUPPRESS ||
-           node->primitive == PRIM_ROI_POOL;
+           node->primitive == PRIM_ROI_POOL || node->primitive == PRIM_RECURRENCE;
 }
 
 // Drops dead nodes, and numbers the rest in an order that depends on structure alone: the graph's

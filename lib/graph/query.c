@@ -5,18 +5,31 @@
 const char *primitive_name(enum primitive primitive)
 {
     static const char *const names[] = {
-        [PRIM_INPUT] = "input",       [PRIM_WEIGHT] = "weight",
-        [PRIM_LITERAL] = "literal",   [PRIM_IOTA] = "iota",
-        [PRIM_HOLE] = "hole",         [PRIM_POINTWISE] = "pointwise",
-        [PRIM_RESHAPE] = "reshape",   [PRIM_STRIDED] = "strided",
-        [PRIM_PAD] = "pad",           [PRIM_CONCAT] = "concat",
-        [PRIM_GATHER] = "gather",     [PRIM_REDUCE] = "reduce",
-        [PRIM_POOL] = "pool",         [PRIM_CONV] = "conv",
-        [PRIM_MATMUL] = "matmul",     [PRIM_ATTENTION] = "attention",
-        [PRIM_CUMSUM] = "cumsum",     [PRIM_TOPK] = "topk",
-        [PRIM_SCATTER] = "scatter",   [PRIM_SCHEDULED] = "scheduled",
-        [PRIM_SIZE] = "size",         [PRIM_COMPACT] = "compact",
-        [PRIM_SUPPRESS] = "suppress", [PRIM_ROI_POOL] = "roi_pool",
+        [PRIM_INPUT] = "input",
+        [PRIM_WEIGHT] = "weight",
+        [PRIM_LITERAL] = "literal",
+        [PRIM_IOTA] = "iota",
+        [PRIM_HOLE] = "hole",
+        [PRIM_POINTWISE] = "pointwise",
+        [PRIM_RESHAPE] = "reshape",
+        [PRIM_STRIDED] = "strided",
+        [PRIM_PAD] = "pad",
+        [PRIM_CONCAT] = "concat",
+        [PRIM_GATHER] = "gather",
+        [PRIM_REDUCE] = "reduce",
+        [PRIM_POOL] = "pool",
+        [PRIM_CONV] = "conv",
+        [PRIM_MATMUL] = "matmul",
+        [PRIM_ATTENTION] = "attention",
+        [PRIM_CUMSUM] = "cumsum",
+        [PRIM_TOPK] = "topk",
+        [PRIM_SCATTER] = "scatter",
+        [PRIM_SCHEDULED] = "scheduled",
+        [PRIM_SIZE] = "size",
+        [PRIM_COMPACT] = "compact",
+        [PRIM_SUPPRESS] = "suppress",
+        [PRIM_ROI_POOL] = "roi_pool",
+        [PRIM_RECURRENCE] = "recurrence",
     };
     return names[primitive];
 }
@@ -56,7 +69,8 @@ static bool has_open_attribute(const struct node *node)
 bool node_computes_constant(const struct node *node)
 {
     if (node->primitive == PRIM_INPUT || node->primitive == PRIM_HOLE ||
-        node->primitive == PRIM_ATTENTION || node->primitive == PRIM_SCHEDULED)
+        node->primitive == PRIM_ATTENTION || node->primitive == PRIM_RECURRENCE ||
+        node->primitive == PRIM_SCHEDULED)
         return false;
     // An empty weight has no elements to depend on its extents.
     if (node->primitive == PRIM_WEIGHT)
@@ -236,6 +250,9 @@ static void sign_attributes(struct signature *signature, const struct node *node
     case PRIM_SCATTER:
         sign(signature, node->scatter.combines);
         sign(signature, node->scatter.op);
+        break;
+    case PRIM_RECURRENCE:
+        sign(signature, node->cell);
         break;
     case PRIM_SUPPRESS:
         sign(signature, size_word(node->suppress.most));

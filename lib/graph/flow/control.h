@@ -40,6 +40,7 @@ struct loop {
     struct size starts; // 0 or 1
     bool is_limited;    // by the daemon's limit on trips
     bool is_constant;   // the body reads nothing from outside that is not
+    bool never_unrolls; // even a single trip, so that nothing is folded with what it carries
     node_list carried;  // before the first trip, and afterwards after the last
     node_list stacks;   // afterwards: each trip's rows, along a new first axis
     bool (*build_body)(void *context, struct trip *trip);

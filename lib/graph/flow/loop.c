@@ -274,7 +274,8 @@ static bool all_are_constant(const node_list *nodes)
 static bool may_unroll(const struct builder *builder)
 {
     const struct loop *loop = builder->loop;
-    if (!size_is(loop->starts, 1) || loop->trips.open || loop->trips.literal < 1)
+    if (loop->never_unrolls || !size_is(loop->starts, 1) || loop->trips.open ||
+        loop->trips.literal < 1)
         return false;
     return loop->trips.literal == 1 || (loop->is_constant && all_are_constant(&loop->carried) &&
                                         !has_lesson(builder->graph, builder->key + KEY_UNFOLDED));
@@ -316,8 +317,7 @@ static bool unroll(struct builder *builder)
 
 bool ir_loop(struct graph *graph, struct loop *loop)
 {
-    struct builder builder = {
-        graph, loop,
-        .key = size_is(loop->trips, 1) && size_is(loop->starts, 1) ? 0 : next_key(graph)};
+    bool is_one_trip = size_is(loop->trips, 1) && size_is(loop->starts, 1) && !loop->never_unrolls;
+    struct builder builder = {graph, loop, .key = is_one_trip ? 0 : next_key(graph)};
     return may_unroll(&builder) ? unroll(&builder) : build_loop(&builder);
 }

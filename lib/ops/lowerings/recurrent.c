@@ -1,7 +1,9 @@
-// RNN, LSTM and GRU, as loops. The products with the input are one matrix product for all steps.
+// RNN, LSTM and GRU. The products with the input are one matrix product for all steps. The rest is
+// a recurrence where the layer is small and has the usual cell, and otherwise a loop of steps.
 #include "ops/lowerings/control.h"
 
 #include "graph/flow/control.h"
+#include "graph/recurrence.h"
 #include "proto/decode.h"
 
 enum { MOST_ACTIVATIONS = 6 };
@@ -48,6 +50,7 @@ struct sweep {
 };
 
 struct cell {
+    enum cell_kind kind;
     int gates, activations, state_parts;
     // `input` is the step's product with the weights, and its bias: [sides, batch, gates * hidden].
     struct state (*step)(const struct sweep *sweep, struct node *input, struct state state);
@@ -151,6 +154,11 @@ static const struct activation_kind *find_activation(struct call *call, const ms
     return NULL;
 }
 
+static const struct activation_kind *default_activation(const struct cell *cell, int place)
+{
+    return &activation_kinds[cell->activations == 1 || place > 0];
+}
+
 // The alphas and betas go, in order, to the activations that take them.
 static bool read_activations(struct call *call, struct layer *layer)
 {
@@ -164,7 +172,7 @@ static bool read_activations(struct call *call, struct layer *layer)
         return refuse(call->graph, "'activations' must have %d names", count);
     for (int i = 0; i < count; i++) {
         const struct activation_kind *kind = names ? find_activation(call, &names->via.array.ptr[i])
-                                                   : &activation_kinds[each == 1 || i % each != 0];
+                                                   : default_activation(layer->cell, i % each);
         if (!kind)
             return false;
         layer->activations[i].formula = kind->formula;
@@ -330,30 +338,89 @@ static bool build_step(void *context, struct trip *trip)
     return call->graph->error->code == ERROR_NONE;
 }
 
+// Both ways replace the state by the last, and give any wanted h as [steps, sides, batch, hidden].
+static bool run_step_by_step(struct sweep *sweep, struct state *state, struct node **steps)
+{
+    struct graph *graph = sweep->call->graph;
+    struct loop loop = {sweep->layer->steps, SIZE(1), .is_constant = call_is_constant(sweep->call),
+                        .build_body = build_step, .context = sweep};
+    // A late plan has the weights only packed, so the host could not multiply a constant h by them.
+    loop.never_unrolls = graph->sizes && state->parts[0]->is_constant && !loop.is_constant;
+    for (int part = 0; part < sweep->layer->cell->state_parts; part++)
+        list_push(graph->arena, &loop.carried, state->parts[part]);
+    if (!ir_loop(graph, &loop))
+        return false;
+    for (int part = 0; part < loop.carried.count; part++)
+        state->parts[part] = loop.carried.items[part];
+    *steps = loop.stacks.count ? loop.stacks.items[0] : NULL;
+    return true;
+}
+
+static bool run_as_recurrence(const struct sweep *sweep, struct state *state, struct node **steps)
+{
+    struct graph *graph = sweep->call->graph;
+    const struct cell *cell = sweep->layer->cell;
+    struct node *no_bias =
+        ir_zeros(graph, sweep->call->dtype, EXTENTS(sweep->sides, 1, cell->gates * sweep->hidden));
+    struct recurrence recurrence = {cell->kind,
+                                    sweep->inputs,
+                                    sweep->r,
+                                    sweep->r_bias ? sweep->r_bias : no_bias,
+                                    ir_concat(graph, state->parts, cell->state_parts, 2),
+                                    .wants_steps = call_wants_output(sweep->call, 0)};
+    if (!recurrence.state || !build_recurrence(graph, &recurrence))
+        return false;
+    for (int part = 0; part < cell->state_parts; part++)
+        state->parts[part] = gates_of(sweep, recurrence.state, part, 1);
+    *steps = recurrence.steps;
+    return true;
+}
+
+static bool has_usual_cell(const struct sweep *sweep)
+{
+    struct call *call = sweep->call;
+    const struct cell *cell = sweep->layer->cell;
+    for (int i = 0; i < cell->activations; i++)
+        if (sweep->activations[i].formula != default_activation(cell, i)->formula)
+            return false;
+    return !call_has(call, "clip") && !sweep->p && !call_int(call, "input_forget") &&
+           (cell->kind != CELL_GRU || call_int(call, "linear_before_reset"));
+}
+
+static bool suits_recurrence(const struct sweep *sweep)
+{
+    const struct layer *layer = sweep->layer;
+    return has_usual_cell(sweep) && !call_input(sweep->call, "sequence_lens") &&
+           !call_is_constant(sweep->call) && !size_is(layer->steps, 1) &&
+           recurrence_most_steps(sweep->r, layer->batch) > 0;
+}
+
 // Gives every step's h as [steps, sides, batch, hidden], and the last state.
 static bool run_sweep(struct sweep *sweep, struct node **steps, struct state *state)
 {
     struct call *call = sweep->call;
     struct graph *graph = call->graph;
     const struct layer *layer = sweep->layer;
-    struct loop loop = {layer->steps, SIZE(1), .is_constant = call_is_constant(call),
-                        .build_body = build_step, .context = sweep};
     sweep->inputs = inputs_of_steps(sweep, layer, take_weights(sweep, layer->cell->gates));
     for (int part = 0; part < layer->cell->state_parts; part++) {
         struct node *given = call_input(call, part ? "initial_c" : "initial_h");
-        list_push(graph->arena, &loop.carried,
-                  given ? own_sides(sweep, move_axis(graph, given, layer->is_batch_first, 0))
-                        : zero_state(sweep));
+        state->parts[part] =
+            given ? own_sides(sweep, move_axis(graph, given, layer->is_batch_first, 0))
+                  : zero_state(sweep);
     }
-    if (graph->error->code != ERROR_NONE || (!size_is(layer->steps, 0) && !ir_loop(graph, &loop)))
+    if (graph->error->code != ERROR_NONE)
         return false;
-    for (int part = 0; part < loop.carried.count; part++)
+    *steps = NULL;
+    if (!size_is(layer->steps, 0) &&
+        !(suits_recurrence(sweep) ? run_as_recurrence(sweep, state, steps)
+                                  : run_step_by_step(sweep, state, steps)))
+        return false;
+    for (int part = 0; part < layer->cell->state_parts; part++)
         state->parts[part] = within_length(call, ir_integer(graph, DTYPE_I32, 0),
-                                           loop.carried.items[part], zero_state(sweep));
-    *steps = loop.stacks.count
-                 ? loop.stacks.items[0]
-                 : ir_zeros(graph, call->dtype,
-                            EXTENTS(layer->steps, sweep->sides, layer->batch, layer->hidden));
+                                           state->parts[part], zero_state(sweep));
+    if (!*steps)
+        *steps = ir_zeros(graph, call->dtype,
+                          EXTENTS(layer->steps, sweep->sides, layer->batch, layer->hidden));
     return true;
 }
 
@@ -403,15 +470,15 @@ static struct node *lower_layer(struct call *call, const struct cell *cell)
 
 struct node *lower_lstm(struct call *call)
 {
-    return lower_layer(call, &(struct cell){4, 3, 2, lstm_step});
+    return lower_layer(call, &(struct cell){CELL_LSTM, 4, 3, 2, lstm_step});
 }
 
 struct node *lower_gru(struct call *call)
 {
-    return lower_layer(call, &(struct cell){3, 2, 1, gru_step});
+    return lower_layer(call, &(struct cell){CELL_GRU, 3, 2, 1, gru_step});
 }
 
 struct node *lower_rnn(struct call *call)
 {
-    return lower_layer(call, &(struct cell){1, 1, 1, rnn_step});
+    return lower_layer(call, &(struct cell){CELL_RNN, 1, 1, 1, rnn_step});
 }

@@ -56,7 +56,7 @@ class Model(LoadedGraph):
             np.testing.assert_allclose(result, wanted, rtol=1e-5, atol=1e-5)
 
     def plans(self):
-        clients = self.connection.call("status")["clients"]
+        clients = self.connection.call("status")["connections"]
         graphs = [graph for client in clients for graph in client["graphs"]]
         return next(g["plans"] for g in graphs if g["hash"] == self.info["hash"])
 

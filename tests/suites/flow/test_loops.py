@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from tools import reference
+from tools.reference.recurrent import GATES
 
 from .documents import branch, document, node, noise, refused, subgraph
 
@@ -97,47 +99,77 @@ def test_scan_at_opset_8_pads_short_sequences(load):
     model.check(expected, lengths=[3, 2], s=[0, 10], x=[[1, 2, 3], [4, 5, 6]])
 
 
-def sigmoid(x):
-    return 1 / (1 + np.exp(-x))
+def recurrent_layer(op, hidden):
+    """The attributes, the outputs and the weights of a bidirectional one."""
+    attrs = {"direction": "bidirectional"} | ({"linear_before_reset": 1} if op == "GRU" else {})
+    rows = GATES[op] * hidden
+    weights = {"w": noise(2, rows, 3), "r": noise(2, rows, hidden, seed=1) / (2 * hidden**0.5)}
+    return attrs, "y h c" if op == "LSTM" else "y h", weights | {"b": noise(2, 2 * rows, seed=2)}
 
 
-def rnn_step(given, own, h, c):
-    return np.tanh(given + own), c
+def right_results(op, attrs, *inputs):
+    return tuple(
+        reference.apply(op, [x if x is None else reference.widen(x) for x in inputs], attrs)
+    )
 
 
-def gru_step(given, own, h, c):
-    z, r, _ = np.split(sigmoid(given + own), 3, -1)
-    return (1 - z) * np.tanh(np.split(given, 3, -1)[2] + r * np.split(own, 3, -1)[2]) + z * h, c
-
-
-def lstm_step(given, own, h, c):
-    i, o, f, fresh = np.split(given + own, 4, -1)
-    c = sigmoid(f) * c + sigmoid(i) * np.tanh(fresh)
-    return sigmoid(o) * np.tanh(c), c
-
-
-CELLS = {"RNN": (1, rnn_step), "GRU": (3, gru_step), "LSTM": (4, lstm_step)}
-
-
-def one_side(step, x, w, r):
-    h = c = np.zeros((x.shape[1], r.shape[1]))
-    for row in x:
-        h, c = step(row @ w.T, h @ r.T, h, c)
-        yield h
-
-
-@pytest.mark.parametrize("op", CELLS)
-def test_one_small_plan_serves_a_recurrent_layer_at_every_length(load, op):
-    gates, step = CELLS[op]
-    w, r = noise(2, gates * 5, 3), noise(2, gates * 5, 5, seed=1) / 4
-    settings = {"direction": "bidirectional"} | ({"linear_before_reset": 1} if op == "GRU" else {})
-    graph = document({"x": ("float32", "length", 2, 3)}, [node(op, "x w r", "y", **settings)], "y", w=w, r=r)
-    model = load(graph, example={"x": [7, 2, 3]})
-    for length in (7, 2, 300):
-        x = noise(length, 2, 3)
-        sides = list(one_side(step, x, w[0], r[0])), list(one_side(step, x[::-1], w[1], r[1]))[::-1]
-        model.check(np.stack(sides, 1), x=x)
+# A launch takes 2,048 steps of a tiny layer. A batch of 5 takes a product for each step.
+@pytest.mark.parametrize(("batch", "lengths"), [(2, (2048, 2049, 4096)), (5, (300,))])
+@pytest.mark.parametrize("op", GATES)
+def test_one_small_plan_serves_a_recurrent_layer_at_every_length(
+    load, connection, op, batch, lengths
+):
+    attrs, outputs, weights = recurrent_layer(op, 5)
+    nodes = [node(op, "x w r b", outputs, **attrs)]
+    graph = document({"x": ("float32", "length", batch, 3)}, nodes, outputs, **weights)
+    model = load(graph, example={"x": [7, batch, 3]})
+    for length in (7, 2, *lengths):
+        x = noise(length, batch, 3)
+        model.check(right_results(op, attrs, x, *weights.values()), x=x)
     assert model.plans() == 1
-    fixed = load(graph, shapes={"x": [5000, 2, 3]})
-    assert fixed.info["launches"] <= model.info["launches"] < 10
-    assert fixed.info["outputs"][0]["shape"] == [5000, 2, 2, 5]
+    fixed, x = load(graph, shapes={"x": [5000, batch, 3]}), noise(5000, batch, 3)
+    assert fixed.info["launches"] <= model.info["launches"] < 12
+    fixed.check(right_results(op, attrs, x, *weights.values()), x=x)
+    plan = connection.call("explain", graph=graph, example={"x": [7, batch, 3]})["text"]
+    assert ("recurrence" in plan) == (batch == 2)
+
+
+@pytest.mark.parametrize("first", [7, 1])
+def test_late_plans_find_a_recurrent_layers_weights(load, first):
+    """A batch of 1 is a recurrence, and a larger open one a loop of products."""
+    attrs, outputs, weights = recurrent_layer("GRU", 70)
+    nodes = [node("GRU", "x w r b", outputs, **attrs)]
+    graph = document({"x": ("float32", "length", "batch", 3)}, nodes, outputs, **weights)
+    model = load(graph, example={"x": [first, 1, 3]})
+    for length, batch in (7, 1), (5, 3), (1, 1):
+        x = noise(length, batch, 3)
+        model.check(right_results("GRU", attrs, x, *weights.values()), x=x)
+    assert model.plans() == 3
+
+
+@pytest.mark.parametrize("batch", [1, 5])
+def test_a_recurrent_layer_takes_as_many_steps_as_the_data_say(load, batch):
+    attrs, outputs, weights = recurrent_layer("LSTM", 150)
+    nodes = [
+        node("Slice", "x zeros end", "head"),
+        node("LSTM", "head w r b - s s", outputs, **attrs),
+    ]
+    x, s = noise(400, batch, 3), noise(2, batch, 150, seed=3)
+    inputs = {"x": ("float32", *x.shape), "s": ("float32", *s.shape), "end": ("int64", 1)}
+    model = load(document(inputs, nodes, outputs, zeros=[0], **weights))
+    for end in (3, 0, 400, 1):
+        expected = right_results("LSTM", attrs, x[:end], *weights.values(), None, s, s)
+        model.check(expected, x=x, s=s, end=[end])
+    assert model.plans() == 1
+
+
+@pytest.mark.parametrize("op", GATES)
+def test_a_nan_reaches_only_the_later_steps_of_its_own_sequence(load, op):
+    attrs, outputs, weights = recurrent_layer(op, 19)
+    x = noise(6, 3, 3)
+    x[2, 1, 0], x[4, 2, 1] = np.nan, np.inf
+    nodes = [node(op, "x w r b", outputs, **attrs)]
+    model = load(document({"x": ("float32", *x.shape)}, nodes, outputs, **weights))
+    expected = right_results(op, attrs, x, *weights.values())
+    assert np.isnan(expected[0]).sum() == (4 + 3) * 19
+    model.check(expected, x=x)

@@ -260,7 +260,7 @@ class Builder:
             outputs = [self._result(op, inputs, attrs, *pair) for pair in zip(results, carried)]
         names = [[x.name if x else "" for x in side] for side in (inputs, outputs)]
         self.nodes.append({"op": op, "inputs": names[0], "outputs": names[1], "attrs": attrs})
-        return outputs if op in ("Split", "TopK") else outputs[0]
+        return outputs if op in ("Split", "TopK", "RNN", "GRU", "LSTM") else outputs[0]
 
     def __getattr__(self, op):
         if op not in reference.OPERATORS:

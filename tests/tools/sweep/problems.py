@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from tools.reference.recurrent import GATES
 from tools.sweep import layers
 from tools.sweep.case import Builder, Unfit
 
@@ -323,6 +324,31 @@ def integers(g):
         )
     terms, dtype = channels(g), g.pick("int32", "uint32", "int64")
     return g.MatMul(g.input((channels(g), terms), dtype), g.input((terms, channels(g)), dtype))
+
+
+@kind
+def matvec_transposed(g):
+    """A row or two by a tensor that arrives at run time, and lies along the depth."""
+    terms = g.pick(g.between(1, 70), g.between(1, 256), 16, 64, 256)
+    batch, columns = g.pick((), (2,), (2, 3)), g.pick(1, channels(g), channels(g) + 1)
+    right = layers.swap_last(g, operand(g, (*(g.pick(1, n, n) for n in batch), columns, terms)))
+    return g.Mul(g.MatMul(operand(g, (*batch, g.pick(1, 2), terms)), right), 1 / math.sqrt(terms))
+
+
+@kind
+def recurrent(g):
+    op, direction = g.pick(*GATES), g.pick("forward", "reverse", "bidirectional")
+    sides, batch, features = 1 + (direction == "bidirectional"), g.between(1, 4), g.between(1, 9)
+    hidden = channels(g)
+    rows, state = GATES[op] * hidden, (sides, batch, hidden)
+    x = operand(g, (g.between(2, g.most_pixels), batch, features))
+    w = g.weight((sides, rows, features), terms=features)
+    r = layers.parameter(g, (sides, rows, hidden), "float32", 4 * hidden)
+    b = g.pick(None, g.weight((sides, 2 * rows)))
+    initial = [g.pick(None, operand(g, state)) for _ in range(1 + (op == "LSTM"))]
+    attrs = {"linear_before_reset": 1} if op == "GRU" else {}
+    y, *last = g.op(op, x, w, r, b, None, *initial, direction=direction, **attrs)
+    return g.pick(y, y, last, [y, *last])
 
 
 def random_problem(name, seed, size="medium"):

@@ -208,11 +208,11 @@ def gemm(d):
     return [a, b, c if d.opset < 11 else d.maybe(c)], {"transA": flip_a, "transB": flip_b, **scales}
 
 
-@recipe("LSTM GRU")
+@recipe("LSTM GRU RNN")
 def recurrent(d):
     steps, batch, features, hidden = d.ints(1, 4, 4)
     direction, is_lstm = d.pick("forward", "reverse", "bidirectional"), d.op == "LSTM"
-    sides, rows = 1 + (direction == "bidirectional"), (3 + is_lstm) * hidden
+    sides, rows = 1 + (direction == "bidirectional"), {"RNN": 1, "GRU": 3, "LSTM": 4}[d.op] * hidden
     shapes = [[steps, batch, features], [sides, rows, features], [sides, rows, hidden]]
     inputs = [d.tensor(shape) / 4 for shape in shapes]
     inputs.append(d.maybe(d.tensor([sides, 2 * rows]) / 4))
@@ -233,7 +233,9 @@ def recurrent(d):
             "Elu",
             "Softsign",
         ]
-        settings["activations"] = [d.pick(*kinds) for _ in range((2 + is_lstm) * sides)]
+        settings["activations"] = [
+            d.pick(*kinds) for _ in range({"RNN": 1, "GRU": 2, "LSTM": 3}[d.op] * sides)
+        ]
         settings |= {"activation_alpha": [0.3, 0.5, 0.7] * 2, "activation_beta": [0.6, 0.4] * 3}
     return inputs, settings
 
