@@ -3,6 +3,8 @@
 #include "base/util.h"
 #include "daemon/executor/executor.h"
 
+#include <string.h>
+
 static enum admission find_plan(struct run *run, struct error *error)
 {
     struct installed_graph *graph = run->graph;
@@ -109,6 +111,8 @@ enum admission run_put_back(struct run *run, enum step lack, struct error *error
     struct installed_graph *graph = run->graph;
     graph->started = NULL;
     graph->state = run->found_state ? STATE_HELD : STATE_NEW;
+    // What `keep` has dropped may have been written over.
+    memcpy(graph->state_shapes, graph->shapes, (size_t)graph->ports.inputs * sizeof *graph->shapes);
     if (lack == STEP_LACKS_MEMORY)
         return grow_workspace(run, error);
     if (lack == STEP_LACKS_ROOM)

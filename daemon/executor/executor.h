@@ -313,7 +313,7 @@ int64_t shapes_keep_state(const struct run *run);
 
 // For a graph with no run on the device. Begins a run that it admits, unless that only prepares.
 enum admission run_admit(struct run *run, struct error *error);
-// For one that has stopped for lack of something, which it is as if it had never begun. Admitted
+// For one that has stopped for lack of something. It leaves the state as it found it. Admitted
 // means that it may try again at once.
 enum admission run_put_back(struct run *run, enum step lack, struct error *error);
 

@@ -169,6 +169,15 @@ static bool fix_empty_extents(const struct graph *graph, const struct operation 
     return is_outdated(graph);
 }
 
+// As where a guess is too small for a window, which would make a plan for nothing.
+static bool has_empty_output(const struct operation *operation)
+{
+    list_each (output, &operation->outputs)
+        if (*output && (*output)->node && size_is(node_count((*output)->node), 0))
+            return true;
+    return false;
+}
+
 // A failure may be a guess's fault, and an outdated pass only looks for more to mend.
 static bool goes_past_failure(struct lowering *lowering, struct operation *operation)
 {
@@ -194,6 +203,8 @@ bool lower_operations(struct lowering *lowering, const operation_list *operation
         bool is_lowered = lower_operation(lowering, operation);
         if (is_stale(graph))
             return false;
+        if (is_lowered && graph->sizes && has_empty_output(operation))
+            mend_guess(graph->sizes);
         bool goes_on = is_lowered || goes_past_failure(lowering, operation);
         lowering->failed = goes_on ? NULL : operation;
         if (!goes_on)

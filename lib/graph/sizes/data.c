@@ -101,21 +101,21 @@ static bool find_guess(struct doubt doubt, const struct symbol *symbol, int64_t 
 }
 
 // An equation would hold outside the branch that wants it too.
-static bool may_mend(const struct sizes *sizes, const struct symbol *symbol)
+static bool may_mend(const struct sizes *sizes, const struct symbol *symbol, int most_mends)
 {
     const struct datum *datum = &symbol->datum;
     return symbol->kind == SYMBOL_DATUM && datum->serial && !datum->is_measured &&
-           datum->mends < MOST_MENDS &&
+           datum->mends < most_mends &&
            (!sizes->doubt.wants_zero || datum->premises == sizes->premises) &&
            size_holds(sizes->doubt.size, symbol);
 }
 
-bool mend_guess(struct sizes *sizes)
+static bool mend(struct sizes *sizes, int most_mends)
 {
     for (int number = sizes->symbols.count; sizes->doubt.size.open && number > 0; number--) {
         struct symbol *symbol = symbol_numbered(sizes, number);
         int64_t value;
-        if (!may_mend(sizes, symbol) || !find_guess(sizes->doubt, symbol, &value))
+        if (!may_mend(sizes, symbol, most_mends) || !find_guess(sizes->doubt, symbol, &value))
             continue;
         symbol->datum.mends++;
         symbol->datum.typical = value;
@@ -123,4 +123,20 @@ bool mend_guess(struct sizes *sizes)
         return sizes->is_outdated = true;
     }
     return false;
+}
+
+bool mend_guess(struct sizes *sizes)
+{
+    return mend(sizes, MOST_MENDS);
+}
+
+void wish_at_least(struct size size, int64_t least)
+{
+    if (!size_has_data(size) || size_example(size) >= least)
+        return;
+    struct sizes *sizes = size.open->sizes;
+    struct doubt before = sizes->doubt;
+    sizes->doubt = (struct doubt){size_sub(size, least), false};
+    mend(sizes, 1);
+    sizes->doubt = before;
 }

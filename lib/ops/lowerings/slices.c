@@ -1,5 +1,8 @@
 // Operators that cut, join or border tensors.
+#include "graph/sizes/data.h"
 #include "ops/lowerings.h"
+
+enum { USUAL_CROP = 224 };
 
 struct node *lower_concat(struct call *call)
 {
@@ -101,6 +104,8 @@ static struct node *slice_axis(struct graph *graph, struct node *x, int axis, st
     start = clamp_position(start, extent, 0, last);
     end = clamp_position(end, extent, step > 0 ? 0 : -1, last);
     struct size distance = step > 0 ? size_sub(end, start) : size_sub(start, end);
+    wish_at_least(distance,
+                  size_has_data(extent) ? 1 : min64(size_example(extent) * 3 / 4, USUAL_CROP));
     if (size_has_data(distance))
         distance = size_max(distance, 0);
     else if (!decide_at_most(1, distance))

@@ -89,3 +89,29 @@ def test_a_run_that_starts_again_for_room_or_memory_takes_its_state_once(load):
     for count in (3, 50_000, 2, 900_000):
         total += count
         model.check((np.arange(1, count + 1), total), shape=[count])
+
+
+def test_a_run_that_finds_too_little_room_has_still_shortened_its_state(load):
+    nodes = [node("Concat", "past x", "present", axis=0), node("Greater", "present zero", "mask")]
+    inputs = {"x": ("float32", "n"), "past": ("float32", "m")}
+    graph = document(inputs, [*nodes, node("Compress", "present mask", "y")], "y present", zero=0.0)
+    model = load(graph, state={"present": "past"})
+    model.check([1, 2, 3], x=[1, 2, 3])
+    model.inputs["x"][...] = 9
+    with refused("too_small", 'output "y" of 3'):
+        request = {**model.request, "outputs": {"y": {"bytes": 0}}}
+        model.connection.call("run", **request, keep=0)
+    model.check([4, 5, 6], x=[4, 5, 6])
+
+
+def test_a_window_over_a_crop_has_one_plan_for_every_box(load):
+    nodes = [node("Split", "box", "starts ends", num_outputs=2)]
+    nodes += [node("Slice", "x starts ends axes", "crop"), node("Conv", "crop w", "sums")]
+    nodes += [node("Resize", "sums - - sizes", "y")]
+    inputs = {"x": ("float32", 1, 1, 12, 12), "box": ("int64", 4)}
+    w, x = np.ones((1, 1, 3, 3), "f4"), noise(1, 1, 12, 12)
+    model = load(document(inputs, nodes, "y", axes=[2, 3], w=w, sizes=[1, 1, 1, 1]))
+    for top, left, side in [(0, 0, 3), (2, 4, 5), (1, 0, 11)]:
+        middle = x[0, 0, top + side // 2 - 1 :, left + side // 2 - 1 :][:3, :3]
+        model.check([[[[middle.sum()]]]], x=x, box=[top, left, top + side, left + side])
+    assert model.plans() == 1
