@@ -8,6 +8,7 @@
 #include "compile/planning.h"
 #include "compile/recall.h"
 #include "compile/tuner/tune.h"
+#include "proto/decode.h"
 #include "weights/pack.h"
 
 #include <string.h>
@@ -80,6 +81,12 @@ static bool obtain_binaries(struct loading *load)
     look_up_or_wait(load, &load->set);
     result->compiled += code_set_missing(&load->set).count;
     result->hit = load->recorded && result->compiled == 0;
+    if (load->request->cache_only && result->compiled > 0 &&
+        map_get(load->lower.example, MEASURED_KEY))
+        return fail(load->error, ERROR_NOT_CACHED,
+                    "graph %.12s needs another plan for these data, which is not in the cache for "
+                    "%s: run it on such data once without cache_only",
+                    result->hash.hex, load->request->target->name);
     if (load->request->cache_only && (load->first ? result->compiled > 0 : !result->hit))
         return fail(load->error, ERROR_NOT_CACHED,
                     "graph %.12s is not in the cache for %s%s: run `opfuse precompile` on it%s",

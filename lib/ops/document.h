@@ -22,10 +22,11 @@ struct value {
     // Set by lowering.
     const struct operation *reader; // whose lowering needs its elements, or NULL
     bool is_read_directly;
-    bool has_weights;    // its elements depend on an input's or a weight's
-    bool has_inputs;     // on an input's
-    struct node *node;   // NULL where something that it depends on was refused
-    struct node *weight; // a one-element constant, for operators that take it as a weight
+    bool has_weights;      // its elements depend on an input's or a weight's
+    bool has_inputs;       // on an input's
+    struct node *node;     // NULL where something that it depends on was refused
+    struct size is_absent; // as in a branch's result
+    struct node *weight;   // a one-element constant, for operators that take it as a weight
 };
 
 typedef LIST(struct value *) value_list;

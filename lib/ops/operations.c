@@ -10,6 +10,8 @@
 #include "ops/formula.h"
 #include "ops/size_values.h"
 
+#include <string.h>
+
 static struct node *as_literal(struct graph *graph, struct node *node)
 {
     const void *data = fold_value(graph, node);
@@ -78,6 +80,18 @@ static void trace_dependence(const struct graph *graph, const struct node *node,
     value->has_weights = !node_literal(node);
 }
 
+// Only Identity passes a placeholder on.
+static void require_inputs(const struct operation *operation)
+{
+    bool passes = strcmp(operation->origin.op, "Identity") == 0;
+    list_each (input, &operation->inputs) {
+        if (passes)
+            operation->outputs.items[0]->is_absent = (*input)->is_absent;
+        else if (*input)
+            require_presence((*input)->is_absent);
+    }
+}
+
 static struct node *apply_row(struct call *call)
 {
     const struct onnx_operator *row = call->schema->row;
@@ -139,6 +153,7 @@ static bool lower_operation(struct lowering *lowering, struct operation *operati
         return true;
     if (!check_dtypes(call.schema, &call.inputs, &call.dtype, graph->error))
         return false;
+    require_inputs(operation);
     int room = (int)max64(operation->outputs.count, 1 + call.schema->row->more_outputs);
     call.outputs = arena_new(graph->arena, struct node *, (size_t)room);
     operation->origin.is_continuous = call.schema->row->is_continuous;

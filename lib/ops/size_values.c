@@ -21,7 +21,6 @@ enum {
 };
 // The examples of what is read. The first has many divisors.
 enum { GUESSED_EXTENT = 48, GUESSED_OF_MANY = 8, GUESSED_OFFSET = 1 };
-// Beyond it, arithmetic on data could wrap where a size saturates.
 #define LARGEST_OPERAND (1LL << 40)
 // Within these a float holds a ratio exactly, and rounding a quotient does not carry it past a
 // whole number.
@@ -156,16 +155,34 @@ static struct ratio float_quotient(struct size a, struct size b)
                          : unknown;
 }
 
-static bool could_wrap(struct size a, struct size b)
+static int64_t magnitude(struct size size)
 {
-    return (size_has_data(a) && llabs(b.literal) > LARGEST_OPERAND) ||
-           (size_has_data(b) && llabs(a.literal) > LARGEST_OPERAND);
+    return max64(size_most(size), -max64(size_least(size), -INT64_MAX));
+}
+
+bool size_is_moderate(struct size size)
+{
+    return magnitude(size) <= LARGEST_OPERAND;
+}
+
+// A run clamps a huge value as it reads it, which keeps only its order beside moderate ones. And a
+// product that a kernel would wrap saturates.
+static bool is_inexact(enum scalar_op op, struct size a, struct size b)
+{
+    if (!size_has_data(a) && !size_has_data(b))
+        return false;
+    bool is_moderate = size_is_moderate(a) && size_is_moderate(b);
+    if (op == SCALAR_MUL)
+        return !is_moderate || (double)magnitude(a) * (double)magnitude(b) > 0x1p60;
+    if (op == SCALAR_DIV || op == SCALAR_REM)
+        return !is_moderate;
+    return !is_moderate && !(size_is_moderate(a) && b.open) && !(size_is_moderate(b) && a.open);
 }
 
 static struct ratio apply_binary(const struct evaluator *evaluator, enum scalar_op op,
                                  bool is_float, struct ratio x, struct ratio y)
 {
-    if (x.is_rounded || y.is_rounded || could_wrap(x.top, y.top))
+    if (x.is_rounded || y.is_rounded || is_inexact(op, x.top, y.top))
         return unknown;
     int64_t bottom = max64(x.bottom, y.bottom);
     struct size a = size_mul(x.top, bottom / x.bottom), b = size_mul(y.top, bottom / y.bottom);
@@ -204,7 +221,7 @@ static struct ratio apply_binary(const struct evaluator *evaluator, enum scalar_
 static struct ratio selected(const struct evaluator *evaluator, struct size condition,
                              struct ratio x, struct ratio y)
 {
-    if (could_wrap(condition, x.top) || could_wrap(condition, y.top))
+    if (size_has_data(condition) && !(size_is_moderate(x.top) && size_is_moderate(y.top)))
         return unknown;
     if (condition.open && x.bottom == 1 && y.bottom == 1 &&
         (size_has_data(condition) || !size_sub(x.top, y.top).open))

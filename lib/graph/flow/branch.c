@@ -3,9 +3,11 @@
 #include "graph/flow/control.h"
 #include "graph/flow/scope.h"
 
+enum { KEYS_A_RESULT = MAX_RANK + 1 };
+
 struct arm {
     struct scope *scope;
-    struct node **results; // NULL where it fails
+    struct result *results; // NULL where it fails
 };
 
 static bool is_about_sizes(const struct error *error)
@@ -16,7 +18,7 @@ static bool is_about_sizes(const struct error *error)
 static bool build_arm(struct graph *graph, const struct branch *branch, struct event *event,
                       int number, struct arm *arm)
 {
-    struct node **results = arena_new(graph->arena, struct node *, (size_t)branch->count);
+    struct result *results = arena_new(graph->arena, struct result, (size_t)branch->count);
     arm->scope = enter_scope(graph, event, number);
     arm->results = branch->build_arm(branch->context, number, results) ? results : NULL;
     leave_scope(graph);
@@ -39,7 +41,7 @@ static struct range range_within(struct graph *graph, struct event *event, int n
 // An arm that fails has the other's.
 static const struct node *result_of(const struct arm *arms, int number, int place)
 {
-    return arms[arms[number].results ? number : !number].results[place];
+    return arms[arms[number].results ? number : !number].results[place].node;
 }
 
 static struct size merge_extents(struct graph *graph, struct event *event, const struct arm *arms,
@@ -69,14 +71,64 @@ static struct node *merge_results(struct graph *graph, struct event *event, cons
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = merge_extents(
             graph, event, arms, (struct size[]){shape.dims[axis], second->shape.dims[axis]},
-            key + (int64_t)place * MAX_RANK + axis);
+            key + (int64_t)place * KEYS_A_RESULT + axis);
     struct variable *variable = new_variable(graph);
     variable->scope = graph->control->scope;
     for (int i = 0; i < 2; i++)
         if (arms[i].results)
-            list_push(graph->arena, &arms[i].scope->end.tensors,
-                      (struct assignment){.variable = variable, .node = arms[i].results[place]});
+            list_push(
+                graph->arena, &arms[i].scope->end.tensors,
+                (struct assignment){.variable = variable, .node = arms[i].results[place].node});
     return new_leaf(graph, (struct leaf){variable, event}, first->dtype, shape);
+}
+
+static struct size merge_absences(struct graph *graph, struct event *event, const struct arm *arms,
+                                  int place, int64_t key)
+{
+    struct size absences[2];
+    for (int i = 0; i < 2; i++)
+        absences[i] = arms[arms[i].results ? i : !i].results[place].is_absent;
+    return merge_extents(graph, event, arms, absences,
+                         key + (int64_t)place * KEYS_A_RESULT + MAX_RANK);
+}
+
+void require_presence(struct size is_absent)
+{
+    narrow_range(is_absent, (struct range){0, 0}, true);
+}
+
+static bool is_in_a_loop(const struct scope *scope)
+{
+    while (scope->outer && scope->event->kind != EVENT_LOOP)
+        scope = scope->outer;
+    return scope->outer;
+}
+
+// TorchScript gives a scalar for what `break` and `continue` leave undefined. A loop could not take
+// a plan for each arm.
+static void widen_placeholder(struct graph *graph, struct event *event, const struct arm *arms,
+                              int number, int place)
+{
+    struct result *own = &arms[number].results[place];
+    struct extents shape = arms[!number].results[place].node->shape;
+    if (own->node->shape.rank > 0 || shape.rank == 0 || !own->node->is_constant)
+        return;
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (is_local(shape.dims[axis], &arms[!number].scope->premises))
+            shape.dims[axis] = SIZE(0);
+    enter_scope(graph, event, number);
+    *own = (struct result){ir_broadcast(graph, own->node, shape), SIZE(1)};
+    leave_scope(graph);
+}
+
+static bool widen_placeholders(struct graph *graph, struct event *event, const struct arm *arms,
+                               int count)
+{
+    bool applies = arms[0].results && arms[1].results && is_in_a_loop(graph->control->scope);
+    for (int place = 0; applies && place < count; place++)
+        for (int i = 0; i < 2 && arms[0].results[place].node && arms[1].results[place].node; i++)
+            widen_placeholder(graph, event, arms, i, place);
+    return graph->error->code == ERROR_NONE;
 }
 
 // No tensor has two ranks, so arms that differ in one take a plan each.
@@ -93,7 +145,7 @@ static bool check_arms(struct graph *graph, const struct arm *arms, int count, i
     return true;
 }
 
-bool ir_branch(struct graph *graph, const struct branch *branch, struct node **results)
+bool ir_branch(struct graph *graph, const struct branch *branch, struct result *results)
 {
     int64_t key = size_has_data(branch->test) ? next_key(graph) : 0;
     if (!size_has_data(branch->test) || size_least(branch->test) > 0 ||
@@ -109,11 +161,15 @@ bool ir_branch(struct graph *graph, const struct branch *branch, struct node **r
         *graph->error = *arms[size_example(branch->test) < 1].scope->failure;
         return false;
     }
-    if (!check_arms(graph, arms, branch->count, key))
+    if (!widen_placeholders(graph, event, arms, branch->count) ||
+        !check_arms(graph, arms, branch->count, key))
         return false;
-    for (int place = 0; place < branch->count; place++)
-        if (result_of(arms, 0, place) &&
-            !(results[place] = merge_results(graph, event, arms, place, key)))
+    for (int place = 0; place < branch->count; place++) {
+        if (!result_of(arms, 0, place))
+            continue;
+        results[place].is_absent = merge_absences(graph, event, arms, place, key);
+        if (!(results[place].node = merge_results(graph, event, arms, place, key)))
             return false;
+    }
     return true;
 }

@@ -16,17 +16,24 @@ struct node_sizes node_sizes(const struct node *node);
 // Whether the node depends on the elements of an input, or on a size from data.
 bool node_is_from_data(const struct graph *graph, const struct node *node);
 
+struct result {
+    struct node *node; // NULL for one that is not wanted
+    // 1 in a run where it is only a placeholder of another shape, and so must not be read.
+    struct size is_absent;
+};
+
 struct branch {
     struct size test; // positive for arm 0
     int count;
-    // Fills in `results`, with NULL for one that is not wanted.
-    bool (*build_arm)(void *context, int arm, struct node **results);
+    bool (*build_arm)(void *context, int arm, struct result *results);
     void *context;
 };
 
 // Unless the test depends on data, only one arm is built. An arm that the sizes do not suit fails
 // the run that takes it.
-bool ir_branch(struct graph *graph, const struct branch *branch, struct node **results);
+bool ir_branch(struct graph *graph, const struct branch *branch, struct result *results);
+// For a value that is read here. A run in which it is absent finds no plan.
+void require_presence(struct size is_absent);
 
 struct trip {
     struct size number;  // from 0

@@ -111,29 +111,58 @@ int64_t *example_point(const struct sizes *sizes)
     return point;
 }
 
+// Expressions share their parts, so a walk takes each only once.
+static bool is_new_to_walk(struct polynomial *open)
+{
+    bool is_new = open->walk != open->sizes->walk;
+    open->walk = open->sizes->walk;
+    return is_new;
+}
+
+static int64_t walk_to_value(struct size size, const int64_t *point);
+
 static int64_t value_at(const struct symbol *symbol, const void *context)
 {
     const int64_t *point = context;
     return symbol->kind == SYMBOL_DIMENSION || symbol->kind == SYMBOL_DATUM
                ? point[symbol->number]
-               : apply(symbol->kind, size_at(symbol->a, point), size_at(symbol->b, point));
+               : apply(symbol->kind, walk_to_value(symbol->a, point),
+                       walk_to_value(symbol->b, point));
+}
+
+static int64_t walk_to_value(struct size size, const int64_t *point)
+{
+    if (size.open && is_new_to_walk(size.open))
+        size.open->walked = evaluate(size.open, value_at, point);
+    return size.open ? size.open->walked : size.literal;
 }
 
 int64_t size_at(struct size size, const int64_t *point)
 {
-    return size.open ? evaluate(size.open, value_at, point) : size.literal;
+    if (size.open)
+        size.open->sizes->walk++;
+    return walk_to_value(size, point);
+}
+
+static bool walk_to_symbol(struct size size, const struct symbol *symbol)
+{
+    if (!size.open || !is_new_to_walk(size.open))
+        return false;
+    for (int i = 0; i < size.open->count; i++)
+        for (int j = 0; j < monomial_degree(&size.open->terms[i]); j++) {
+            const struct symbol *own =
+                symbol_numbered(size.open->sizes, size.open->terms[i].symbols[j]);
+            if (own == symbol || walk_to_symbol(own->a, symbol) || walk_to_symbol(own->b, symbol))
+                return true;
+        }
+    return false;
 }
 
 bool size_holds(struct size size, const struct symbol *symbol)
 {
-    for (int i = 0; size.open && i < size.open->count; i++)
-        for (int j = 0; j < monomial_degree(&size.open->terms[i]); j++) {
-            const struct symbol *own =
-                symbol_numbered(size.open->sizes, size.open->terms[i].symbols[j]);
-            if (own == symbol || size_holds(own->a, symbol) || size_holds(own->b, symbol))
-                return true;
-        }
-    return false;
+    if (size.open)
+        size.open->sizes->walk++;
+    return walk_to_symbol(size, symbol);
 }
 
 // Below any literal that a node holds.

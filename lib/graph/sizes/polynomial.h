@@ -86,6 +86,7 @@ struct polynomial {
     int range_version, typical_version;
     struct symbol *newest; // of its data, as of this pass
     int newest_pass;
+    int64_t walk, walked; // the last walk that met it, and what that found
     struct size_level {
         bool is_known;
         const struct premises *premises;
@@ -127,6 +128,7 @@ struct sizes {
     struct table data, measured; // symbols and values, by key
     struct doubt doubt;          // the first since it was cleared
     int pass, serials;
+    int64_t walk;
     int range_version, typical_version;
     bool is_stale;     // a symbol has been replaced, so what holds it must be built again
     bool is_outdated;  // the same, but only for some data, so lowering may first see to the rest

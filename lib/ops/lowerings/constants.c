@@ -164,10 +164,11 @@ static struct node *open_range(struct call *call)
         sizes[i] = is_read && i < 2 && !dtype_is_float(call->dtype)
                        ? size_elements(graph, input, i ? AS_EXTENTS : AS_OFFSETS)
                        : known_elements(graph, input);
-        if (is_read && (i == 2 || !sizes[i]))
+        if (is_read && (i == 2 || !sizes[i] || (i == 0 && !size_is_moderate(*sizes[i]))))
             return range_from_data(call);
     }
-    if (sizes[0] && sizes[1] && sizes[2])
+    if (sizes[0] && sizes[1] && sizes[2] &&
+        (!size_has_data(*sizes[1]) || (size_is_moderate(*sizes[0]) && size_is_moderate(*sizes[2]))))
         return range_of_sizes(call, *sizes[0], *sizes[1], decide_value(*sizes[2]));
     for (int i = 0; i < 3; i++)
         if (node_is_from_data(graph, call_input(call, names[i])))

@@ -42,7 +42,7 @@ static bool read_condition(struct call *call, struct node *node, struct size *si
     return read_scalar(call, node, "the condition", size);
 }
 
-static bool build_arm(void *context, int arm, struct node **results)
+static bool build_arm(void *context, int arm, struct result *results)
 {
     struct call *call = context;
     const struct subgraph *subgraph =
@@ -50,9 +50,11 @@ static bool build_arm(void *context, int arm, struct node **results)
     if (!subgraph || !check_output_count(call, subgraph, 0, 0) ||
         !call_subgraph(call, subgraph, NULL))
         return false;
-    for (int place = 0; place < call->operation->outputs.count; place++)
+    for (int place = 0; place < call->operation->outputs.count; place++) {
+        const struct value *value = subgraph->outputs.items[place];
         results[place] =
-            call_wants_output(call, place) ? subgraph->outputs.items[place]->node : NULL;
+            (struct result){call_wants_output(call, place) ? value->node : NULL, value->is_absent};
+    }
     return true;
 }
 
@@ -62,15 +64,24 @@ static struct node *first_output(struct call *call, bool is_lowered)
     return is_lowered ? call->outputs[0] : NULL;
 }
 
+static bool run_if(struct call *call)
+{
+    const value_list *outputs = &call->operation->outputs;
+    struct branch branch = {.count = outputs->count, .build_arm = build_arm, .context = call};
+    struct result *results = arena_new(call->graph->arena, struct result, (size_t)outputs->count);
+    if (!checked_subgraph(call, "then_branch", 0) || !checked_subgraph(call, "else_branch", 0) ||
+        !read_condition(call, call_input(call, "condition"), &branch.test) ||
+        !ir_branch(call->graph, &branch, results))
+        return false;
+    for (int place = 0; place < outputs->count; place++)
+        if ((call->outputs[place] = results[place].node))
+            outputs->items[place]->is_absent = results[place].is_absent;
+    return true;
+}
+
 struct node *lower_if(struct call *call)
 {
-    struct branch branch = {
-        .count = call->operation->outputs.count, .build_arm = build_arm, .context = call};
-    return first_output(call,
-                        checked_subgraph(call, "then_branch", 0) &&
-                            checked_subgraph(call, "else_branch", 0) &&
-                            read_condition(call, call_input(call, "condition"), &branch.test) &&
-                            ir_branch(call->graph, &branch, call->outputs));
+    return first_output(call, run_if(call));
 }
 
 static bool take_inputs(struct call *call, int first, int end, node_list *nodes)
@@ -87,6 +98,8 @@ static bool take_inputs(struct call *call, int first, int end, node_list *nodes)
 static void take_results(struct graph *graph, const struct subgraph *body, int first,
                          struct trip *trip)
 {
+    list_each (output, &body->outputs)
+        require_presence((*output)->is_absent);
     for (int place = 0; first + place < body->outputs.count; place++) {
         struct node *node = body->outputs.items[first + place]->node;
         if (place < trip->carried.count)

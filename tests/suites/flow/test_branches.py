@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from .documents import branch, document, node, noise, refused
+from .documents import branch, document, node, noise, refused, subgraph
 
 ROWS = {"x": ("float32", "n", 4)}
 FLAGGED = {**ROWS, "flag": ("bool",)}
@@ -109,3 +109,29 @@ def test_explanations_show_the_flow(connection):
     ]
     for form, words in [("text", "--  if 'y'"), ("dot", "k2 -> output0"), ("source", "kernel")]:
         assert words in connection.call("explain", graph=graph, format=form)["text"]
+
+
+def test_a_condition_on_huge_integers_is_exact(load):
+    nodes = [node("Mul", "a b", "product"), node("Less", "a b", "is_less")]
+    nodes += [node("Less", "product zero", "wraps"), node("Xor", "is_less wraps", "flag")]
+    inputs = {"x": ("float32", 2), "a": ("int64",), "b": ("int64",)}
+    model = load(document(inputs, [*nodes, branch("flag", "y", NEGATED, ([], "x"))], "y", zero=0))
+    for a, b, flag in [(2**62, 2**62 + 1, True), (2**32, 2**31 + 5, True), (3, 2, False)]:
+        model.check(np.array([1, 2]) * (-1 if flag else 1), x=[1, 2], a=a, b=b)
+
+
+def test_a_placeholder_for_continue_may_pass_through_a_loop_but_not_be_read(load):
+    def loop(last):
+        steps = [node("Gather", "x i", "row"), node("ReduceMin", "row", "least", keepdims=0)]
+        steps += [node("Less", "least zero", "skips")]
+        steps += [branch("skips", "sum", ([], "zero"), ([node("Add", "h row", "a")], "a")), last]
+        nodes = [node("Loop", "three - start", "y", body=subgraph("i go h", steps, "go next"))]
+        inputs = {"x": ("float32", 3, 2)}
+        return load(document(inputs, nodes, "y", zero=0.0, three=3, start=[0.0, 0.0]))
+
+    x = [[1, 2], [-1, 5], [3, 4]]
+    model = loop(branch("skips", "next", ([], "h"), ([], "sum")))
+    model.check([4, 6], x=x)
+    assert model.plans() == 1
+    with refused("unsupported", "the trips of a loop"):
+        loop(node("Add", "h sum", "next"))(x=x)

@@ -115,3 +115,10 @@ def test_a_window_over_a_crop_has_one_plan_for_every_box(load):
         middle = x[0, 0, top + side // 2 - 1 :, left + side // 2 - 1 :][:3, :3]
         model.check([[[[middle.sum()]]]], x=x, box=[top, left, top + side, left + side])
     assert model.plans() == 1
+
+
+def test_a_long_chain_of_computed_shapes_is_planned(connection):
+    inputs = {"x0": GRID} | {f"s{i}": ("int64", 3) for i in range(16)}
+    nodes = [node("Reshape", f"x{i} s{i}", f"x{i + 1}") for i in range(16)]
+    text = connection.call("explain", graph=document(inputs, nodes, "x16"))["text"]
+    assert text.count("--  read") == 16
