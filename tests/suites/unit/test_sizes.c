@@ -61,7 +61,8 @@ static int64_t value_in_a_run(const struct sizes *sizes, struct size size,
 {
     struct open_fields fields = {.arena = test_arena()};
     struct plan plan = {.arena_bytes = set_field(&fields, FIELD_ARENA_BYTES, 0, 0, size)};
-    plan.sizes = compile_sizes(&fields, sizes);
+    condition_list conditions = conditions_on_inputs(test_arena(), sizes);
+    plan.sizes = compile_sizes(&fields, &conditions);
     ck_assert(plan_accepts(&plan, shape));
     plan_resize(&plan, shape);
     return plan.arena_bytes;
@@ -102,8 +103,9 @@ END_TEST
 
 static bool accepts(const struct sizes *sizes, struct shape run)
 {
-    struct plan plan = {.sizes =
-                            compile_sizes(&(struct open_fields){.arena = test_arena()}, sizes)};
+    condition_list conditions = conditions_on_inputs(test_arena(), sizes);
+    struct plan plan = {
+        .sizes = compile_sizes(&(struct open_fields){.arena = test_arena()}, &conditions)};
     return plan_accepts(&plan, &run);
 }
 
