@@ -4,7 +4,7 @@
 #include "graph/checks.h"
 #include "graph/flow/control.h"
 
-// Each row of the batch reads all of a side's weights at every step, so they must stay in a cache.
+// One work-group reads all of a side's weights at every step, so they must stay in a cache.
 enum { MOST_BATCH = 4, MOST_WEIGHTS = 1 << 18 };
 // In multiply-adds. A step of a tiny layer still takes the time of its activations.
 enum { MOST_GROUP_WORK = 1 << 24, LEAST_STEP_WORK = 1 << 13 };
@@ -21,7 +21,7 @@ int64_t recurrence_most_steps(const struct node *weights, struct size batch)
     if ((weights->dtype != DTYPE_F32 && weights->dtype != DTYPE_F16) || count < 1 ||
         count > MOST_WEIGHTS || batch.open || batch.literal < 1 || batch.literal > MOST_BATCH)
         return 0;
-    return MOST_GROUP_WORK / max64(count, LEAST_STEP_WORK);
+    return MOST_GROUP_WORK / max64(count * batch.literal, LEAST_STEP_WORK);
 }
 
 // Takes `count` steps from `first`, which must be at least one.

@@ -1,5 +1,5 @@
-// Many steps of a small recurrent layer in one launch. A work-group takes one row of the batch in
-// one direction, and keeps its state from step to step.
+// Many steps of a small recurrent layer in one launch. A work-group takes rows of the batch in one
+// direction, and keeps their state from step to step.
 //
 // At other shapes the layer is a loop of products, so each target's family reads their panels.
 #pragma once

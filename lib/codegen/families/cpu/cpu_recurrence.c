@@ -31,6 +31,15 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
                             pack_panels(graph, &layer, packing_of(&layer)));
 }
 
+// Rows that would share a core anyway share one pass over the weights.
+static int64_t group_rows(const struct target *target, int64_t sides, int64_t batch)
+{
+    int64_t rows = 1;
+    while (rows < batch && (batch % rows != 0 || sides * batch / rows > cpu_cores(target)))
+        rows++;
+    return rows;
+}
+
 static void write_recurrence(struct writer *writer, const struct node *node)
 {
     struct layer layer = layer_of(node->stage->problem, node->stage->problem->root);
@@ -38,13 +47,16 @@ static void write_recurrence(struct writer *writer, const struct node *node)
     int width = cpu_width_for(layer.target, layer.outputs.literal);
     int64_t in_panel = packing.panel_width.literal / width;
     int64_t panels = ceil_div(layer.outputs.literal, packing.panel_width.literal);
-    int in_block = even_block(panels, MOST_SUMS / in_panel);
+    int64_t sides = node->shape.dims[0].literal, batch = node->shape.dims[2].literal;
+    int64_t rows = group_rows(layer.target, sides, batch);
+    int in_block = even_block(panels, MOST_SUMS / (in_panel * rows));
+    writer_define(writer, "GROUP_ROWS", rows);
     writer_define(writer, "BLOCKS", ceil_div(panels, in_block));
     writer_define(writer, "BLOCK_VECTORS", in_block * in_panel);
     writer_define(writer, "PANELS", panels);
     write_recurrent_cell(writer, node, packing, width, width);
     writer_skeleton(writer, skeleton_cpu_recurrence);
-    writer_grid(writer, size_mul(node->shape.dims[0], node->shape.dims[2]), 1);
+    writer_grid(writer, sides * batch / rows, 1);
 }
 
 const struct family cpu_recurrence_family = {
