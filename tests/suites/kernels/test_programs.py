@@ -40,8 +40,11 @@ def recurrent(op, steps, hidden, lengths=False, **attrs):
     ],
 )
 def test_a_longer_sequence_needs_no_more_programs(probe, target, op, hidden, options):
-    short, long = (programs(probe, recurrent(op, n, hidden, **options), target) for n in (80, 400))
-    assert long <= short <= 16
+    graphs = (recurrent(op, steps, hidden, **options) for steps in (80, 12500, 62500))
+    short, long, longer = (programs(probe, graph, target) for graph in graphs)
+    # A recurrence gains a loop, once, where one launch cannot take all its steps.
+    assert short <= 16
+    assert longer <= long <= 16
 
 
 def products(count, columns, axis):
