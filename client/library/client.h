@@ -98,6 +98,7 @@ void runs_close(struct runs *runs);
 void runs_settle(opfuse_client *client);
 // Closes the channel. The runs in flight finish with the status and the message.
 void runs_abandon(struct runs *runs, opfuse_status status, const char *message);
+// What the daemon answered is then in the client's `runs.reply`.
 opfuse_status runs_execute(const struct run_call *call);
 opfuse_status runs_submit(const struct run_call *call, void *tag);
 

@@ -70,12 +70,18 @@ static bool ask_shapes(const struct run_call *call, struct reply *reply, struct 
 }
 
 // A second load holds the weights that the plan lacks, until the graph itself does.
-static bool ask_with_files(const struct run_call *call, struct reply *reply, struct error *error)
+static int64_t load_second(const struct run_call *call, const struct reply *reply,
+                           struct error *error)
 {
     const msgpack_object *example = map_get(reply->error, "example");
-    if (error->code != ERROR_NEEDS_FILES || !example || !call->graph->recipe)
-        return false;
-    int64_t second = graph_load_example(call->graph, example, error);
+    return error->code == ERROR_NEEDS_FILES && example && call->graph->recipe
+               ? graph_load_example(call->graph, example, error)
+               : -1;
+}
+
+static bool ask_with_files(const struct run_call *call, struct reply *reply, struct error *error)
+{
+    int64_t second = load_second(call, reply, error);
     bool ok = second >= 0 && ask_shapes(call, reply, error);
     link_release(&call->graph->client->link, "unload", "graph", second);
     return ok;
@@ -119,6 +125,24 @@ static bool shorten_deadline(struct run_call *call, int64_t *since_ns, struct er
            fail(error, ERROR_DEADLINE_EXCEEDED, "the deadline passed while the run was prepared");
 }
 
+// A run may lack a plan for its sizes, and then one for its data.
+static opfuse_status execute_with_files(struct run_call *call, int64_t *since_ns,
+                                        struct error *error)
+{
+    enum { MOST_LOADS = 4 };
+    opfuse_client *client = call->graph->client;
+    opfuse_status status = runs_execute(call);
+    for (int loads = 0; status == OPFUSE_NEEDS_FILES && loads < MOST_LOADS; loads++) {
+        int64_t second = load_second(call, &client->runs.reply, error);
+        bool ok = second >= 0 && shorten_deadline(call, since_ns, error);
+        status = ok ? runs_execute(call) : status_of(false, client);
+        link_release(&client->link, "unload", "graph", second);
+        if (!ok)
+            break;
+    }
+    return status;
+}
+
 opfuse_status opfuse_run(opfuse_graph *graph, opfuse_tensor *const *inputs,
                          opfuse_tensor *const *outputs, const opfuse_run_options *options)
 {
@@ -127,17 +151,11 @@ opfuse_status opfuse_run(opfuse_graph *graph, opfuse_tensor *const *inputs,
     if (!begin(&call, options, error))
         return status_of(false, graph->client);
     int64_t since_ns = start_deadline(&call);
-    opfuse_status status = runs_execute(&call);
-    // After either, it is as if nothing had run.
-    if (status == OPFUSE_NEEDS_FILES) {
-        bool ok = shorten_deadline(&call, &since_ns, error) && prepare(call, error) &&
-                  shorten_deadline(&call, &since_ns, error);
-        status = ok ? runs_execute(&call) : status_of(false, graph->client);
-    }
+    opfuse_status status = execute_with_files(&call, &since_ns, error);
     if (status != OPFUSE_TOO_SMALL || !has_growing_output(&call))
         return status;
     bool ok = shape_outputs(&call, NULL, error) && shorten_deadline(&call, &since_ns, error);
-    return ok ? runs_execute(&call) : status_of(false, graph->client);
+    return ok ? execute_with_files(&call, &since_ns, error) : status_of(false, graph->client);
 }
 
 opfuse_status opfuse_prepare(opfuse_graph *graph, opfuse_tensor *const *inputs,

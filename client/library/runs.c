@@ -239,11 +239,11 @@ static struct run *run_on_socket(const struct run_call *call, struct run *run, v
                                  bool awaited)
 {
     opfuse_client *client = call->graph->client;
-    struct reply reply = {0};
+    struct reply *reply = &client->runs.reply;
     runs_settle(client);
-    opfuse_status status = status_of(link_call(&client->link, -1, &reply, last_error()), client);
-    finish(&client->runs, launch(call, run, tag, awaited), status, opfuse_last_error(), &reply);
-    reply_free(&reply);
+    reply->result = reply->error = NULL;
+    opfuse_status status = status_of(link_call(&client->link, -1, reply, last_error()), client);
+    finish(&client->runs, launch(call, run, tag, awaited), status, opfuse_last_error(), reply);
     return run;
 }
 

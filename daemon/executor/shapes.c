@@ -142,10 +142,8 @@ const struct plan_port *shapes_port_of(const struct run *run, const struct place
 
 bool shapes_check_rooms(const struct run *run, bool are_known, struct error *error)
 {
-    if (!are_known)
-        list_each (output, &instance_plan(run->instance)->outputs)
-            if (output->data_axes)
-                return true;
+    if (!are_known && instance_plan(run->instance)->depends_on_data)
+        return true;
     for (int i = 0; i < run->graph->ports.count; i++) {
         const struct placed_port *tensor = &run->tensors[i];
         const struct plan_port *port = shapes_port_of(run, tensor);

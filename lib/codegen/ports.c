@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "executable/executable.h"
+#include "graph/sizes/polynomial.h"
 
 #include <string.h>
 
@@ -41,6 +42,9 @@ void add_ports(const struct graph *graph, struct open_fields *from_shapes,
     for (int i = 0; i < graph->outputs.count; i++)
         list_push(graph->arena, &plan->outputs,
                   port_of(&graph->outputs.items[i], false, i, fields));
+    if (graph->sizes && graph->sizes->fixes_data)
+        list_each (output, &plan->outputs)
+            output->data_axes |= output->is_state ? 0 : (1U << output->shape.rank) - 1;
 }
 
 void open_outputs(struct plan *plan)

@@ -10,11 +10,6 @@ struct arm {
     struct result *results; // NULL where it fails
 };
 
-static bool is_about_sizes(const struct error *error)
-{
-    return error->code == ERROR_INVALID_GRAPH || error->code == ERROR_LIMIT_EXCEEDED;
-}
-
 static bool build_arm(struct graph *graph, const struct branch *branch, struct event *event,
                       int number, struct arm *arm)
 {
@@ -22,11 +17,7 @@ static bool build_arm(struct graph *graph, const struct branch *branch, struct e
     arm->scope = enter_scope(graph, event, number);
     arm->results = branch->build_arm(branch->context, number, results) ? results : NULL;
     leave_scope(graph);
-    if (arm->results || graph->sizes->is_stale || !is_about_sizes(graph->error))
-        return arm->results;
-    arm->scope->failure = arena_copy(graph->arena, graph->error, sizeof *graph->error);
-    graph->error->code = ERROR_NONE;
-    return true;
+    return arm->results || defer_failure(graph, arm->scope);
 }
 
 static struct range range_within(struct graph *graph, struct event *event, int number,

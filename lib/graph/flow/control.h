@@ -48,8 +48,11 @@ struct loop {
     bool is_limited;    // by the daemon's limit on trips
     bool is_constant;   // the body reads nothing from outside that is not
     bool never_unrolls; // even a single trip, so that nothing is folded with what it carries
-    node_list carried;  // before the first trip, and afterwards after the last
-    node_list stacks;   // afterwards: each trip's rows, along a new first axis
+    bool never_peels;
+    int result_count;    // carried and stacked; 0 where each trip has the shapes of the first
+    bool has_true_sizes; // the examples of the open dimensions are a run's, and no guesses
+    node_list carried;   // before the first trip, and afterwards after the last
+    node_list stacks;    // afterwards: each trip's rows, along a new first axis
     bool (*build_body)(void *context, struct trip *trip);
     void *context;
 };

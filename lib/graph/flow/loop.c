@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "graph/checks.h"
 #include "graph/flow/control.h"
+#include "graph/flow/peel.h"
 #include "graph/flow/scope.h"
 
 #include <inttypes.h>
@@ -12,7 +13,7 @@ enum { ROW_ALIGNMENT = 128 };
 // A loop over constants is worked out at load, as far as that is quick.
 enum { MOST_FOLDED_TRIPS = 64, MOST_FOLDED_NODES = 100000 };
 // A loop's keys: these, and then a set of three for each axis of a tensor.
-enum { KEY_UNFOLDED, KEY_GOES_ON, KEY_DONE, KEY_TRIP, KEY_AXES };
+enum { KEY_UNFOLDED, KEY_PEELED, KEY_GOES_ON, KEY_DONE, KEY_TRIP, KEY_AXES };
 enum { KEY_INSIDE, KEY_AFTER, KEY_ROW, KEYS_AN_AXIS };
 
 static const struct range any_extent = {0, INT32_MAX};
@@ -48,7 +49,19 @@ static struct size keeps_going(const struct loop *loop, struct size condition, s
                                            : size_min(condition, size_sub(loop->trips, done));
 }
 
-// An axis that has been seen to change is a datum.
+// A peeled loop has three bodies, so loops within loops could make very many.
+static bool may_peel(const struct builder *builder)
+{
+    return builder->loop->result_count && !builder->loop->never_peels &&
+           builder->graph->nodes.count < MOST_FOLDED_NODES;
+}
+
+static bool ask_to_peel(const struct builder *builder)
+{
+    return learn_lesson(builder->graph, builder->key + KEY_PEELED);
+}
+
+// An axis that has been seen to change is a datum, which a broadcast in the body may have fixed.
 static struct node *carry_in(struct builder *builder, int place)
 {
     struct graph *graph = builder->graph;
@@ -60,9 +73,16 @@ static struct node *carry_in(struct builder *builder, int place)
               (struct assignment){.variable = variable, .node = first});
     for (int axis = 0; axis < shape.rank; axis++) {
         int64_t key = axis_key(builder, place, axis, KEY_INSIDE);
-        if (has_lesson(graph, key))
-            shape.dims[axis] = symbol_size(new_datum(graph, builder->event, key, any_extent,
-                                                     max64(size_example(shape.dims[axis]), 2)));
+        if (!has_lesson(graph, key))
+            continue;
+        int64_t example = size_example(shape.dims[axis]);
+        struct symbol *symbol =
+            new_datum(graph, builder->event, key, any_extent, max64(example, 2));
+        if (symbol->is_replaced && example == 1 && may_peel(builder)) {
+            ask_to_peel(builder);
+            return NULL;
+        }
+        shape.dims[axis] = symbol_size(symbol);
     }
     return new_leaf(graph, (struct leaf){variable, NULL}, first->dtype, shape);
 }
@@ -110,6 +130,8 @@ static bool find_changing_axes(struct builder *builder)
     for (int place = 0; place < builder->given.count; place++) {
         const struct node *before = builder->given.items[place],
                           *after = builder->trip.carried.items[place];
+        if (before->shape.rank != after->shape.rank && may_peel(builder))
+            return ask_to_peel(builder);
         if (!check_carried(builder->graph, place, before, after))
             return false;
         for (int axis = 0; axis < before->shape.rank; axis++) {
@@ -136,7 +158,7 @@ static bool build_body(struct builder *builder)
         set_twice(builder, builder->number, SIZE(0), done);
         set_twice(builder, builder->goes_on, first, keeps_going(loop, builder->trip.goes_on, done));
     } else {
-        builder->body->failure = arena_copy(graph->arena, graph->error, sizeof *graph->error);
+
         set_twice(builder, builder->number, SIZE(0), SIZE(0));
         set_twice(builder, builder->goes_on, first, SIZE(0));
     }
@@ -197,14 +219,6 @@ static struct size row_pitch(enum dtype dtype, const struct extents *shape)
     return size_round_up(extents_count(shape), ROW_ALIGNMENT / (int64_t)dtype_size(dtype));
 }
 
-static struct extents with_first_axis(struct size extent, const struct extents *rest)
-{
-    struct extents shape = {rest->rank + 1, {extent}};
-    for (int axis = 0; axis < rest->rank && axis + 1 < MAX_RANK; axis++)
-        shape.dims[axis + 1] = rest->dims[axis];
-    return shape;
-}
-
 static struct node *stack_rows(struct builder *builder, int place, struct size done)
 {
     struct graph *graph = builder->graph;
@@ -238,6 +252,15 @@ static struct size count_trips(struct builder *builder)
     return symbol_size(done);
 }
 
+// A guess that does not suit the body is better mended, or refused at the load.
+static bool may_skip_body(const struct loop *loop)
+{
+    struct size first = keeps_going(loop, loop->starts, SIZE(0));
+    return loop->result_count && loop->result_count == loop->carried.count &&
+           (size_example(first) < 1 ||
+            (loop->has_true_sizes && size_has_data(first) && size_least(first) < 1));
+}
+
 static bool build_loop(struct builder *builder)
 {
     struct graph *graph = builder->graph;
@@ -247,7 +270,7 @@ static bool build_loop(struct builder *builder)
     builder->goes_on = new_datum(graph, builder->event, builder->key + KEY_GOES_ON, UNBOUNDED, 1);
     builder->event->test = builder->goes_on->self;
     if (!build_body(builder))
-        return false;
+        return may_skip_body(loop) && defer_failure(graph, builder->body);
     if (builder->is_counted && !loop->trips.open && loop->trips.literal > INT32_MAX)
         return fail(graph->error, ERROR_LIMIT_EXCEEDED, "nothing ends the loop within %d trips",
                     INT32_MAX);
@@ -319,5 +342,9 @@ bool ir_loop(struct graph *graph, struct loop *loop)
 {
     bool is_one_trip = size_is(loop->trips, 1) && size_is(loop->starts, 1) && !loop->never_unrolls;
     struct builder builder = {graph, loop, .key = is_one_trip ? 0 : next_key(graph)};
-    return may_unroll(&builder) ? unroll(&builder) : build_loop(&builder);
+    if (may_unroll(&builder))
+        return unroll(&builder);
+    return may_peel(&builder) && has_lesson(graph, builder.key + KEY_PEELED)
+               ? peel_first_trip(graph, loop, keeps_going(loop, loop->starts, SIZE(0)))
+               : build_loop(&builder);
 }

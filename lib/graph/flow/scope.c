@@ -102,6 +102,17 @@ void leave_scope(struct graph *graph)
     graph->control->scope = graph->control->scope->outer;
 }
 
+bool defer_failure(struct graph *graph, struct scope *scope)
+{
+    struct error *error = graph->error;
+    if (graph->sizes->is_stale ||
+        (error->code != ERROR_INVALID_GRAPH && error->code != ERROR_LIMIT_EXCEEDED))
+        return false;
+    scope->failure = arena_copy(graph->arena, error, sizeof *error);
+    error->code = ERROR_NONE;
+    return true;
+}
+
 int64_t next_key(struct graph *graph)
 {
     struct table *uses = &control_of(graph)->uses;

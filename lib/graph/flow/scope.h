@@ -83,6 +83,8 @@ void note_nodes(struct graph *graph);
 struct event *new_event(struct graph *graph, int kind);
 struct scope *enter_scope(struct graph *graph, struct event *event, int number);
 void leave_scope(struct graph *graph);
+// Leaves the graph's error for a run that enters the scope. False unless it may be about sizes.
+bool defer_failure(struct graph *graph, struct scope *scope);
 
 // The first key of a new use by the present operator. Add less than 2^20 to it.
 int64_t next_key(struct graph *graph);

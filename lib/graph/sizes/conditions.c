@@ -128,6 +128,8 @@ bool(decide_equal)(struct size a, struct size b)
 
 int64_t decide_value(struct size size)
 {
+    if (size_has_data(size))
+        size.open->sizes->fixes_data = true;
     decide_equal(size, size_example(size));
     return size_example(size);
 }

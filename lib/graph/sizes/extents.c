@@ -59,3 +59,11 @@ struct shape_text typical_text(const struct extents *extents)
                                size_typical(extents->dims[axis]));
     return text;
 }
+
+struct extents with_first_axis(struct size extent, const struct extents *rest)
+{
+    struct extents shape = {rest->rank + 1, {extent}};
+    for (int axis = 0; axis < rest->rank && axis + 1 < MAX_RANK; axis++)
+        shape.dims[axis + 1] = rest->dims[axis];
+    return shape;
+}

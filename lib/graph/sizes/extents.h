@@ -37,3 +37,4 @@ bool extents_are_open(const struct extents *extents);
 struct shape_text extents_text(const struct extents *extents);
 // For the names of problems and kernels: typical values, with a "~" before each open one.
 struct shape_text typical_text(const struct extents *extents);
+struct extents with_first_axis(struct size extent, const struct extents *rest);

@@ -133,6 +133,7 @@ struct sizes {
     bool is_stale;     // a symbol has been replaced, so what holds it must be built again
     bool is_outdated;  // the same, but only for some data, so lowering may first see to the rest
     bool is_too_large; // an expression overflowed
+    bool fixes_data;   // a literal may stand for a value that other runs do not share
 };
 
 struct sizes *sizes_new(struct arena *arena);

@@ -150,11 +150,13 @@ static bool run_loop(struct call *call)
                         SIZE(1),
                         .is_limited = true,
                         .is_constant = call_is_constant(call),
+                        .has_true_sizes = call->request->example,
                         .build_body = build_loop_body,
                         .context = call};
     if (!take_inputs(call, 2, call->inputs.count, &loop.carried))
         return false;
     const struct subgraph *body = checked_subgraph(call, "body", 2 + loop.carried.count);
+    loop.result_count = body ? body->outputs.count - 1 : 0;
     if (!body || !check_output_count(call, body, 1, loop.carried.count) ||
         (trips && !read_trips(call, trips, &loop.trips)) ||
         (condition && !read_condition(call, condition, &loop.starts)) ||

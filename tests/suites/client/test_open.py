@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from tools.support.connection import Connection
 
+from . import protobuf as pb
 from .tools import PAIR, X, graph, node, port
 
 SUM = graph([port("a", ["n", 3]), port("b", [-1, 3])], [node("Add", "a b", "y")])
@@ -99,3 +100,24 @@ def test_one_open_plan_runs_times_and_verifies(opfuse):
 def test_refusals(opfuse, words, cause):
     opfuse.write("sum.json", SUM)
     assert cause in opfuse.refusal(*words.split())
+
+
+def test_a_plan_that_data_choose_may_need_the_model_read_again(opfuse):
+    """The first plan holds the weights only as Winograd transforms."""
+    weights = np.random.default_rng(0).normal(size=(64, 64, 3, 3)).astype("f4")
+    layer = pb.graph([pb.node("Conv", ["x", "w"], ["t"], pads=[1] * 4)], [], ["t"])
+    steps = [pb.node("Flatten", ["w"], ["flat"]), pb.node("Mul", ["flat", "k"], ["e"])]
+    other = pb.graph(steps, [], ["e"])
+    arms = [
+        {"then_branch": layer, "else_branch": other},
+        {"then_branch": other, "else_branch": layer},
+    ]
+    ports = [pb.value("c", [], 9), pb.value("x", [1, 64, 32, 32]), pb.value("k", [1])]
+    opfuse.write("x.npy", np.zeros((1, 64, 32, 32), "f4"))
+    opfuse.write("k.npy", np.float32([2]))
+    for condition, arm in enumerate(arms):
+        choice = pb.node("If", ["c"], ["y"], **arm)
+        opfuse.write("m.onnx", pb.model([choice], ports, ["y"], [pb.tensor(weights, "w")]))
+        opfuse.write("c.npy", np.array(bool(condition)))
+        opfuse("run", "m.onnx", *(f"--input={name}={name}.npy" for name in "cxk"), "--output", "y=y.npy")
+        np.testing.assert_array_equal(opfuse.read("y.npy"), 2 * weights.reshape(64, -1))

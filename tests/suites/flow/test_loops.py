@@ -56,6 +56,39 @@ def test_loops_nest_with_branches_and_sizes_from_the_trip(load):
     assert model.plans() == 1
 
 
+@pytest.mark.parametrize("start", [1.0, [1.0]])
+@pytest.mark.parametrize("length", [6, "n"])
+def test_a_sum_that_starts_as_one_element_grows_by_broadcasting(load, start, length):
+    steps = [node("Cast", "i", "f", to=1), node("Mul", "x f", "term"), node("Add", "s term", "next")]
+    loop = node("Loop", "trips - start", "y", body=subgraph("i go s", steps, "go next"))
+    model = load(document({"trips": ("int64",), "x": ("float32", length)}, [loop], "y", start=start))
+    for trips in (4, 0, 1, 2):
+        model.check(np.float32(start) + sum(i * noise(6) for i in range(trips)), trips=trips, x=noise(6))
+
+
+def test_a_peeled_loop_stacks_its_first_row_and_may_end_there(load):
+    steps = [node("Add", "s x", "next"), node("ReduceMax", "next", "top", keepdims=0)]
+    body = subgraph("i go s", [*steps, node("Less", "top limit", "more")], "more next top")
+    loop = node("Loop", "trips - start", "y tops", body=body)
+    inputs = {"trips": ("int64",), "x": ("float32", 3), "limit": ("float32",)}
+    model = load(document(inputs, [loop], "y tops", start=[0.0]))
+    x = np.float32([1, 2, 3])
+    for trips, limit, done in [(9, 10, 4), (9, 0, 1), (2, 10, 2), (0, 10, 0)]:
+        tops = 3.0 * np.arange(1, done + 1)
+        model.check((done * x if done else [0], tops), trips=trips, x=x, limit=limit)
+    assert model.plans() == 1
+
+
+def test_a_body_that_the_sizes_do_not_suit_fails_only_a_run_that_enters_it(load):
+    body = subgraph("i go s", [node("Add", "s w", "next")], "go next")
+    inputs = {"trips": ("int64",), "x": ("float32", "n"), "w": ("float32", "m")}
+    model = load(document(inputs, [node("Loop", "trips - x", "y", body=body)], "y"))
+    model.check(3 * noise(3), trips=2, x=noise(3), w=noise(3))
+    model.check(noise(2), trips=0, x=noise(2), w=noise(3))
+    with refused("bad_request", "broadcast"):
+        model(trips=1, x=noise(2), w=noise(3))
+
+
 def test_rows_must_keep_their_shape(load):
     steps = [node("Gather", "ends i", "end"), node("Slice", "x zeros end", "head")]
     loop = node("Loop", "three", "y", body=subgraph("i go", steps, "go head"))

@@ -68,6 +68,14 @@ def test_a_layer_after_a_computed_shape(load):
 FILLED = document({"shape": ("int64", 1)}, [node("Expand", "one shape", "y")], "y", one=1.0)
 
 
+def test_a_shape_that_rests_on_a_guessed_value_is_left_to_the_run(load):
+    model = load(document({"step": ("int64",)}, [node("Range", "zero end step", "y")], "y", zero=0, end=12))
+    prepared = model.connection.call("run", graph=model.info["graph"], inputs={}, prepare=True)
+    assert prepared == {"shapes": {"y": [-1]}}
+    for step in (5, 1, 12):
+        model.check(np.arange(0, 12, step), step=step)
+
+
 def test_prepare_leaves_such_a_size_open_and_too_small_tells_it(load):
     model = load(FILLED)
     assert model.info["outputs"] == [{"name": "y", "dtype": "float32", "shape": [-1]}]
