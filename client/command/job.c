@@ -173,8 +173,9 @@ static bool send_request(struct job *job, const char *method, const msgpack_obje
         if (input->is_constant)
             request.values[request.value_count++] = (struct input_value){
                 input->name, input->value.shape, input->value.bytes, array_size(&input->value)};
+    job->request = request;
     return tree_check(tree, error) &&
-           send_model(&job->client->link, method, &request, &job->reply, error);
+           send_model(&job->client->link, method, &job->request, &job->reply, error);
 }
 
 bool job_send(struct job *job, const char *method, msgpack_object keys, struct error *error)

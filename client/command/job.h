@@ -41,8 +41,9 @@ struct job {
     bool lacks_input; // the options give one no file, or no shape
     bool is_open;     // the load leaves dimensions open, or may
     LIST(struct job_range) ranges;
-    msgpack_object state; // output names to input names; nil for none
-    struct reply reply;   // to the latest request
+    msgpack_object state;         // output names to input names; nil for none
+    struct model_request request; // the last
+    struct reply reply;           // to the latest request
 };
 
 // Reads the graph, but not its weights, and cuts it at --outputs.

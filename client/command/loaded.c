@@ -64,7 +64,8 @@ bool loaded_open(struct loaded *loaded, struct job *job, msgpack_object keys, st
     sizes_add_keys(job, &keys);
     int64_t start = monotonic_ns();
     if (!job_send(job, "load", keys, error) ||
-        !(loaded->graph = graph_adopt(job->client, job->reply.result, error)))
+        !(loaded->graph = graph_adopt(job->client, job->reply.result, error)) ||
+        !graph_borrow_request(loaded->graph, &job->request, error))
         return false;
     loaded->load_ns = monotonic_ns() - start;
     const opfuse_graph_info *info = opfuse_info(loaded->graph);

@@ -78,6 +78,9 @@ opfuse_graph *graph_adopt(opfuse_client *client, const msgpack_object *result, s
 void graph_note_load(opfuse_graph *graph, const msgpack_object *result);
 void graph_free(opfuse_graph *graph);
 bool graph_restore(opfuse_graph *graph, struct error *error);
+// For an adopted graph, so that it can be loaded again. What the request points to must outlive it.
+bool graph_borrow_request(opfuse_graph *graph, const struct model_request *request,
+                          struct error *error);
 // Loads it once more, for these sizes. Returns the handle, or -1.
 int64_t graph_load_example(opfuse_graph *graph, const msgpack_object *example, struct error *error);
 void recipe_free(struct recipe *recipe);

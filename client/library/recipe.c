@@ -4,6 +4,8 @@
 #include "client/library/paths.h"
 #include "proto/memfd.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -149,6 +151,17 @@ bool graph_restore(opfuse_graph *graph, struct error *error)
         graph_note_load(graph, reply.result);
     reply_free(&reply);
     return ok;
+}
+
+bool graph_borrow_request(opfuse_graph *graph, const struct model_request *request,
+                          struct error *error)
+{
+    if (!(graph->recipe = calloc(1, sizeof *graph->recipe)))
+        return fail(error, ERROR_INTERNAL, "out of memory");
+    graph->recipe->request = *request;
+    graph->recipe->request.fd = fcntl(request->fd, F_DUPFD_CLOEXEC, 0);
+    return graph->recipe->request.fd >= 0 ||
+           fail(error, ERROR_BUSY, "cannot make a descriptor: %s", strerror(errno));
 }
 
 int64_t graph_load_example(opfuse_graph *graph, const msgpack_object *example, struct error *error)

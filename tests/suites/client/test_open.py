@@ -119,5 +119,11 @@ def test_a_plan_that_data_choose_may_need_the_model_read_again(opfuse):
         choice = pb.node("If", ["c"], ["y"], **arm)
         opfuse.write("m.onnx", pb.model([choice], ports, ["y"], [pb.tensor(weights, "w")]))
         opfuse.write("c.npy", np.array(bool(condition)))
-        opfuse("run", "m.onnx", *(f"--input={name}={name}.npy" for name in "cxk"), "--output", "y=y.npy")
+        opfuse(
+            "run",
+            "m.onnx",
+            *(f"--input={name}={name}.npy" for name in "cxk"),
+            "--output",
+            "y=y.npy",
+        )
         np.testing.assert_array_equal(opfuse.read("y.npy"), 2 * weights.reshape(64, -1))

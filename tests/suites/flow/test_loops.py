@@ -59,11 +59,19 @@ def test_loops_nest_with_branches_and_sizes_from_the_trip(load):
 @pytest.mark.parametrize("start", [1.0, [1.0]])
 @pytest.mark.parametrize("length", [6, "n"])
 def test_a_sum_that_starts_as_one_element_grows_by_broadcasting(load, start, length):
-    steps = [node("Cast", "i", "f", to=1), node("Mul", "x f", "term"), node("Add", "s term", "next")]
+    steps = [
+        node("Cast", "i", "f", to=1),
+        node("Mul", "x f", "term"),
+        node("Add", "s term", "next"),
+    ]
     loop = node("Loop", "trips - start", "y", body=subgraph("i go s", steps, "go next"))
-    model = load(document({"trips": ("int64",), "x": ("float32", length)}, [loop], "y", start=start))
+    model = load(
+        document({"trips": ("int64",), "x": ("float32", length)}, [loop], "y", start=start)
+    )
     for trips in (4, 0, 1, 2):
-        model.check(np.float32(start) + sum(i * noise(6) for i in range(trips)), trips=trips, x=noise(6))
+        model.check(
+            np.float32(start) + sum(i * noise(6) for i in range(trips)), trips=trips, x=noise(6)
+        )
 
 
 def test_a_peeled_loop_stacks_its_first_row_and_may_end_there(load):

@@ -12,8 +12,15 @@ def test_a_crop_at_any_position(load):
     nodes = [node("Slice", "x starts ends axes steps", "crop"), node("Neg", "crop", "y")]
     model = load(document(inputs, nodes, "y", axes=[0, 1], steps=[1, -2]))
     x, most = noise(6, 8), np.iinfo(np.int64).max
-    for starts, ends in [((1, 7), (4, 0)), ((-3, -1), (most, -most)), ((4, 2), (2, 5)), ((0, 99), (1, 6))]:
-        model.check(-x[starts[0] : ends[0], starts[1] : ends[1] : -2], x=x, starts=starts, ends=ends)
+    for starts, ends in [
+        ((1, 7), (4, 0)),
+        ((-3, -1), (most, -most)),
+        ((4, 2), (2, 5)),
+        ((0, 99), (1, 6)),
+    ]:
+        model.check(
+            -x[starts[0] : ends[0], starts[1] : ends[1] : -2], x=x, starts=starts, ends=ends
+        )
     assert model.plans() == 1
 
 
@@ -41,7 +48,12 @@ def test_ranges_rankings_and_expansions_of_a_computed_count(load):
     for shift in (0, -2.1, -9, 9):
         x = noise(100) + np.float32(shift)
         count = (x > 0).sum()
-        expected = np.sort(x)[::-1][:count], np.arange(count), np.zeros(count), np.arange(0, shift, 0.5)
+        expected = (
+            np.sort(x)[::-1][:count],
+            np.arange(count),
+            np.zeros(count),
+            np.arange(0, shift, 0.5),
+        )
         model.check(expected, x=x, x0=shift)
     assert model.plans() == 1
 
@@ -69,7 +81,9 @@ FILLED = document({"shape": ("int64", 1)}, [node("Expand", "one shape", "y")], "
 
 
 def test_a_shape_that_rests_on_a_guessed_value_is_left_to_the_run(load):
-    model = load(document({"step": ("int64",)}, [node("Range", "zero end step", "y")], "y", zero=0, end=12))
+    model = load(
+        document({"step": ("int64",)}, [node("Range", "zero end step", "y")], "y", zero=0, end=12)
+    )
     prepared = model.connection.call("run", graph=model.info["graph"], inputs={}, prepare=True)
     assert prepared == {"shapes": {"y": [-1]}}
     for step in (5, 1, 12):

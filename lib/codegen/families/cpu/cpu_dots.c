@@ -24,14 +24,17 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
     struct size rows = root->shape.dims[1], depth = right->shape.dims[1];
     *schedule = (struct schedule){.family = &cpu_dots_family};
     *preferred = lies_along_depth(right) && depth.literal >= cpu_width(problem->target);
-    return !node_shows_constant(right) && !rows.open && rows.literal <= MOST_ROWS && !depth.open && depth.literal <= MOST_DEPTH;
+    return !node_shows_constant(right) && !rows.open && rows.literal <= MOST_ROWS && !depth.open &&
+           depth.literal <= MOST_DEPTH;
 }
 
-static struct node *prepare(struct graph *graph, const struct problem *problem, const struct schedule *schedule)
+static struct node *prepare(struct graph *graph, const struct problem *problem,
+                            const struct schedule *schedule)
 {
     const struct node *root = problem->root;
     struct stage stage = {.problem = problem, .schedule = schedule};
-    stage.operands[0].reads = (int)ceil_div(size_typical(root->shape.dims[2]), cpu_width(problem->target));
+    stage.operands[0].reads =
+        (int)ceil_div(size_typical(root->shape.dims[2]), cpu_width(problem->target));
     stage.operands[1].reads = (int)root->shape.dims[1].literal;
     return ir_stage(graph, &stage, root->shape, root->inputs, 2);
 }
@@ -51,7 +54,8 @@ static void write_dots(struct writer *writer, const struct node *node)
     writer_skeleton(writer, skeleton_unroll);
     writer_skeleton(writer, skeleton_sum_of_lanes);
     writer_skeleton(writer, skeleton_cpu_dots);
-    write_map_grid(writer, size_mul(dims[0], dims[1]), size_ceil_div(dims[2], width), depth * width);
+    write_map_grid(writer, size_mul(dims[0], dims[1]), size_ceil_div(dims[2], width),
+                   depth * width);
 }
 
 const struct family cpu_dots_family = {
