@@ -134,9 +134,7 @@ class Benchmark:
             with self.attempting(name):
                 yield from OVERHEADS[name](self.space, seconds)
 
-    def _sizes_rows(self):
-        makers = {name: sizes.ROWS[name] for name in sizes.select(self.names)}
-        makers |= {name: partial(whole.time, name=name) for name in self.whole}
+    def _rows_of(self, makers):
         for name, make_rows in makers.items():
             with self.attempting(name):
                 for row in make_rows(self.setting):
@@ -146,7 +144,11 @@ class Benchmark:
         file = self.space.folder / "results.json"
         appending = self.arguments.append and file.exists()
         results = json.loads(file.read_text()) if appending else self._new_results()
-        tables = {"rows": self._rows(results["peaks"]), "sizes": self._sizes_rows()}
+        tables = {
+            "rows": self._rows(results["peaks"]),
+            "sizes": self._rows_of({name: sizes.ROWS[name] for name in sizes.select(self.names)}),
+            "whole": self._rows_of({name: partial(whole.time, name=name) for name in self.whole}),
+        }
         for table, rows in tables.items():
             for row in rows:
                 say("  ".join(filter(None, report.CELLS[table](row))))
@@ -156,8 +158,8 @@ class Benchmark:
                 file.write_text(json.dumps(results))
         if results["rows"]:
             print(report.markdown(results), end="\n\n", flush=True)
-        if results.get("sizes"):
-            print(report.sizes_markdown(results), flush=True)
+        for table in filter(results.get, report.PASS_TABLES):
+            print(report.sizes_markdown(results, table), flush=True)
         if self.entries and results["rows"]:
             publish.draw(results, file.with_suffix(".svg"))
         say(f"results are in {file}")

@@ -55,5 +55,5 @@ def publish(results):
         chart = PAGE.with_name(f"performance-{kind}.svg")
         draw(results, chart)
         replace_marked(kind, f"{report.markdown(results)}\n\n![The ratios as bars]({chart.name})")
-    if results.get("sizes"):
-        replace_marked(f"{kind} sizes", report.sizes_markdown(results))
+    for table in filter(results.get, report.PASS_TABLES):
+        replace_marked(f"{kind} {table}", report.sizes_markdown(results, table))

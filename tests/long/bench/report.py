@@ -97,7 +97,8 @@ def sizes_cells(row):
     ]
 
 
-CELLS = {"rows": cells, "sizes": sizes_cells}
+PASS_TABLES = "sizes", "whole"
+CELLS = {"rows": cells} | dict.fromkeys(PASS_TABLES, sizes_cells)
 
 
 def table(heading, lines):
@@ -138,6 +139,6 @@ def markdown(results):
     return "\n\n".join([setting(results), summary(results), rows])
 
 
-def sizes_markdown(results):
-    rows = table(SIZES_COLUMNS, [sizes_cells(row) for row in results["sizes"]])
+def sizes_markdown(results, name):
+    rows = table(SIZES_COLUMNS, [sizes_cells(row) for row in results[name]])
     return f"Device: {results['device']}, with {results['cores']} host cores.\n\n{rows}"
