@@ -47,12 +47,15 @@ static bool fill_input(struct loaded *loaded, const struct job *job, size_t inde
                                                (size_t)input->shape.rank, input->shape.dims))
         return library_error(error);
     struct array view = view_of(port, loaded->inputs[index]);
-    if (!input || !input->value.bytes)
+    if (!input || !input->value.bytes) {
         fill_randomly(&view, input ? (size_t)(input - job->inputs.items) : index);
-    else if (array_size(&input->value) == array_size(&view))
+        if (!loaded->guessed && !dtype_is_float(view.dtype))
+            loaded->guessed = port->name;
+    } else if (array_size(&input->value) == array_size(&view)) {
         memcpy(view.bytes, input->value.bytes, array_size(&view));
-    else
+    } else {
         return fail(error, ERROR_INTERNAL, "the daemon changed the size of '%s'", port->name);
+    }
     return true;
 }
 
@@ -85,8 +88,13 @@ bool loaded_open(struct loaded *loaded, struct job *job, msgpack_object keys, st
 
 bool loaded_run(const struct loaded *loaded, struct error *error)
 {
-    return opfuse_run(loaded->graph, loaded->inputs, loaded->outputs, NULL) == OPFUSE_OK ||
-           library_error(error);
+    if (opfuse_run(loaded->graph, loaded->inputs, loaded->outputs, NULL) == OPFUSE_OK)
+        return true;
+    library_error(error);
+    return error->code == ERROR_BAD_REQUEST && loaded->guessed &&
+           fail(error, error->code,
+                "%s; an input with no file is random, so give values, as with -i %s=FILE.npy",
+                error->message, loaded->guessed);
 }
 
 struct array loaded_output(const struct loaded *loaded, size_t index)

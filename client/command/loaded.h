@@ -7,6 +7,7 @@ struct loaded {
     opfuse_graph *graph;
     opfuse_tensor **inputs, **outputs;
     int64_t load_ns;
+    const char *guessed; // the first input of integers that has random values, or NULL
 };
 
 // Inputs hold the job's values. One that has none gets random values, the same every time.

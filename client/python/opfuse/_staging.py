@@ -48,8 +48,11 @@ class _Area:
         # Room to spare must not be what reaches the limit.
         limit = self._connection.limits.get("buffer_bytes")
         is_tight = bool(limit and 8 * (self.size + sum(short.values())) > limit)
+        # Moving costs as much as the whole area, so a small tensor that grows gets a share of that.
+        share = 0 if is_tight else self.size // (2 * len(rooms) or 1)
         grown = {
-            n: room_for(size, has_spare=n in rooms and not is_tight) for n, size in short.items()
+            n: room_for(max(size, share * (n in rooms)), has_spare=n in rooms and not is_tight)
+            for n, size in short.items()
         }
         self._allocate({**rooms, **grown})
 

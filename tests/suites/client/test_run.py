@@ -66,7 +66,7 @@ def test_a_wider_type_is_converted_with_a_note(opfuse):
     np.testing.assert_array_equal(opfuse.read("y.npy"), np.maximum(X, 0))
 
 
-def test_only_needed_inputs_become_constants(opfuse):
+def test_an_input_that_gives_sizes_needs_a_file(opfuse):
     opfuse.write("m.json", RESHAPE)
     opfuse(
         "run", "m.json", "-i", "x.npy", "-i", opfuse.write("to.npy", np.array([3, 2])), "-oy.npy"
@@ -74,6 +74,15 @@ def test_only_needed_inputs_become_constants(opfuse):
     np.testing.assert_array_equal(opfuse.read("y.npy"), X.reshape(3, 2))
     assert "-i to=FILE.npy" in opfuse.refusal("bench", "m.json")
     assert "ok" in opfuse("verify", "m.json", "-i", "to=to.npy").out
+
+
+def test_only_needed_inputs_become_constants(opfuse):
+    ports = [port("x", [2, 3]), port("axes", [1], "int64")]
+    opfuse.write("m.json", graph(ports, [node("ReduceSum", "x axes", "y")]))
+    opfuse("run", "m.json", "-i", "x.npy", "-i", opfuse.write("axes.npy", np.array([1])), "-oy.npy")
+    np.testing.assert_array_equal(opfuse.read("y.npy"), X.sum(1, keepdims=True))
+    assert "-i axes=FILE.npy" in opfuse.refusal("bench", "m.json")
+    assert "ok" in opfuse("verify", "m.json", "-i", "axes=axes.npy").out
 
 
 def test_outputs_cuts_off_what_cannot_run(opfuse):

@@ -102,7 +102,7 @@ def test_the_code_of_the_manual(tmp_path):
 
 
 def test_the_graph_of_the_manual():
-    (text,) = re.findall(r"```json\n(.*?)```", (ROOT / "docs/graphs.md").read_text(), re.DOTALL)
+    text, *_ = re.findall(r"```json\n(.*?)```", (ROOT / "docs/graphs.md").read_text(), re.DOTALL)
     image = np.arange(18, dtype=np.float32).reshape(1, 3, 2, 3) ** 2
     with opfuse.Session(json.loads(text)) as session:
         assert_array_equal(session.run(None, {"x": image})[0], np.diff(image, axis=1))

@@ -80,16 +80,17 @@ def test_an_input_of_no_rank_loads_for_each_shape_and_old_loads_go():
         assert_array_equal(binding.outputs["y"], 2 * X)
 
 
-def test_an_input_that_sets_a_shape_becomes_a_constant():
+def test_an_input_that_sets_an_axis_becomes_a_constant():
     document = doubling()
-    document["inputs"].append({"name": "shape", "dtype": "int64", "shape": [2]})
-    document["nodes"].append({"op": "Reshape", "inputs": ["y", "shape"], "outputs": ["r"]})
+    document["inputs"].append({"name": "axes", "dtype": "int64", "shape": [1]})
+    document["nodes"].append({"op": "Unsqueeze", "inputs": ["y", "axes"], "outputs": ["r"]})
     with opfuse.Session(document, outputs=["r"]) as session:
-        for shape in ([3, 1], [1, 3]):
-            assert_array_equal(session.run(None, {"x": X, "shape": shape})[0], 2 * X.reshape(shape))
+        for axis in (0, 2):
+            (result,) = session.run(None, {"x": X, "axes": [axis]})
+            assert_array_equal(result, 2 * np.expand_dims(X, axis))
         with pytest.raises(opfuse.NeedsConstant) as caught:
             session.bind()
-        assert caught.value.inputs == ("shape",)
+        assert caught.value.inputs == ("axes",)
 
 
 def test_shared_arrays_chain_without_copies(session):
@@ -175,8 +176,8 @@ def test_asyncio():
 
 def test_the_daemons_refusals_are_exceptions():
     document = doubling()
-    document["nodes"][0]["op"] = "Einsum"
-    with pytest.raises(opfuse.Unsupported, match="operator Einsum"):
+    document["nodes"][0]["op"] = "StringConcat"
+    with pytest.raises(opfuse.Unsupported, match="operator StringConcat"):
         opfuse.Session(document)
     with pytest.raises(opfuse.NotCached):
         opfuse.Session(doubling([977, 13]), cache_only=True)

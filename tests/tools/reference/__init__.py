@@ -5,10 +5,10 @@ Every float is a double, whatever its declared dtype. Integers keep their dtype,
 
 import numpy as np
 
-from tools.reference import pointwise, recurrent, reductions, selection, views, windows
+from tools.reference import pointwise, recurrent, reductions, regions, selection, views, windows
 
 OPERATORS = pointwise.OPERATORS | reductions.OPERATORS | views.OPERATORS | windows.OPERATORS
-OPERATORS |= selection.OPERATORS | recurrent.OPERATORS
+OPERATORS |= selection.OPERATORS | recurrent.OPERATORS | regions.OPERATORS
 
 
 def widen(array):

@@ -135,6 +135,7 @@ class Case:
 
     def check(self, probe, **options):
         """Runs it, and returns the probe's result if that is right."""
+        options["results"] = {name: self.tensors[name].value.shape for name in self.outputs}
         result = probe.run(self.document(), self.feeds(), half=self.half, **options)
         for name in self.outputs:
             mismatch = self.tensors[name].mismatch(result["outputs"][name])

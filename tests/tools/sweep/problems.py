@@ -351,6 +351,30 @@ def recurrent(g):
     return g.pick(y, y, last, [y, *last])
 
 
+@kind
+def non_zero(g):
+    return [g.NonZero(g.input(g.pick(long_lines(g), (channels(g), channels(g))), "bool"))]
+
+
+@kind
+def suppression(g):
+    """Small whole numbers, which no precision rounds."""
+    batches, count = g.pick(1, 2), g.between(1, 4 * g.most_pixels)
+    boxes = g.feed(g.rng.integers(0, 20, (batches, count, 4)).astype("f4"))
+    scores = g.feed(g.rng.integers(0, 99, (batches, g.pick(1, 3), count)).astype("f4"))
+    return [g.NonMaxSuppression(boxes, scores, [g.between(1, count)], np.float32([0.25]))]
+
+
+@kind
+def roi_align(g):
+    x = g.input((2, channels(g), g.between(1, 9), g.between(1, 9)))
+    corners = g.rng.integers(0, 5, (2, g.between(1, 5), 2))
+    boxes = g.feed(np.hstack([corners[0], corners.sum(0)]).astype("f4") * 0.75)
+    sides = {"output_height": g.pick(1, 2, 4), "output_width": g.pick(1, 2, 4)}
+    batches = g.feed(g.rng.integers(0, 2, boxes.shape[0]))
+    return g.RoiAlign(x, boxes, batches, sampling_ratio=g.pick(0, 1, 2), **sides)
+
+
 def random_problem(name, seed, size="medium"):
     """Odd seeds are in half precision."""
     for attempt in itertools.count():
