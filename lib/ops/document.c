@@ -63,8 +63,8 @@ static struct value *define_constant(struct reader *reader, const char *name)
 
 static struct value *look_up(struct reader *reader, const char *name)
 {
-    struct value *value = NULL;
-    for (const struct reader *scope = reader; scope && !value; scope = scope->outer)
+    struct value *value = table_get(&reader->values, name, strlen(name));
+    for (const struct reader *scope = reader->outer; scope && !value; scope = scope->outer)
         value = table_get(&scope->values, name, strlen(name));
     if (!value)
         fail(reader->error, ERROR_INVALID_GRAPH,

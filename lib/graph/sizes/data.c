@@ -70,7 +70,7 @@ struct symbol *newest_datum(struct size size)
                                         ? symbol
                                         : newer(newest_datum(symbol->a), newest_datum(symbol->b)));
         }
-    open->newest_pass = open->newest->datum.serial ? open->sizes->pass : 0;
+    open->newest_pass = open->newest && open->newest->datum.serial ? open->sizes->pass : 0;
     return open->newest;
 }
 
