@@ -107,7 +107,11 @@ typedef enum opfuse_dtype {
     OPFUSE_UINT32 = 12
 } opfuse_dtype;
 
-typedef enum opfuse_precision { OPFUSE_F32 = 0, OPFUSE_F16 = 1 } opfuse_precision;
+typedef enum opfuse_precision {
+    OPFUSE_F32 = 0,
+    OPFUSE_F16 = 1,
+    OPFUSE_F16_FAST = 2
+} opfuse_precision;
 
 /* The dimensions of one input. In a load's `shapes` it fixes those that are open. With `data`, in
  * the input's dtype, it there also turns that input into a constant, as OPFUSE_NEEDS_CONSTANT asks.

@@ -156,7 +156,7 @@ bool load_options_read(struct load_options *options, const struct request *reque
 {
     static const char *const load_keys[] = {LOAD_KEYS, NULL};
     static const char *const explain_keys[] = {LOAD_KEYS, "format", "target", "ranges", NULL};
-    static const char *const precisions[] = {"f32", "f16", NULL};
+    static const char *const precisions[] = {PRECISION_NAMES, NULL};
     static const char *const formats[] = {[EXPLAIN_TEXT] = "text",
                                           [EXPLAIN_JSON] = "json",
                                           [EXPLAIN_SOURCE] = "source",
@@ -176,7 +176,7 @@ bool load_options_read(struct load_options *options, const struct request *reque
               optional_span(map, "tune_s", &options->tune_seconds, error) &&
               optional_text(map, "label", options->label, sizeof options->label, error) &&
               optional_text(map, "target", options->target, sizeof options->target, error);
-    options->half = precision == 1;
+    options->precision = (enum precision)precision;
     return ok && (!map_get(map, "graph") != !map_get(map, "file") ||
                   fail(error, ERROR_BAD_REQUEST,
                        "either \"graph\" must be given, as a document, or \"file\", as a name"));

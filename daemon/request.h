@@ -1,6 +1,8 @@
 // A client's request: its envelope, and the checks that its parameters share.
 #pragma once
 
+#include "base/precision.h"
+
 #include "proto/decode.h"
 #include "proto/message.h"
 
@@ -41,7 +43,8 @@ void reply_start(struct message *reply, const msgpack_object *id, const struct e
 
 // The parameters of `load` and `explain`, other than the graph and its shapes.
 struct load_options {
-    bool explain, half, fuse, plain, cache_only, pin;
+    enum precision precision;
+    bool explain, fuse, plain, cache_only, pin;
     double tune_seconds;
     int format; // an enum explain_format
     char label[LABEL_BYTES], target[64];

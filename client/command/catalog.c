@@ -29,7 +29,7 @@ const struct option_entry option_entries[OPTION_COUNT] = {
     [OPTION_OPEN] = {"open", NULL, "keep them open, whatever sizes are given", 0, NULL},
     [OPTION_STATE] = {"state", "OUTPUT=INPUT", "keep on the device: 'present.*=past.*'", 0, NULL},
     [OPTION_OUTPUTS] = {"outputs", "NAME,...", "cut the graph at these tensors", 0, NULL},
-    [OPTION_PRECISION] = {"precision", "f32|f16", "f16 lets stored tensors be half (f32)", 0, NULL},
+    [OPTION_PRECISION] = {"precision", "f32|f16|f16-fast", "what may be half: nothing, stored tensors, or short sums too (f32)", 0, NULL},
     [OPTION_NO_FUSE] = {"no-fuse", NULL, "run each operator by itself", 0, NULL},
     [OPTION_CACHE_ONLY] = {"cache-only", NULL, "fail rather than compile", 0, NULL},
     [OPTION_SIZE] = {"size", "WIDTHxHEIGHT", "resize to this (the input's, or else the image's)", 0,

@@ -73,7 +73,7 @@ static bool has_halves(const struct check *check, const struct loaded *loaded)
 {
     const char *precision = option_text(check->job->arguments, OPTION_PRECISION);
     const opfuse_graph_info *info = opfuse_info(loaded->graph);
-    bool found = precision && strcmp(precision, "f16") == 0;
+    bool found = precision && strcmp(precision, "f32") != 0;
     for (size_t i = 0; i < info->input_count + info->output_count; i++)
         found |= loaded->graph->ports[i].dtype == OPFUSE_FLOAT16;
     return found;

@@ -72,7 +72,7 @@ _opfuse() {
     --shape) _opfuse_words '' ;;
     --state) _opfuse_words '' ;;
     --outputs) _opfuse_words '' ;;
-    --precision) _opfuse_words 'f32 f16' ;;
+    --precision) _opfuse_words 'f32 f16 f16-fast' ;;
     --size) _opfuse_words '' ;;
     --crop) _opfuse_words '' ;;
     --mean) _opfuse_words '' ;;

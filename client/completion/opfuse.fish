@@ -30,7 +30,7 @@ complete -c opfuse -n '__fish_seen_subcommand_from run bench explain verify prec
 complete -c opfuse -n '__fish_seen_subcommand_from run bench explain verify precompile' -l open -d 'keep them open, whatever sizes are given'
 complete -c opfuse -n '__fish_seen_subcommand_from explain precompile' -l state -x -d 'keep on the device: ’present.*=past.*’'
 complete -c opfuse -n '__fish_seen_subcommand_from run bench explain verify precompile convert' -l outputs -x -d 'cut the graph at these tensors'
-complete -c opfuse -n '__fish_seen_subcommand_from run bench explain verify precompile' -l precision -x -a 'f32 f16' -d 'f16 lets stored tensors be half (f32)'
+complete -c opfuse -n '__fish_seen_subcommand_from run bench explain verify precompile' -l precision -x -a 'f32 f16 f16-fast' -d 'what may be half: nothing, stored tensors, or short sums too (f32)'
 complete -c opfuse -n '__fish_seen_subcommand_from run bench explain verify precompile' -l no-fuse -d 'run each operator by itself'
 complete -c opfuse -n '__fish_seen_subcommand_from run bench' -l cache-only -d 'fail rather than compile'
 complete -c opfuse -n '__fish_seen_subcommand_from run bench verify' -l size -x -d 'resize to this (the input’s, or else the image’s)'

@@ -1,5 +1,6 @@
 // Loading a graph in a way that can be repeated after a reconnect.
 #include "base/dtype.h"
+#include "base/precision.h"
 #include "client/library/client.h"
 #include "client/library/paths.h"
 #include "proto/memfd.h"
@@ -91,12 +92,13 @@ static bool keep_options(struct recipe *recipe, const opfuse_load_options *given
     opfuse_load_options options;
     if (!options_copy(&options, sizeof options, given, error))
         return false;
-    if (options.precision != OPFUSE_F32 && options.precision != OPFUSE_F16)
+    static const char *const precisions[] = {PRECISION_NAMES};
+    if ((unsigned)options.precision > OPFUSE_F16_FAST)
         return fail(error, ERROR_BAD_REQUEST, "%d is not an opfuse_precision", options.precision);
     const char *path = recipe->request.path;
     msgpack_object *keys = &recipe->request.keys;
     *keys = tree_map(&recipe->tree, 8);
-    tree_add(keys, "precision", tree_string(options.precision ? "f16" : "f32"));
+    tree_add(keys, "precision", tree_string(precisions[options.precision]));
     tree_add(keys, "fuse", tree_bool(!options.no_fuse));
     tree_add(keys, "cache_only", tree_bool(options.cache_only));
     if (options.label || path)

@@ -107,7 +107,7 @@ static struct compile_request request_from(struct helper *helper, const msgpack_
         .lower = {.max_nodes = config->nodes, .max_tensor_bytes = config->tensor_bytes},
         .target = &helper->target,
         .device = config->device,
-        .half = options->half,
+        .precision = precision_on(&helper->target, options->precision),
         .unfused = !options->fuse,
         .plain = options->plain,
         .cache_only = options->cache_only,

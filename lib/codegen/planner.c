@@ -205,7 +205,7 @@ static bool rewrite(const struct planning *planning, bool *are_powers)
     bool done = options->unfused ||
                 (simplify_graph(graph) &&
                  (options->target->kind == TARGET_CPU || merge_sibling_products(graph)));
-    if (done && options->half)
+    if (done && options->precision != PRECISION_F32)
         follow_powers(planning, are_powers);
     return done;
 }

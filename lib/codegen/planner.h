@@ -1,15 +1,15 @@
 // From a lowered graph to a plan. A pure function of graph, target and schedules.
 #pragma once
 
-#include "base/target.h"
+#include "base/precision.h"
 #include "executable/plan.h"
 #include "graph/ir.h"
 
 struct plan_options {
     const struct target *target;
-    bool half;    // precision "f16"
-    bool unfused; // fuse: false
-    bool plain;   // the simplest schedules, to verify the others against
+    enum precision precision; // as precision_on gives it
+    bool unfused;             // fuse: false
+    bool plain;               // the simplest schedules, to verify the others against
     // May be NULL. Returns the schedule to use for a problem's key, or NULL for the default.
     // A schedule that is not legal for the problem is ignored.
     const char *(*find_schedule)(void *context, const char *key);

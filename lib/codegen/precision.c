@@ -73,7 +73,8 @@ static bool must_stay_single(const struct planning *planning, const struct node 
     // `x == MaxPool(x)` finds no peak if only one side has been rounded.
     if (readers.compare || (node->primitive == PRIM_SCHEDULED && node->stage->in_place))
         return true;
-    return node->dtype == DTYPE_F32 && (!planning->options.half || node->is_power);
+    return node->dtype == DTYPE_F32 &&
+           (planning->options.precision == PRECISION_F32 || node->is_power);
 }
 
 // By id: whether a node is a float16 weight, or only picks among such weights and so loses nothing.

@@ -56,6 +56,8 @@ const char *problem_key(struct arena *arena, const struct problem *problem)
         text_append(&text, " then ");
     }
     append_root(&text, problem->root, problem->half);
+    if (problem->half_sums)
+        text_append(&text, " fast");
     return text_string(&text);
 }
 

@@ -142,9 +142,12 @@ static struct problem problem_of(const struct planning *planning, const struct n
     bool multiplies = (root->primitive >= PRIM_POOL && root->primitive <= PRIM_ATTENTION) ||
                       root->primitive == PRIM_RECURRENCE;
     bool needs_single = reads_a_power(root) || reads_a_power(inner) || makes_spectrum(root);
-    bool half = root->dtype == DTYPE_F16 ||
-                (root->dtype == DTYPE_F32 && planning->options.half && !needs_single);
-    return (struct problem){&planning->target, root, inner, multiplies && half, NULL, 0};
+    enum precision precision = planning->options.precision;
+    bool half =
+        multiplies && (root->dtype == DTYPE_F16 ||
+                       (root->dtype == DTYPE_F32 && precision != PRECISION_F32 && !needs_single));
+    return (struct problem){&planning->target, root, inner, half,
+                            .half_sums = half && precision == PRECISION_F16_FAST && !needs_single};
 }
 
 static bool is_free_conv(const struct node *node)

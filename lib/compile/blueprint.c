@@ -252,7 +252,7 @@ static void read_tensors(struct blueprint *blueprint, struct wire *wire)
 
 static void put_graph(FILE *stream, const struct compile_request *request)
 {
-    wire_put_int(stream, request->half);
+    wire_put_int(stream, request->precision);
     wire_put_int(stream, request->unfused);
     put_tree(stream, request->lower.document);
     put_tree(stream, request->lower.shapes);
@@ -296,7 +296,7 @@ bool blueprint_decode(struct arena *arena, const struct binary *bytes,
     struct blueprint *blueprint = blueprint_new(arena, request);
     wire_copy(&wire, &request->stamp, sizeof request->stamp);
     request->plain = wire_int(&wire);
-    request->half = wire_int(&wire);
+    request->precision = (enum precision)wire_int(&wire);
     request->unfused = wire_int(&wire);
     request->lower.document = read_tree(arena, &wire);
     request->lower.shapes = read_tree(arena, &wire);

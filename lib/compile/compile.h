@@ -16,7 +16,8 @@ struct compile_request {
     struct blueprint *blueprint; // set by blueprint_new, which an open model needs
     const struct target *target; // from the executor's device_target
     const char *device;          // the selector with which the executor opened it
-    bool half, unfused, plain;   // as in plan_options
+    enum precision precision;    // this and the next two as in plan_options
+    bool unfused, plain;
     // Stands for the document and its weights, but not for the example, so that a model can be
     // known again; or is empty.
     struct digest stamp;

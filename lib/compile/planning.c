@@ -50,7 +50,7 @@ struct plan_options plan_options_of(struct loading *load)
 {
     const struct compile_request *request = load->request;
     return (struct plan_options){.target = request->target,
-                                 .half = request->half,
+                                 .precision = request->precision,
                                  .unfused = request->unfused,
                                  .plain = request->plain,
                                  .find_schedule = request->plain ? NULL : find_schedule,
@@ -81,7 +81,7 @@ static struct graph *lower_for(struct loading *load, const msgpack_object *examp
     if (!graph)
         return NULL;
     list_open_inputs(load, graph);
-    *hash = graph_hash(graph, request->half, request->unfused);
+    *hash = graph_hash(graph, request->precision, request->unfused);
     return graph;
 }
 

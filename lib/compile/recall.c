@@ -16,10 +16,10 @@ static struct digest key_for(const struct loading *load, const struct digest *st
     // All of the target, but for memory sizes, which vary and are checked apart.
     struct target target = *request->target;
     target.global_bytes = target.max_buffer_bytes = 0;
-    return digest_of_text(arena_printf(load->arena, "%s %s %d%d%d%d %" PRId64 " %" PRId64,
-                                       stamp->hex, digest_of(&target, sizeof target).hex,
-                                       request->half, request->unfused, request->plain, has_example,
-                                       request->lower.max_nodes, request->lower.max_tensor_bytes));
+    return digest_of_text(arena_printf(
+        load->arena, "%s %s %d%d%d%d %" PRId64 " %" PRId64, stamp->hex,
+        digest_of(&target, sizeof target).hex, request->precision, request->unfused, request->plain,
+        has_example, request->lower.max_nodes, request->lower.max_tensor_bytes));
 }
 
 // A late plan goes by what it is made from, so it needs no stamp.

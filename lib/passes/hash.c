@@ -86,10 +86,10 @@ static void add_step(struct record *record, const struct graph *graph, const str
         add_word(record, size_word(condition->size) ^ condition->relation);
 }
 
-struct digest graph_hash(const struct graph *graph, bool half, bool unfused)
+struct digest graph_hash(const struct graph *graph, enum precision precision, bool unfused)
 {
     struct record record = {0};
-    add_word(&record, half);
+    add_word(&record, precision);
     add_word(&record, unfused);
     add_graph(&record, graph, unfused);
     if (graph->sizes)

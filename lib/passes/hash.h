@@ -2,8 +2,9 @@
 #pragma once
 
 #include "base/digest.h"
+#include "base/precision.h"
 #include "graph/ir.h"
 
 // Covers a sorted graph's structure, attributes, literals and conditions; not its names or weights'
 // values.
-struct digest graph_hash(const struct graph *graph, bool half, bool unfused);
+struct digest graph_hash(const struct graph *graph, enum precision precision, bool unfused);

@@ -10,7 +10,8 @@ struct problem {
     // pointwise function of it, and nothing else reads either. Offered for a depthwise convolution
     // or a pool before a 1x1 convolution, and for a 1x1 convolution before a depthwise one.
     const struct node *inner;
-    bool half; // multiplicands and stored tensors may be half
+    bool half;      // multiplicands and stored tensors may be half
+    bool half_sums; // and short runs of a sum, on a target that has half arithmetic
     // Of a model with open sizes, or NULL. All its plans share their weights, so `winograd_tile`
     // then settles the packing of a convolution: the side of Winograd's tile, or 0 for another
     // method.

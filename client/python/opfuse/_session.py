@@ -82,7 +82,7 @@ class Session:
         model: Source,
         *,
         socket: str | os.PathLike[str] | None = None,
-        precision: Literal["f32", "f16"] = "f32",
+        precision: Literal["f32", "f16", "f16-fast"] = "f32",
         shapes: Shapes | None = None,
         private: bool | None = None,
         cache_dir: str | os.PathLike[str] | None = None,
@@ -98,8 +98,8 @@ class Session:
     ) -> None:
         if max_loaded < 1:
             raise BadRequest("max_loaded must be at least 1")
-        if precision not in ("f32", "f16"):
-            raise BadRequest(f"precision must be 'f32' or 'f16', not {precision!r}")
+        if precision not in ("f32", "f16", "f16-fast"):
+            raise BadRequest(f"precision must be 'f32', 'f16' or 'f16-fast', not {precision!r}")
         if not isinstance(state or {}, Mapping):
             raise BadRequest("state must map output names to input names")
         if share and (socket, private, cache_dir, device) != (None,) * 4:

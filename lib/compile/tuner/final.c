@@ -100,7 +100,8 @@ static const char *contest(struct final *final, struct device *device, struct er
     if (!trial_start(both[0], NULL, device, error) || !trial_start(both[1], both[0], device, error))
         return outcome_of_error(error);
     if (!outputs_agree(both[1], both[0],
-                       tuner->request->options.half ? HALF_TOLERANCE : SINGLE_TOLERANCE))
+                       tuner->request->options.precision != PRECISION_F32 ? HALF_TOLERANCE
+                                                                          : SINGLE_TOLERANCE))
         return "wrong";
     int64_t time_ns = min64(max64(FINAL_NS, FINAL_RUNS * tuner->run_ns), 4L * FINAL_NS);
     return race(both, 2, time_ns, error) ? "timed" : outcome_of_error(error);

@@ -54,7 +54,7 @@ static bool time_against(struct trial *trial, struct trial *reference, struct tr
 
 static double tolerance_of(const struct trial *trial)
 {
-    bool is_half = trial->tuner->request->options.half;
+    bool is_half = trial->tuner->request->options.precision != PRECISION_F32;
     list_each (port, &trial->plan.outputs)
         is_half |= port->dtype == DTYPE_F16;
     return is_half ? HALF_TOLERANCE : SINGLE_TOLERANCE;

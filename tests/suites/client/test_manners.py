@@ -173,7 +173,7 @@ def test_the_daemon_is_in_its_pages():
     [
         ("be", "bench"),
         ("bench m --pr", "--profile --precision"),
-        ("run m --precision ''", "f32 f16"),
+        ("run m --precision ''", "f32 f16 f16-fast"),
         ("cache ex", "export"),
         ("run mo", "model.onnx"),
         ("run m -i x = mo", "model.onnx"),

@@ -171,7 +171,7 @@ static struct digest hash_of(struct variant variant)
         scale = ir_real(graph, DTYPE_F32, variant.literal);
     graph_add_output(graph, "y", ir_binary(graph, SCALAR_MUL, y, scale));
     graph_sort(graph);
-    return graph_hash(graph, variant.half, false);
+    return graph_hash(graph, variant.half ? PRECISION_F16 : PRECISION_F32, false);
 }
 
 START_TEST(the_hash_follows_structure_alone)

@@ -95,13 +95,15 @@ bool make_plan(struct job *job, const msgpack_object *example)
         return false;
     struct plan_options options = {
         .target = &job->target,
-        .half = flag(job, "half"),
+        .precision = precision_on(&job->target, flag(job, "fast")   ? PRECISION_F16_FAST
+                                                : flag(job, "half") ? PRECISION_F16
+                                                                    : PRECISION_F32),
         .unfused = flag(job, "unfused"),
         .plain = flag(job, "plain"),
         .find_schedule = forced_schedule,
         .context = job,
     };
-    job->hash = graph_hash(graph, options.half, options.unfused);
+    job->hash = graph_hash(graph, options.precision, options.unfused);
     job->plan = (struct plan){0};
     return plan_graph(graph, &options, &job->plan);
 }
