@@ -21,7 +21,7 @@ INLINE void OWN(score_key)(PARAMS, local const vec *queries, local float *scores
     for (int d = 0; d < KEY_VECTORS; d++) {
         vec run = load_keys(ARGS, batch, d * WIDTH, key);
         UNROLL for (int r = 0; r < GROUP_ROWS; r++)
-            sums[r] = fma(run, queries[r * KEY_VECTORS + d], sums[r]);
+            sums[r] = MAD(run, queries[r * KEY_VECTORS + d], sums[r]);
     }
     UNROLL for (int r = 0; r < GROUP_ROWS; r++)
         scores[r * GROUP_SIZE] = load_scores(ARGS, batch + r / QUERIES, r % QUERIES, key,
@@ -52,7 +52,7 @@ INLINE void OWN(add_values)(PARAMS, private struct running *rows, local const fl
         UNROLL for (int r = 0; r < GROUP_ROWS; r++) {
             float weight = EXP(1, scores[r * GROUP_SIZE + i] - BASE_OF(rows[r].peak));
             rows[r].total += i == wanted ? weight : 0.0f;
-            rows[r].sum = i == wanted ? fma((vec)weight, value, rows[r].sum) : rows[r].sum;
+            rows[r].sum = i == wanted ? MAD((vec)weight, value, rows[r].sum) : rows[r].sum;
         }
     }
 }

@@ -34,7 +34,7 @@ INLINE void OWN(add_columns)(PARAMS, vec *stage, vec sums[PIXELS], int image, in
         value = SPREAD(value, member);
         UNROLL for (int i = 0; i < KX0; i++)
             if (j >= i && (j - i) % SHIFT == 0 && (j - i) / SHIFT < PIXELS)
-                sums[(j - i) / SHIFT] = fma(value, weights[i], sums[(j - i) / SHIFT]);
+                sums[(j - i) / SHIFT] = MAD(value, weights[i], sums[(j - i) / SHIFT]);
     }
 }
 

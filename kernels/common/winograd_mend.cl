@@ -55,7 +55,7 @@ INLINE void OWN(mend_result)(PARAMS, int image, int y, int x, int output, vec en
                 continue;
             vec term = weights_of_tap(ARGS, ky, kx, input, output) * value;
             sum += term;
-            own = fma(term, term, own);
+            own = MAD(term, term, own);
             if (!any_lane(IS_DOUBTFUL(energy, own)))
                 return;
             if (!any_lane(sum == sum))

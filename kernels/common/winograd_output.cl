@@ -9,7 +9,7 @@ OUTLINE void OWN(finish_tile)(PARAMS, const vec *from, uint tile, int channel)
         vec column[6], squares = 1.0f;
         UNROLL for (int i = 0; i < PATCH; i++) {
             column[i] = READ_PRODUCT(i * PATCH + j);
-            squares = fma(column[i], column[i], squares);
+            squares = MAD(column[i], column[i], squares);
         }
         energy += squares;
         transform_products(column);

@@ -29,14 +29,14 @@ INLINE void OWN(transform_data)(vec d[6])
         d[3] -= d1;
         return;
     }
-    vec near_even = fma((vec)-2.0f, d[2], d[4]), near_odd = fma((vec)-2.0f, d[1], d[3]);
-    vec far_even = fma((vec)-0.5f, d[2], d[4]), far_odd = fma((vec)-0.5f, d[1], d[3]);
-    d[0] = fma((vec)-2.5f, d[2], d[0] + d[4]);
-    d[5] = fma((vec)-2.5f, d[3], d[1] + d[5]);
-    d[1] = fma((vec)M_SQRT1_2_F, near_odd, near_even);
-    d[2] = fma((vec)-M_SQRT1_2_F, near_odd, near_even);
-    d[3] = fma((vec)M_SQRT2_F, far_odd, far_even);
-    d[4] = fma((vec)-M_SQRT2_F, far_odd, far_even);
+    vec near_even = MAD((vec)-2.0f, d[2], d[4]), near_odd = MAD((vec)-2.0f, d[1], d[3]);
+    vec far_even = MAD((vec)-0.5f, d[2], d[4]), far_odd = MAD((vec)-0.5f, d[1], d[3]);
+    d[0] = MAD((vec)-2.5f, d[2], d[0] + d[4]);
+    d[5] = MAD((vec)-2.5f, d[3], d[1] + d[5]);
+    d[1] = MAD((vec)M_SQRT1_2_F, near_odd, near_even);
+    d[2] = MAD((vec)-M_SQRT1_2_F, near_odd, near_even);
+    d[3] = MAD((vec)M_SQRT2_F, far_odd, far_even);
+    d[4] = MAD((vec)-M_SQRT2_F, far_odd, far_even);
 }
 
 INLINE void OWN(transform_products)(vec m[6])
@@ -49,8 +49,8 @@ INLINE void OWN(transform_products)(vec m[6])
     }
     vec far_even = m[3] + m[4], far_odd = m[3] - m[4];
     m[0] += near_even + far_even;
-    m[1] = M_SQRT1_2_F * fma((vec)2.0f, far_odd, near_odd);
-    m[2] = fma((vec)0.5f, near_even, 2.0f * far_even);
-    m[3] = fma((vec)(0.5f * M_SQRT1_2_F), fma((vec)8.0f, far_odd, near_odd), m[5]);
+    m[1] = M_SQRT1_2_F * MAD((vec)2.0f, far_odd, near_odd);
+    m[2] = MAD((vec)0.5f, near_even, 2.0f * far_even);
+    m[3] = MAD((vec)(0.5f * M_SQRT1_2_F), MAD((vec)8.0f, far_odd, near_odd), m[5]);
 }
 

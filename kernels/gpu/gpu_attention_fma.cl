@@ -20,10 +20,10 @@ INLINE void OWN(score)(float8 scores[KEY_PIECES], local const slot *queries, loc
             local const slot *key = keys + j * 16 * KEY_PITCH + d;
             const float8 near = (float8)(key[0], key[KEY_PITCH]);
             const float8 far = (float8)(key[8 * KEY_PITCH], key[9 * KEY_PITCH]);
-            scores[j] = fma(q.s00440044, (float8)(near.s0404, far.s0404), scores[j]);
-            scores[j] = fma(q.s11551155, (float8)(near.s1515, far.s1515), scores[j]);
-            scores[j] = fma(q.s22662266, (float8)(near.s2626, far.s2626), scores[j]);
-            scores[j] = fma(q.s33773377, (float8)(near.s3737, far.s3737), scores[j]);
+            scores[j] = MAD(q.s00440044, (float8)(near.s0404, far.s0404), scores[j]);
+            scores[j] = MAD(q.s11551155, (float8)(near.s1515, far.s1515), scores[j]);
+            scores[j] = MAD(q.s22662266, (float8)(near.s2626, far.s2626), scores[j]);
+            scores[j] = MAD(q.s33773377, (float8)(near.s3737, far.s3737), scores[j]);
         }
     }
 }
@@ -41,10 +41,10 @@ INLINE void OWN(weigh)(float8 sums[VALUE_PIECES], const float8 weights[KEY_PIECE
         const float8 w = (float8)(upper[k], lower[k]);
         UNROLL for (int j = 0; j < VALUE_PIECES; j++) {
             local const slot *value = values + k * 4 * VALUE_PITCH + j * 4 + LANE % 4;
-            sums[j] = fma(w.s00440044, value[0].s01012323, sums[j]);
-            sums[j] = fma(w.s11551155, value[VALUE_PITCH].s01012323, sums[j]);
-            sums[j] = fma(w.s22662266, value[2 * VALUE_PITCH].s01012323, sums[j]);
-            sums[j] = fma(w.s33773377, value[3 * VALUE_PITCH].s01012323, sums[j]);
+            sums[j] = MAD(w.s00440044, value[0].s01012323, sums[j]);
+            sums[j] = MAD(w.s11551155, value[VALUE_PITCH].s01012323, sums[j]);
+            sums[j] = MAD(w.s22662266, value[2 * VALUE_PITCH].s01012323, sums[j]);
+            sums[j] = MAD(w.s33773377, value[3 * VALUE_PITCH].s01012323, sums[j]);
         }
     }
 }

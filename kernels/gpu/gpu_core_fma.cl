@@ -40,7 +40,7 @@ INLINE void OWN(multiply_tiles)(piece sums[STRIPS][PIECES], local const slot *a,
                 const float4 columns = b[b_slot(k + lane, j * ITEMS_N)];
                 UNROLL for (int i = 0; i < STRIPS; i++) {
                     const float2 pair = lane < 2 ? rows[i].lo : rows[i].hi;
-                    sums[i][j] = fma((float4)(lane % 2 ? pair.y : pair.x), columns, sums[i][j]);
+                    sums[i][j] = MAD((float4)(lane % 2 ? pair.y : pair.x), columns, sums[i][j]);
                 }
             }
     }

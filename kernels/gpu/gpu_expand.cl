@@ -26,7 +26,7 @@ INLINE float4 OWN(convolve)(PARAMS, local const float4 *region,
     UNROLL for (int i = 0; i < KERNEL_H * KERNEL_W; i++) {
         const int down = top + i / KERNEL_W * DILATION_H, across = left + i % KERNEL_W * DILATION_W;
         if (((uint)down < FILLED_H) & ((uint)across < FILLED_W))
-            sum = fma(region[(down * REGION_W + across) * PIXEL_SLOTS], taps[i], sum);
+            sum = MAD(region[(down * REGION_W + across) * PIXEL_SLOTS], taps[i], sum);
     }
     return sum;
 }

@@ -12,7 +12,7 @@ INLINE chunk OWN(read_a)(PARAMS, struct row row, int first_k, int column)
         const int near_y = clamp(y, 0, IN_H - 1), near_x = clamp(x, 0, IN_W - 1);
         const chunk pixel = load_a(ARGS, row.image, near_y, near_x, 0, k);
         const bool in_image = (y == near_y) & (x == near_x);
-        const chunk more = fma(pixel, load_taps(ARGS, i, k), sum);
+        const chunk more = MAD(pixel, load_taps(ARGS, i, k), sum);
         sum = in_image ? more : sum;
     }
     return load_between(ARGS, row.m, k, sum);

@@ -294,3 +294,12 @@ void declare_exp_macro(struct writer *writer)
     sections_define(&writer->sections, "EXP_NOW(width, x)", "fast_exp##width(x)");
     sections_define(&writer->sections, "EXP(width, x)", "EXP_NOW(width, x)");
 }
+
+// Where a GPU has no fused instruction, as Adreno, its driver makes `fma` a long routine. `mad` is
+// always one instruction, and the fused one where that exists.
+void declare_mad_macro(struct writer *writer)
+{
+    enum target_kind kind = writer->target->kind;
+    sections_define(&writer->sections, "MAD",
+                    kind == TARGET_CPU || kind == TARGET_NVIDIA ? "fma" : "mad");
+}

@@ -28,3 +28,5 @@ const char *stored_text(struct writer *writer, enum dtype dtype, int width, cons
 
 // Gives skeletons EXP(width, x).
 void declare_exp_macro(struct writer *writer);
+// The same for MAD(a, b, c).
+void declare_mad_macro(struct writer *writer);

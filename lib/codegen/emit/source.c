@@ -54,8 +54,11 @@ static void append_interface(struct text *text, const struct writer *writer)
 static const char *assemble(struct writer *writer)
 {
     struct text text = {.arena = writer->arena};
-    if (strstr(text_string(&writer->sections.skeletons), "EXP("))
+    const char *skeletons = text_string(&writer->sections.skeletons);
+    if (strstr(skeletons, "EXP("))
         declare_exp_macro(writer);
+    if (strstr(skeletons, "MAD("))
+        declare_mad_macro(writer);
     // Vectors wider than the CPU's draw a warning about calls that are all inlined anyway.
     text_append(&text,
                 "#ifdef __clang__\n#pragma clang diagnostic ignored \"-Weverything\"\n#endif\n");
