@@ -2,7 +2,9 @@
 INLINE float OWN(warp_shuffle)(float value, int mask)
 {
     float other;
-    asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(other) : "f"(value), "r"(mask));
+    __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;"
+                     : "=f"(other)
+                     : "f"(value), "r"(mask));
     return other;
 }
 

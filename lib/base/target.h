@@ -18,13 +18,35 @@ enum target_kind {
 enum mali_generation { MALI_MIDGARD = 1, MALI_BIFROST, MALI_VALHALL, MALI_FIFTH };
 enum intel_generation { INTEL_GEN9 = 9, INTEL_GEN11 = 11, INTEL_XE = 12 };
 
+// base/drivers.h says what is known of each.
+enum driver_kind {
+    DRIVER_OTHER_GPU,
+    DRIVER_OTHER_CPU,
+    DRIVER_POCL,
+    DRIVER_POCL_GPU,
+    DRIVER_NVIDIA,
+    DRIVER_ARM,
+    DRIVER_QUALCOMM,
+    DRIVER_INTEL_GPU,
+    DRIVER_INTEL_CPU,
+    DRIVER_PANFROST,
+    DRIVER_FREEDRENO,
+    DRIVER_IRIS,
+    DRIVER_LLVMPIPE,
+    DRIVER_OTHER_RUSTICL,
+    DRIVER_CLOVER,
+};
+
 struct target {
     // As the driver reports them.
-    char platform[128], vendor[128], name[128], driver[128];
+    char platform[128], vendor[128], name[128], version[128], driver[128];
     char build_id[65]; // of the driver's library, in hex
     bool is_cpu, shares_host_memory;
     bool has_fp16, has_fp64, has_images, has_subgroups, has_intel_subgroups, has_arm_import;
-    int ptx_version; // NVIDIA's compute capability times ten; 0 where inline PTX cannot run
+    bool rounds_division, lacks_compiler;
+    int c_version;        // of OpenCL C, times ten; 0 where it is unknown
+    int intel_ip_version; // the major part, which is an Intel GPU's generation; or 0
+    int ptx_version;      // NVIDIA's compute capability times ten; 0 where inline PTX cannot run
     int compute_units, float_width, max_group_size;
     int max_image_width, max_image_height, max_parameter_bytes;
     int64_t local_bytes, global_bytes, max_buffer_bytes;
@@ -32,12 +54,18 @@ struct target {
     // Derived from the above by target_classify.
     enum target_kind kind;
     int generation; // within the kind; 0 where it is unknown
+    enum driver_kind driver_kind;
+    int api_version; // of OpenCL, times ten
 };
 
 void target_classify(struct target *target);
 
-// The number in a Mali's or an Adreno's name (71 for Mali-G71), or 0.
+// The number of a Mali or an Adreno (71 for Mali-G71), or 0.
 int target_model(const struct target *target);
+// Qualcomm's driver may call every model "QUALCOMM Adreno(TM)", and tell them apart in the version.
+bool target_is_named_in_version(const struct target *target);
+// 12 for "OpenCL C 1.2 pocl", or 0.
+int opencl_version_in(const char *text);
 
 // Describes a typical device that need not be present. False for an unknown name.
 bool target_from_name(const char *name, struct target *target);

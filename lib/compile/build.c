@@ -1,5 +1,6 @@
 #include "compile/build.h"
 
+#include "base/drivers.h"
 #include "base/host_memory.h"
 #include "base/parallel.h"
 #include "base/util.h"
@@ -148,7 +149,7 @@ int builders_allowed(const struct builders *builders)
 // NVIDIA's driver opens contexts one at a time, each for as long as a kernel or two takes to build.
 static int builders_for(const struct builders *builders, int kernels)
 {
-    int64_t useful = builders->device.target->kind == TARGET_NVIDIA
+    int64_t useful = target_driver(builders->device.target)->opens_in_turn
                          ? (int64_t)ceil(sqrt(kernels / 2.0))
                          : ceil_div(kernels, MIN_KERNELS_FOR_BUILDER);
     return (int)min64(builders_allowed(builders), useful);

@@ -1,5 +1,6 @@
 #include "compile/child.h"
 
+#include "base/drivers.h"
 #include "base/host_memory.h"
 #include "base/util.h"
 #include "base/warning.h"
@@ -65,7 +66,7 @@ static void work_in_scratch(const struct child *child, const struct child_device
 {
     struct child_outcome *outcome = child->outcome;
     scratch_enter(wanted->options.folder);
-    if (scratch_is_needed(wanted->target))
+    if (target_driver(wanted->target)->needs_scratch)
         snprintf(outcome->scratch, sizeof outcome->scratch, "%s", scratch_path());
     bool ok = work_on_device(child, wanted, work, context);
     if (ok)

@@ -41,6 +41,25 @@ static int query_int(cl_device_id id, cl_device_info what)
     return (int)min64(query_number(id, what), INT_MAX);
 }
 
+// Older releases put the major part at bit 16, and later ones at bit 22.
+static int intel_ip_version(cl_device_id id)
+{
+    int64_t version = query_number(id, CL_DEVICE_IP_VERSION_INTEL);
+    return (int)(version >> 22 ? version >> 22 : version >> 16);
+}
+
+static void describe_compiler(cl_device_id id, struct target *target)
+{
+    char language[128];
+    cl_bool has_compiler = true;
+    query_name(id, CL_DEVICE_OPENCL_C_VERSION, language, sizeof language);
+    clGetDeviceInfo(id, CL_DEVICE_COMPILER_AVAILABLE, sizeof has_compiler, &has_compiler, NULL);
+    target->c_version = opencl_version_in(language);
+    target->lacks_compiler = !has_compiler;
+    target->rounds_division =
+        query_number(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+}
+
 static void describe_extensions(cl_device_id id, struct target *target)
 {
     char *names = query_text(id, CL_DEVICE_EXTENSIONS), *rest = names;
@@ -50,6 +69,8 @@ static void describe_extensions(cl_device_id id, struct target *target)
         target->has_subgroups |= strcmp(name, "cl_khr_subgroups") == 0;
         target->has_intel_subgroups |= strcmp(name, "cl_intel_subgroups") == 0;
         target->has_arm_import |= strcmp(name, "cl_arm_import_memory_host") == 0;
+        if (strcmp(name, "cl_intel_device_attribute_query") == 0 && !target->is_cpu)
+            target->intel_ip_version = intel_ip_version(id);
         if (strcmp(name, "cl_nv_device_attribute_query") == 0)
             target->ptx_version = 10 * query_int(id, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
                                   query_int(id, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV);
@@ -72,6 +93,7 @@ void describe_device(cl_platform_id platform, cl_device_id id, struct target *ta
                       NULL);
     query_name(id, CL_DEVICE_VENDOR, target->vendor, sizeof target->vendor);
     query_name(id, CL_DEVICE_NAME, target->name, sizeof target->name);
+    query_name(id, CL_DEVICE_VERSION, target->version, sizeof target->version);
     query_name(id, CL_DRIVER_VERSION, target->driver, sizeof target->driver);
     snprintf(target->build_id, sizeof target->build_id, "%s", driver_build(platform).hex);
     int64_t type = query_number(id, CL_DEVICE_TYPE);
@@ -87,6 +109,7 @@ void describe_device(cl_platform_id platform, cl_device_id id, struct target *ta
     target->local_bytes = query_number(id, CL_DEVICE_LOCAL_MEM_SIZE);
     target->global_bytes = query_number(id, CL_DEVICE_GLOBAL_MEM_SIZE);
     target->max_buffer_bytes = query_number(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+    describe_compiler(id, target);
     describe_extensions(id, target);
     target_classify(target);
 }

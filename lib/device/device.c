@@ -77,21 +77,35 @@ bool device_list(struct target targets[MAX_DEVICES], int *count, struct error *e
     return ok;
 }
 
-// -1 if nothing matches.
+// The first GPU that is of use, or else the first such device, or else the first.
+static int default_device(const struct inventory *found)
+{
+    for (int cpus_too = 0; cpus_too <= 1; cpus_too++)
+        for (int i = 0; i < found->count; i++)
+            if ((cpus_too || !found->targets[i].is_cpu) && !target_unusable(&found->targets[i]))
+                return i;
+    return 0;
+}
+
+// -1 if nothing matches. Mesa may offer one GPU twice, through Clover and rusticl.
 static int select_device(const struct inventory *found, const char *selector)
 {
-    bool any = !selector || !*selector;
-    char *end = NULL;
-    long index = any ? -1 : strtol(selector, &end, 10);
-    if (!any && !*end)
+    if (!selector || !*selector)
+        return default_device(found);
+    char *end;
+    long index = strtol(selector, &end, 10);
+    if (!*end)
         return index >= 0 && index < found->count ? (int)index : -1;
+    int unusable = -1;
     for (int i = 0; i < found->count; i++) {
         const struct target *target = &found->targets[i];
-        if (any ? !target->is_cpu
-                : strcasestr(target->name, selector) || strcasestr(target->platform, selector))
+        if (!strcasestr(target->name, selector) && !strcasestr(target->platform, selector))
+            continue;
+        if (!target_unusable(target))
             return i;
+        unusable = i;
     }
-    return any ? 0 : -1;
+    return unusable;
 }
 
 static bool refuse_selector(const struct inventory *found, const char *selector,
@@ -112,13 +126,13 @@ static bool copies_within(struct device *device, cl_mem memory, volatile char *p
            clFinish(device->load_queue) == CL_SUCCESS && page[64] == value;
 }
 
-// A driver may keep its own copy of a CL_MEM_USE_HOST_PTR buffer. Only CPUs and Intel's GPUs, whose
-// caches are coherent, are trusted not to, and only if they see the host's writes and show theirs.
+// A driver may keep its own copy of a CL_MEM_USE_HOST_PTR buffer. One that is known not to is
+// trusted only if it sees the host's writes and shows its own.
 static bool probe_host_pointers(struct device *device)
 {
     enum { SIZE = 4096 };
     const struct target *target = &device->target;
-    if (!target->is_cpu && !(target->kind == TARGET_INTEL && target->shares_host_memory))
+    if (!device->driver->may_use_host_pages || !(target->is_cpu || target->shares_host_memory))
         return false;
     char *page = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED)
@@ -134,20 +148,10 @@ static bool probe_host_pointers(struct device *device)
 
 static void learn_habits(struct device *device)
 {
-    cl_device_fp_config floats = 0;
-    clGetDeviceInfo(device->id, CL_DEVICE_SINGLE_FP_CONFIG, sizeof floats, &floats, NULL);
-    // Later PoCLs would take the source for OpenCL C 3.0, whose pointers are generic.
-    snprintf(device->build_options, sizeof device->build_options, "-w%s%s",
-             device->target.is_cpu ? " -cl-std=CL1.2" : "",
-             floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
-                 ? " -cl-fp32-correctly-rounded-divide-sqrt"
-                 : "");
     device->uses_host_pointers = probe_host_pointers(device);
     if (device->target.has_arm_import)
         device->import_memory = (import_memory_function)clGetExtensionFunctionAddressForPlatform(
             device->platform, "clImportMemoryARM");
-    // Mali's driver starts nothing before a flush, and the GPU would idle while a run is enqueued.
-    device->launches_per_flush = device->target.kind == TARGET_MALI ? 8 : 0;
 }
 
 static bool open_queue(struct device *device, cl_command_queue_properties properties,
@@ -179,13 +183,22 @@ static bool connect_to(struct device *device, const char *selector, struct error
     device->platform = found.platforms[index];
     device->id = found.ids[index];
     device->target = found.targets[index];
+    device->driver = target_driver(&device->target);
+    const char *why = target_unusable(&device->target);
+    if (why)
+        return fail(error, ERROR_DEVICE_LOST,
+                    "%s cannot be used: %s. pocl-opencl-icd runs on the CPU", device->target.name,
+                    why);
     cl_int status;
     cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
                                           (cl_context_properties)device->platform, 0};
     device->context = clCreateContext(properties, 1, &device->id, NULL, NULL, &status);
-    return opencl_ok(status, "open the device", error) &&
-           open_queue(device, 0, &device->run_queue, error) &&
-           open_queue(device, CL_QUEUE_PROFILING_ENABLE, &device->timed_queue, error) &&
+    if (!opencl_ok(status, "open the device", error))
+        return false;
+    // Rusticl refuses this on a GPU whose clock it cannot read, though it says that it has it.
+    device->timed_queue =
+        clCreateCommandQueue(device->context, device->id, CL_QUEUE_PROFILING_ENABLE, NULL);
+    return open_queue(device, 0, &device->run_queue, error) &&
            open_queue(device, 0, &device->transfer_queue, error) &&
            open_queue(device, 0, &device->load_queue, error) &&
            (!found.needs_pool[index] || start_pool(device, error));

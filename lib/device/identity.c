@@ -9,8 +9,9 @@
 struct digest target_identity(const struct target *target)
 {
     char text[sizeof *target];
-    snprintf(text, sizeof text, "%s\n%s\n%s\n%s\n%s", target->platform, target->vendor,
-             target->name, target->driver, target->build_id);
+    snprintf(text, sizeof text, "%s\n%s\n%s\n%s\n%s%s", target->platform, target->vendor,
+             target->name, target->driver, target->build_id,
+             target_is_named_in_version(target) ? target->version : "");
     return digest_of(text, strlen(text));
 }
 

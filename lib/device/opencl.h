@@ -1,6 +1,7 @@
 // What the files of this folder share. Nothing outside it sees an OpenCL type.
 #pragma once
 
+#include "base/drivers.h"
 #include "device/queue.h"
 #include "device/thread_pool.h"
 
@@ -24,6 +25,7 @@ enum { KEPT_PROGRAMS = 32 };
 
 struct device {
     struct target target;
+    const struct driver *driver;
     cl_platform_id platform;
     cl_device_id id;
     cl_context context;
@@ -35,10 +37,9 @@ struct device {
     struct thread_pool *pool;
     cl_command_queue pool_queues[MAX_POOL_THREADS];
     int pool_size;
-    char build_options[64];
     bool uses_host_pointers;              // CL_MEM_USE_HOST_PTR buffers are the host's own pages
     import_memory_function import_memory; // NULL without cl_arm_import_memory
-    int launches_per_flush, unflushed;
+    int unflushed;                        // launches
 
     atomic_int_fast64_t bytes;
     atomic_uint_fast64_t buffers_made;

@@ -41,9 +41,7 @@ static bool starts_with(const char *text, const char *start)
 
 bool pocl_is_twin(const struct target *twin, const struct target *threaded)
 {
-    return twin->is_cpu && threaded->is_cpu &&
-           strcmp(twin->platform, "Portable Computing Language") == 0 &&
-           strcmp(twin->platform, threaded->platform) == 0 &&
+    return twin->driver_kind == DRIVER_POCL && threaded->driver_kind == DRIVER_POCL &&
            (starts_with(twin->name, "basic-") || starts_with(twin->name, "cpu-minimal-")) &&
            (starts_with(threaded->name, "pthread-") || starts_with(threaded->name, "cpu-"));
 }

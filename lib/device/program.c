@@ -44,10 +44,16 @@ static const char *numbered_excerpt(struct arena *arena, const char *source, lon
     return text_string(&text);
 }
 
+static cl_int build(const struct device *device, cl_program program)
+{
+    struct build_options options = target_build_options(&device->target);
+    return clBuildProgram(program, 1, &device->id, options.text, NULL, NULL);
+}
+
 static bool build_source(struct device *device, cl_program program, const char *source,
                          struct arena *arena, struct error *error)
 {
-    cl_int status = clBuildProgram(program, 1, &device->id, device->build_options, NULL, NULL);
+    cl_int status = build(device, program);
     if (status != CL_BUILD_PROGRAM_FAILURE)
         return opencl_ok(status, "build a program", error);
     const char *log = build_log(device, program, arena);
@@ -84,8 +90,7 @@ static bool fetch_binary(cl_program program, struct arena *arena, struct binary 
 // PoCL aborts on missing a file of a program, or makes a binary that lacks it.
 static bool check_scratch(const struct device *device, int64_t bytes, struct error *error)
 {
-    const char *fault =
-        scratch_is_needed(&device->target) ? scratch_fault(scratch_path(), bytes) : NULL;
+    const char *fault = device->driver->needs_scratch ? scratch_fault(scratch_path(), bytes) : NULL;
     return !fault || fail(error, ERROR_DEVICE_LOST, "the driver's scratch folder %s %s",
                           scratch_path(), fault);
 }
@@ -113,7 +118,7 @@ static bool build_binary(struct program *program, const struct binary *binary, s
     program->handle = clCreateProgramWithBinary(device->context, 1, &device->id, &binary->size,
                                                 &bytes, NULL, &status);
     if (status == CL_SUCCESS)
-        status = clBuildProgram(program->handle, 1, &device->id, device->build_options, NULL, NULL);
+        status = build(device, program->handle);
     return opencl_ok(status, "load a program's binary", error);
 }
 
@@ -158,7 +163,7 @@ struct program *program_load(struct device *device, const struct binary *binary,
         return NULL;
     }
     shared_add(device, &device->programs, &program->shared, &binary->digest);
-    if (device->target.is_cpu)
+    if (device->driver->leaks_programs)
         keep_loaded(device, &binary->digest);
     return program;
 }

@@ -33,7 +33,7 @@ struct dispatch {
     cl_uint last_parameter;
     uint64_t changes;
     double group_ns; // on a thread pool
-    // Of the last timed launch: an event, or on a thread pool, the host's clock.
+    // Of the last timed launch: an event, or else the host's clock.
     cl_event event;
     int64_t start_ns, end_ns;
 };
@@ -151,7 +151,8 @@ void dispatch_expect(struct dispatch *dispatch, double factor)
 static cl_int flush_if_due(struct queue queue)
 {
     struct device *device = queue.device;
-    if (!device->launches_per_flush || ++device->unflushed < device->launches_per_flush)
+    int period = device->driver->launches_per_flush;
+    if (!period || ++device->unflushed < period)
         return CL_SUCCESS;
     device->unflushed = 0;
     return clFlush(queue_handle(queue));
@@ -208,14 +209,32 @@ static cl_int launch_on_pool(struct dispatch *dispatch, int64_t first_group, int
     return status;
 }
 
+// Where the device has no clock to show, a launch is timed alone, from the host.
+static cl_int launch_alone(cl_command_queue queue, struct dispatch *dispatch, int64_t first_group,
+                           int64_t groups)
+{
+    cl_int status = clFinish(queue);
+    dispatch->start_ns = monotonic_ns();
+    if (status == CL_SUCCESS)
+        status = enqueue(queue, dispatch, dispatch->clones, first_group, groups, NULL);
+    if (status == CL_SUCCESS)
+        status = clFinish(queue);
+    dispatch->end_ns = monotonic_ns();
+    return status;
+}
+
 bool queue_launch(struct queue queue, struct dispatch *dispatch, int64_t first_group,
                   int64_t groups, struct error *error)
 {
     forget_times(dispatch);
-    cl_int status = queue.device->pool
-                        ? launch_on_pool(dispatch, first_group, groups)
-                        : enqueue(queue_handle(queue), dispatch, dispatch->clones, first_group,
-                                  groups, queue.timed ? &dispatch->event : NULL);
+    cl_int status;
+    if (queue.device->pool)
+        status = launch_on_pool(dispatch, first_group, groups);
+    else if (queue.timed && !queue.device->timed_queue)
+        status = launch_alone(queue_handle(queue), dispatch, first_group, groups);
+    else
+        status = enqueue(queue_handle(queue), dispatch, dispatch->clones, first_group, groups,
+                         queue.timed ? &dispatch->event : NULL);
     return opencl_ok(status ? status : flush_if_due(queue), "launch a kernel", error);
 }
 

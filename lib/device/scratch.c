@@ -209,11 +209,6 @@ const char *scratch_path(void)
     return scratch.path;
 }
 
-bool scratch_is_needed(const struct target *target)
-{
-    return target->is_cpu || strcmp(target->platform, "Portable Computing Language") == 0;
-}
-
 const char *scratch_fault(const char *path, int64_t bytes)
 {
     char mark[PATH_MAX];

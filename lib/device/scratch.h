@@ -2,8 +2,6 @@
 // of another process may crash on it, so none is ever shared or reused.
 #pragma once
 
-#include "base/target.h"
-
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -11,9 +9,6 @@
 // Calls nest; the last scratch_leave removes the folder.
 void scratch_enter(const char *cache_folder);
 void scratch_leave(void);
-
-// Whether the device's driver keeps files there.
-bool scratch_is_needed(const struct target *target);
 
 // "" where no place was found.
 const char *scratch_path(void);

@@ -4,7 +4,8 @@
 
 cl_command_queue queue_handle(struct queue queue)
 {
-    return queue.timed ? queue.device->timed_queue : queue.device->run_queue;
+    const struct device *device = queue.device;
+    return queue.timed && device->timed_queue ? device->timed_queue : device->run_queue;
 }
 
 // A thread pool's launches do not wait for the queue, so there an upload ends before it returns.

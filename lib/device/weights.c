@@ -139,7 +139,9 @@ static const struct buffer *place(struct weight *weight, struct error *error)
 {
     struct device *device = weight->device;
     pages_populate(weight->bytes, weight->size);
-    cl_mem memory = memory_in_place(device, CL_MEM_READ_ONLY, weight->bytes, weight->size);
+    cl_mem memory = device->driver->reads_mapped_weights
+                        ? memory_in_place(device, CL_MEM_READ_ONLY, weight->bytes, weight->size)
+                        : NULL;
     if (memory) {
         weight->in_place =
             (struct buffer){.device = device, .memory = memory, .counted_bytes = weight->size};

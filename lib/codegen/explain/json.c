@@ -1,3 +1,4 @@
+#include "base/drivers.h"
 #include "codegen/explain/report.h"
 #include "graph/sizes/describe.h"
 
@@ -99,6 +100,8 @@ void explain_as_json(struct text *text, const struct plan *plan)
         (json_int_t)plan_flops(plan), "weight_bytes", (json_int_t)plan->weight_bytes, "arena_bytes",
         (json_int_t)plan->arena_bytes, "live_bytes", (json_int_t)plan->live_bytes, "launches",
         launches, "temporaries", temporaries);
+    json_object_set_new(document, "build_options",
+                        json_string(target_build_options(&plan->planning->target).text));
     if (plan->planning->graph->sizes)
         add_conditions(document, plan);
     if (plan->instructions.count)

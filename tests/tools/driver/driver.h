@@ -4,7 +4,8 @@
 //
 // OPFUSE_TEST_DEVICE holds settings, `key=value`, parted by semicolons or newlines:
 //   preset       a target's name, as `opfuse explain --target` takes: its names, limits and habits
-//   name, vendor, driver, extensions, compute_units, float_width, max_group_size, local_bytes,
+//   platform, name, vendor, version, driver, extensions,
+//   compute_units, float_width, max_group_size, local_bytes,
 //   image_width, image_height, parameter_bytes, global_bytes, buffer_bytes
 //                override one answer. Limits are enforced as well as reported.
 //   discrete     1: the device never works on the host's pages
@@ -60,7 +61,7 @@ void read_device_settings(char settings[SETTINGS_BYTES]);
 // What the device claims to be. A limit of 0 and an empty name are the backend's own.
 struct persona {
     struct target target;
-    char extensions[VALUE_BYTES];
+    char platform[VALUE_BYTES], extensions[VALUE_BYTES];
     bool copies_host_pointers;
 };
 extern struct persona persona;

@@ -16,6 +16,8 @@ static const char *claimed_text(cl_device_info what)
         return persona.target.name;
     case CL_DEVICE_VENDOR:
         return persona.target.vendor;
+    case CL_DEVICE_VERSION:
+        return persona.target.version;
     case CL_DRIVER_VERSION:
         return persona.target.driver;
     case CL_DEVICE_EXTENSIONS:
@@ -115,6 +117,10 @@ void persona_start(const char *settings)
     *target = (struct target){.is_cpu = true, .shares_host_memory = true};
     if (setting_text(settings, "preset", preset))
         take_preset(preset);
+    take_text(settings, "platform", target->platform, sizeof target->platform);
+    snprintf(persona.platform, sizeof persona.platform, "%s%sopfuse test driver", target->platform,
+             *target->platform ? " in the " : "");
+    take_text(settings, "version", target->version, sizeof target->version);
     take_text(settings, "name", target->name, sizeof target->name);
     take_text(settings, "vendor", target->vendor, sizeof target->vendor);
     take_text(settings, "driver", target->driver, sizeof target->driver);

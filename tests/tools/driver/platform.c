@@ -37,7 +37,7 @@ static cl_int get_platform_info(cl_platform_id id, cl_platform_info what, size_t
                                 size_t *size)
 {
     (void)id;
-    const char *text = what == CL_PLATFORM_NAME             ? "opfuse test driver"
+    const char *text = what == CL_PLATFORM_NAME             ? persona.platform
                        : what == CL_PLATFORM_ICD_SUFFIX_KHR ? "TEST"
                                                             : NULL;
     return text ? answer(text, strlen(text) + 1, room, to, size)

@@ -1,0 +1,53 @@
+// What is known of each OpenCL driver, as opposed to the hardware that it drives.
+#pragma once
+
+#include "base/target.h"
+
+// Which OpenCL C a driver is told that the source is.
+enum dialect {
+    DIALECT_DEFAULT,   // it is not told, and takes 1.2
+    DIALECT_1_2,       // it would take 3.0, whose pointers are generic
+    DIALECT_SUBGROUPS, // the device's latest, where that is what declares cl_khr_subgroups
+};
+
+// How far a program's binary is from machine code. The rest is kept in a cache of the driver's own.
+enum late_work {
+    LATE_NOTHING,
+    LATE_AT_LOAD,   // it is finished when it is loaded, or when its kernels are made
+    LATE_AT_LAUNCH, // each kernel is finished by its first launch
+};
+
+struct driver {
+    const char *name;
+    bool is_mesa;
+    enum dialect dialect;
+    enum late_work late_work;
+    // CL_MEM_USE_HOST_PTR may be the host's own pages, and coherent with its caches.
+    bool may_use_host_pages;
+    // Weights can be read where they are mapped. Intel's kernel drivers pin a user pointer for
+    // writing, which fails on such pages, and Arm's cleans the cache over an import for every job.
+    bool reads_mapped_weights;
+    // It unpacks binaries into files.
+    bool needs_scratch;
+    // It never frees what it reads from a binary, so programs are kept for their next use.
+    bool leaks_programs;
+    // It opens one context at a time, in all processes together.
+    bool opens_in_turn;
+    // It starts nothing before a flush, and the GPU would idle while a run is enqueued. Or 0.
+    int launches_per_flush;
+};
+
+// For target_classify, once the kind of hardware is known.
+enum driver_kind driver_kind_of(const struct target *target);
+
+const struct driver *target_driver(const struct target *target);
+
+// Why the device cannot run this project's kernels, or NULL if it can.
+const char *target_unusable(const struct target *target);
+
+struct build_options {
+    char text[64];
+};
+
+// What clBuildProgram is given.
+struct build_options target_build_options(const struct target *target);
