@@ -1,6 +1,6 @@
-$(BUILD)/tests/probe: $(call objects,$(wildcard tests/tools/sweep/*.c)) $(ENGINE)
+$(BUILD)/tests/probe: $(call objects,$(wildcard tests/tools/sweep/*.c)) $(READER) $(ENGINE)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(call libs,$(ENGINE_PACKAGES))
+	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(call libs,$(ENGINE_PACKAGES) $(READER_PACKAGES))
 
 test-python: $(BUILD)/tests/probe
 

@@ -7,6 +7,8 @@
 // With `offline` and a target it needs no device, and also packs the weights, unless `recipes`
 // asks how each is made. A plan with instructions needs `results`: the shape that each output
 // should have, for which it gets exactly the room. probe_sizes.c serves requests that have `sizes`.
+// A model's `file`, with its `shapes`, may stand for the graph. `preamble` goes before each
+// program's source, and `once` leaves out the second run.
 #include "tests/tools/sweep/probe.h"
 
 #include "base/util.h"
@@ -85,11 +87,23 @@ static int64_t cpu_time_ns(void)
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+static void add_preamble(struct job *job)
+{
+    const msgpack_object *text = map_get(job->request, "preamble");
+    if (!text || text->type != MSGPACK_OBJECT_STR)
+        return;
+    list_each (program, &job->plan.programs)
+        program->source = arena_printf(&job->arena, "%.*s\n%s", (int)text->via.str.size,
+                                       text->via.str.ptr, program->source);
+}
+
 bool make_plan(struct job *job, const msgpack_object *example)
 {
-    struct lower_request lower = {.document = map_get(job->request, "graph"),
+    struct lower_request lower = {.shapes = map_get(job->request, "shapes"),
                                   .example = example,
                                   .state = map_get(job->request, "state")};
+    if (!find_document(job, &lower))
+        return false;
     struct graph *graph = lower_document(&job->arena, &lower, &(name_list){0}, &job->error);
     if (!graph)
         return false;
@@ -105,7 +119,10 @@ bool make_plan(struct job *job, const msgpack_object *example)
     };
     job->hash = graph_hash(graph, options.precision, options.unfused);
     job->plan = (struct plan){0};
-    return plan_graph(graph, &options, &job->plan);
+    if (!plan_graph(graph, &options, &job->plan))
+        return false;
+    add_preamble(job);
+    return true;
 }
 
 static void describe_problems(struct job *job, const char *key, const problem_list *problems)
@@ -129,6 +146,10 @@ static void describe_plan(struct job *job)
 {
     const struct plan *plan = &job->plan;
     put_string(job->reply, "hash", job->hash.hex);
+    if (job->device) {
+        put_string(job->reply, "platform", device_target(job->device)->platform);
+        put_string(job->reply, "device", device_target(job->device)->name);
+    }
     put_int(job->reply, "plan_bytes", (int64_t)job->arena.total_bytes);
     put_int(job->reply, "kernels", plan->kernels);
     put_int(job->reply, "launches", plan->launches.count);
@@ -210,7 +231,7 @@ static bool run_twice(struct job *job, const struct plan *plan, struct code **co
     if (!direct)
         return false;
     bool ok = true;
-    for (int run = 0; ok && run < 2; run++)
+    for (int run = 0; ok && run < (flag(job, "once") ? 1 : 2); run++)
         ok = direct_run(direct, inputs, outputs, &job->error);
     direct_close(direct);
     return ok;
@@ -294,6 +315,7 @@ static bool answer(const struct frame_reader *frame)
     }
     bool sent = message_finish(&reply) && frame_send(STDIN_FILENO, &reply, NULL, 0, &job.error);
     message_free(&reply);
+    close_document(&job);
     decoded_free(&request);
     arena_free(&job.arena);
     return sent;

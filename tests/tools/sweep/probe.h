@@ -2,8 +2,10 @@
 #pragma once
 
 #include "compile/direct.h"
+#include "ops/lower.h"
 #include "proto/decode.h"
 #include "proto/frame.h"
+#include "read/model.h"
 
 struct job {
     struct arena arena;
@@ -14,6 +16,8 @@ struct job {
     struct device *device; // NULL where the request needs none
     struct plan plan;      // the last that was made
     struct digest hash;    // of its graph
+    struct source file;    // where the request names one
+    struct model model;
 };
 
 bool flag(const struct job *job, const char *key);
@@ -24,5 +28,9 @@ bool make_plan(struct job *job, const msgpack_object *example);
 // be NULL.
 bool run_plan(struct job *job, struct plan *plan, const msgpack_object *request,
               struct code **codes);
+
+// Points `lower` at the request's graph, or at its file's.
+bool find_document(struct job *job, struct lower_request *lower);
+void close_document(struct job *job);
 
 bool serve_sizes(struct job *job);

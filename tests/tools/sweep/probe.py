@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import socket
 import struct
@@ -35,19 +36,22 @@ class Fault(Exception):
 
 
 class Probe:
-    """Starts its process when first asked, and again after a fault."""
+    """Starts its process when first asked, and again after a fault.
 
-    def __init__(self, oclgrind=False, hasty=False):
+    PROBE_WRAPPER may hold a command that starts it, as on another driver.
+    """
+
+    def __init__(self, oclgrind=False, hasty=False, timeout=TIMEOUT_SECONDS):
         if oclgrind and not shutil.which(OCLGRIND[0]):
             raise unittest.SkipTest("Oclgrind is not installed; Debian 13 has no package of it")
         self.oclgrind, self.process, self.method = oclgrind, None, "cbs"
-        self.wrapper = (
-            [*OCLGRIND, "--build-options", HASTY if hasty else FAITHFUL] if oclgrind else []
-        )
+        self.timeout, self.wrapper = timeout, shlex.split(os.environ.get("PROBE_WRAPPER", ""))
+        if oclgrind:
+            self.wrapper = [*OCLGRIND, "--build-options", HASTY if hasty else FAITHFUL]
 
     def _start(self):
         self.socket, theirs = socket.socketpair()
-        self.socket.settimeout(TIMEOUT_SECONDS)
+        self.socket.settimeout(self.timeout)
         self.reader = self.socket.makefile("rb")
         self.folder = tempfile.TemporaryDirectory(prefix="opfuse-probe-")
         self.log = os.path.join(self.folder.name, "log")
