@@ -6,7 +6,8 @@ LINT_VENV ?= $(BUILD)/lint/venv
 
 lint_c = $(filter %.c %.h,$(FILES))
 lint_python = $(filter %.py,$(FILES))
-lint_typed = $(filter-out tests/% client/python/tests/%,$(lint_python))
+lint_typed = $(strip $(filter-out tests/% client/python/tests/%,$(lint_python)) \
+	$(filter tests/long/edge/%,$(lint_python)))
 lint_shell = $(filter %.sh %.bash %.postinst %.postrm .ci/run,$(FILES))
 # $(call on,FILES,COMMAND) is nothing where there are no such files.
 on = $(if $(1),$(2) $(1))

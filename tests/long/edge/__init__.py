@@ -1,0 +1,1 @@
+"""Compilers and drivers of devices that are not here."""

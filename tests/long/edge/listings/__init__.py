@@ -1,0 +1,1 @@
+"""Reads what compilers print. docs/testing.md says what each figure means."""
