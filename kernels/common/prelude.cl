@@ -1,6 +1,6 @@
 #define PASTE_NOW(a, b) a##b
 #define PASTE(a, b) PASTE_NOW(a, b)
-#define INLINE static inline __attribute__((always_inline))
+
 
 #define DIV(x, name) name##_INTO(x)
 #define MOD(x, name) name##_REST(x)

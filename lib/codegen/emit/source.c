@@ -1,5 +1,6 @@
 #include "codegen/emit/source.h"
 
+#include "base/drivers.h"
 #include "base/util.h"
 #include "codegen/emit/arguments.h"
 #include "codegen/emit/map.h"
@@ -62,7 +63,11 @@ static const char *assemble(struct writer *writer)
     // Vectors wider than the CPU's draw a warning about calls that are all inlined anyway.
     text_append(&text,
                 "#ifdef __clang__\n#pragma clang diagnostic ignored \"-Weverything\"\n#endif\n");
-    text_printf(&text, "%s\n", skeleton_prelude);
+    // Mesa inlines everything, but keeps in memory the arrays of a function that clang has inlined.
+    text_printf(&text, "#define INLINE static%s\n%s\n",
+                target_driver(writer->target)->is_mesa ? ""
+                                                       : " inline __attribute__((always_inline))",
+                skeleton_prelude);
     append_interface(&text, writer);
     sections_join(&writer->sections, &text);
     if (body_is_a_function(writer))
