@@ -1,3 +1,5 @@
+#include "base/selector.h"
+#include "board/mesa.h"
 #include "device/opencl.h"
 #include "device/program.h"
 #include "device/scratch.h"
@@ -51,6 +53,7 @@ static bool take_inventory(struct inventory *found, struct error *error)
     cl_uint count = 0;
     *found = (struct inventory){0};
     pocl_configure();
+    mesa_enable_gpus();
     if (clGetPlatformIDs(MAX_DEVICES, platforms, &count) != CL_SUCCESS || count == 0)
         return fail(error, ERROR_DEVICE_LOST,
                     "no OpenCL driver is installed: install your GPU's (on Debian, "
@@ -82,7 +85,8 @@ static int default_device(const struct inventory *found)
 {
     for (int cpus_too = 0; cpus_too <= 1; cpus_too++)
         for (int i = 0; i < found->count; i++)
-            if ((cpus_too || !found->targets[i].is_cpu) && !target_unusable(&found->targets[i]))
+            if ((cpus_too || !found->targets[i].is_cpu) && !target_unusable(&found->targets[i]) &&
+                !mesa_is_too_old(&found->targets[i]))
                 return i;
     return 0;
 }
@@ -91,6 +95,12 @@ static int default_device(const struct inventory *found)
 static int select_device(const struct inventory *found, const char *selector)
 {
     if (!selector || !*selector)
+        return default_device(found);
+    bool prefers_cpu = strcmp(selector, SELECT_CPU_IF_ANY) == 0;
+    for (int i = 0; i < found->count; i++)
+        if (found->targets[i].is_cpu && (prefers_cpu || strcmp(selector, SELECT_CPU) == 0))
+            return i;
+    if (prefers_cpu)
         return default_device(found);
     char *end;
     long index = strtol(selector, &end, 10);

@@ -14,7 +14,8 @@ enum { MAX_DEVICES = 16 };
 bool device_list(struct target targets[MAX_DEVICES], int *count, struct error *error);
 
 struct device_options {
-    // An index, or part of a name. NULL or "" is the first GPU, or else the first device.
+    // An index, part of a name, or one of base/selector.h. NULL or "" is the first GPU, or else the
+    // first device.
     const char *selector;
     // The cache folder, for what a driver may keep from one process to the next. May be NULL.
     const char *folder;

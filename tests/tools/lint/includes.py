@@ -25,11 +25,12 @@ BELOW = {
     "lib/codegen/families/mobile": ["lib/codegen/families/common"],
     "lib/weights": ["lib/codegen"],
     "lib/cache": ["lib/base"],
-    "lib/device": ["lib/base"],
+    "lib/board": ["lib/base"],
+    "lib/device": ["lib/board"],
     "lib/run": ["lib/executable", "lib/device"],
     "lib/compile": ["lib/ops", "lib/weights", "lib/cache", "lib/run"],
     # `opfused cache` opens the cache itself.
-    "daemon": ["lib/executable", "lib/cache"],
+    "daemon": ["lib/executable", "lib/cache", "lib/board"],
     "daemon/front": ["daemon"],
     "daemon/main.c": ["daemon/front"],
     "daemon/executor": ["daemon", "lib/run"],
@@ -37,6 +38,8 @@ BELOW = {
     "client": ["proto"],
     # `opfuse devices` asks the drivers itself.
     "client/command": ["client", "lib/read", "lib/device"],
+    # It has the host compute what the device should give.
+    "client/command/doctor": ["client/command", "lib/ops"],
     "client/manual": ["client/command"],
 }
 # Libraries that only one part may call.
