@@ -4,7 +4,7 @@ RUN_BENCH = python=$(BENCH_PYTHON) && OPFUSE_BUILD=$(abspath $(BUILD)) $$python 
 
 $(BUILD)/tests/bare: $(call objects,tests/long/bench/bare.c) $(ENGINE)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(call libs,OpenCL)
+	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(call libs,OpenCL libcrypto)
 
 .PHONY: bench accuracy bench-programs bench-publish
 bench-programs: all $(BUILD)/tests/bare
