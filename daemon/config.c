@@ -43,6 +43,7 @@ static const struct setting {
     {"compile", "builders", AT(builders), 0, 0, 256},
     {"compile", "nice", AT(build_nice), 5, 0, 19},
     {"executor", "device", AT(device), 0, 0, 0},
+    {"executor", "gpu_wait_seconds", AT(gpu_wait_seconds), 60, 0, INT32_MAX},
     {"executor", "slice_us", AT(slice_us), 2000, 0, 10000000},
     {"executor", "plans", AT(plans), 16, 2, 1024},
     {"executor", "shrink_ms", AT(shrink_ms), 5000, 10, DAY_MS},

@@ -1,4 +1,4 @@
-// opfused's command line, and the choice among its three roles.
+// opfused's command line, and the choice among its roles.
 #include "base/folder.h"
 #include "base/warning.h"
 #include "daemon/cache_command.h"
@@ -135,6 +135,8 @@ int main(int argc, char **argv)
         return executor_main();
     if (argc == 1 && strcmp(argv[0], ROLE_HELPER) == 0)
         return helper_main();
+    if (argc == 1 && strcmp(argv[0], ROLE_SURVEY) == 0)
+        return survey_main();
     if (argc > 1 && strcmp(argv[1], "cache") == 0)
         return cache_main(argc - 1, argv + 1);
 

@@ -1,5 +1,5 @@
-// The front starts its own program again as the executor or as a compile helper. They talk in
-// frames over a socket. Each message has an "op"; the first is "start", with the config.
+// The front starts its own program again as the executor, a compile helper or a survey. They talk
+// in frames over a socket. Each message has an "op"; the first is "start", with the config.
 #pragma once
 
 #include "daemon/config.h"
@@ -8,6 +8,7 @@
 
 #define ROLE_EXECUTOR "opfuse-executor"
 #define ROLE_HELPER "opfuse-compile"
+#define ROLE_SURVEY "opfuse-survey"
 
 enum { FRONT_SOCKET = 3 };
 
@@ -15,6 +16,7 @@ enum { EXIT_REFUSED = 2 };
 
 int executor_main(void);
 int helper_main(void);
+int survey_main(void);
 
 // A child's end of the socket, and the last message that came.
 struct from_front {

@@ -11,6 +11,7 @@ MODELDIR ?= $(DATADIR)/opfuse/models
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
+UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
 # Whether programs built with pkg-config are told where the library is.
 RPATH ?= $(if $(filter /usr,$(PREFIX)),no,yes)
 
@@ -48,6 +49,7 @@ $(call $(1)_data,client/opfuse.h,$(INCLUDEDIR)/opfuse.h)
 $(call $(1)_template,client/opfuse.pc.in,$(LIBDIR)/pkgconfig/opfuse.pc)
 $(call $(1)_config,daemon/opfused.conf,$(CONFIG_FILE))
 $(call $(1)_data,systemd/opfuse.sysusers,$(SYSUSERSDIR)/opfuse.conf)
+$(call $(1)_data,systemd/49-opfuse.rules,$(UDEVDIR)/49-opfuse.rules)
 $(call $(1)_data,$(DEMO_GRAPH),$(MODELDIR)/$(notdir $(DEMO_GRAPH)))
 $(call $(1)_data,client/completion/opfuse.bash,$(DATADIR)/bash-completion/completions/opfuse)
 $(call $(1)_data,client/completion/opfuse.fish,$(DATADIR)/fish/vendor_completions.d/opfuse.fish)

@@ -81,6 +81,10 @@ static void print_info(struct arena *arena, const msgpack_object *status)
     puts("} 1");
     print_header(&(struct metric){"", "device_up", "0 while the device cannot be opened."});
     printf("opfuse_device_up %d\n", !string_is(map_get(status, "executor_state"), "down"));
+    const msgpack_object *unused = map_get(status, "unused_gpu");
+    print_header(&(struct metric){"", "gpu_unused", "1 while the CPU stands in for a GPU."});
+    print_label(arena, "opfuse_gpu_unused{", unused, "cause");
+    printf("} %d\n", unused != NULL);
 }
 
 static void print_latencies(const msgpack_object *latencies)

@@ -34,6 +34,10 @@ static void print_totals(struct page *page)
     printf("daemon    opfused %s, up %lld d %02lld:%02lld:%02lld\n", text(page, all, "release"),
            seconds / 86400, seconds / 3600 % 24, seconds / 60 % 60, seconds % 60);
     printf("device    %s\n", *text(page, all, "device") ? text(page, all, "device") : "none yet");
+    const msgpack_object *unused = map_get(all, "unused_gpu");
+    if (unused)
+        printf("unused    %s: %s\n          try: %s\n", text(page, unused, "gpu"),
+               text(page, unused, "text"), text(page, unused, "remedy"));
     printf("executor  %s, pid %lld, restarts %lld\n", text(page, all, "executor_state"),
            count(all, "executor_pid"), count(all, "restarts"));
     if (map_get(all, "executor_error"))

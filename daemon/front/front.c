@@ -8,6 +8,7 @@
 #include "daemon/front/loads.h"
 #include "daemon/front/methods.h"
 #include "daemon/front/news.h"
+#include "daemon/front/placement.h"
 #include "daemon/front/queue.h"
 #include "daemon/front/service.h"
 #include "daemon/role.h"
@@ -83,6 +84,7 @@ static void front_stop(void)
     daemon_is_stopping(&error);
     loads_fail_all(&error);
     uv_timer_start(&stop_timer, cut_stop_short, (uint64_t)service.config.stop_seconds * 1000, 0);
+    placement_stop();
     supervisor_stop();
 }
 
@@ -186,6 +188,7 @@ static void on_executor_open(void)
         install_restore(registry_at(connections_all(), i));
     calls_send_waiting();
     queue_wake();
+    placement_review();
 }
 
 static void on_executor_death(struct death death, const struct error *verdict)
@@ -233,7 +236,7 @@ static bool set_up(int connection, struct error *error)
         first_connection = service.serial;
     }
     return (service.is_private || listener_open(error)) &&
-           supervisor_init(&supervisor_handlers, error);
+           supervisor_init(&supervisor_handlers, placement_init(), error);
 }
 
 int front_main(const struct config *config, int connection)

@@ -164,7 +164,7 @@ static void brief(const struct load *load)
         target_from_name(load->options.target, &target);
     struct message *message = &service.message;
     op_start(message, "start");
-    put_binary(message, "config", &service.config, sizeof service.config);
+    service_put_config(message);
     put_binary(message, "options", &load->options, sizeof load->options);
     put_binary(message, "target", &target, sizeof target);
     if (load->stale)

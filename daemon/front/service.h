@@ -19,6 +19,7 @@ struct service {
     uv_loop_t loop;
     struct config config;
     bool is_private, stopping;
+    bool keeps_cpu; // which was the default, and for which graphs may be loaded
     int64_t started_ns;
     int64_t serial; // numbers connections, calls, loads and graphs in the order of their making
     struct account account;
@@ -31,3 +32,6 @@ struct service {
 };
 
 extern struct service service;
+
+// For a child that opens the device. A GPU that has come since does not draw it off the CPU.
+void service_put_config(struct message *message);

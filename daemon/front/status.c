@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "daemon/front/loads.h"
+#include "daemon/front/placement.h"
 #include "daemon/front/service.h"
 #include "daemon/front/supervisor.h"
 
@@ -138,6 +139,7 @@ void put_status(struct message *reply, const struct connection *asker)
     put_string(reply, "release", OPFUSE_VERSION);
     put_int(reply, "uptime_s", (monotonic_ns() - service.started_ns) / 1000000000);
     supervisor_put_status(reply);
+    placement_put_status(reply);
     put_holdings(reply);
     put_loads(reply);
     put_runs(reply);

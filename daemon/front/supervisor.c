@@ -34,6 +34,7 @@ static struct {
     struct watch watch;
     struct error verdict; // why it is ending, if that is known
     struct death death;
+    int64_t given_device_bytes; // the config's, or 0 to follow each device
 } supervisor;
 
 static void start(uv_timer_t *timer);
@@ -78,6 +79,19 @@ void supervisor_replace(const struct error *why)
         kill_for(why, (struct death){.cause = DEATH_REPLACED});
 }
 
+void supervisor_move(void)
+{
+    struct error why;
+    fail(&why, ERROR_DEVICE_LOST, "the daemon moved to another device");
+    kill_for(&why, (struct death){.cause = DEATH_MOVED});
+}
+
+void supervisor_hurry(void)
+{
+    if (supervisor.state == EXECUTOR_RESTING && !supervisor.started_ns)
+        uv_timer_start(&supervisor.rest, start, 0, 0);
+}
+
 static void send_op(const char *op)
 {
     op_start(&service.message, op);
@@ -102,12 +116,12 @@ static void patrol_open_executor(void)
     if (watch_has_heard(watch))
         send_op("ping");
     int64_t graph;
-    enum finding finding = watch_look(watch, &graph);
-    if (finding == FOUND_SILENT)
+    enum sighting sighting = watch_look(watch, &graph);
+    if (sighting == FOUND_SILENT)
         on_hang(1, " on the device", (struct death){.cause = DEATH_FAULT});
-    else if (finding == FOUND_PAUSED)
+    else if (sighting == FOUND_PAUSED)
         on_hang(1, "", (struct death){.cause = DEATH_PAUSED});
-    else if (finding == FOUND_STUCK_JOB)
+    else if (sighting == FOUND_STUCK_JOB)
         on_hang(HANGS_TO_LOAD,
                 graph ? " while installing a graph" : " while pinning or freeing memory",
                 (struct death){DEATH_STUCK_JOB, graph});
@@ -144,6 +158,7 @@ static void on_opened(const msgpack_object *message)
 {
     get_struct(message, "target", &service.target, sizeof service.target);
     get_struct(message, "identity", &service.identity, sizeof service.identity);
+    service.config.limits[SCOPE_DAEMON][RESOURCE_DEVICE_BYTES] = supervisor.given_device_bytes;
     config_fit_device(&service.config, &service.target);
     log_line(LOG_INFO, "executor %d runs on %s (%s, driver %s)", supervisor.process->handle.pid,
              service.target.name, service.target.platform, service.target.driver);
@@ -231,9 +246,10 @@ static void on_death(void)
     struct ledger *ledger = service.ledger;
     struct error *verdict = &supervisor.verdict;
     verdict->code = ERROR_DEVICE_LOST;
-    if (!service.is_private)
+    bool is_fault = supervisor.death.cause != DEATH_MOVED;
+    if (is_fault && !service.is_private)
         log_line(LOG_ERR, "%s; replacing it", verdict->message);
-    service.counters.restarts++;
+    service.counters.restarts += is_fault;
     if (watch_saw_suspension(&supervisor.watch))
         supervisor.death.cause = DEATH_PAUSED;
     supervisor.handlers->on_death(supervisor.death, verdict);
@@ -295,7 +311,7 @@ static void start(uv_timer_t *timer)
         return;
     }
     op_start(&service.message, "start");
-    put_binary(&service.message, "config", &service.config, sizeof service.config);
+    service_put_config(&service.message);
     process_send(supervisor.process, &service.message, (struct cargo){service.ledger_file, NULL});
     supervisor_watch();
 }
@@ -313,19 +329,26 @@ void supervisor_stop(void)
     }
 }
 
-bool supervisor_init(const struct supervisor_handlers *handlers, struct error *error)
+bool supervisor_init(const struct supervisor_handlers *handlers, int64_t delay_ms,
+                     struct error *error)
 {
     uv_timer_init(&service.loop, &supervisor.rest);
     uv_timer_init(&service.loop, &supervisor.patrol);
     supervisor.handlers = handlers;
+    supervisor.given_device_bytes = service.config.limits[SCOPE_DAEMON][RESOURCE_DEVICE_BYTES];
     int fd = memfd_new("opfuse-ledger", sizeof *service.ledger, error);
     if (fd < 0)
         return false;
     service.ledger_file = descriptor_adopt(fd);
     service.ledger = memfd_map(fd, sizeof *service.ledger, true, error);
-    if (service.ledger)
+    if (!service.ledger)
+        return false;
+    supervisor.state = EXECUTOR_RESTING;
+    if (delay_ms)
+        uv_timer_start(&supervisor.rest, start, (uint64_t)delay_ms, 0);
+    else
         start(&supervisor.rest);
-    return service.ledger;
+    return true;
 }
 
 void supervisor_put_status(struct message *reply)

@@ -12,6 +12,7 @@ struct death {
         DEATH_LOST_DEVICE, // as the install of `graph` found
         DEATH_PAUSED,
         DEATH_REPLACED, // by the front, for reasons of its own
+        DEATH_MOVED,    // to another device, while it held nothing
     } cause;
     int64_t graph; // a serial number
 };
@@ -26,7 +27,11 @@ struct supervisor_handlers {
     bool (*owes_answers)(void);
 };
 
-bool supervisor_init(const struct supervisor_handlers *handlers, struct error *error);
+// The first executor starts after the delay.
+bool supervisor_init(const struct supervisor_handlers *handlers, int64_t delay_ms,
+                     struct error *error);
+// Cuts that delay short.
+void supervisor_hurry(void);
 // Starts an executor, unless there is one or one is due.
 void supervisor_want(void);
 // Dropped if no executor takes orders.
@@ -35,6 +40,8 @@ void supervisor_send(struct message *order, struct cargo cargo);
 void supervisor_watch(void);
 // Kills the executor, for no fault of what it runs.
 void supervisor_replace(const struct error *why);
+// The same for an idle one, whose successor will choose its device anew. That counts as no fault.
+void supervisor_move(void);
 // Lets the executor finish its runs and exit.
 void supervisor_stop(void);
 

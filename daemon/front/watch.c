@@ -65,7 +65,7 @@ static const struct job_record *longest_stuck(struct watch *watch)
     return is_late ? &watch->ledger->jobs[longest] : NULL;
 }
 
-enum finding watch_look(struct watch *watch, int64_t *graph)
+enum sighting watch_look(struct watch *watch, int64_t *graph)
 {
     if (!take_pulse(watch))
         return ++watch->paused_looks >= LOOKS_A_HANG ? FOUND_PAUSED : FOUND_NOTHING;

@@ -20,7 +20,7 @@ struct watch {
     } jobs[LEDGER_JOBS];
 };
 
-enum finding { FOUND_NOTHING, FOUND_SILENT, FOUND_PAUSED, FOUND_STUCK_JOB };
+enum sighting { FOUND_NOTHING, FOUND_SILENT, FOUND_PAUSED, FOUND_STUCK_JOB };
 
 // Before an executor starts. Clears what its predecessor left in the ledger.
 void watch_start(struct watch *watch, struct ledger *ledger);
@@ -30,7 +30,7 @@ bool watch_has_heard(const struct watch *watch);
 // For an executor that has no pulse to give, as it starts or ends. Returns its silent looks so far.
 int watch_count_silence(struct watch *watch);
 // `graph` is set for a stuck job, as in its record.
-enum finding watch_look(struct watch *watch, int64_t *graph);
+enum sighting watch_look(struct watch *watch, int64_t *graph);
 // Whether it had no pulse at its end.
 bool watch_saw_pause(const struct watch *watch);
 // Whether the machine has been suspended under it, which a device need not survive.

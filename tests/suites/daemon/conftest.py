@@ -16,7 +16,9 @@ PATIENT = "[executor]\nhang_ms = 600000\n"
 def running_rig(*arguments, config="", env=None, cache_dir=None, **device):
     with tempfile.TemporaryDirectory(prefix="opfuse-") as folder:
         driver = Driver(folder, **device)
-        options = {"config": PATIENT + config, "env": {**driver.env, **(env or {})}}
+        # With no GPU in sight, the daemon starts no survey of its own accord.
+        env = {**driver.env, "OPFUSE_SYSROOT": folder, **(env or {})}
+        options = {"config": PATIENT + config, "env": env}
         with Daemon(folder, *arguments, cache_dir=cache_dir, **options) as daemon:
             rig = Rig(daemon, driver)
             with rig.observer, rig.clients:

@@ -77,6 +77,7 @@ def test_everything_goes_under_the_prefix_and_comes_out_again(tmp_path):
         "lib/libopfuse.so",
         "lib/pkgconfig/opfuse.pc",
         "lib/sysusers.d/opfuse.conf",
+        "lib/udev/rules.d/49-opfuse.rules",
         "share/man/man1/opfuse.1",
         "share/man/man8/opfused.8",
         *(f"lib/systemd/system/{name}" for name in UNITS),
