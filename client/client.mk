@@ -5,7 +5,7 @@ CLIENT_PACKAGES := $(MSGPACK)
 COMMAND_PACKAGES := $(READER_PACKAGES) libpng libjpeg OpenCL
 
 LIBRARY_OBJECTS := $(call objects,$(sort $(wildcard client/library/*.c)))
-COMMAND_OBJECTS := $(call objects,$(sort $(wildcard client/command/*.c)))
+COMMAND_OBJECTS := $(call objects,$(sort $(wildcard client/command/*.c client/command/*/*.c)))
 CLIENT := $(BUILD)/libclient.a
 
 all: $(BUILD)/opfuse $(BUILD)/libopfuse.so $(BUILD)/opfused.conf.5

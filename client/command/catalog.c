@@ -24,12 +24,16 @@ const struct option_entry option_entries[OPTION_COUNT] = {
     [OPTION_TUNING] = {"tuning", NULL, "list the tuned schedules", 0, NULL},
     [OPTION_MAX_BYTES] = {"max-bytes", "N", "prune to this size (the configured limit)", 0, NULL},
     [OPTION_ALL] = {"all", NULL, "clear the tuning too", 0, NULL},
+    [OPTION_SETUP_ONLY] = {"setup-only", NULL, "check no results, and time nothing", 0, NULL},
+    [OPTION_TIMEOUT] = {"timeout", "SECONDS", "take a step of this length for a hang (300)", 0,
+                        NULL},
     [OPTION_SHAPE] = {"shape", "NAME=DIMS", "fix open dimensions: x=1x3x224x224, or batch=8", 0,
                       "Graph options"},
     [OPTION_OPEN] = {"open", NULL, "keep them open, whatever sizes are given", 0, NULL},
     [OPTION_STATE] = {"state", "OUTPUT=INPUT", "keep on the device: 'present.*=past.*'", 0, NULL},
     [OPTION_OUTPUTS] = {"outputs", "NAME,...", "cut the graph at these tensors", 0, NULL},
-    [OPTION_PRECISION] = {"precision", "f32|f16|f16-fast", "what may be half: nothing, stored tensors, or short sums too (f32)", 0, NULL},
+    [OPTION_PRECISION] = {"precision", "f32|f16|f16-fast", "half tensors; fast: half sums too (f32)",
+                          0, NULL},
     [OPTION_NO_FUSE] = {"no-fuse", NULL, "run each operator by itself", 0, NULL},
     [OPTION_CACHE_ONLY] = {"cache-only", NULL, "fail rather than compile", 0, NULL},
     [OPTION_SIZE] = {"size", "WIDTHxHEIGHT", "resize to this (the input's, or else the image's)", 0,
@@ -126,6 +130,17 @@ const struct command_entry command_entries[COMMAND_COUNT] = {
         "Lists the devices that this user can reach, with the indices that --device takes, and "
         "the targets that `opfuse explain` knows. It needs no daemon.",
         {"opfuse devices"}},
+    [COMMAND_DOCTOR] = {
+        "doctor", "", 0, 0, NULL,
+        WITH(JSON) | WITH(SETUP_ONLY) | WITH(TIMEOUT) | WITH(SOCKET) | WITH(CACHE_DIR) |
+            WITH(DEVICE),
+        "check this machine's GPU, drivers and service",
+        "Says why OpenCL or the service does not use a GPU that the kernel has, and what to type. "
+        "Then, in a private daemon, it checks each family of kernels against the host in each "
+        "precision, and times typical layers against the device's peaks. The report can be pasted "
+        "into a bug. --socket names the service to ask. The exit status is 1 if it finds a "
+        "problem.",
+        {"opfuse doctor", "opfuse doctor --setup-only", "opfuse doctor --device cpu --json"}},
 };
 // clang-format on
 

@@ -22,6 +22,8 @@ enum option_id {
     OPTION_TUNING,
     OPTION_MAX_BYTES,
     OPTION_ALL,
+    OPTION_SETUP_ONLY,
+    OPTION_TIMEOUT,
     OPTION_SHAPE,
     OPTION_OPEN,
     OPTION_STATE,
@@ -62,6 +64,7 @@ enum command_id {
     COMMAND_CACHE,
     COMMAND_STATUS,
     COMMAND_DEVICES,
+    COMMAND_DOCTOR,
     COMMAND_COUNT,
 };
 

@@ -1,4 +1,6 @@
 // opfuse devices
+#include "client/command/devices.h"
+
 #include "client/command/commands.h"
 #include "client/command/terminal.h"
 #include "device/device.h"
@@ -13,7 +15,7 @@ static const char *kind_name(const struct target *target)
     return names[target->kind];
 }
 
-static json_t *device_json(struct arena *arena, const struct target *target, int index)
+json_t *device_json(struct arena *arena, const struct target *target, int index)
 {
     return json_pack("{si ss ss ss ss ss si sI sI sb sb sb}", "index", index, "name",
                      printable(arena, target->name), "vendor", printable(arena, target->vendor),

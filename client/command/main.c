@@ -15,6 +15,7 @@ static command_function *const functions[COMMAND_COUNT] = {
     [COMMAND_CACHE] = command_cache,
     [COMMAND_STATUS] = command_status,
     [COMMAND_DEVICES] = command_devices,
+    [COMMAND_DOCTOR] = command_doctor,
 };
 
 bool is_refusal(const struct error *error)

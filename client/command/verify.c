@@ -1,14 +1,12 @@
 // opfuse verify
 #include "client/command/commands.h"
+#include "client/command/compare.h"
 #include "client/command/loaded.h"
 #include "client/command/terminal.h"
 #include "client/command/topology.h"
 
 #include <math.h>
 #include <string.h>
-
-#define F32_TOLERANCE 1e-4
-#define F16_TOLERANCE 2e-2
 
 struct check {
     struct job *job;
@@ -25,26 +23,6 @@ struct finding {
 };
 
 typedef LIST(struct finding) findings;
-
-// NaNs and infinities must match. Against a reference of zeros, the error is absolute.
-static double relative_error(const struct array *result, const struct array *reference)
-{
-    double difference = 0, norm = 0;
-    bool exact = !dtype_is_float(result->dtype) && !dtype_is_float(reference->dtype);
-    for (size_t index = 0, count = array_count(result); index < count; index++) {
-        double got = array_get(result, index), wanted = array_get(reference, index);
-        if (exact && got == wanted &&
-            array_get_int(result, index) != array_get_int(reference, index))
-            return INFINITY;
-        if (isfinite(got) && isfinite(wanted)) {
-            difference += (got - wanted) * (got - wanted);
-            norm += wanted * wanted;
-        } else if (got != wanted && !(isnan(got) && isnan(wanted))) {
-            return INFINITY;
-        }
-    }
-    return sqrt(norm > 0 ? difference / norm : difference);
-}
 
 static bool compare_with_file(struct finding *finding, const struct array *result,
                               struct error *error)

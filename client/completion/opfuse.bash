@@ -42,6 +42,10 @@ _opfuse_operand() {
         options=' --json --socket --cache-dir --device --config --help'
         current=${current:--}
         ;;
+    doctor)
+        options=' --json --setup-only --timeout --socket --cache-dir --device --help'
+        current=${current:--}
+        ;;
     esac
     if [[ $current == -* ]]; then
         _opfuse_words "$options"
@@ -59,7 +63,7 @@ _opfuse() {
     [[ $current == = ]] && current=
     [[ $COMP_CWORD == 1 ]] && previous=help
     case $previous in
-    help) _opfuse_words '--help --version run bench explain verify precompile convert cache status devices' ;;
+    help) _opfuse_words '--help --version run bench explain verify precompile convert cache status devices doctor' ;;
     --input | -i) _opfuse_paths -f ;;
     --output | -o) _opfuse_paths -f ;;
     --expect | -e) _opfuse_paths -f ;;
@@ -69,6 +73,7 @@ _opfuse() {
     --target) _opfuse_words '' ;;
     --tune) _opfuse_words '' ;;
     --max-bytes) _opfuse_words '' ;;
+    --timeout) _opfuse_words '' ;;
     --shape) _opfuse_words '' ;;
     --state) _opfuse_words '' ;;
     --outputs) _opfuse_words '' ;;

@@ -26,6 +26,7 @@ COMMANDS = [
     "cache",
     "status",
     "devices",
+    "doctor",
 ]
 
 

@@ -9,6 +9,7 @@ from tools.support.daemon import BUILD
 
 # Leaves out the caller's own choice of a daemon.
 ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith("OPFUSE_")}
+ENVIRONMENT["OPFUSE_SYSROOT"] = "/nonexistent"  # and the warning of an unused GPU
 X = np.array([[1, -2, 3], [-4, 5, -6]], np.float32)
 
 
