@@ -7,10 +7,10 @@ from pathlib import Path
 
 from tools.support.daemon import BUILD
 
-from long.edge import compile_command, networks
+from long.edge import compile_command, driver_command, networks
 from long.edge.packages import Failure
 
-COMMANDS = {"compilers": compile_command}
+COMMANDS = {"compilers": compile_command, "drivers": driver_command}
 
 
 def parse() -> argparse.Namespace:

@@ -34,7 +34,7 @@ class Session(contextlib.ExitStack):
         self.scratch = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="opfuse-")))
 
     def inside(self, source: packages.Source) -> list[Word]:
-        return packages.inside(source.fetch(self.folder), self.scratch)
+        return packages.inside(source.fetch(self.folder))
 
     def listing(self, kernel: Kernel) -> str:
         raise NotImplementedError

@@ -133,8 +133,9 @@ class CondaForge(Source):
 
 
 def inside(root: Path, *folders: Path) -> list[Word]:
-    """What comes before a command that is to run in `root`, and to see those folders."""
-    return ["sh", ENTER, root, *folders, "--"]
+    """What comes before a command that is to run in `root`. It sees those folders, and the
+    temporary one."""
+    return ["sh", ENTER, root, tempfile.gettempdir(), *folders, "--"]
 
 
 TRIXIE = ("trixie", "trixie-backports")

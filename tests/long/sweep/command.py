@@ -36,6 +36,7 @@ def parse():
     add("--family", help="kernels: only this family's schedules")
     add("--schedules", type=int, default=2, help="kernels: for each family and case; 0 for all")
     add("--poison", action="store_true", help="kernels: a NaN or the like in one input element")
+    add("--fast", action="store_true", help="kernels: the odd seeds in f16-fast, not in f16")
     add(
         "--size",
         choices=problems.SIZES,

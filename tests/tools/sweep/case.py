@@ -133,6 +133,14 @@ class Case:
         tensors[x.name] = replace(tensors[x.name], spoilt=place)
         return replace(self, tensors=tensors)
 
+    def with_half_sums(self):
+        """Its results may be as far off as f16-fast allows."""
+        tensors = dict(self.tensors)
+        for y in (tensors[name] for name in self.outputs if tensors[name].is_float):
+            error = tolerance.HALF_SUMS * tolerance.scale_of(y.value) / tolerance.MARGIN
+            tensors[y.name] = replace(y, error=max(y.error, error))
+        return replace(self, tensors=tensors)
+
     def check(self, probe, **options):
         """Runs it, and returns the probe's result if that is right."""
         options["results"] = {name: self.tensors[name].value.shape for name in self.outputs}

@@ -13,6 +13,7 @@ from tools import reference
 
 MARGIN = 8  # between the estimate and a failure
 SINGLE_ROUNDING, CONV_ROUNDING, HALF_ROUNDING = 1e-6, 4e-6, 2.0**-11
+HALF_SUMS = 2e-2  # of a result, in f16-fast
 
 # These round nothing.
 SELECTING = {*reference.views.OPERATORS, "MaxPool", "GlobalMaxPool", "ReduceMax", "ReduceMin"}

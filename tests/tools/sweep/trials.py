@@ -29,6 +29,7 @@ class Settings:
     save: Path | None = None
     shrink: bool = True
     poison: bool = False
+    fast: bool = False  # a kernel in half is in f16-fast
 
 
 @dataclass
@@ -116,9 +117,15 @@ def family_of(schedule):
     return schedule.split()[0]
 
 
+def fast(case, settings):
+    return {"fast": True} if settings.fast and case.half else {}
+
+
 def forcings(probe, case, settings, seed):
     """Each family to try, with what forces it: its rule's choice first, then others at random."""
-    plan = probe.plan(case.document(), half=case.half, target=settings.target)
+    plan = probe.plan(
+        case.document(), half=case.half, target=settings.target, **fast(case, settings)
+    )
     problems = plan["problems"] + plan["apart"]
     found = [] if problems else [("pointwise", {})]
     for problem in problems:
@@ -137,6 +144,7 @@ def try_problem(task, settings):
     probe = worker_probe(oclgrind=True, hasty=True) if settings.oclgrind else worker_probe()
     case = random_problem(kind, seed, settings.size)
     case = case.poisoned(seed) if settings.poison else case
+    case = case.with_half_sums() if fast(case, settings) else case
     outcome = Outcome()
     try:
         found = forcings(probe, case, settings, seed)
@@ -144,7 +152,7 @@ def try_problem(task, settings):
         found = [("planning", {})]
     for family, schedules in found:
         options = {"target": settings.target, "schedules": schedules, "split": seed % 3 == 0}
-        options["separate"] = seed % 4 < 2
+        options |= {"separate": seed % 4 < 2} | fast(case, settings)
         outcome.runs[family] += 1
         if failure := judge(case, settings, options, outcome):
             outcome.failures.append(report(f"{kind} {seed}", case, failure, settings, options))
