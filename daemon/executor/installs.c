@@ -1,7 +1,7 @@
 // Puts each plan on the device, by a job of its own.
 //
-// One whose binaries the driver cannot use is reported "stale", and waits for the front to have it
-// rebuilt and to order it again.
+// One whose binaries the driver cannot use, or has yet to finish, is reported "stale", and waits
+// for the front to have it rebuilt and to order it again.
 #include "daemon/closer.h"
 #include "daemon/executor/executor.h"
 #include "daemon/memory.h"
@@ -55,11 +55,15 @@ static void do_install(struct job *job)
     struct install *install = (struct install *)job;
     struct workspace *workspace = install->plan->graph->workspace;
     _Atomic int64_t *progress = &job->record->progress;
-    install->instance = workspace
-                            ? instance_install_in(workspace, install->executable_fd,
-                                                  install->weights, progress, &install->error)
-                            : instance_install(install->executor->device, install->executable_fd,
-                                               install->weights, progress, &install->error);
+    struct device *device = install->executor->device;
+    if (!install->was_rebuilt && !executable_is_finished(device, install->executable_fd))
+        fail(&install->error, ERROR_COMPILE_FAILED, "the driver's cache lacks its kernels");
+    else if (workspace)
+        install->instance = instance_install_in(workspace, install->executable_fd, install->weights,
+                                                progress, &install->error);
+    else
+        install->instance = instance_install(device, install->executable_fd, install->weights,
+                                             progress, &install->error);
     close_files(install);
 }
 

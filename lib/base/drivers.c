@@ -6,31 +6,31 @@
 #include <string.h>
 
 // A binary of rusticl's is SPIR-V.
-#define RUSTICL .is_mesa = true, .dialect = DIALECT_SUBGROUPS
+#define RUSTICL .is_mesa = true, .dialect = DIALECT_SUBGROUPS, .cache = MESA_CACHE
 // An unknown driver for a CPU is most likely built on PoCL.
 #define POCL_ON_CPU                                                                                \
     .dialect = DIALECT_1_2, .may_use_host_pages = true, .reads_mapped_weights = true,              \
     .needs_scratch = true, .leaks_programs = true
 
 static const struct driver drivers[] = {
-    [DRIVER_OTHER_GPU] = {"an unknown driver"},
+    [DRIVER_OTHER_GPU] = {.name = "an unknown driver"},
     [DRIVER_OTHER_CPU] = {"an unknown driver", POCL_ON_CPU},
     [DRIVER_POCL] = {"PoCL", POCL_ON_CPU},
-    [DRIVER_POCL_GPU] = {"PoCL on a GPU", .dialect = DIALECT_1_2, .late_work = LATE_AT_LAUNCH,
-                         .needs_scratch = true, .leaks_programs = true},
-    [DRIVER_NVIDIA] = {"NVIDIA's driver", .late_work = LATE_AT_LOAD, .opens_in_turn = true},
+    [DRIVER_POCL_GPU] = {"PoCL on a GPU", .dialect = DIALECT_1_2, .cache = CUDA_CACHE,
+                         .compiles_at_launch = true, .needs_scratch = true, .leaks_programs = true},
+    [DRIVER_NVIDIA] = {"NVIDIA's driver", .cache = CUDA_CACHE, .understates_groups = true,
+                       .opens_in_turn = true},
     [DRIVER_ARM] = {"Arm's driver", .dialect = DIALECT_SUBGROUPS, .launches_per_flush = 8},
     [DRIVER_QUALCOMM] = {"Qualcomm's driver", .dialect = DIALECT_SUBGROUPS},
     [DRIVER_INTEL_GPU] = {"Intel's GPU runtime", .may_use_host_pages = true},
     [DRIVER_INTEL_CPU] = {"Intel's CPU runtime", .dialect = DIALECT_1_2, .may_use_host_pages = true,
                           .reads_mapped_weights = true},
-    [DRIVER_PANFROST] = {"rusticl on Panfrost", RUSTICL, .late_work = LATE_AT_LOAD},
-    [DRIVER_FREEDRENO] = {"rusticl on freedreno", RUSTICL, .late_work = LATE_AT_LOAD},
-    [DRIVER_IRIS] = {"rusticl on iris", RUSTICL, .late_work = LATE_AT_LOAD,
-                     .may_use_host_pages = true},
-    [DRIVER_LLVMPIPE] = {"rusticl on llvmpipe", RUSTICL, .late_work = LATE_AT_LAUNCH,
+    [DRIVER_PANFROST] = {"rusticl on Panfrost", RUSTICL},
+    [DRIVER_FREEDRENO] = {"rusticl on freedreno", RUSTICL},
+    [DRIVER_IRIS] = {"rusticl on iris", RUSTICL, .may_use_host_pages = true},
+    [DRIVER_LLVMPIPE] = {"rusticl on llvmpipe", RUSTICL, .compiles_at_launch = true,
                          .may_use_host_pages = true, .reads_mapped_weights = true},
-    [DRIVER_OTHER_RUSTICL] = {"rusticl", RUSTICL, .late_work = LATE_AT_LOAD},
+    [DRIVER_OTHER_RUSTICL] = {"rusticl", RUSTICL},
     [DRIVER_CLOVER] = {"Clover", .is_mesa = true},
 };
 

@@ -10,18 +10,24 @@ enum dialect {
     DIALECT_SUBGROUPS, // the device's latest, where that is what declares cl_khr_subgroups
 };
 
-// How far a program's binary is from machine code. The rest is kept in a cache of the driver's own.
-enum late_work {
-    LATE_NOTHING,
-    LATE_AT_LOAD,   // it is finished when it is loaded, or when its kernels are made
-    LATE_AT_LAUNCH, // each kernel is finished by its first launch
-};
+// Folders of the cache, for the drivers whose binaries are not machine code.
+#define CUDA_CACHE "cuda"
+#define MESA_CACHE "mesa"
+
+// For a driver that compiles at launch, kernels begin with this, so that a launch can do nothing.
+#define IDLE_GUARD "if (first_group == ~0u) return; "
 
 struct driver {
     const char *name;
     bool is_mesa;
     enum dialect dialect;
-    enum late_work late_work;
+    // Where it keeps what it makes of a binary on loading it; NULL if that compiles nothing.
+    const char *cache;
+    // It finishes each kernel at its first launch.
+    bool compiles_at_launch;
+    // CL_KERNEL_WORK_GROUP_SIZE is below what it launches. Its compiler fits each kernel to its
+    // group, or refuses it.
+    bool understates_groups;
     // CL_MEM_USE_HOST_PTR may be the host's own pages, and coherent with its caches.
     bool may_use_host_pages;
     // Weights can be read where they are mapped. Intel's kernel drivers pin a user pointer for

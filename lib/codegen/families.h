@@ -14,6 +14,9 @@ const char *schedule_text(struct arena *arena, const struct schedule *schedule);
 
 // False where no family applies.
 bool default_schedule(const struct problem *problem, struct schedule *schedule, bool *preferred);
+// What to try, in order, where a driver refuses the default: smaller ones of its family, the other
+// families' own, and the plain one.
+schedule_list lesser_schedules(struct arena *arena, const struct problem *problem);
 // False unless the text is that of a legal schedule of one of `families`.
 bool schedule_from_text(const struct problem *problem, const char *text, struct schedule *schedule);
 // 0 for another method.

@@ -6,6 +6,7 @@
 #include "codegen/families.h"
 #include "codegen/instructions.h"
 #include "codegen/ports.h"
+#include "codegen/refusals.h"
 #include "graph/sizes/classes.h"
 #include "passes/halves.h"
 #include "passes/long_rows.h"
@@ -128,12 +129,27 @@ static void set_sizes(struct launcher *launcher, const struct kernel *kernel,
                   set_field(open, FIELD_SIZE, number, i, written->sizes.items[i].value));
 }
 
+// A root's limits are its problem's. Any other kernel is known by its name, once it is written.
+static bool write_as_allowed(struct arena *arena, struct planning *planning,
+                             const struct kernel *kernel, struct written_kernel *written)
+{
+    const struct target *target =
+        kernel->root ? kernel->root->stage->problem->target : &planning->target;
+    for (const struct target *last = NULL; target != last;) {
+        if (!write_kernel(arena, planning, target, kernel, written))
+            return false;
+        last = target;
+        target = target_allowed(arena, planning->options.refusals, written->name, target);
+    }
+    return true;
+}
+
 static bool add_launch(struct launcher *launcher, const struct kernel *kernel,
                        argument_list *arguments)
 {
     struct arena scratch = {0};
     struct written_kernel written;
-    bool done = write_kernel(&scratch, launcher->planning, kernel, &written);
+    bool done = write_as_allowed(&scratch, launcher->planning, kernel, &written);
     if (done) {
         *arguments = written.arguments;
         struct plan_launch launch = {
@@ -230,7 +246,8 @@ static bool plan_launches(struct launcher *launcher, struct planning *planning)
         return false;
     tie_tables(graph);
     launcher->plan->apart = planning->apart;
-    planning->fusion = fuse_graph(graph, &planning->target, options->unfused);
+    planning->fusion =
+        fuse_graph(graph, &planning->target, options->unfused || refuses_fusion(options->refusals));
     describe_tensors(planning);
     return add_launches(launcher);
 }

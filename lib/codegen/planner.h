@@ -14,6 +14,7 @@ struct plan_options {
     // A schedule that is not legal for the problem is ignored.
     const char *(*find_schedule)(void *context, const char *key);
     void *context;
+    const char *refusals; // see refusals.h; may be NULL
 };
 
 // Takes a sorted graph and rewrites it, so take its hash first. The plan lives in the graph's

@@ -174,6 +174,48 @@ static schedule_list legal_schedules(struct arena *arena, const struct problem *
     return all;
 }
 
+// Parameters are mostly the sides of tiles, and switches for what a driver may lack.
+static double bulk_of(const struct schedule *schedule)
+{
+    double bulk = 1;
+    for (int i = 0; i < MAX_SCHEDULE_PARAMETERS; i++)
+        bulk *= 1 + schedule->values[i];
+    return bulk;
+}
+
+// The largest that is half the size of the first, and then the smallest.
+static void add_smaller(struct arena *arena, schedule_list *lesser, const schedule_list *own)
+{
+    const struct schedule *smallest = own->items, *halved = NULL;
+    list_each (schedule, own) {
+        if (bulk_of(schedule) < bulk_of(smallest))
+            smallest = schedule;
+        if (2 * bulk_of(schedule) <= bulk_of(own->items) &&
+            (!halved || bulk_of(schedule) > bulk_of(halved)))
+            halved = schedule;
+    }
+    add_new(arena, lesser, halved ? halved : smallest);
+    add_new(arena, lesser, smallest);
+}
+
+schedule_list lesser_schedules(struct arena *arena, const struct problem *problem)
+{
+    schedule_list lesser = {0};
+    struct schedule usual, other;
+    if (!default_schedule(problem, &usual, &(bool){0}))
+        return lesser;
+    schedule_list own = schedules_of(arena, usual.family, problem);
+    add_smaller(arena, &lesser, &own);
+    for (const struct family *const *family = families; *family; family++)
+        if (*family != usual.family && pick_from(*family, problem, &other, &(bool){0}))
+            add_new(arena, &lesser, &other);
+    // For any other root it stands for the default.
+    if (problem->root->primitive < PRIM_ATTENTION &&
+        pick_from(&plain_family, problem, &other, &(bool){0}))
+        add_new(arena, &lesser, &other);
+    return lesser;
+}
+
 schedule_names problem_schedules(struct arena *arena, const struct problem *problem)
 {
     schedule_list schedules = legal_schedules(arena, problem);

@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "codegen/families.h"
 #include "codegen/planning.h"
+#include "codegen/refusals.h"
 #include "graph/query.h"
 #include "graph/replace.h"
 #include "graph/sizes/classes.h"
@@ -47,16 +48,41 @@ struct scheduler {
     struct replacements launches; // of the roots
 };
 
-static struct choice choose(const struct plan_options *options, const struct problem *problem,
+static bool is_refused(struct scheduler *scheduler, const char *key,
+                       const struct schedule *schedule)
+{
+    const char *refusals = scheduler->planning->options.refusals;
+    return refusals && *refusals &&
+           refuses_schedule(refusals, key, schedule_text(&scheduler->scratch, schedule));
+}
+
+// Roots that were joined go apart. If all is refused, the last schedule stays.
+static void fall_back(struct scheduler *scheduler, const struct problem *problem, const char *key,
+                      struct choice *choice)
+{
+    if (problem->inner || problem->root->primitive == PRIM_ATTENTION) {
+        choice->is_wanted = false;
+        return;
+    }
+    schedule_list lesser = lesser_schedules(&scheduler->scratch, problem);
+    for (int i = 0; i < lesser.count && is_refused(scheduler, key, &choice->schedule); i++)
+        choice->schedule = lesser.items[i];
+}
+
+static struct choice choose(struct scheduler *scheduler, const struct problem *problem,
                             const char *key)
 {
+    const struct plan_options *options = &scheduler->planning->options;
     struct choice choice = {{.family = &plain_family}, true, true};
     if (options->plain)
         return choice;
     const char *stored =
         options->find_schedule ? options->find_schedule(options->context, key) : NULL;
-    if (!stored || !schedule_from_text(problem, stored, &choice.schedule))
+    if (!stored || !schedule_from_text(problem, stored, &choice.schedule) ||
+        is_refused(scheduler, key, &choice.schedule))
         choice.exists = default_schedule(problem, &choice.schedule, &choice.is_wanted);
+    if (choice.exists && is_refused(scheduler, key, &choice.schedule))
+        fall_back(scheduler, problem, key, &choice);
     if (stored && problem->inner && strcmp(stored, SCHEDULE_APART) == 0)
         choice.is_wanted = false;
     return choice;
@@ -111,19 +137,23 @@ static int settled_tile(struct scheduler *scheduler, struct problem problem)
 // Completes the problem too.
 static const struct choice *choice_for(struct scheduler *scheduler, struct problem *problem)
 {
-    problem->sizes = scheduler->planning->graph->sizes;
+    struct planning *planning = scheduler->planning;
+    problem->target = &planning->target;
+    problem->sizes = planning->graph->sizes;
     if (problem->sizes)
         problem->winograd_tile = settled_tile(scheduler, *problem);
     const char *key = problem_key(&scheduler->scratch, problem),
                *exact = exact_key(&scheduler->scratch, problem, key);
+    problem->target =
+        target_allowed(planning->graph->arena, planning->options.refusals, key, problem->target);
     struct choice *choice = table_get(&scheduler->choices, exact, strlen(exact));
     if (choice)
         return choice;
-    choice = arena_new(scheduler->planning->graph->arena, struct choice, 1);
-    *choice = choose(&scheduler->planning->options, problem, key);
+    choice = arena_new(planning->graph->arena, struct choice, 1);
+    *choice = choose(scheduler, problem, key);
     table_put(&scheduler->choices, exact, strlen(exact), choice);
     if (problem->inner && choice->exists && !choice->is_wanted)
-        note_apart(scheduler->planning, problem);
+        note_apart(planning, problem);
     return choice;
 }
 

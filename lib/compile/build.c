@@ -6,6 +6,7 @@
 #include "base/util.h"
 #include "base/warning.h"
 #include "compile/join.h"
+#include "device/driver_cache.h"
 #include "device/program.h"
 
 #include <math.h>
@@ -30,39 +31,82 @@ struct share {
     size_t bytes_taken; // of the report, by the parent
 };
 
-// An empty binary is a refusal.
-static void assign_binary(struct share *share, int first, int count, struct binary binary)
+// A builder's report is a series of these, each with the place of a kernel in its share.
+enum news { NEWS_OF_PROGRAM, NEWS_OF_REFUSAL };
+
+static void report_news(struct share *share, enum news news, int place, int number,
+                        const void *bytes, size_t size)
 {
-    const struct binary *kept = arena_copy(share->arena, &binary, sizeof binary);
-    for (int i = first; i < first + count; i++) {
-        share->codes.items[i]->binary = binary.size ? kept : NULL;
-        share->codes.items[i]->is_refused = !binary.size;
-    }
     if (!share->report)
         return;
-    wire_put_int(share->report, first);
-    wire_put_int(share->report, count);
-    wire_put_bytes(share->report, binary.bytes, binary.size);
+    wire_put_int(share->report, news);
+    wire_put_int(share->report, place);
+    wire_put_int(share->report, number);
+    wire_put_bytes(share->report, bytes, size);
     fflush(share->report);
 }
 
-// NVIDIA's binaries still need assembling. Loading one here does that in parallel, and leaves the
-// result in the driver's cache, where the executor finds it.
-static bool warm_driver(struct device *device, const struct binary *binary, struct error *error)
+static void assign_binary(struct share *share, int first, int count, struct binary binary)
 {
+    const struct binary *kept = arena_copy(share->arena, &binary, sizeof binary);
+    for (int i = first; i < first + count; i++)
+        share->codes.items[i]->binary = share->codes.items[i]->refusal ? NULL : kept;
+    report_news(share, NEWS_OF_PROGRAM, first, count, binary.bytes, binary.size);
+}
+
+static void refuse(struct share *share, int place, int most_items, const char *why)
+{
+    share->codes.items[place]->refusal = arena_printf(share->arena, "%s", why);
+    share->codes.items[place]->most_items = most_items;
+    share->refusals++;
+    report_news(share, NEWS_OF_REFUSAL, place, most_items, why, strlen(why));
+}
+
+bool check_none_refused(const struct code_set *set, struct error *error)
+{
+    const struct code *code = code_set_refused(set);
+    return !code ||
+           fail(error, ERROR_COMPILE_FAILED, "kernel %s: %s", code->program.name, code->refusal);
+}
+
+static struct kernel_entry entry_of(const struct code *code)
+{
+    return (struct kernel_entry){code->entry, code->program.source, code->program.group_size};
+}
+
+// Does here, in parallel and under the limits of a compile, all that the driver would otherwise
+// leave to the executor, and finds the kernels that it would not launch.
+static bool finish_program(struct device *device, struct share *share, int first, int count,
+                           const struct binary *binary, struct error *error)
+{
+    const struct driver *driver = target_driver(device_target(device));
+    bool has_work = driver->cache && share->report;
+    for (int i = first; i < first + count; i++)
+        has_work |= kernel_needs_trying(device, entry_of(share->codes.items[i]));
+    if (!has_work)
+        return true;
     struct program *program = program_load(device, binary, error);
+    bool ok = program;
+    for (int i = first, most_items; ok && i < first + count; i++) {
+        if (kernel_try(program, entry_of(share->codes.items[i]), &most_items, error))
+            continue;
+        ok = error->code == ERROR_COMPILE_FAILED;
+        if (ok)
+            refuse(share, i, most_items, error->message);
+    }
     program_release(program);
-    return program;
+    if (ok)
+        driver_cache_mark(driver, &binary->digest);
+    return ok;
 }
 
 static bool build_program(struct device *device, struct share *share, int first, int count,
                           struct error *error)
 {
     const char *source = join_sources(share->arena, share->codes.items + first, count);
-    bool must_warm = share->report && device_target(device)->kind == TARGET_NVIDIA;
     struct binary binary;
     if (!program_compile(device, source, share->arena, &binary, error) ||
-        (must_warm && !warm_driver(device, &binary, error)))
+        !finish_program(device, share, first, count, &binary, error))
         return false;
     assign_binary(share, first, count, binary);
     return true;
@@ -79,8 +123,7 @@ static bool build_range(struct device *device, struct share *share, int first, i
     if (count == 1) {
         if (!share->keep_going)
             return fail_in(error, "kernel %s", share->codes.items[first]->program.name);
-        assign_binary(share, first, 1, (struct binary){.bytes = ""});
-        share->refusals++;
+        refuse(share, first, 0, error->message);
         return true;
     }
     const char *why = arena_printf(share->arena, "%s", error->message);
@@ -111,7 +154,7 @@ bool build_here(struct device *device, struct code_set *set, struct error *error
     struct share share = {.arena = set->arena,
                           .codes = code_set_missing(set),
                           .kernels_in_program = MAX_KERNELS_IN_PROGRAM};
-    return build_programs(device, &share, error);
+    return build_programs(device, &share, error) && check_none_refused(set, error);
 }
 
 static bool build_share(struct device *device, void *context, FILE *report, struct error *error)
@@ -121,20 +164,24 @@ static bool build_share(struct device *device, void *context, FILE *report, stru
     return build_programs(device, share, error);
 }
 
-// False until the whole of another program has been heard.
-static bool take_program(struct share *share, const struct child *child)
+// False until the whole of another piece has been heard.
+static bool take_news(struct share *share, const struct child *child)
 {
     struct wire report = child_report(child, share->bytes_taken);
     const char *start = report.at;
-    int first = (int)wire_int(&report);
-    int count = (int)wire_int(&report);
+    bool is_refusal = wire_int(&report) == NEWS_OF_REFUSAL;
+    int place = (int)wire_int(&report);
+    int number = (int)wire_int(&report);
     size_t size;
-    const void *bytes = wire_bytes(&report, &size);
+    const char *bytes = wire_bytes(&report, &size);
     if (report.failed)
         return false;
     share->bytes_taken += (size_t)(report.at - start);
     bytes = arena_string(share->arena, bytes, size);
-    assign_binary(share, first, count, (struct binary){bytes, size, digest_of(bytes, size)});
+    if (is_refusal)
+        refuse(share, place, number, bytes);
+    else
+        assign_binary(share, place, number, (struct binary){bytes, size, digest_of(bytes, size)});
     return true;
 }
 
@@ -183,11 +230,11 @@ static void deal(code_list *codes, struct share *shares, int count)
 }
 
 // Where kernels are built one by one, the first without a binary is the one that did the harm.
-static void blame(struct share *share)
+static void blame(struct share *share, const char *why)
 {
-    list_each (code, &share->codes) {
-        if (!(*code)->binary && !(*code)->is_refused) {
-            (*code)->is_refused = true;
+    for (int i = 0; i < share->codes.count; i++) {
+        if (!share->codes.items[i]->binary && !share->codes.items[i]->refusal) {
+            refuse(share, i, 0, why);
             return;
         }
     }
@@ -199,7 +246,7 @@ static void follow(const struct builders *builders, struct share *shares, struct
     bool has_news = true;
     do {
         for (int i = 0; i < count; i++)
-            while (take_program(&shares[i], &children[i]))
+            while (take_news(&shares[i], &children[i]))
                 has_news = true;
         if (has_news && builders->on_progress)
             builders->on_progress(builders->context);
@@ -218,7 +265,7 @@ static bool collect(struct share *share, struct child *child, bool may_retry, st
         return false;
     }
     if (share->keep_going && share->kernels_in_program == 1)
-        blame(share);
+        blame(share, ok ? "the OpenCL compiler exited" : fault.message);
     return true;
 }
 
@@ -268,5 +315,53 @@ bool build_in_children(const struct builders *builders, struct code_set *set, st
         if (!build_once(builders, set, &attempt, error))
             return false;
     }
-    return true;
+    return builders->keep_going || check_none_refused(set, error);
+}
+
+static bool build_nothing(struct device *device, void *context, FILE *report, struct error *error)
+{
+    (void)report;
+    return program_compile(device, "kernel void zero(global int *x) { *x = 0; }", context,
+                           &(struct binary){0}, error);
+}
+
+static bool work_in_child(const struct builders *builders, child_work *work, void *context,
+                          struct error *error)
+{
+    struct child child;
+    return child_start(&child, &builders->device, work, context, error) &&
+           child_finish(&child, builders->patience, NULL, NULL, error);
+}
+
+bool compiler_works(const struct builders *builders, struct arena *arena)
+{
+    return work_in_child(builders, build_nothing, arena, &(struct error){0});
+}
+
+static int by_binary(const void *a, const void *b)
+{
+    return strcmp((*(struct code *const *)a)->binary->digest.hex,
+                  (*(struct code *const *)b)->binary->digest.hex);
+}
+
+static bool finish_share(struct device *device, void *context, FILE *report, struct error *error)
+{
+    struct share *share = context;
+    struct code **codes = share->codes.items;
+    share->report = report;
+    qsort(codes, (size_t)share->codes.count, sizeof(struct code *), by_binary);
+    for (int first = 0, end = 0; first < share->codes.count; first = end) {
+        while (end < share->codes.count && by_binary(&codes[first], &codes[end]) == 0)
+            end++;
+        if (!finish_program(device, share, first, end - first, codes[first]->binary, error))
+            return false;
+    }
+    return !share->refusals || fail(error, ERROR_COMPILE_FAILED, "the driver refuses a kernel");
+}
+
+bool finish_in_child(const struct builders *builders, struct arena *arena, code_list codes,
+                     struct error *error)
+{
+    return work_in_child(builders, finish_share, &(struct share){.arena = arena, .codes = codes},
+                         error);
 }

@@ -4,6 +4,7 @@
 #include "base/host_memory.h"
 #include "base/util.h"
 #include "base/warning.h"
+#include "device/driver_cache.h"
 #include "device/scratch.h"
 
 #include <errno.h>
@@ -57,6 +58,7 @@ static bool work_on_device(const struct child *child, const struct child_device 
         error->code = ERROR_COMPILE_FAILED;
     // The pipe stays open, since its closing tells of the exit.
     fflush(report);
+    driver_cache_settle(target_driver(wanted->target));
     device_close(device);
     return ok;
 }
@@ -66,6 +68,7 @@ static void work_in_scratch(const struct child *child, const struct child_device
 {
     struct child_outcome *outcome = child->outcome;
     scratch_enter(wanted->options.folder);
+    driver_cache_trim(target_driver(wanted->target));
     if (target_driver(wanted->target)->needs_scratch)
         snprintf(outcome->scratch, sizeof outcome->scratch, "%s", scratch_path());
     bool ok = work_on_device(child, wanted, work, context);

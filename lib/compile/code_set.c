@@ -39,15 +39,33 @@ struct code **code_set_add(struct code_set *set, const struct plan *plan)
 void code_set_look_up(struct code_set *set, struct cache *cache)
 {
     list_each (code, &set->all)
-        if (!(*code)->binary)
+        if (!(*code)->binary && !(*code)->refusal)
             (*code)->binary = cache_find_kernel(cache, &(*code)->key);
+}
+
+void code_set_inherit(struct code_set *set, const struct code_set *earlier)
+{
+    list_each (code, &earlier->all) {
+        struct digest source = digest_of_text((*code)->program.source);
+        struct code *same = table_get(&set->by_source, source.hex, sizeof source.hex);
+        if (same)
+            *same = **code;
+    }
+}
+
+const struct code *code_set_refused(const struct code_set *set)
+{
+    list_each (code, &set->all)
+        if ((*code)->refusal)
+            return *code;
+    return NULL;
 }
 
 code_list code_set_missing(const struct code_set *set)
 {
     code_list missing = {0};
     list_each (code, &set->all)
-        if (!(*code)->binary && !(*code)->is_refused)
+        if (!(*code)->binary && !(*code)->refusal)
             list_push(set->arena, &missing, *code);
     return missing;
 }

@@ -20,6 +20,10 @@ struct code_set code_set_for(struct arena *arena, const struct target *target);
 // Returns the code of each of the plan's programs. The set does not point into the plan.
 struct code **code_set_add(struct code_set *set, const struct plan *plan);
 void code_set_look_up(struct code_set *set, struct cache *cache);
+// Takes over what another set knows of the same kernels.
+void code_set_inherit(struct code_set *set, const struct code_set *earlier);
+// The first that the driver has refused, or NULL.
+const struct code *code_set_refused(const struct code_set *set);
 // Those that have yet to be built.
 code_list code_set_missing(const struct code_set *set);
 

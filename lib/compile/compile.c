@@ -1,6 +1,8 @@
 #include "compile/compile.h"
 
 #include "base/text.h"
+#include "base/warning.h"
+#include "codegen/refusals.h"
 #include "compile/blueprint.h"
 #include "compile/build.h"
 #include "compile/examples.h"
@@ -59,26 +61,48 @@ static void record_plan(const struct loading *load)
         cache_store_plan(load->cache, &record);
 }
 
-// Looks twice, since another process may have built the same meanwhile.
-static void look_up_or_wait(struct loading *load, struct code_set *set)
+// Looks again, since another process may have built the same meanwhile.
+static void wait_to_build(struct loading *load)
 {
     const struct compile_request *request = load->request;
-    code_set_look_up(set, load->cache);
-    int missing = code_set_missing(set).count;
+    int missing = code_set_missing(&load->set).count;
     if (request->cache_only || !request->before_build || load->has_waited || missing == 0)
         return;
     request->before_build(request->context, &load->result->hash, missing);
     load->has_waited = true;
     load->recorded = cache_find_plan(load->cache, &load->key);
-    code_set_look_up(set, load->cache);
+    code_set_look_up(&load->set, load->cache);
+}
+
+// Kernels are first built with no thought of refusals, so that a driver which builds nothing is
+// soon known, and a passing fault refuses none.
+static bool build_or_refuse(struct loading *load, struct builders builders)
+{
+    if (!load->has_working_compiler) {
+        if (build_in_children(&builders, &load->set, load->error))
+            return true;
+        if (load->error->code != ERROR_COMPILE_FAILED ||
+            (code_set_missing(&load->set).count && !compiler_works(&builders, load->arena)))
+            return false;
+    }
+    load->has_working_compiler = builders.keep_going = true;
+    return build_in_children(&builders, &load->set, load->error) &&
+           check_none_refused(&load->set, load->error);
+}
+
+static void look_up(struct loading *load)
+{
+    struct code_set earlier = load->set;
+    load->set = code_set_for(load->arena, load->request->target);
+    load->codes = code_set_add(&load->set, &load->result->plan);
+    code_set_inherit(&load->set, &earlier);
+    code_set_look_up(&load->set, load->cache);
 }
 
 static bool obtain_binaries(struct loading *load)
 {
     struct compile_result *result = load->result;
-    load->set = code_set_for(load->arena, load->request->target);
-    load->codes = code_set_add(&load->set, &result->plan);
-    look_up_or_wait(load, &load->set);
+    wait_to_build(load);
     result->compiled += code_set_missing(&load->set).count;
     result->hit = load->recorded && result->compiled == 0;
     if (load->request->cache_only && result->compiled > 0 &&
@@ -98,7 +122,7 @@ static bool obtain_binaries(struct loading *load)
     builders.starts_small = !result->hit && cache_has_progress(load->cache, &load->key);
     builders.on_progress = record_progress;
     builders.context = load;
-    if (!build_in_children(&builders, &load->set, load->error))
+    if (!build_or_refuse(load, builders))
         return false;
     record_plan(load);
     return true;
@@ -113,17 +137,51 @@ static bool plan_fits(struct loading *load)
     return check_device_memory(load) && pack_fits(plan, load->error);
 }
 
-// A schedule that was tuned for another graph, or under another driver, may not fit or build.
+// What a driver refused of another release's kernels, it may take of this one's.
+static bool doubts_refusals(const struct loading *load)
+{
+    return !load->refusals && *refusals_among(load->recorded) && !load->request->cache_only &&
+           code_set_missing(&load->set).count > 0;
+}
+
+// False if there is no kernel to make smaller, or one that cannot be.
+static bool note_refusals(struct loading *load)
+{
+    const struct plan *plan = &load->result->plan;
+    const char *refusals = load->refusals ? load->refusals : "";
+    if (load->error->code != ERROR_COMPILE_FAILED || code_set_missing(&load->set).count > 0)
+        return false;
+    for (int i = 0; i < plan->programs.count; i++) {
+        const struct code *code = load->codes[i];
+        if (!code->refusal)
+            continue;
+        fail(load->error, ERROR_COMPILE_FAILED, "kernel %s: %s", code->program.name, code->refusal);
+        if (!refusals_add(load->arena, &refusals, plan, i, code->most_items))
+            return false;
+        warning("planning a smaller kernel in place of %s: %s", code->program.name, code->refusal);
+    }
+    load->refusals = refusals;
+    return code_set_refused(&load->set);
+}
+
 static bool plan_and_build(struct loading *load)
 {
-    if (make_plan(load) && plan_fits(load) && obtain_binaries(load))
-        return true;
-    enum error_code code = load->error->code;
-    if (!load->has_tuned_schedule || load->ignores_tuning ||
-        (code != ERROR_LIMIT_EXCEEDED && code != ERROR_COMPILE_FAILED))
-        return false;
-    load->ignores_tuning = true;
-    return plan_and_build(load);
+    for (;;) {
+        bool is_planned = make_plan(load) && plan_fits(load);
+        if (is_planned)
+            look_up(load);
+        if (is_planned && doubts_refusals(load)) {
+            load->refusals = "";
+        } else if (is_planned && obtain_binaries(load)) {
+            return true;
+        } else if (!is_planned || !note_refusals(load)) {
+            // A schedule that was tuned for another graph may not fit.
+            if (!load->has_tuned_schedule || load->ignores_tuning ||
+                load->error->code != ERROR_LIMIT_EXCEEDED)
+                return false;
+            load->ignores_tuning = true;
+        }
+    }
 }
 
 static bool tune_and_build(struct loading *load)

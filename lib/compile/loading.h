@@ -22,8 +22,10 @@ struct loading {
     name_list open_inputs;
 
     const char *recorded; // the schedules of the cached plan, or NULL
-    struct text tuning;   // as in an executable
-    bool is_outdated, has_tuned_schedule, ignores_tuning, has_waited;
+    // What this load has found the driver to refuse; NULL while it goes by the cached plan's.
+    const char *refusals;
+    struct text tuning; // as in an executable
+    bool is_outdated, has_tuned_schedule, ignores_tuning, has_waited, has_working_compiler;
     struct code_set set;
     struct code **codes; // for each of the plan's programs
 };

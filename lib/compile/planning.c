@@ -1,5 +1,7 @@
 #include "compile/planning.h"
 
+#include "codegen/planning.h"
+#include "codegen/refusals.h"
 #include "compile/blueprint.h"
 #include "compile/examples.h"
 #include "passes/hash.h"
@@ -34,6 +36,11 @@ static const char *find_schedule(void *context, const char *problem)
     return schedule;
 }
 
+static const char *refusals_of(const struct loading *load)
+{
+    return load->refusals ? load->refusals : refusals_among(load->recorded);
+}
+
 const char *schedules_text(const struct loading *load)
 {
     const struct plan *plan = &load->result->plan;
@@ -43,6 +50,7 @@ const char *schedules_text(const struct loading *load)
         text_printf(&text, "\n%s\t%s", problem->key, problem->schedule);
     list_each (problem, &plan->apart)
         text_printf(&text, "\n%s\t%s", problem->key, problem->schedule);
+    text_append(&text, plan->planning->options.refusals);
     return text_string(&text);
 }
 
@@ -54,7 +62,8 @@ struct plan_options plan_options_of(struct loading *load)
                                  .unfused = request->unfused,
                                  .plain = request->plain,
                                  .find_schedule = request->plain ? NULL : find_schedule,
-                                 .context = load};
+                                 .context = load,
+                                 .refusals = refusals_of(load)};
 }
 
 static void list_open_inputs(struct loading *load, const struct graph *graph)

@@ -1,5 +1,6 @@
 #include "compile/rebuild.h"
 
+#include "base/drivers.h"
 #include "compile/build.h"
 #include "executable/executable.h"
 
@@ -11,6 +12,7 @@ struct rebuild {
     struct cache *cache;
     struct code_set set;
     struct digest key;
+    bool has_waited;
 };
 
 // With no graph, there is no plan to store. The binaries are kept as a plan's progress, so that
@@ -26,21 +28,44 @@ static void record_progress(void *context)
     cache_store_progress(rebuild->cache, &record);
 }
 
+static struct builders builders_for(struct rebuild *rebuild)
+{
+    const struct compile_request *request = rebuild->request;
+    return (struct builders){.device = {{request->device, request->cache_folder}, request->target},
+                             .count = request->builders,
+                             .on_progress = record_progress,
+                             .context = rebuild};
+}
+
+static void await_turn(struct rebuild *rebuild, int kernels)
+{
+    const struct compile_request *request = rebuild->request;
+    if (kernels && request->before_build && !rebuild->has_waited)
+        request->before_build(request->context, &rebuild->result->hash, kernels);
+    rebuild->has_waited |= kernels > 0;
+}
+
+// The binaries may be sound, and only missing from the driver's own cache.
+static bool finish(struct rebuild *rebuild, const struct executable *executable)
+{
+    int count = executable->plan.programs.count;
+    if (!target_driver(rebuild->request->target)->cache)
+        return false;
+    await_turn(rebuild, count);
+    struct builders builders = builders_for(rebuild);
+    return finish_in_child(&builders, rebuild->set.arena, (code_list){executable->codes, count, 0},
+                           &(struct error){0});
+}
+
 // Where the driver has refused its own binaries, those in the cache are the same ones.
 static bool build(struct rebuild *rebuild, bool was_refused, int *compiled, struct error *error)
 {
-    const struct compile_request *request = rebuild->request;
     if (!was_refused)
         code_set_look_up(&rebuild->set, rebuild->cache);
     *compiled = code_set_missing(&rebuild->set).count;
-    if (*compiled && request->before_build)
-        request->before_build(request->context, &rebuild->result->hash, *compiled);
-    struct builders builders = {
-        .device = {{request->device, request->cache_folder}, request->target},
-        .count = request->builders,
-        .starts_small = !was_refused && cache_has_progress(rebuild->cache, &rebuild->key),
-        .on_progress = record_progress,
-        .context = rebuild};
+    await_turn(rebuild, *compiled);
+    struct builders builders = builders_for(rebuild);
+    builders.starts_small = !was_refused && cache_has_progress(rebuild->cache, &rebuild->key);
     return build_in_children(&builders, &rebuild->set, error);
 }
 
@@ -57,10 +82,15 @@ bool rebuild_executable(struct arena *arena, const struct compile_request *reque
                               .result = result,
                               .cache = cache_open(arena, &options),
                               .set = code_set_for(arena, request->target)};
-    executable.codes = code_set_add(&rebuild.set, &executable.plan);
     rebuild.key = compile_key(arena, request, &executable.variant);
     bool was_refused = strcmp(executable.identity.hex, rebuild.set.identity.hex) == 0;
-    bool ok = build(&rebuild, was_refused, &result->compiled, error);
+    bool ok = was_refused && finish(&rebuild, &executable);
+    if (!ok) {
+        executable.codes = code_set_add(&rebuild.set, &executable.plan);
+        ok = build(&rebuild, was_refused, &result->compiled, error);
+        if (ok && result->compiled < rebuild.set.all.count)
+            finish(&rebuild, &executable);
+    }
     cache_close(rebuild.cache);
     executable.identity = rebuild.set.identity;
     return ok && (result->executable_fd = executable_write(&executable, error)) >= 0;

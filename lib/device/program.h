@@ -13,3 +13,15 @@ struct program *program_load(struct device *device, const struct binary *binary,
                              struct error *error);
 // Accepts NULL.
 void program_release(struct program *program);
+
+struct kernel_entry {
+    const char *name, *source;
+    int group_size;
+};
+
+// Fails with ERROR_COMPILE_FAILED where the driver would not launch the kernel, and sets
+// `most_items` if it would in smaller groups. A driver that compiles at launch does so now.
+bool kernel_try(struct program *program, struct kernel_entry entry, int *most_items,
+                struct error *error);
+// False where that would do nothing.
+bool kernel_needs_trying(const struct device *device, struct kernel_entry entry);

@@ -3,6 +3,7 @@
 #include "base/folder.h"
 #include "base/util.h"
 #include "base/warning.h"
+#include "device/driver_cache.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -178,11 +179,13 @@ static void choose_place(const char *cache_folder)
     bool has_cache = cache_folder && folder_make(cache_folder) && access(cache_folder, W_OK) == 0;
     if (claim_somewhere(cache_folder))
         setenv("POCL_CACHE_DIR", scratch.path, true);
-    // NVIDIA's binaries are PTX; this is where its driver keeps their machine code.
-    char path[PATH_MAX];
-    if (has_cache && path_join(path, cache_folder, "cuda"))
-        setenv("CUDA_CACHE_PATH", path, true);
-    setenv("CUDA_CACHE_MAXSIZE", "268435456", false);
+    // Hidden, or it would be taken for an abandoned folder.
+    char spare[PATH_MAX];
+    if (has_cache)
+        driver_cache_place(cache_folder);
+    else if (cache_folder && *scratch.path && path_join(spare, scratch.parent, ".cache") &&
+             folder_make(spare))
+        driver_cache_place(spare);
 }
 
 void scratch_enter(const char *cache_folder)

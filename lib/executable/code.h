@@ -13,5 +13,8 @@ struct code {
     const char *entry; // its name within a binary, which no other source shares
     struct digest key; // of source and target
     const struct binary *binary;
-    bool is_refused; // the compiler refused it, crashed on it or hung
+    // Why the driver will not have it, or NULL: it refused the source, crashed on it or hung, or
+    // would not launch it.
+    const char *refusal;
+    int most_items; // of a group, where that is why
 };

@@ -1,5 +1,6 @@
 // Puts an executable on the device, and takes it off.
 #include "base/util.h"
+#include "device/driver_cache.h"
 #include "run/installed.h"
 
 #include <stdio.h>
@@ -35,10 +36,13 @@ static bool load_programs(struct instance *instance, _Atomic int64_t *progress, 
     instance->programs = arena_new(&instance->memory, struct program *, count);
     for (size_t i = 0; i < count; i++) {
         note_progress(progress);
-        instance->programs[i] =
-            program_load(instance->device, instance->executable.codes[i]->binary, error);
+        const struct code *code = instance->executable.codes[i];
+        instance->programs[i] = program_load(instance->device, code->binary, error);
         if (!instance->programs[i])
             return false;
+        struct kernel_entry entry = {code->entry, code->program.source, code->program.group_size};
+        if (!kernel_try(instance->programs[i], entry, &(int){0}, error))
+            return fail_in(error, "kernel %s", code->program.name);
     }
     return true;
 }
@@ -189,6 +193,22 @@ static struct instance *install(struct device *device, struct workspace *shared,
         return instance;
     instance_release(instance);
     return NULL;
+}
+
+bool executable_is_finished(const struct device *device, int executable_fd)
+{
+    const struct target *target = device_target(device);
+    struct arena arena = {0};
+    struct executable executable;
+    bool is_finished = true;
+    if (target_driver(target)->cache &&
+        executable_read(&arena, executable_fd, &executable, &(struct error){0}) &&
+        strcmp(target_identity(target).hex, executable.identity.hex) == 0)
+        for (int i = 0; is_finished && i < executable.plan.programs.count; i++)
+            is_finished =
+                driver_cache_has(target_driver(target), &executable.codes[i]->binary->digest);
+    arena_free(&arena);
+    return is_finished;
 }
 
 struct instance *instance_install(struct device *device, int executable_fd,

@@ -26,6 +26,9 @@ struct instance *instance_install_in(struct workspace *workspace, int executable
 // Between steps, this also abandons a run. Accepts NULL.
 void instance_release(struct instance *instance);
 
+// False where installing it would make the driver compile, which a helper should do first.
+bool executable_is_finished(const struct device *device, int executable_fd);
+
 // The ports and launches (labels, flops, bytes; programs[launch->program].name is the kernel's).
 const struct plan *instance_plan(const struct instance *instance);
 

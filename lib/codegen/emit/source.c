@@ -24,6 +24,11 @@ static bool body_is_a_function(const struct writer *writer)
            !strstr(skeletons, "local ") && !strstr(skeletons, "barrier(");
 }
 
+static const char *guard_of(const struct writer *writer)
+{
+    return target_driver(writer->target)->compiles_at_launch ? IDLE_GUARD : "";
+}
+
 static void append_interface(struct text *text, const struct writer *writer)
 {
     text_printf(text, "#define GROUP_SIZE %d\n", writer->group_size);
@@ -46,7 +51,7 @@ static void append_interface(struct text *text, const struct writer *writer)
         return;
     }
     text_append(text, "#define OUTLINE INLINE\n#define RARE INLINE\n");
-    text_printf(text, "#define KERNEL ENTRY\n#define BIND_TENSORS %s\n",
+    text_printf(text, "#define KERNEL ENTRY\n#define BIND_TENSORS %s%s\n", guard_of(writer),
                 spell_arguments(writer, AS_BINDING));
     text_append(text, "#define GROUP_ID ((int)(first_group + get_group_id(0)))\n"
                       "#define ITEM_ID ((int)get_local_id(0))\n");
@@ -71,8 +76,8 @@ static const char *assemble(struct writer *writer)
     append_interface(&text, writer);
     sections_join(&writer->sections, &text);
     if (body_is_a_function(writer))
-        text_printf(&text, "ENTRY\n{\n    body(%s, first_group + get_group_id(0));\n}\n",
-                    spell_arguments(writer, AS_ADDRESS));
+        text_printf(&text, "ENTRY\n{\n    %sbody(%s, first_group + get_group_id(0));\n}\n",
+                    guard_of(writer), spell_arguments(writer, AS_ADDRESS));
     return text_string(&text);
 }
 
@@ -124,12 +129,12 @@ static const char *name_of_space(struct arena *arena, const struct extents *spac
     return space->rank ? text_string(&text) : "scalar";
 }
 
-bool write_kernel(struct arena *arena, struct planning *planning, const struct kernel *kernel,
-                  struct written_kernel *written)
+bool write_kernel(struct arena *arena, struct planning *planning, const struct target *target,
+                  const struct kernel *kernel, struct written_kernel *written)
 {
     struct writer writer = {.arena = arena,
                             .planning = planning,
-                            .target = &planning->target,
+                            .target = target,
                             .fusion = planning->fusion,
                             .kernel = kernel,
                             .indices = index_context(arena),

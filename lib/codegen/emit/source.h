@@ -14,7 +14,7 @@ struct written_kernel {
     int group_size;
 };
 
-bool write_kernel(struct arena *arena, struct planning *planning, const struct kernel *kernel,
-                  struct written_kernel *written);
+bool write_kernel(struct arena *arena, struct planning *planning, const struct target *target,
+                  const struct kernel *kernel, struct written_kernel *written);
 // Complete, and fit to be joined with any other kernel's.
 const char *kernel_source(struct arena *arena, const struct written_kernel *written);

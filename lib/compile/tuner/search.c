@@ -1,5 +1,6 @@
 // Decides what to try next.
 #include "codegen/family.h"
+#include "codegen/refusals.h"
 #include "compile/tuner/tuner.h"
 
 #include <math.h>
@@ -64,8 +65,14 @@ static void add_subject(struct tuner *tuner, const struct plan_problem *problem)
     *subject = (struct subject){
         .key = problem->key, .problem = problem->problem, .schedule = problem->schedule};
     schedule_names schedules = problem_schedules(arena, problem->problem);
+    const char *refusals = tuner->request->options.refusals;
     list_each (schedule, &schedules) {
-        add_candidate(arena, subject, *schedule);
+        bool is_refused = refuses_schedule(refusals, subject->key, *schedule);
+        // Candidates are checked and timed against the default.
+        if (is_refused && schedule == schedules.items)
+            return;
+        if (!is_refused)
+            add_candidate(arena, subject, *schedule);
         if (problem->problem->inner && schedule == schedules.items)
             add_candidate(arena, subject, SCHEDULE_APART);
     }

@@ -171,7 +171,7 @@ START_TEST(a_builder_finds_the_kernel_at_fault)
     ck_assert_int_eq(error.code, ERROR_COMPILE_FAILED);
     builders.keep_going = true;
     ck_assert_msg(build_in_children(&builders, &set, &error), "%s", error.message);
-    ck_assert(codes[0]->binary && codes[1]->is_refused && codes[2]->binary);
+    ck_assert(codes[0]->binary && codes[1]->refusal && codes[2]->binary);
 }
 END_TEST
 
@@ -195,6 +195,18 @@ START_TEST(a_child_that_hangs_is_killed)
 }
 END_TEST
 
+// Tiger Lake and Alder Lake-N as Intel's driver gave them until 2023 and since, and Comet Lake.
+START_TEST(intels_driver_tells_the_generation)
+{
+    static const int versions[] = {0x000c0000, 0x03010000, 0x0240c000};
+    use_test_driver(arena_printf(test_arena(),
+                                 "preset=intel-xe;name=Intel(R) UHD Graphics;intel_ip=%d;"
+                                 "extensions=cl_intel_device_attribute_query",
+                                 versions[_i]));
+    ck_assert_int_eq(probe_test_target().generation, _i < 2 ? INTEL_XE : INTEL_GEN9);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("drivers");
@@ -205,6 +217,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, failures_are_errors);
     tcase_add_loop_test(cases, a_builder_finds_the_kernel_at_fault, 0, 2);
     tcase_add_loop_test(cases, a_child_that_hangs_is_killed, 0, 2);
+    tcase_add_loop_test(cases, intels_driver_tells_the_generation, 0, 3);
     suite_add_tcase(suite, cases);
     return suite;
 }

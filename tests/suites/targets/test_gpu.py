@@ -159,6 +159,14 @@ def test_ptx_compiles(probe, case, expected, standard):
     assert [word for word in expected if word not in text] == []
 
 
+def test_a_rows_shuffles_compile_on_pocl(probe):
+    """On a Jetson the compiler is plain clang, which has no keyword `asm`."""
+    g = Builder()
+    case = g.case(g.Softmax(g.input((8, 256))))
+    (source,) = plan(probe, case, "nvidia-orin", offline=True, source=True)["programs"]
+    assert "shfl.sync" in compiled(source, "CL1.2")
+
+
 @pytest.mark.parametrize(("target", "limit"), [("nvidia", 48 << 10), ("generic-gpu", 32 << 10)])
 @pytest.mark.parametrize("half", [False, True])
 def test_skeletons_keep_to_the_local_memory(probe, target, limit, half):

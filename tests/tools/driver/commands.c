@@ -9,20 +9,33 @@ static _Thread_local char last_kernel[VALUE_BYTES];
 static cl_command_queue create_queue(cl_context context, cl_device_id device,
                                      cl_command_queue_properties properties, cl_int *status)
 {
-    return adopt(backend.clCreateCommandQueue(context, device, properties, status));
+    if (persona.has_profiling || !(properties & CL_QUEUE_PROFILING_ENABLE))
+        return adopt(backend.clCreateCommandQueue(context, device, properties, status));
+    if (status)
+        *status = CL_INVALID_QUEUE_PROPERTIES;
+    return NULL;
+}
+
+static cl_int get_group_info(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info what,
+                             size_t room, void *to, size_t *size)
+{
+    size_t most = (size_t)persona.kernel_group_size;
+    return most && what == CL_KERNEL_WORK_GROUP_SIZE
+               ? answer(&most, sizeof most, room, to, size)
+               : backend.clGetKernelWorkGroupInfo(kernel, device, what, room, to, size);
 }
 
 static cl_int check_limits(cl_kernel kernel, cl_uint dimensions, const size_t *group)
 {
     const struct target *limits = &persona.target;
-    size_t items = 1;
+    size_t items = 1, most = 0;
     for (cl_uint i = 0; group && i < dimensions; i++)
         items *= group[i];
-    if (limits->max_group_size && items > (size_t)limits->max_group_size)
+    get_group_info(kernel, NULL, CL_KERNEL_WORK_GROUP_SIZE, sizeof most, &most, NULL);
+    if (items > most || (limits->max_group_size && items > (size_t)limits->max_group_size))
         return CL_INVALID_WORK_GROUP_SIZE;
     cl_ulong local_bytes = 0;
-    backend.clGetKernelWorkGroupInfo(kernel, NULL, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local_bytes,
-                                     &local_bytes, NULL);
+    get_group_info(kernel, NULL, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local_bytes, &local_bytes, NULL);
     bool fits = !limits->local_bytes || local_bytes <= (cl_ulong)limits->local_bytes;
     return fits ? CL_SUCCESS : CL_OUT_OF_RESOURCES;
 }
@@ -122,6 +135,7 @@ void override_commands(void)
     ours.clEnqueueWriteBuffer = write_buffer;
     ours.clEnqueueReadBuffer = read_buffer;
     ours.clGetEventProfilingInfo = get_event_time;
+    ours.clGetKernelWorkGroupInfo = get_group_info;
     ours.clFlush = flush;
     ours.clFinish = finish;
 }

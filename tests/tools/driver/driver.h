@@ -9,6 +9,11 @@
 //   image_width, image_height, parameter_bytes, global_bytes, buffer_bytes
 //                override one answer. Limits are enforced as well as reported.
 //   discrete     1: the device never works on the host's pages
+//   kernel_group_size
+//                the most items with which it launches any kernel, whatever the device's limit
+//   profiling    0: it refuses a queue that keeps times
+//   intel_ip     the answer to CL_DEVICE_IP_VERSION_INTEL
+//   language     the answer to CL_DEVICE_OPENCL_C_VERSION
 //   backend      the driver to forward to, such as Oclgrind's
 // A preset reports no half arithmetic, subgroups or PTX, since PoCL cannot run them.
 //
@@ -25,10 +30,10 @@
 //     status     the OpenCL status of `fail`
 //
 //   kind         call                          subject
-//   open         clCreateContext
+//   open         clCreateContext               the folder of Mesa's cache
 //   build        clBuildProgram from source    the source
 //   load         clCreateProgramWithBinary
-//   allocate     clCreateBuffer, clCreateImage "device", "host" or "image"
+//   allocate     clCreateBuffer, clCreateImage "device", "host", "read-only host" or "image"
 //   transfer     reading or writing a buffer   "read" or "write"
 //   launch       clEnqueueNDRangeKernel        the kernel's name
 //   flush        clFlush
@@ -62,7 +67,9 @@ void read_device_settings(char settings[SETTINGS_BYTES]);
 struct persona {
     struct target target;
     char platform[VALUE_BYTES], extensions[VALUE_BYTES];
-    bool copies_host_pointers;
+    char language[VALUE_BYTES];
+    int64_t kernel_group_size, intel_ip;
+    bool copies_host_pointers, has_profiling;
 };
 extern struct persona persona;
 void persona_start(const char *settings);

@@ -52,10 +52,15 @@ static cl_mem create_rubbish(cl_context context, cl_mem_flags flags, size_t size
     return memory;
 }
 
+static const char *host_subject(cl_mem_flags flags)
+{
+    return flags & CL_MEM_READ_ONLY ? "read-only host" : "host";
+}
+
 static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
                             cl_int *status)
 {
-    cl_int fault = check_room(host ? "host" : "device", size);
+    cl_int fault = check_room(host ? host_subject(flags) : "device", size);
     if (fault != CL_SUCCESS)
         return refuse(fault, status);
     if ((flags & CL_MEM_USE_HOST_PTR) && persona.copies_host_pointers)
@@ -85,7 +90,8 @@ static cl_mem import_memory(cl_context context, cl_mem_flags flags,
                             cl_int *status)
 {
     (void)properties;
-    cl_int fault = (uintptr_t)pages % PAGE_BYTES ? CL_INVALID_VALUE : check_room("host", size);
+    cl_int fault =
+        (uintptr_t)pages % PAGE_BYTES ? CL_INVALID_VALUE : check_room(host_subject(flags), size);
     if (fault != CL_SUCCESS)
         return refuse(fault, status);
     return adopt(import_pages(context, flags, pages, size, status));

@@ -18,6 +18,8 @@ static const char *claimed_text(cl_device_info what)
         return persona.target.vendor;
     case CL_DEVICE_VERSION:
         return persona.target.version;
+    case CL_DEVICE_OPENCL_C_VERSION:
+        return persona.language;
     case CL_DRIVER_VERSION:
         return persona.target.driver;
     case CL_DEVICE_EXTENSIONS:
@@ -67,6 +69,8 @@ static cl_int get_device_info(cl_device_id device, cl_device_info what, size_t r
                       persona.target.is_cpu ? CL_DEVICE_TYPE_CPU : CL_DEVICE_TYPE_GPU);
     if (what == CL_DEVICE_HOST_UNIFIED_MEMORY)
         return ANSWER(cl_bool, persona.target.shares_host_memory);
+    if (what == CL_DEVICE_IP_VERSION_INTEL)
+        return ANSWER(cl_uint, persona.intel_ip);
     if (!limit)
         return backend.clGetDeviceInfo(device, what, room, to, size);
     if (what == CL_DEVICE_MAX_COMPUTE_UNITS || what == CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT)
@@ -99,6 +103,14 @@ static void take_limits(const char *settings, struct target *target)
     target->max_buffer_bytes = setting_number(settings, "buffer_bytes", target->max_buffer_bytes);
 }
 
+static void take_quirks(const char *settings)
+{
+    setting_text(settings, "language", persona.language);
+    persona.kernel_group_size = setting_number(settings, "kernel_group_size", 0);
+    persona.intel_ip = setting_number(settings, "intel_ip", 0);
+    persona.has_profiling = setting_number(settings, "profiling", 1);
+}
+
 static void take_preset(const char *name)
 {
     if (!target_from_name(name, &persona.target)) {
@@ -126,6 +138,7 @@ void persona_start(const char *settings)
     take_text(settings, "driver", target->driver, sizeof target->driver);
     take_text(settings, "extensions", persona.extensions, sizeof persona.extensions);
     take_limits(settings, target);
+    take_quirks(settings);
     if (setting_number(settings, "discrete", 0))
         target->shares_host_memory = false;
     persona.copies_host_pointers =

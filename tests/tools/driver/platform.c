@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -68,7 +69,8 @@ static cl_context create_context(const cl_context_properties *properties, cl_uin
                                  void *data, cl_int *status)
 {
     (void)properties;
-    cl_int fault = intercept("open", "", CL_DEVICE_NOT_AVAILABLE);
+    const char *shaders = getenv("MESA_SHADER_CACHE_DIR");
+    cl_int fault = intercept("open", shaders ? shaders : "", CL_DEVICE_NOT_AVAILABLE);
     if (fault == CL_SUCCESS)
         return adopt(backend.clCreateContext(NULL, count, devices, notify, data, status));
     if (status)

@@ -1,0 +1,115 @@
+#include "codegen/refusals.h"
+
+#include "codegen/planning.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define LINE "\nrefused\t"
+#define GROUPS "groups over "
+#define FUSION LINE "fusion\t\t"
+
+enum { WARP_ITEMS = 32, SHRINKING = 4 };
+
+const char *refusals_among(const char *schedules)
+{
+    const char *first = schedules ? strstr(schedules, LINE) : NULL;
+    return first ? first : "";
+}
+
+// Steps through the lines of one name. Each result is what is refused, which a tab ends.
+static const char *next_for(const char *at, const char *name)
+{
+    size_t length = strlen(name);
+    while (at && (at = strstr(at, LINE))) {
+        at += strlen(LINE);
+        if (strncmp(at, name, length) == 0 && at[length] == '\t')
+            return at + length + 1;
+    }
+    return NULL;
+}
+
+bool refuses_schedule(const char *refusals, const char *problem, const char *schedule)
+{
+    size_t length = strlen(schedule);
+    for (const char *at = refusals; (at = next_for(at, problem));)
+        if (strncmp(at, schedule, length) == 0 && at[length] == '\t')
+            return true;
+    return false;
+}
+
+bool refuses_fusion(const char *refusals)
+{
+    return refusals && strstr(refusals, FUSION);
+}
+
+static int group_limit(const char *refusals, const char *name, int limit)
+{
+    for (const char *at = refusals; (at = next_for(at, name));) {
+        bool is_limit = strncmp(at, GROUPS, strlen(GROUPS)) == 0;
+        long items = is_limit ? strtol(at + strlen(GROUPS), NULL, 10) : 0;
+        if (items > 0 && items < limit)
+            limit = (int)items;
+    }
+    return limit;
+}
+
+const struct target *target_allowed(struct arena *arena, const char *refusals, const char *name,
+                                    const struct target *target)
+{
+    int limit = group_limit(refusals, name, target->max_group_size);
+    if (limit == target->max_group_size)
+        return target;
+    struct target *limited = arena_copy(arena, target, sizeof *target);
+    limited->max_group_size = limit;
+    // Inline PTX takes whole warps.
+    if (limit < WARP_ITEMS)
+        limited->ptx_version = 0;
+    return limited;
+}
+
+static int power_of_two_within(int most)
+{
+    int power = 1;
+    while (power <= most / 2)
+        power *= 2;
+    return power;
+}
+
+// Smaller groups first where the driver has asked for them, and else another schedule. NULL if the
+// launch has neither left.
+static const char *line_for(struct arena *arena, const struct plan *plan,
+                            const struct plan_launch *launch, int most_items)
+{
+    const char *before = plan->planning->options.refusals;
+    const struct plan_program *program = &plan->programs.items[launch->program];
+    const struct plan_problem *problem =
+        launch->problem >= 0 ? &plan->problems.items[launch->problem] : NULL;
+    const char *name = problem ? problem->key : program->name;
+    int items = power_of_two_within(most_items ? most_items : program->group_size / SHRINKING);
+    bool can_shrink = items < group_limit(before, name, program->group_size);
+    if (problem && !(most_items && can_shrink) &&
+        !refuses_schedule(before, name, problem->schedule))
+        return arena_printf(arena, LINE "%s\t%s\t", name, problem->schedule);
+    return can_shrink ? arena_printf(arena, LINE "%s\t" GROUPS "%d\t", name, items) : NULL;
+}
+
+bool refusals_add(struct arena *arena, const char **refusals, const struct plan *plan, int program,
+                  int most_items)
+{
+    bool was_fused = !refuses_fusion(plan->planning->options.refusals);
+    if (was_fused && refuses_fusion(*refusals))
+        return true;
+    list_each (launch, &plan->launches) {
+        if (launch->program != program)
+            continue;
+        const char *line = line_for(arena, plan, launch, most_items);
+        if (!line) {
+            *refusals = FUSION;
+            return was_fused && !plan->planning->options.unfused;
+        }
+        if (!strstr(*refusals, line))
+            *refusals = arena_printf(arena, "%s%s", *refusals, line);
+    }
+    return true;
+}
