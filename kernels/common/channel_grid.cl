@@ -7,10 +7,10 @@ KERNEL
     uint id = (uint)GROUP_ID * GROUP_SIZE + ITEM_ID;
     if (id >= ITEMS)
         return;
-    int first = id % SPANS * (SPAN * N0);
-    id /= SPANS;
+    int first = MOD(id, SPANS) * (SPAN * N0);
+    id = DIV(id, SPANS);
     uint line = DIV(id, ROW_TILES);
-    int x = MOD(id, ROW_TILES) * PIXELS, y = MOD(line, OUT_H), image = DIV(line, OUT_H);
-    NO_UNROLL for (int i = 0; i < SPAN && first + i * N0 < OUTPUTS; i++)
+    int x = MOD(id, ROW_TILES) * PIXELS, y = MOD(line, LINES), image = DIV(line, LINES);
+    NO_UNROLL for (int i = 0; i < SPAN && (SPAN == 1 || first + i * N0 < OUTPUTS); i++)
         window_tile(ARGS, 0, image, y, x, first + i * N0);
 }

@@ -64,8 +64,8 @@ INLINE float$ OWN(quick_erf$)(float$ x)
     return copysign(1.0f - p * t * native_exp2(x * x * -1.442695041f), x);
 }
 
-// The rest are for CPUs, whose drivers call a library for these. Each is within a few units of the
-// last place. This one is e^x - 1 for |x| <= ln(2) / 2.
+// The rest are for drivers that call a library for these. Each is within a few units of the last
+// place. This one is e^x - 1 for |x| <= ln(2) / 2.
 INLINE float$ OWN(near_expm1$)(float$ x)
 {
     float$ p = 1.395048622e-03f * x + 8.368887863e-03f;
@@ -88,9 +88,20 @@ INLINE float$ OWN(fast_exp$)(float$ x)
     return x < -86.6f ? (float$)0.0f : result;
 }
 
+// For a function that is too flat, where x is large, to show an error in x's last place.
+INLINE float$ OWN(inner_exp$)(float$ x)
+{
+    return fast_exp$(x);
+}
+
 INLINE float$ OWN(fast_expm1$)(float$ x)
 {
     return fabs(x) <= 0.3466f ? near_expm1$(x) : fast_exp$(x) - 1.0f;
+}
+
+INLINE float$ OWN(fast_recip$)(float$ x)
+{
+    return 1.0f / x;
 }
 
 INLINE float$ OWN(fast_tanh$)(float$ x)
@@ -100,7 +111,7 @@ INLINE float$ OWN(fast_tanh$)(float$ x)
     p = p * s - 5.374349526e-02f;
     p = p * s + 1.333149125e-01f;
     p = p * s - 3.333328392e-01f;
-    float$ far = 1.0f - 2.0f / (fast_exp$(2.0f * fabs(x)) + 1.0f);
+    float$ far = 1.0f - 2.0f * fast_recip$(inner_exp$(2.0f * fabs(x)) + 1.0f);
     far = as_float$(as_uint$(far) | (as_uint$(x) & 0x80000000u));
     return fabs(x) <= 0.625f ? p * s * x + x : far;
 }
@@ -121,7 +132,7 @@ INLINE float$ OWN(fast_erf$)(float$ x)
     q = q * a - 6.382256022e-01f;
     q = q * a - 1.127040080e+00f;
     q = q * a - 3.537089113e-04f;
-    float$ far = as_float$(as_uint$(1.0f - fast_exp$(q)) | (as_uint$(x) & 0x80000000u));
+    float$ far = as_float$(as_uint$(1.0f - inner_exp$(q)) | (as_uint$(x) & 0x80000000u));
     return a <= 1.0f ? p * x : far;
 }
 

@@ -5,12 +5,6 @@ INLINE vec OWN(combine)(vec total, vec value)
     return IS_MAX ? (value > total || value != value ? value : total) : total + value;
 }
 
-// How many of a window's taps lie before `limit`.
-INLINE int OWN(taps_before)(int limit, int start, int size, int dilation)
-{
-    return limit <= start ? 0 : min((int)((uint)(limit - start - 1) / dilation) + 1, size);
-}
-
 INLINE int OWN(taps_within)(int low, int high, int start, int size, int dilation)
 {
     return taps_before(high, start, size, dilation) - taps_before(low, start, size, dilation);

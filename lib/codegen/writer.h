@@ -34,7 +34,13 @@ struct access {
 void writer_define(struct writer *writer, const char *name, struct size value);
 // The same for one that DIV and MOD can take.
 void writer_define_divisor(struct writer *writer, const char *name, struct size value);
+// The same where no dividend is above `most`, which can be quicker.
+void writer_define_divisor_up_to(struct writer *writer, const char *name, struct size value,
+                                 struct size most);
 void writer_define_text(struct writer *writer, const char *name, const char *text);
+// Defines `name(i, statement)`, which runs the statement for each int i below `count`. It is sure
+// to be unrolled, whereas Mesa ignores the pragma on a long loop, and leaves its arrays in memory.
+void writer_define_repeat(struct writer *writer, const char *name, int64_t count);
 
 // `VEC(T, width) name(PARAMS, int i0, int i1...)`, with a last parameter `VEC(T, width) inner` for
 // an inline operand. The first lane must lie inside the view; lanes past its end read as zero.

@@ -1,6 +1,8 @@
 #include "codegen/emit/accesses.h"
 
+#include "base/util.h"
 #include "codegen/emit/arguments.h"
+#include "codegen/emit/dialect.h"
 
 #include <inttypes.h>
 
@@ -73,6 +75,30 @@ static const char *regrouped(struct emitter *emitter, const char *helper, const 
     return emit_format(emitter, "%s(%s)", helper, x);
 }
 
+// An offset in bytes that fits 32 bits needs no wide shift, and no sign.
+static bool counts_bytes(const struct emitter *emitter, const struct run *run,
+                         const struct index *offset)
+{
+    const struct target *target = emitter->writer->target;
+    int64_t size = (int64_t)dtype_size(run->argument.tensor->dtype);
+    return has_narrow_integers(target) && offset->term_count &&
+           (size_least(offset->min) >= 0 || size_is(run->skip, 0)) &&
+           min64(size_most(offset->max), target->max_buffer_bytes / size - 1) <= UINT32_MAX / size;
+}
+
+static const char *address_text(struct emitter *emitter, const struct run *run,
+                                const struct index *offset)
+{
+    if (!counts_bytes(emitter, run, offset))
+        return emit_format(emitter, "%s + (%s)", run->name, index_text(emitter, offset));
+    // Mesa would merge a step in plain bytes with the wide one that found the tensor in its buffer.
+    sections_declare(&emitter->writer->sections, "one byte",
+                     "typedef struct {\n    uchar bits;\n} OWN(one_byte);\n\n");
+    int64_t size = (int64_t)dtype_size(run->argument.tensor->dtype);
+    return emit_format(emitter, "(global one_byte *)%s + (%s)", run->name,
+                       index_in_bytes(emitter, offset, size));
+}
+
 // A run of neighbours as an lvalue, or NULL where only vload and vstore can reach it.
 static const char *vector_lvalue(struct emitter *emitter, const struct run *run)
 {
@@ -91,15 +117,17 @@ static const char *vector_lvalue(struct emitter *emitter, const struct run *run)
                                      type, loose));
         type = loose;
     }
-    return emit_format(emitter, "*(global %s%s *)(%s + (%s))",
-                       run->argument.is_written ? "" : "const ", type, run->name,
-                       index_text(emitter, run->first));
+    return emit_format(emitter, "*(global %s%s *)(%s)", run->argument.is_written ? "" : "const ",
+                       type, address_text(emitter, run, run->first));
 }
 
 static const char *lane_lvalue(struct emitter *emitter, const struct run *run, int lane)
 {
     const struct index *offset =
         index_offset(emitter->indices, run->first, size_mul(run->step, lane));
+    if (counts_bytes(emitter, run, offset))
+        return emit_format(emitter, "*(global %s *)(%s)", memory_type(run->argument.tensor->dtype),
+                           address_text(emitter, run, offset));
     return emit_format(emitter, "%s[%s]", run->name, index_text(emitter, offset));
 }
 

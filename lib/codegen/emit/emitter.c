@@ -166,8 +166,8 @@ static const char *division_text(struct emitter *emitter, const struct atom *ato
 {
     const char *dividend = index_text(emitter, atom->dividend);
     if (atom->kind == ATOM_QUOTIENT)
-        return quotient_source(emitter->writer, dividend, atom->divisor);
-    return remainder_source(emitter->writer, dividend, atom->divisor);
+        return quotient_source(emitter->writer, dividend, atom->divisor, atom->dividend->max);
+    return remainder_source(emitter->writer, dividend, atom->divisor, atom->dividend->max);
 }
 
 // Unsigned division by a constant needs no correction for a sign.
@@ -202,6 +202,34 @@ const char *index_text(struct emitter *emitter, const struct index *index)
         if (!size_is(factor, 1))
             text_printf(&text, " * %s", size_source(emitter->writer, factor));
     }
+    return text_string(&text);
+}
+
+// Adreno multiplies 24 bits in one instruction, and 32 in two or three.
+static const char *term_in_bytes(struct emitter *emitter, const struct term *term, int64_t size)
+{
+    const char *atom = atom_text(emitter, term->atom);
+    if (term->factor.open)
+        return emit_format(emitter, "(uint)%s * (%s * %" PRId64 "u)", atom,
+                           size_source(emitter->writer, term->factor), size);
+    uint32_t factor = (uint32_t)(term->factor.literal * size);
+    bool is_short = emitter->writer->target->kind == TARGET_ADRENO && factor & (factor - 1) &&
+                    factor < 1 << 24 && size_least(term->atom->min) >= 0 &&
+                    size_most(term->atom->max) < 1 << 24;
+    return emit_format(emitter, is_short ? "mul24((uint)%s, %uu)" : "(uint)%s * %uu", atom, factor);
+}
+
+// The channels come first and the columns last, so that a tile's accesses share most of the sum.
+const char *index_in_bytes(struct emitter *emitter, const struct index *index, int64_t size)
+{
+    struct text text = {.arena = emitter->writer->arena};
+    for (int i = 0; i < index->term_count; i++) {
+        const struct term *term = &index->terms[(i ? i : index->term_count) - 1];
+        text_printf(&text, "%s%s", i ? " + " : "", term_in_bytes(emitter, term, size));
+    }
+    if (!size_is(index->constant, 0))
+        text_printf(&text, " + %s * %" PRId64 "u", size_source(emitter->writer, index->constant),
+                    size);
     return text_string(&text);
 }
 

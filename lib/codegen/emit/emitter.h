@@ -72,6 +72,8 @@ void add_binding(struct emitter *emitter, const void *subject, const struct posi
 bool index_is_vector(const struct emitter *emitter, const struct index *index);
 // For an index that is no vector. Its divisions become statements.
 const char *index_text(struct emitter *emitter, const struct index *index);
+// The same times `size`, as a uint, for an index that is no constant.
+const char *index_in_bytes(struct emitter *emitter, const struct index *index, int64_t size);
 // Declares an int that is known to lie in [0, extent).
 const struct index *emit_index(struct emitter *emitter, const char *value, struct size extent,
                                unsigned tags);

@@ -1,6 +1,7 @@
 #include "codegen/emit/open_sizes.h"
 
 #include "base/util.h"
+#include "codegen/emit/dialect.h"
 #include "graph/sizes/polynomial.h"
 
 #include <ctype.h>
@@ -46,9 +47,30 @@ const char *size_as_long(struct writer *writer, struct size size)
                         size_source(writer, scaled.core), scaled.scale, scaled.offset);
 }
 
-// A division by a variable is slow, and a compiler will not move it out of a loop's branch.
-const char *quotient_source(struct writer *writer, const char *dividend, struct size divisor)
+// The least shift for which `x * ceil(2^shift / divisor) >> shift` is the quotient of every x up to
+// `most`, with a product of 32 bits; or 0. A compiler, which knows no bound, takes one of 64.
+static int short_shift(const struct writer *writer, struct size divisor, struct size most)
 {
+    int64_t by = divisor.literal, largest = size_most(most);
+    if (!has_narrow_integers(writer->target) || divisor.open || (by & (by - 1)) == 0 ||
+        largest > INT32_MAX)
+        return 0;
+    for (int shift = 1; shift < 32; shift++) {
+        int64_t scale = (int64_t)1 << shift, factor = ceil_div(scale, by);
+        if ((factor * by - scale) * largest < scale)
+            return factor * largest <= UINT32_MAX ? shift : 0;
+    }
+    return 0;
+}
+
+// A division by a variable is slow, and a compiler will not move it out of a loop's branch.
+const char *quotient_source(struct writer *writer, const char *dividend, struct size divisor,
+                            struct size most)
+{
+    int shift = short_shift(writer, divisor, most);
+    if (shift)
+        return arena_printf(writer->arena, "((uint)(%s) * %" PRId64 "u >> %d)", dividend,
+                            ceil_div((int64_t)1 << shift, divisor.literal), shift);
     if (!divisor.open)
         return arena_printf(writer->arena, "(uint)(%s) / %" PRId64 "u", dividend, divisor.literal);
     sections_declare(&writer->sections, "divide", skeleton_divide);
@@ -58,11 +80,12 @@ const char *quotient_source(struct writer *writer, const char *dividend, struct 
 }
 
 // Only a true remainder tells the compiler its bound, by which it shortens what follows.
-const char *remainder_source(struct writer *writer, const char *dividend, struct size divisor)
+const char *remainder_source(struct writer *writer, const char *dividend, struct size divisor,
+                             struct size most)
 {
-    if (!divisor.open)
+    if (!divisor.open && !short_shift(writer, divisor, most))
         return arena_printf(writer->arena, "(uint)(%s) %% %" PRId64 "u", dividend, divisor.literal);
-    const char *quotient = quotient_source(writer, dividend, divisor);
+    const char *quotient = quotient_source(writer, dividend, divisor, most);
     return arena_printf(writer->arena, "(%s) - %s * %s", dividend, quotient,
                         size_source(writer, divisor));
 }

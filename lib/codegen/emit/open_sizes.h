@@ -9,9 +9,11 @@ const char *size_source(struct writer *writer, struct size size);
 const char *size_as_long(struct writer *writer, struct size size);
 // The uint quotient of an expression that is below 2^31 and not negative. `dividend` may be
 // repeated.
-const char *quotient_source(struct writer *writer, const char *dividend, struct size divisor);
+const char *quotient_source(struct writer *writer, const char *dividend, struct size divisor,
+                            struct size most);
 // The remainder, which needs brackets.
-const char *remainder_source(struct writer *writer, const char *dividend, struct size divisor);
+const char *remainder_source(struct writer *writer, const char *dividend, struct size divisor,
+                             struct size most);
 
 // Drops the parameters that only discarded text has named.
 void keep_used_sizes(struct writer *writer);

@@ -4,14 +4,15 @@
 #include <math.h>
 #include <string.h>
 
+#include "codegen/emit/dialect.h"
 #include "graph/scalar.h"
 
-extern const char skeleton_helpers[];
+extern const char skeleton_helpers[], skeleton_helpers_half[], skeleton_helpers_native[];
 
 // In a pattern, #0 to #2 are the operands, @ is their type, ~ the integer of that size, and $ their
 // width.
 struct patterns {
-    const char *real, *whole, *cpu_single;
+    const char *real, *whole, *fast_single;
 };
 
 #define WRAPPING(sign) "as_@$(as_u@$(#0) " sign " as_u@$(#1))"
@@ -36,7 +37,7 @@ static const struct patterns operations[SCALAR_OP_COUNT] = {
     [SCALAR_SIN] = {"sin(#0)", NULL, "fast_sine$(#0, 0)"},
     [SCALAR_COS] = {"cos(#0)", NULL, "fast_sine$(#0, 1)"},
     [SCALAR_TANH] = {"tanh(#0)", NULL, "fast_tanh$(#0)"},
-    [SCALAR_SIGMOID] = {"1.0f / (1.0f + exp(-#0))", NULL, "1.0f / (1.0f + fast_exp$(-#0))"},
+    [SCALAR_SIGMOID] = {"1.0f / (1.0f + exp(-#0))", NULL, "fast_recip$(1.0f + fast_exp$(-#0))"},
     [SCALAR_ADD] = {"#0 + #1", WRAPPING("+"), NULL},
     [SCALAR_SUB] = {"#0 - #1", WRAPPING("-"), NULL},
     [SCALAR_MUL] = {"#0 * #1", WRAPPING("*"), NULL},
@@ -63,10 +64,16 @@ static const struct patterns operations[SCALAR_OP_COUNT] = {
     [SCALAR_SHIFT_RIGHT] = {NULL, "#0 >> as_@$(min(as_u@$(#1), " LAST_BIT "))", NULL},
 };
 
-// On NVIDIA, beside half multiplicands, whose rounding is a thousand times coarser than these.
+// Beside half multiplicands, whose rounding is a thousand times coarser than these.
 static const char *const quick_operations[SCALAR_OP_COUNT] = {
     [SCALAR_ERF] = "quick_erf$(#0)",
     [SCALAR_SIGMOID] = "native_recip(1.0f + native_exp(-#0))",
+};
+
+static const char *const selections[SCALAR_OP_COUNT] = {
+    [SCALAR_MIN] = "select(#0, #1, #1 < #0 || #1 != #1)",
+    [SCALAR_MAX] = "select(#0, #1, #1 > #0 || #1 != #1)",
+    [SCALAR_SELECT] = "select(#2, #1, convert_~$(#0) != 0)",
 };
 
 // A float becomes an integer by way of the widest that its registers hold.
@@ -142,11 +149,25 @@ const char *literal_text(struct arena *arena, enum dtype dtype, union scalar val
 static const char *fill(struct writer *writer, const char *pattern, const char *type, int width,
                         const char *const *operands);
 
+static const char *find_helper(struct writer *writer, const char *head)
+{
+    const struct target *target = writer->target;
+    const char *found = strstr(skeleton_helpers_half, head);
+    if (found && is_integrated_gpu(target) && target->has_fp16) {
+        sections_declare(
+            &writer->sections, "native halves",
+            "#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif\n");
+        return found;
+    }
+    found = has_accurate_natives(target) ? strstr(skeleton_helpers_native, head) : NULL;
+    return found ? found : strstr(skeleton_helpers, head);
+}
+
 // Declares the paragraph of kernels/common/helpers.cl that defines `name$`, if one does.
 static void declare_helper(struct writer *writer, const char *name, size_t length, int width)
 {
     const char *head = arena_printf(writer->arena, "OWN(%.*s$)", (int)length, name);
-    const char *start = strstr(skeleton_helpers, head);
+    const char *start = find_helper(writer, head);
     if (!start)
         return;
     const char *key = arena_printf(writer->arena, "%s%d", head, width);
@@ -198,13 +219,22 @@ const char *wrap_text(struct writer *writer, enum dtype dtype, int width, const 
     return fill(writer, types[dtype].wrap, "", width, &x);
 }
 
-// Other vendors do not say how accurate their native functions are.
+static bool takes_fast_helpers(const struct target *target)
+{
+    return target->kind == TARGET_CPU || has_accurate_natives(target);
+}
+
 static const char *own_pattern(const struct writer *writer, enum scalar_op op)
 {
     const struct node *root = writer->kernel->root;
-    if (writer->target->kind == TARGET_NVIDIA && root && root->stage->problem->half)
+    bool has_natives =
+        writer->target->kind == TARGET_NVIDIA || has_accurate_natives(writer->target);
+    if (quick_operations[op] && has_natives && root && root->stage->problem->half)
         return quick_operations[op];
-    return writer->target->kind == TARGET_CPU ? operations[op].cpu_single : NULL;
+    // The sine needs a true fma.
+    if ((op == SCALAR_SIN || op == SCALAR_COS) && writer->target->kind != TARGET_CPU)
+        return NULL;
+    return takes_fast_helpers(writer->target) ? operations[op].fast_single : NULL;
 }
 
 // With AVX-512, PoCL 3.1's library gets vectors of doubles wrong: pow misses by 2^99, and fmod
@@ -231,6 +261,12 @@ static const char *lane_by_lane(struct writer *writer, enum scalar_op op, int wi
     return text_string(&text);
 }
 
+// Of vectors, clang makes `?:` three bitwise operations, which Mesa does not put together again.
+static bool chooses_by_select(const struct writer *writer, bool is_vector)
+{
+    return is_vector && has_narrow_integers(writer->target);
+}
+
 const char *operation_text(struct writer *writer, enum scalar_op op, enum dtype dtype, int width,
                            const char *const *operands)
 {
@@ -239,6 +275,8 @@ const char *operation_text(struct writer *writer, enum scalar_op op, enum dtype 
         return lane_by_lane(writer, op, width, operands);
     if (dtype_is_float(dtype)) {
         const char *own = dtype == DTYPE_F64 ? NULL : own_pattern(writer, op);
+        if (selections[op] && chooses_by_select(writer, width > 1))
+            own = selections[op];
         return fill(writer, own ? own : patterns->real, register_type(dtype), width, operands);
     }
     const char *text = fill(writer, patterns->whole, register_type(dtype), width, operands);
@@ -246,10 +284,14 @@ const char *operation_text(struct writer *writer, enum scalar_op op, enum dtype 
     return may_leave_range ? wrap_text(writer, dtype, width, text) : text;
 }
 
-const char *bound_text(struct writer *writer, enum scalar_op op, const char *x, const char *bound)
+const char *bound_text(struct writer *writer, enum scalar_op op, int width, const char *x,
+                       const char *bound)
 {
-    return arena_printf(writer->arena, "%s %c %s ? %s : %s", bound, op == SCALAR_MIN ? '<' : '>', x,
-                        bound, x);
+    const char *test =
+        arena_printf(writer->arena, "%s %c %s", bound, op == SCALAR_MIN ? '<' : '>', x);
+    if (chooses_by_select(writer, width > 1))
+        return arena_printf(writer->arena, "select(%s, %s, %s)", x, bound, test);
+    return arena_printf(writer->arena, "%s ? %s : %s", test, bound, x);
 }
 
 const char *cast_text(struct writer *writer, enum dtype from, enum dtype to, int width,
@@ -283,7 +325,7 @@ const char *stored_text(struct writer *writer, enum dtype dtype, int width, cons
 
 void declare_exp_macro(struct writer *writer)
 {
-    if (writer->target->kind != TARGET_CPU) {
+    if (!takes_fast_helpers(writer->target)) {
         sections_define(&writer->sections, "EXP(width, x)", "exp(x)");
         return;
     }

@@ -16,7 +16,8 @@ const char *literal_text(struct arena *arena, enum dtype dtype, union scalar val
 const char *operation_text(struct writer *writer, enum scalar_op op, enum dtype dtype, int width,
                            const char *const *operands);
 // MIN or MAX of floats, where `bound` is known to be no NaN.
-const char *bound_text(struct writer *writer, enum scalar_op op, const char *x, const char *bound);
+const char *bound_text(struct writer *writer, enum scalar_op op, int width, const char *x,
+                       const char *bound);
 const char *cast_text(struct writer *writer, enum dtype from, enum dtype to, int width,
                       const char *x);
 // Brings the result of integer arithmetic into its dtype's range.

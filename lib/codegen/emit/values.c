@@ -50,10 +50,10 @@ struct expression emit_pointwise(struct emitter *emitter, const struct node *nod
         texts[i] = expression_as(emitter, operands[i], node->inputs[i]->dtype, is_vector);
     enum dtype dtype = node->inputs[node->input_count - 1]->dtype;
     int width = expression_width(emitter, is_vector), bound = bounding_operand(node);
-    const char *text = node->op == SCALAR_CAST
-                           ? cast_text(writer, dtype, node->dtype, width, texts[0])
-                       : bound >= 0 ? bound_text(writer, node->op, texts[1 - bound], texts[bound])
-                                    : operation_text(writer, node->op, dtype, width, texts);
+    const char *text =
+        node->op == SCALAR_CAST ? cast_text(writer, dtype, node->dtype, width, texts[0])
+        : bound >= 0 ? bound_text(writer, node->op, width, texts[1 - bound], texts[bound])
+                     : operation_text(writer, node->op, dtype, width, texts);
     emitter->cost += (node_cost(node) - 1) * (emitter->in_lane_loop ? emitter->width : 1);
     return emit_variable(emitter, node->dtype, is_vector, text);
 }

@@ -4,6 +4,7 @@
 #include "base/util.h"
 #include "codegen/emit/accesses.h"
 #include "codegen/emit/arguments.h"
+#include "codegen/emit/dialect.h"
 #include "codegen/emit/members.h"
 #include "codegen/emit/open_sizes.h"
 #include "codegen/emit/values.h"
@@ -22,16 +23,37 @@ void(writer_define)(struct writer *writer, const char *name, struct size value)
 
 void writer_define_divisor(struct writer *writer, const char *name, struct size value)
 {
+    writer_define_divisor_up_to(writer, name, value, SIZE(INT32_MAX));
+}
+
+void writer_define_divisor_up_to(struct writer *writer, const char *name, struct size value,
+                                 struct size most)
+{
     writer_define(writer, name, value);
-    writer_define_text(writer, arena_printf(writer->arena, "%s_INTO(x)", name),
-                       arena_printf(writer->arena, "(%s)", quotient_source(writer, "x", value)));
-    writer_define_text(writer, arena_printf(writer->arena, "%s_REST(x)", name),
-                       arena_printf(writer->arena, "(%s)", remainder_source(writer, "x", value)));
+    writer_define_text(
+        writer, arena_printf(writer->arena, "%s_INTO(x)", name),
+        arena_printf(writer->arena, "(%s)", quotient_source(writer, "x", value, most)));
+    writer_define_text(
+        writer, arena_printf(writer->arena, "%s_REST(x)", name),
+        arena_printf(writer->arena, "(%s)", remainder_source(writer, "x", value, most)));
 }
 
 void writer_define_text(struct writer *writer, const char *name, const char *text)
 {
     sections_define(&writer->sections, name, text);
+}
+
+void writer_define_repeat(struct writer *writer, const char *name, int64_t count)
+{
+    struct text text = {.arena = writer->arena};
+    if (!is_integrated_gpu(writer->target))
+        text_printf(&text,
+                    "_Pragma(\"unroll\") for (int i = 0; i < %" PRId64 "; i++) { statement; } ",
+                    count);
+    for (int i = 0; is_integrated_gpu(writer->target) && i < count; i++)
+        text_printf(&text, "{ const int i = %d; statement; } ", i);
+    writer_define_text(writer, arena_printf(writer->arena, "%s(i, statement)", name),
+                       arena_printf(writer->arena, "{ %s}", text_string(&text)));
 }
 
 void writer_skeleton(struct writer *writer, const char *source)
@@ -67,7 +89,7 @@ void(write_map_grid)(struct writer *writer, struct size rows, struct size steps,
     writer_define(writer, "ROWS_ARE_EVEN", size_divides(row_span, rows, NULL));
     writer_define(writer, "STEPS_ARE_EVEN",
                   size_divides(size_ceil_div(steps, pieces), steps, NULL));
-    writer_define_divisor(writer, "PIECES", pieces);
+    writer_define_divisor_up_to(writer, "PIECES", pieces, items);
     writer_define(writer, "ITEMS", items);
     writer_skeleton(writer, skeleton_map);
     writer_grid(writer, size_ceil_div(items, group_size), (int)group_size);

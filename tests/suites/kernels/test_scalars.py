@@ -121,7 +121,8 @@ def test_nan_wins_and_never_compares(probe, target):
         np.testing.assert_array_equal(got, want, str(node))
 
 
-def test_quick_functions_beside_half_products_are_within_a_millionth(probe):
+@pytest.mark.parametrize("target", ["nvidia", "mali-g610-mesa"])
+def test_quick_functions_beside_half_products_are_within_a_millionth(probe, target):
     x = np.linspace(-12, 12, 37 * 16).astype(np.float16).astype(np.float32).reshape(37, 16)
     identity = np.eye(16, dtype=np.float32).tobytes()
     steps = [("MatMul", ["x", "w"], "p"), ("Erf", ["p"], "erf"), ("Sigmoid", ["p"], "sigmoid")]
@@ -131,12 +132,13 @@ def test_quick_functions_beside_half_products_are_within_a_millionth(probe):
         "nodes": [{"op": op, "inputs": inputs, "outputs": [y]} for op, inputs, y in steps],
         "outputs": ["erf", "sigmoid"],
     }
-    results = probe.run(document, {"x": x}, target="nvidia", half=True)["outputs"]
+    results = probe.run(document, {"x": x}, target=target, half=True)["outputs"]
     np.testing.assert_allclose(results["erf"], np.vectorize(math.erf)(x), rtol=0, atol=1e-6)
     np.testing.assert_allclose(results["sigmoid"], 1 / (1 + np.exp(-x)), rtol=0, atol=1e-6)
 
 
-def test_own_functions_are_within_a_few_last_places(probe):
+@pytest.mark.parametrize("target", [None, "mali-g610-mesa"])
+def test_own_functions_are_within_a_few_last_places(probe, target):
     tiny = np.geomspace(1e-30, 1, 2000)
     x = np.concatenate([np.linspace(-86, 90, 50001), np.linspace(-5, 5, 50001), tiny, -tiny])
     x = np.concatenate([x, SPECIAL]).astype(np.float32)
@@ -147,7 +149,7 @@ def test_own_functions_are_within_a_few_last_places(probe):
         "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
         "Elu": lambda x: np.where(x < 0, np.expm1(x), x),
     }
-    results = run(probe, None, {"x": x}, [(op, ["x"], {}) for op in functions])
+    results = run(probe, target, {"x": x}, [(op, ["x"], {}) for op in functions])
     for (op, function), got in zip(functions.items(), results, strict=True):
         with np.errstate(over="ignore", invalid="ignore"):
             want = function(x.astype(np.float64)).astype(np.float32)

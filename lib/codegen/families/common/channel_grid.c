@@ -2,7 +2,7 @@
 
 extern const char skeleton_channel_grid[];
 
-enum { CPU_SPAN = 64, BUSY_ITEMS_PER_UNIT = 512 };
+enum { CPU_SPAN = 64 };
 // Vectors that a work-group loads, about a millisecond's: an urgent run must wait for its end.
 enum { CPU_MOST_GROUP_TAPS = 1 << 17 };
 
@@ -17,6 +17,13 @@ static struct size item_count(const struct node *root, const int *values)
 static int usual_group_size(const struct target *target)
 {
     return (int)min64(target->kind == TARGET_MALI ? 64 : 128, target->max_group_size);
+}
+
+// Intel counts its execution units, which hold 7 threads each. The others count whole cores.
+static int64_t busy_items(const struct target *target)
+{
+    int64_t per_unit = target->kind == TARGET_INTEL ? 32 : target->kind == TARGET_MALI ? 256 : 512;
+    return target->compute_units * per_unit;
 }
 
 struct schedule channel_grid_pick(const struct family *family, const struct problem *problem,
@@ -35,8 +42,8 @@ struct schedule channel_grid_pick(const struct family *family, const struct prob
     struct schedule schedule = {
         family, {row_block(row, m0), vector_width_for(channels, 4), 1, usual_group_size(target)}};
     int *values = schedule.values;
-    while (values[GRID_M0] > 1 && size_typical(item_count(problem->root, values)) <
-                                      (int64_t)target->compute_units * BUSY_ITEMS_PER_UNIT)
+    while (values[GRID_M0] > 1 &&
+           size_typical(item_count(problem->root, values)) < busy_items(target))
         values[GRID_M0] /= 2;
     return schedule;
 }
@@ -69,10 +76,14 @@ void channel_grid_write(struct writer *writer, const struct node *node)
     window_tile_define(writer, root);
     struct size items = item_count(root, values);
     writer_define(writer, "ITEMS", items);
-    writer_define_divisor(writer, "ROW_TILES", size_ceil_div(root->shape.dims[2], values[GRID_M0]));
-    writer_define(
-        writer, "SPANS",
-        ceil_div(root->shape.dims[3].literal, (int64_t)values[GRID_N0] * values[GRID_SPAN]));
+    const struct size *dims = root->shape.dims;
+    struct size lines = size_mul(dims[0], dims[1]),
+                row_tiles = size_ceil_div(dims[2], values[GRID_M0]);
+    writer_define_divisor_up_to(
+        writer, "SPANS", size_ceil_div(dims[3], (int64_t)values[GRID_N0] * values[GRID_SPAN]),
+        items);
+    writer_define_divisor_up_to(writer, "ROW_TILES", row_tiles, size_mul(lines, row_tiles));
+    writer_define_divisor_up_to(writer, "LINES", dims[1], lines);
     writer_load(writer, "load_input", 0,
                 (struct access){node->inputs[0]->shape, 3, values[GRID_N0]});
     writer_store(writer, "store", (struct access){root->shape, 3, values[GRID_N0]});

@@ -10,9 +10,7 @@ enum { INPUT, WEIGHTS };
 
 static int most_pixels(const struct target *target)
 {
-    if (target->kind == TARGET_CPU)
-        return CPU_WINDOW_PIXELS;
-    return target->kind == TARGET_MALI || target->kind == TARGET_ADRENO ? 2 : 4;
+    return target->kind == TARGET_CPU ? CPU_WINDOW_PIXELS : 4;
 }
 
 // A row of the image for each tap.
@@ -105,7 +103,8 @@ static void write_depthwise(struct writer *writer, const struct node *node)
     const int *values = node->stage->schedule->values;
     if (values[WEIGHT_IMAGE]) {
         weight_image_write(writer, WEIGHTS);
-        writer_define_text(writer, "READ_WEIGHTS(tap, c)", "READ_TEXEL(read_imagef, tap, c / 4)");
+        writer_define_text(writer, "READ_WEIGHTS(tap, c)",
+                           "READ_TEXEL(read_imagef, tap, (uint)(c) / 4)");
     } else {
         depthwise_load_weights(writer, node, WEIGHTS, values[GRID_N0]);
     }

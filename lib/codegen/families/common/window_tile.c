@@ -1,8 +1,10 @@
 #include "codegen/families/common/window_tile.h"
 
+#include "codegen/emit/dialect.h"
 #include "graph/parts.h"
 
-extern const char skeleton_depthwise[], skeleton_pool_tiled[];
+extern const char skeleton_depthwise[], skeleton_depthwise_mobile[], skeleton_pool_tiled[],
+    skeleton_window_taps[];
 
 enum { MOST_UNROLLED_COLUMNS = 7, SMALL_POOL_TAPS = 25 };
 
@@ -52,15 +54,40 @@ void window_tile_define(struct writer *writer, const struct node *root)
     sliding_define(writer, &sizes);
 }
 
+// The columns of the window that a tile takes at once.
+static int64_t shared_columns(const struct window *window)
+{
+    return window->dilation[1] == 1 && window->size[1] <= MOST_UNROLLED_COLUMNS ? window->size[1]
+                                                                                : 1;
+}
+
+static void write_mobile_depthwise(struct writer *writer, const struct node *root, int pixels)
+{
+    struct sliding conv = sliding_sizes(root);
+    const struct window *window = &conv.window;
+    int64_t columns = shared_columns(window), shift = min64(window->stride[1], columns);
+    struct size last_x = size_mul(size_div(size_sub(conv.out[1], 1), pixels), pixels);
+    struct size last_left = size_sub(size_mul(last_x, window->stride[1]), window->pad_before[1]);
+    struct size room = size_sub(conv.in[1], last_left);
+    writer_define(writer, "KX0", columns);
+    writer_define(writer, "SHIFT", shift);
+    writer_define(writer, "SAFE_FROM", size_most(window->pad_before[1]));
+    writer_define(writer, "SAFE_TO", max64(size_least(room), 0));
+    writer_define_repeat(writer, "EACH_PIXEL", pixels);
+    writer_define_repeat(writer, "EACH_TAP", columns);
+    writer_define_repeat(writer, "EACH_COLUMN", (pixels - 1) * shift + columns);
+    writer_skeleton(writer, skeleton_window_taps);
+    writer_skeleton(writer, skeleton_depthwise_mobile);
+}
+
 static void write_depthwise(struct writer *writer, const struct target *target,
                             const struct node *root)
 {
     const struct window *window = &root->conv.window;
-    bool shares_columns = window->dilation[1] == 1 && window->size[1] <= MOST_UNROLLED_COLUMNS;
     // A GPU hides the latency of loads only if it sees many at once.
     bool unrolls_rows = target->kind != TARGET_CPU && window->size[0] <= 5;
     writer_define(writer, "MEMBERS", root->inputs[1]->shape.dims[1]);
-    writer_define(writer, "KX0", shares_columns ? window->size[1] : 1);
+    writer_define(writer, "KX0", shared_columns(window));
     writer_define(writer, "ROW_UNROLL", unrolls_rows ? window->size[0] : 1);
     writer_skeleton(writer, skeleton_depthwise);
 }
@@ -87,6 +114,7 @@ static void write_pool(struct writer *writer, const struct node *root)
     writer_define(writer, "IS_SMALL", is_small);
     writer_define(writer, "ROW_UNROLL", is_small ? pool.window.size[0] : 1);
     writer_define(writer, "COLUMN_UNROLL", is_small ? pool.window.size[1] : 1);
+    writer_skeleton(writer, skeleton_window_taps);
     writer_skeleton(writer, skeleton_pool_tiled);
 }
 
@@ -96,6 +124,8 @@ void window_tile_write(struct writer *writer, const struct target *target, const
     writer_define(writer, "PIXELS", pixels);
     if (root->primitive == PRIM_POOL)
         write_pool(writer, root);
+    else if (is_integrated_gpu(target))
+        write_mobile_depthwise(writer, root, pixels);
     else
         write_depthwise(writer, target, root);
 }

@@ -1,0 +1,22 @@
+// Replacements for paragraphs of helpers.cl, for a GPU whose native_exp2 and native_recip are
+// within a few units of the last place.
+
+INLINE float$ OWN(fast_recip$)(float$ x)
+{
+    return native_recip(x);
+}
+
+// Rounding the product costs as much as half a unit in the last place of x would.
+INLINE float$ OWN(inner_exp$)(float$ x)
+{
+    return native_exp2(x * 1.442695041f);
+}
+
+// The high parts of x and of 1 / ln(2) have 12 bits each, so their product is exact.
+INLINE float$ OWN(fast_exp$)(float$ x)
+{
+    float$ high = as_float$(as_uint$(x) & 0xfffff000u);
+    float$ rest = (x - high) * 0x1.714p0f + x * 0x1.47652cp-12f;
+    rest = select(rest, (float$)0.0f, fabs(x) > 128.0f);
+    return native_exp2(high * 0x1.714p0f) * native_exp2(rest);
+}

@@ -1,0 +1,23 @@
+// Where the compilers of small GPUs need ordinary things spelled in another way.
+#pragma once
+
+#include "base/drivers.h"
+
+// Mali and Adreno compute in 32-bit lanes: a 64-bit address or product takes several instructions.
+static inline bool has_narrow_integers(const struct target *target)
+{
+    return target->kind == TARGET_MALI || target->kind == TARGET_ADRENO;
+}
+
+static inline bool is_integrated_gpu(const struct target *target)
+{
+    return has_narrow_integers(target) || target->kind == TARGET_INTEL;
+}
+
+// Mesa and Intel make native_exp2 and native_recip of the instructions that their graphics shaders
+// use at full precision. Arm and Qualcomm do not say how accurate theirs are.
+static inline bool has_accurate_natives(const struct target *target)
+{
+    return target->kind == TARGET_INTEL ||
+           (has_narrow_integers(target) && target_driver(target)->is_mesa);
+}
