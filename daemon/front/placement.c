@@ -72,17 +72,22 @@ static void on_answer(struct process *process, const msgpack_object *answer)
     tell(finding);
 }
 
-static void tell_without_cause(const char *text)
+// Of the first GPU that OpenCL could offer. With none, it has no cause.
+static struct finding first_gpu(const char *cause, const char *text)
 {
     struct arena arena = {0};
+    struct finding finding = {0};
     gpu_list gpus = gpus_find(&arena);
-    list_each (gpu, &gpus) {
-        if (!gpu->module->mesa && !gpu->module->library)
-            continue;
-        tell(finding_of("unknown", gpu_title(&arena, gpu), text, "opfuse doctor"));
-        break;
-    }
+    list_each (gpu, &gpus)
+        if (!*finding.cause && (gpu->module->mesa || gpu->module->library))
+            finding = finding_of(cause, gpu_title(&arena, gpu), text, "opfuse doctor");
     arena_free(&arena);
+    return finding;
+}
+
+static void tell_without_cause(const char *text)
+{
+    tell(first_gpu("unknown", text));
 }
 
 static void survey_if_changed(void);
@@ -121,14 +126,6 @@ static void start_survey(void)
                    (uint64_t)(HANGS_TO_LOAD * service.config.hang_ms), 0);
 }
 
-static bool kernel_has_gpu(void)
-{
-    struct arena arena = {0};
-    bool has_one = gpus_find(&arena).count > 0;
-    arena_free(&arena);
-    return has_one;
-}
-
 // Once for each set-up, so that a GPU that only a survey can open causes no endless moves.
 static void survey_if_changed(void)
 {
@@ -139,7 +136,9 @@ static void survey_if_changed(void)
     if (strcmp(now.hex, placement.surveyed.hex) == 0)
         return;
     placement.surveyed = now;
-    if (!is_first || kernel_has_gpu())
+    if (is_first)
+        placement.unused = first_gpu(CAUSE_PENDING, "the cause is being looked for");
+    if (!is_first || *placement.unused.cause)
         start_survey();
 }
 

@@ -10,6 +10,9 @@ struct finding {
     bool is_harmless;
 };
 
+// The cause that the service gives until its first survey has ended.
+#define CAUSE_PENDING "pending"
+
 typedef LIST(struct finding) finding_list;
 
 // `remedy` may be NULL.

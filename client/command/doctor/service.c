@@ -33,6 +33,19 @@ static void take_status(struct answer *answer, const msgpack_object *status)
     answer->restarts = map_int(status, "restarts", 0);
 }
 
+// The question itself may have started the service.
+static bool settled_status(opfuse_client *client, struct reply *reply, struct error *error)
+{
+    enum { PAUSE_US = 50000 };
+    for (;; usleep(PAUSE_US)) {
+        link_request(&client->link, "status");
+        if (!link_call(&client->link, -1, reply, error))
+            return false;
+        if (!string_is(map_get(map_get(reply->result, "unused_gpu"), "cause"), CAUSE_PENDING))
+            return true;
+    }
+}
+
 // The greeting waits for the device, and the status tells of any trouble with that.
 static bool ask(void *context, struct error *error)
 {
@@ -42,8 +55,7 @@ static bool ask(void *context, struct error *error)
     if (!client)
         return false;
     client_greet(client, error);
-    link_request(&client->link, "status");
-    bool ok = link_call(&client->link, -1, &reply, error);
+    bool ok = settled_status(client, &reply, error);
     if (ok)
         take_status(answer, reply.result);
     reply_free(&reply);
@@ -78,14 +90,16 @@ static bool is_known(const struct exam *exam, const struct finding *finding)
 static void find_unused_gpu(struct exam *exam, const struct finding *unused)
 {
     bool is_vague = !strcmp(unused->cause, "no_device") || !strcmp(unused->cause, "unknown");
-    const char *subject = arena_printf(exam->arena, "the service leaves the %s", unused->subject);
+    const char *subject =
+        arena_printf(exam->arena, "the service does not use the %s", unused->subject);
     if (is_vague && exam->has_gpu)
         exam_find(exam, "sandbox", subject,
                   "it is offered here but not there, so the driver needs something that the "
                   "unit's sandbox or environment lacks",
                   "sudo systemctl edit opfused.service    # docs/install.md has the remedies");
     else if (is_known(exam, unused))
-        exam_find(exam, "service_on_cpu", subject, "it uses the CPU, for the reason above", NULL);
+        exam_find(exam, "service_on_cpu", subject, "it runs on the CPU, for the reason above",
+                  NULL);
     else
         exam_find(exam, unused->cause, subject, unused->text, unused->remedy);
 }

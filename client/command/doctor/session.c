@@ -65,7 +65,12 @@ static bool run_on_socket(struct session *session, bool profile, struct error *e
 // Only the socket tells how an executor died. The library then makes room for sizes from data.
 static bool run(struct session *session, struct error *error)
 {
-    return (run_on_socket(session, false, error) || error->code == ERROR_TOO_SMALL) &&
+    bool is_open = false;
+    for (int i = 0; i < session->samples.count; i++)
+        is_open |= opfuse_output(session->graph, (size_t)i)->is_open;
+    if (!run_on_socket(session, false, error) && !(is_open && error->code == ERROR_TOO_SMALL))
+        return false;
+    return !is_open ||
            library_ok(opfuse_run(session->graph, session->inputs, session->outputs, NULL), error);
 }
 

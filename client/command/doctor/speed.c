@@ -11,7 +11,7 @@
 
 static const char *const precision_names[] = {PRECISION_NAMES};
 
-enum { PRECISIONS = COUNT_OF(precision_names), FEWEST_RUNS = 3, MOST_RUNS = 101 };
+enum { PRECISIONS = COUNT_OF(precision_names), MOST_RUNS = 101 };
 // Long enough for a governor to raise the clock.
 enum { BUDGET_NS = 1000000000 };
 
@@ -49,7 +49,7 @@ static bool take_medians(struct timing *timing, struct session *session, struct 
 {
     int64_t times[MAX_SAMPLES][MOST_RUNS], start = monotonic_ns();
     int runs = 0;
-    for (; runs < FEWEST_RUNS || (runs < MOST_RUNS && monotonic_ns() - start < BUDGET_NS); runs++) {
+    for (; !runs || (runs < MOST_RUNS && monotonic_ns() - start < BUDGET_NS); runs++) {
         int64_t run[MAX_SAMPLES];
         if (!session_time(session, run, error))
             return false;

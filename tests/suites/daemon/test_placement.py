@@ -118,10 +118,10 @@ def test_a_chosen_cpu_is_no_news(board, start):
 def test_the_doctor_blames_the_sandbox_for_a_gpu_that_only_it_finds(board, start_daemon):
     bring_gpu(board)
     daemon = start_daemon(config=AT_ONCE, env=board.env)
-    with Client.to(daemon.socket) as client:
-        wait_until(lambda: cause_of(client) == "no_device")
     report = opfuse(daemon, "doctor", "--setup-only", "--json", env=daemon.env | TWO_DEVICES)
     assert [finding["cause"] for finding in json.loads(report)["findings"]] == ["sandbox"]
+    with Client.to(daemon.socket) as client:
+        assert cause_of(client) == "no_device"
 
 
 def test_a_private_daemon_warns(board, tmp_path):
