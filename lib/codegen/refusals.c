@@ -63,8 +63,10 @@ const struct target *target_allowed(struct arena *arena, const char *refusals, c
     struct target *limited = arena_copy(arena, target, sizeof *target);
     limited->max_group_size = limit;
     // Inline PTX takes whole warps.
-    if (limit < WARP_ITEMS)
+    if (limit < WARP_ITEMS && limited->ptx_version) {
         limited->ptx_version = 0;
+        target_classify(limited);
+    }
     return limited;
 }
 
