@@ -1,6 +1,7 @@
 // Runs on devices that keep their own memory, import the host's, or fail, through the test driver.
 #include "compile/build.h"
 #include "compile/direct.h"
+#include "compile/join.h"
 #include "tests/suites/runtime/plans.h"
 #include "tests/tools/support/support.h"
 
@@ -207,6 +208,16 @@ START_TEST(intels_driver_tells_the_generation)
 }
 END_TEST
 
+START_TEST(kernels_that_require_a_subgroup_size_come_last)
+{
+    struct code wide = {.program = {"a", "intel_reqd_sub_group_size(16)\n", 16}, .entry = "a1"};
+    struct code other = {.program = {"b", "any size\n", 64}, .entry = "b1"};
+    const char *source = join_sources(test_arena(), (struct code *[]){&wide, &other}, 2);
+    ck_assert_ptr_nonnull(strstr(source, other.program.source));
+    ck_assert_ptr_nonnull(strstr(strstr(source, other.program.source), wide.program.source));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("drivers");
@@ -218,6 +229,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, a_builder_finds_the_kernel_at_fault, 0, 2);
     tcase_add_loop_test(cases, a_child_that_hangs_is_killed, 0, 2);
     tcase_add_loop_test(cases, intels_driver_tells_the_generation, 0, 3);
+    tcase_add_test(cases, kernels_that_require_a_subgroup_size_come_last);
     suite_add_tcase(suite, cases);
     return suite;
 }
