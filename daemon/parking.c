@@ -27,7 +27,11 @@ int unpark_file(int fd)
         struct cmsghdr header;
         char bytes[CMSG_SPACE(sizeof(int))];
     } control;
-    struct msghdr message = {.msg_control = &control, .msg_controllen = sizeof control};
+    // qemu-user delivers nothing to a call that has no room for a byte.
+    struct msghdr message = {.msg_iov = &(struct iovec){&(char){0}, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
     if (recvmsg(fd, &message, MSG_PEEK | MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
         return fcntl(fd, F_DUPFD_CLOEXEC, 0);
     int file = -1;

@@ -201,7 +201,11 @@ static bool tune_and_build(struct loading *load)
                                   .make_way = request->make_way,
                                   .context = request->context,
                                   .budget_ns = (int64_t)(request->tune_seconds * 1e9)};
-    return tune(load->arena, &tuning, load->error) && plan_and_build(load);
+    if (!tune(load->arena, &tuning, load->error))
+        return false;
+    // Its programs hold the losers too.
+    load->set = (struct code_set){0};
+    return plan_and_build(load);
 }
 
 static struct loading begin_load(struct arena *arena, const struct compile_request *request,

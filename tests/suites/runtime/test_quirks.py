@@ -204,6 +204,15 @@ def test_mesas_cache_is_under_the_cache_folder_and_bounded(new_site):
     assert len(list((shaders / "finished").iterdir())) == 2
 
 
+def test_mesas_cache_is_shared_without_a_cache_folder_too(new_site, tmp_path):
+    (tmp_path / "file").touch()
+    site, x = new_site(preset="mali-g610-mesa", cache_dir=tmp_path / "file/cache"), seeded(8, 8)
+    check(site, document(x.shape, "Neg"), x, -x)
+    (shaders,) = set(site.driver.calls("open"))
+    assert shaders.endswith("/.cache/mesa")
+    assert len(site.driver.callers("open")) == 2
+
+
 def test_without_a_profiling_queue_the_host_times_launches(new_site):
     site, x, weights = new_site(preset="mali-g610-mesa", profiling=0), seeded(8, 8), seeded(8, 8)
     with Connection(site.daemon.socket) as connection:
