@@ -2,7 +2,11 @@
 
 INLINE vec OWN(combine)(vec total, vec value)
 {
+#if IS_BRANCHLESS
+    return IS_MAX ? select(total, value, value > total || value != value) : total + value;
+#else
     return IS_MAX ? (value > total || value != value ? value : total) : total + value;
+#endif
 }
 
 INLINE int OWN(taps_within)(int low, int high, int start, int size, int dilation)
@@ -15,6 +19,14 @@ INLINE float OWN(divisor)(PARAMS, int top, int left)
     int rows = taps_within(COUNTED_TOP, COUNTED_BOTTOM, top, KERNEL_H, DILATION_H);
     int columns = taps_within(COUNTED_LEFT, COUNTED_RIGHT, left, KERNEL_W, DILATION_W);
     return fmax((float)rows * columns, 1.0f);
+}
+
+// With no branch around the load, which would keep a window's loads from overlapping.
+INLINE vec OWN(read_or_pad)(PARAMS, int image, int y, int x, int channel)
+{
+    int row = clamp(y, 0, IN_H - 1), column = clamp(x, 0, IN_W - 1);
+    vec value = load_input(ARGS, image, row, column, channel);
+    return (row == y) & (column == x) ? value : (vec)(IS_MAX ? -INFINITY : 0.0f);
 }
 
 // A small window is walked whole, so that its loops unroll; a large one only where it has input.
@@ -32,7 +44,9 @@ INLINE vec OWN(pool_window)(PARAMS, int image, int top, int left, int channel)
 #pragma unroll COLUMN_UNROLL
         for (int kx = first_x; kx < end_x; kx++) {
             int x = left + kx * DILATION_W;
-            if (!IS_SMALL || !IS_PADDED || ((uint)y < IN_H && (uint)x < IN_W))
+            if (IS_BRANCHLESS && IS_SMALL && IS_PADDED)
+                line = combine(line, read_or_pad(ARGS, image, y, x, channel));
+            else if (!IS_SMALL || !IS_PADDED || ((uint)y < IN_H && (uint)x < IN_W))
                 line = combine(line, load_input(ARGS, image, y, x, channel));
         }
         total = combine(total, line);

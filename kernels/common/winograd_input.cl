@@ -3,8 +3,7 @@ OUTLINE void OWN(transform_patch)(PARAMS, vec *to, uint tile, int channel)
 {
     tile_origin origin = find_tile(ARGS, tile);
     vec rows[PATCH][6];
-#pragma unroll TRANSFORM_UNROLL
-    for (int i = 0; i < PATCH; i++) {
+    EACH_POSITION(i, {
         int y = origin.y + i * DILATION_H - PAD_H;
         bool is_inside = origin.image < IMAGES && (uint)y < IN_H;
         UNROLL for (int j = 0; j < PATCH; j++) {
@@ -13,15 +12,14 @@ OUTLINE void OWN(transform_patch)(PARAMS, vec *to, uint tile, int channel)
                                                      : (vec)0.0f;
         }
         transform_data(rows[i]);
-    }
-#pragma unroll TRANSFORM_UNROLL
-    for (int j = 0; j < PATCH; j++) {
+    });
+    EACH_POSITION(j, {
         vec column[6];
         UNROLL for (int i = 0; i < PATCH; i++)
             column[i] = rows[i][j];
         transform_data(column);
         UNROLL for (int i = 0; i < PATCH; i++)
             WRITE_PATCH(i * PATCH + j, column[i]);
-    }
+    });
 }
 

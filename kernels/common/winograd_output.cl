@@ -3,10 +3,10 @@ OUTLINE void OWN(finish_tile)(PARAMS, const vec *from, uint tile, int channel)
 {
     tile_origin origin = find_tile(ARGS, tile);
     vec rows[TILE][6], energy = 0.0f;
-#pragma unroll TRANSFORM_UNROLL
-    for (int j = 0; j < PATCH; j++) {
+    EACH_POSITION(j, {
+        vec column[6];
         // From 1, so that no square is subnormal, and so slow.
-        vec column[6], squares = 1.0f;
+        vec squares = 1.0f;
         UNROLL for (int i = 0; i < PATCH; i++) {
             column[i] = READ_PRODUCT(i * PATCH + j);
             squares = MAD(column[i], column[i], squares);
@@ -15,18 +15,17 @@ OUTLINE void OWN(finish_tile)(PARAMS, const vec *from, uint tile, int channel)
         transform_products(column);
         UNROLL for (int i = 0; i < TILE; i++)
             rows[i][j] = column[i];
-    }
-#pragma unroll TRANSFORM_UNROLL
-    for (int i = 0; i < TILE; i++) {
+    });
+    EACH_LINE(i, {
         int y = origin.y + i * DILATION_H;
         transform_products(rows[i]);
-        UNROLL for (int j = 0; j < TILE; j++) {
+        EACH_RESULT(j, {
             int x = origin.x + j * DILATION_W;
             if ((OUT_H % (TILE * DILATION_H) == 0 || y < OUT_H) &&
                 (OUT_W % (TILE * DILATION_W) == 0 || x < OUT_W))
                 store(ARGS, origin.image, y, x, channel, rows[i][j]);
-        }
-    }
+        });
+    });
     if (any_lane(IS_DOUBTFUL(energy, 0.0f)))
         mend_tile(ARGS, rows, origin, channel, energy);
 }

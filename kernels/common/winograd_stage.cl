@@ -6,5 +6,5 @@ KERNEL
     BIND_TENSORS;
     uint id = (uint)GROUP_ID * GROUP_SIZE + ITEM_ID;
     if (id < TILES * VECTORS)
-        TRANSFORM(ARGS, 0, id / VECTORS, id % VECTORS * LANES);
+        TRANSFORM(ARGS, 0, DIV(id, VECTORS), MOD(id, VECTORS) * LANES);
 }

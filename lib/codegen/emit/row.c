@@ -1,6 +1,7 @@
 #include "codegen/emit/row.h"
 
 #include "base/util.h"
+#include "codegen/emit/dialect.h"
 #include "codegen/emit/row_passes.h"
 #include "codegen/writer.h"
 
@@ -9,10 +10,24 @@ extern const char skeleton_row[];
 // In vectors. One warp needs no barrier, and keeps this many in its registers.
 enum { LONGEST_FOR_A_WARP = 8 * WARP_SIZE };
 
+// The items whose vectors fill a cache line.
+enum { LINE_ITEMS = 4 };
+
+static bool rereads_rows(const struct kernel *kernel)
+{
+    bool has_reduced = false;
+    list_each (member, &kernel->members) {
+        if (has_reduced && !member->is_row)
+            return true;
+        has_reduced |= member->node->primitive == PRIM_REDUCE;
+    }
+    return false;
+}
+
 static struct row_schedule rows_of(const struct kernel *kernel)
 {
     struct row_schedule schedule = {
-        .rows = SIZE(1), .length = SIZE(1), .shares = 1, .share_stride = 1};
+        .rows = SIZE(1), .length = SIZE(1), .shares = 1, .share_stride = 1, .rereads = rereads_rows(kernel)};
     for (int i = 0; i < kernel->space.rank; i++) {
         int axis = kernel->order.axes[i];
         bool is_reduced = kernel->reduced >> axis & 1;
@@ -34,23 +49,25 @@ static int power_of_two_from(int64_t least, int most)
 
 static int largest_group(const struct target *target)
 {
-    int most = target->kind == TARGET_NVIDIA ? 512 : target->kind == TARGET_MALI ? 64 : 128;
+    int most = target->kind == TARGET_NVIDIA ? 512 : 128;
     return power_of_two_from(most, target->max_group_size);
 }
 
-// Items divide a slot until the device is full, and, where local memory is fast, also so that
-// neighbouring items read neighbouring memory.
+// Items divide a slot until the device is full, and so that neighbouring items read neighbouring
+// memory. Where local memory is slow, that is only as far as a cache line, or until the registers
+// hold a row that is read again: the caches could not hold one for each item.
 static void share_slots(const struct target *target, struct row_schedule *schedule)
 {
     int64_t all_slots = size_typical(schedule->slots), vectors = size_typical(schedule->vectors);
-    bool has_fast_local = target->kind != TARGET_MALI && target->kind != TARGET_ADRENO;
     int64_t wanted = (int64_t)target->compute_units * (target->kind == TARGET_NVIDIA ? 1024 : 256);
     int most = largest_group(target);
     int64_t shares = wanted / all_slots;
     if (schedule->lanes_are_rows)
         most = (int)max64(most / min64(all_slots, 2), 1);
-    else if (has_fast_local)
+    else if (!has_narrow_integers(target))
         shares = max64(shares, WARP_SIZE);
+    else
+        shares = max64(shares, schedule->rereads ? ceil_div(vectors, most_unrolled_steps(target, schedule->width)) : LINE_ITEMS);
     schedule->shuffles = target->ptx_version > 0 && !schedule->lanes_are_rows;
     if (schedule->shuffles && vectors <= LONGEST_FOR_A_WARP)
         most = WARP_SIZE;

@@ -1,6 +1,7 @@
 #include "codegen/emit/row_passes.h"
 
 #include "base/util.h"
+#include "codegen/emit/dialect.h"
 #include "codegen/emit/members.h"
 #include "codegen/emit/open_sizes.h"
 #include "graph/scalar.h"
@@ -15,6 +16,8 @@ enum { STEP_TAG = 1 };
 enum { BLOCK_STEPS = 256 };
 // What an item may keep between passes: a part of a CPU's cache, or of a GPU's registers.
 enum { CPU_KEPT_VALUES = 16384, GPU_KEPT_VALUES = 64, GPU_UNROLLED_STEPS = 8 };
+// A Mali has 64 registers for all that an item holds, and an Adreno runs few waves with more.
+enum { NARROW_KEPT_VALUES = 32, NARROW_UNROLLED_VALUES = 16 };
 // How many items' values one round through local memory combines.
 enum { EXCHANGE_FAN = 16 };
 
@@ -117,11 +120,23 @@ static bool on_cpu(const struct slot *slot)
     return slot->emitter->writer->target->kind == TARGET_CPU;
 }
 
+int most_unrolled_steps(const struct target *target, int width)
+{
+    return has_narrow_integers(target) ? NARROW_UNROLLED_VALUES / width : GPU_UNROLLED_STEPS;
+}
+
+static bool is_unrolled(const struct slot *slot)
+{
+    return !on_cpu(slot) && !slot->steps.open &&
+           slot->most_steps <= most_unrolled_steps(slot->emitter->writer->target, slot->schedule->width);
+}
+
 static void declare_kept(struct slot *slot)
 {
-    slot->keeps = on_cpu(slot) || (!slot->steps.open && slot->most_steps <= GPU_UNROLLED_STEPS);
+    slot->keeps = on_cpu(slot) || is_unrolled(slot);
     int64_t values = find_kept(slot) * slot->most_steps * slot->schedule->width;
-    if (values > (on_cpu(slot) ? CPU_KEPT_VALUES : GPU_KEPT_VALUES)) {
+    int room = has_narrow_integers(slot->emitter->writer->target) ? NARROW_KEPT_VALUES : GPU_KEPT_VALUES;
+    if (values > (on_cpu(slot) ? CPU_KEPT_VALUES : room)) {
         slot->keeps = false;
         find_kept(slot);
     }
@@ -232,8 +247,7 @@ static void emit_steps(struct slot *slot, int pass, const char *first, const cha
 {
     struct emitter *emitter = slot->emitter;
     const struct row_schedule *schedule = slot->schedule;
-    bool whole = !on_cpu(slot) && !slot->steps.open && slot->most_steps <= GPU_UNROLLED_STEPS;
-    emit_line(emitter, "#pragma unroll%s", whole ? "" : on_cpu(slot) ? " 1" : " 4");
+    emit_line(emitter, "#pragma unroll%s", is_unrolled(slot) ? "" : on_cpu(slot) ? " 1" : " 4");
     emit_open(emitter, "for (int step = %s; step < %s; step++)", first, end);
     if (schedule->shares > 1)
         emit_line(emitter, "int place = step * %d + share;", schedule->shares);
@@ -242,6 +256,24 @@ static void emit_steps(struct slot *slot, int pass, const char *first, const cha
                   size_source(emitter->writer, schedule->vectors));
     emit_step(slot, pass);
     emit_close(emitter);
+}
+
+// Mesa heeds no pragma, so the steps are written out.
+static void emit_each_step(struct slot *slot, int pass)
+{
+    struct emitter *emitter = slot->emitter;
+    const struct row_schedule *schedule = slot->schedule;
+    int cost = emitter->cost;
+    for (int step = 0; step < slot->most_steps; step++) {
+        emitter->cost = cost;
+        emit_open(emitter, "if (%d + %s < %s)", step * schedule->shares,
+                  size_at_most((step + 1) * schedule->shares, schedule->vectors) ? "0" : "share",
+                  size_source(emitter->writer, schedule->vectors));
+        emit_line(emitter, "const int step = %d, place = step * %d + %s;", step, schedule->shares,
+                  schedule->shares > 1 ? "share" : "0");
+        emit_step(slot, pass);
+        emit_close(emitter);
+    }
 }
 
 static void start_accumulators(struct slot *slot, int pass, bool are_totals)
@@ -263,8 +295,15 @@ static void emit_loops(struct slot *slot, int pass)
     struct emitter *emitter = slot->emitter;
     const char *steps = size_source(emitter->writer, slot->steps);
     start_accumulators(slot, pass, true);
+    bool is_mesa = !on_cpu(slot) && target_driver(emitter->writer->target)->is_mesa;
+    if (is_mesa && is_unrolled(slot)) {
+        emit_each_step(slot, pass);
+        return;
+    }
     if (slot->most_steps <= BLOCK_STEPS) {
-        emit_steps(slot, pass, "0", steps);
+        // Mesa would unroll up to 32 steps, and spill their loads to use them in the next pass. It
+        // cannot see that a grid has one dimension.
+        emit_steps(slot, pass, is_mesa && slot->passes > 1 ? "get_group_id(1)" : "0", steps);
         return;
     }
     int64_t block = BLOCK_STEPS;

@@ -15,8 +15,12 @@ struct row_schedule {
     int shares;          // the items that divide a slot
     int share_stride;    // between their numbers
     int group_size;
+    bool rereads; // there is more than one pass
     bool shuffles; // the items of a warp read each other's registers
 };
+
+// The steps of a pass whose values a GPU's item can keep in its registers.
+int most_unrolled_steps(const struct target *target, int width);
 
 // The statements that reduce one slot, with the variables that kernels/common/row.cl passes.
 struct emitter emit_slot(struct writer *writer, const struct row_schedule *schedule);

@@ -105,12 +105,13 @@ static void define_counted(struct writer *writer, const struct sliding *pool, bo
     }
 }
 
-static void write_pool(struct writer *writer, const struct node *root)
+static void write_pool(struct writer *writer, const struct target *target, const struct node *root)
 {
     struct sliding pool = sliding_sizes(root);
     bool is_small = sliding_taps(&pool) <= SMALL_POOL_TAPS;
     define_counted(writer, &pool, root->pool.kind == POOL_AVERAGE_PADDED);
     writer_define(writer, "IS_MAX", root->pool.kind == POOL_MAX);
+    writer_define(writer, "IS_BRANCHLESS", has_narrow_integers(target));
     writer_define(writer, "IS_SMALL", is_small);
     writer_define(writer, "ROW_UNROLL", is_small ? pool.window.size[0] : 1);
     writer_define(writer, "COLUMN_UNROLL", is_small ? pool.window.size[1] : 1);
@@ -123,7 +124,7 @@ void window_tile_write(struct writer *writer, const struct target *target, const
 {
     writer_define(writer, "PIXELS", pixels);
     if (root->primitive == PRIM_POOL)
-        write_pool(writer, root);
+        write_pool(writer, target, root);
     else if (is_integrated_gpu(target))
         write_mobile_depthwise(writer, root, pixels);
     else

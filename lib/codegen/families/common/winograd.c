@@ -1,6 +1,7 @@
 #include "codegen/families/common/winograd.h"
 
 #include <math.h>
+#include <stdio.h>
 
 extern const char skeleton_winograd_transforms[], skeleton_winograd_mend[],
     skeleton_winograd_output[];
@@ -107,13 +108,25 @@ struct node *pack_winograd(struct graph *graph, const struct layer *layer, struc
         EXTENTS(winograd_positions(tile) * panels, packing.tap_depth, packing.panel_width));
 }
 
+// As writer_define_repeat, but never unrolled.
+static void define_loop(struct writer *writer, const char *name, int64_t count)
+{
+    char head[64], loop[96];
+    snprintf(head, sizeof head, "%s(i, statement)", name);
+    snprintf(loop, sizeof loop, "NO_UNROLL for (int i = 0; i < %d; i++) statement", (int)count);
+    writer_define_text(writer, head, loop);
+}
+
 void winograd_write_transforms(struct writer *writer, const struct sliding *conv, int tile,
                                bool unrolled)
 {
-    writer_define(writer, "TILES", winograd_tiles(conv, tile));
-    writer_define_divisor(writer, "TILES_H", tiles_along(conv, 0, tile));
-    writer_define_divisor(writer, "TILES_W", tiles_along(conv, 1, tile));
-    writer_define(writer, "TRANSFORM_UNROLL", unrolled ? tile + 2 : 1);
+    struct size tiles = winograd_tiles(conv, tile);
+    writer_define(writer, "TILES", tiles);
+    writer_define_divisor_up_to(writer, "TILES_H", tiles_along(conv, 0, tile), tiles);
+    writer_define_divisor_up_to(writer, "TILES_W", tiles_along(conv, 1, tile), tiles);
+    (unrolled ? writer_define_repeat : define_loop)(writer, "EACH_POSITION", tile + 2);
+    (unrolled ? writer_define_repeat : define_loop)(writer, "EACH_LINE", tile);
+    writer_define_repeat(writer, "EACH_RESULT", tile);
     writer_define(writer, "RESULT_UNROLL", unrolled ? tile * tile : 1);
     writer_skeleton(writer, skeleton_winograd_transforms);
 }

@@ -1,6 +1,8 @@
 #include "codegen/families/common/winograd_stages.h"
 
-extern const char skeleton_winograd_input[], skeleton_winograd_stage[],
+#include "codegen/emit/dialect.h"
+
+extern const char skeleton_winograd_input[], skeleton_winograd_input_mobile[], skeleton_winograd_stage[],
     skeleton_winograd_stage_weights[];
 
 enum { GROUP_ITEMS = 64 };
@@ -63,10 +65,11 @@ void winograd_write_stage(struct writer *writer, const struct node *node, int ti
     int64_t channels = (is_input ? conv.channels : conv.outputs).literal;
     lanes = vector_width_for(channels, lanes);
     struct extents from = node->inputs[0]->shape;
+    struct size items = size_mul(winograd_tiles(&conv, tile), ceil_div(channels, lanes));
 
     sliding_define(writer, &conv);
     writer_define(writer, "LANES", lanes);
-    writer_define(writer, "VECTORS", ceil_div(channels, lanes));
+    writer_define_divisor_up_to(writer, "VECTORS", SIZE(ceil_div(channels, lanes)), items);
     writer_define_text(writer, "vec", "VEC(float, LANES)");
     writer_define_text(writer, "TRANSFORM", is_input ? "transform_patch" : "finish_tile");
     writer_define_text(writer, "WRITE_PATCH(at, value)", "store(ARGS, at, tile, channel, value)");
@@ -75,13 +78,10 @@ void winograd_write_stage(struct writer *writer, const struct node *node, int ti
     writer_store(writer, "store", (struct access){node->shape, node->shape.rank - 1, lanes});
     winograd_write_transforms(writer, &conv, tile, true);
     if (is_input)
-        writer_skeleton(writer, skeleton_winograd_input);
+        writer_skeleton(writer, is_integrated_gpu(problem->target) ? skeleton_winograd_input_mobile : skeleton_winograd_input);
     else
         write_output(writer, node, tile, panel_width);
     writer_skeleton(writer, skeleton_winograd_stage);
-    int items = (int)min64(GROUP_ITEMS, problem->target->max_group_size);
-    writer_grid(
-        writer,
-        size_ceil_div(size_mul(winograd_tiles(&conv, tile), ceil_div(channels, lanes)), items),
-        items);
+    int group_size = (int)min64(GROUP_ITEMS, problem->target->max_group_size);
+    writer_grid(writer, size_ceil_div(items, group_size), group_size);
 }
