@@ -11,21 +11,27 @@ struct OWN(running) {
     vec sum;
 };
 
+// Mesa would copy an initializer from a table in memory.
+INLINE void OWN(start_running)(private struct running *row)
+{
+    row->peak = -INFINITY;
+    row->total = 0.0f;
+    row->sum = 0.0f;
+}
+
 INLINE void OWN(score_key)(PARAMS, local const vec *queries, local float *scores, int batch,
                            int key)
 {
     vec sums[GROUP_ROWS];
-    UNROLL for (int r = 0; r < GROUP_ROWS; r++)
-        sums[r] = 0.0f;
+    EACH_ROW(r, sums[r] = 0.0f);
 #pragma unroll 16
-    for (int d = 0; d < KEY_VECTORS; d++) {
+    for (int d = 0; d < KEY_VECTORS + UNSEEN_ZERO; d++) {
         vec run = load_keys(ARGS, batch, d * WIDTH, key);
-        UNROLL for (int r = 0; r < GROUP_ROWS; r++)
-            sums[r] = MAD(run, queries[r * KEY_VECTORS + d], sums[r]);
+        EACH_ROW(r, sums[r] = MAD(run, queries[r * KEY_VECTORS + d], sums[r]));
     }
-    UNROLL for (int r = 0; r < GROUP_ROWS; r++)
-        scores[r * GROUP_SIZE] = load_scores(ARGS, batch + r / QUERIES, r % QUERIES, key,
-                                             sums[r].x + sums[r].y + (sums[r].z + sums[r].w));
+    EACH_ROW(r, scores[r * GROUP_SIZE] =
+                    load_scores(ARGS, batch + r / QUERIES, r % QUERIES, key,
+                                sums[r].x + sums[r].y + (sums[r].z + sums[r].w)));
 }
 
 INLINE void OWN(raise_peak)(private struct running *row, local const float *scores, int count)
@@ -43,23 +49,23 @@ INLINE void OWN(raise_peak)(private struct running *row, local const float *scor
 INLINE void OWN(add_values)(PARAMS, private struct running *rows, local const float *scores,
                             int batch, int first, int count)
 {
-    UNROLL for (int r = 0; r < GROUP_ROWS; r++)
-        raise_peak(&rows[r], scores + r * GROUP_SIZE, count);
+    EACH_ROW(r, raise_peak(&rows[r], scores + r * GROUP_SIZE, count));
 #pragma unroll 8
-    for (int turn = 0; turn < SLICE_KEYS; turn++) {
+    for (int turn = 0; turn < SLICE_KEYS + UNSEEN_ZERO; turn++) {
         int wanted = turn * SLICES + SLICE, i = min(wanted, count - 1);
         vec value = load_values(ARGS, batch, first + i, VECTOR * WIDTH);
-        UNROLL for (int r = 0; r < GROUP_ROWS; r++) {
+        EACH_ROW(r, {
             float weight = EXP(1, scores[r * GROUP_SIZE + i] - BASE_OF(rows[r].peak));
             rows[r].total += i == wanted ? weight : 0.0f;
             rows[r].sum = i == wanted ? MAD((vec)weight, value, rows[r].sum) : rows[r].sum;
-        }
+        });
     }
 }
 
 INLINE struct running OWN(merge_slices)(local const vec *sums, local const float2 *ends)
 {
-    struct running all = {-INFINITY, 0.0f, (vec)0.0f};
+    struct running all;
+    start_running(&all);
     NO_UNROLL for (int slice = 0; slice < SLICES; slice++)
         all.peak = fmax(all.peak, ends[slice].x);
 #pragma unroll 4
@@ -84,11 +90,7 @@ KERNEL
         queries[i] = load_queries(ARGS, batch + r / QUERIES, r % QUERIES, i % KEY_VECTORS * WIDTH);
     }
     struct running rows[GROUP_ROWS];
-    UNROLL for (int r = 0; r < GROUP_ROWS; r++) {
-        rows[r].peak = -INFINITY;
-        rows[r].total = 0.0f;
-        rows[r].sum = 0.0f;
-    }
+    EACH_ROW(r, start_running(&rows[r]));
     NO_UNROLL for (int first = start; first < end; first += GROUP_SIZE) {
         const int count = min(GROUP_SIZE, end - first);
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -96,7 +98,7 @@ KERNEL
         barrier(CLK_LOCAL_MEM_FENCE);
         add_values(ARGS, rows, scores, batch, first, count);
     }
-    UNROLL for (int r = 0; r < GROUP_ROWS; r++) {
+    EACH_ROW(r, {
         barrier(CLK_LOCAL_MEM_FENCE);
         sums[ITEM_ID] = rows[r].sum;
         if (VECTOR == 0)
@@ -107,5 +109,5 @@ KERNEL
             finish_vector(ARGS, batch + r / QUERIES, r % QUERIES, chunk, VECTOR, all.sum, all.peak,
                           all.total);
         }
-    }
+    });
 }

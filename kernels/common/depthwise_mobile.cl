@@ -2,12 +2,14 @@
 // keep the loads from overlapping: the loop takes only the rows that exist, and a column outside the
 // image is read at the edge and then dropped.
 
-#ifndef STAGE
-#define STAGE vec *
+// A family may hand READ_INPUT something else than a private stage.
+#ifndef STAGE_PARAMS
+#define STAGE_PARAMS vec *stage
+#define STAGE_ARGS stage
 #endif
 
 // Only the columns before SAFE_FROM, and from SAFE_TO on, can be outside.
-INLINE vec OWN(read_column)(PARAMS, STAGE stage, int image, int row, int left, int offset,
+INLINE vec OWN(read_column)(PARAMS, STAGE_PARAMS, int image, int row, int left, int offset,
                             int channel)
 {
     int column = left + offset, nearest = column;
@@ -25,7 +27,7 @@ INLINE void OWN(add_column)(vec sums[PIXELS], const vec weights[KX0], int j, vec
                     sums[(j - i) / SHIFT] = MAD(value, weights[i], sums[(j - i) / SHIFT]));
 }
 
-INLINE void OWN(window_tile)(PARAMS, STAGE stage, int image, int y, int x, int channel)
+INLINE void OWN(window_tile)(PARAMS, STAGE_PARAMS, int image, int y, int x, int channel)
 {
     vec sums[PIXELS], weights[KX0];
     EACH_PIXEL(m, sums[m] = 0.0f);
@@ -35,7 +37,7 @@ INLINE void OWN(window_tile)(PARAMS, STAGE stage, int image, int y, int x, int c
         NO_UNROLL for (int kx = 0; kx < KERNEL_W; kx += KX0) {
             EACH_TAP(i, weights[i] = READ_WEIGHTS(ky * KERNEL_W + kx + i, channel));
             EACH_COLUMN(j, add_column(sums, weights, j,
-                                      read_column(ARGS, stage, image, top + ky * DILATION_H, left,
+                                      read_column(ARGS, STAGE_ARGS, image, top + ky * DILATION_H, left,
                                                   kx * DILATION_W + j / SHIFT * STRIDE_W + j % SHIFT,
                                                   channel)));
         }

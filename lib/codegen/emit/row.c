@@ -26,8 +26,11 @@ static bool rereads_rows(const struct kernel *kernel)
 
 static struct row_schedule rows_of(const struct kernel *kernel)
 {
-    struct row_schedule schedule = {
-        .rows = SIZE(1), .length = SIZE(1), .shares = 1, .share_stride = 1, .rereads = rereads_rows(kernel)};
+    struct row_schedule schedule = {.rows = SIZE(1),
+                                    .length = SIZE(1),
+                                    .shares = 1,
+                                    .share_stride = 1,
+                                    .rereads = rereads_rows(kernel)};
     for (int i = 0; i < kernel->space.rank; i++) {
         int axis = kernel->order.axes[i];
         bool is_reduced = kernel->reduced >> axis & 1;
@@ -67,7 +70,9 @@ static void share_slots(const struct target *target, struct row_schedule *schedu
     else if (!has_narrow_integers(target))
         shares = max64(shares, WARP_SIZE);
     else
-        shares = max64(shares, schedule->rereads ? ceil_div(vectors, most_unrolled_steps(target, schedule->width)) : LINE_ITEMS);
+        shares = max64(shares, schedule->rereads
+                                   ? ceil_div(vectors, most_unrolled_steps(target, schedule->width))
+                                   : LINE_ITEMS);
     schedule->shuffles = target->ptx_version > 0 && !schedule->lanes_are_rows;
     if (schedule->shuffles && vectors <= LONGEST_FOR_A_WARP)
         most = WARP_SIZE;

@@ -128,14 +128,16 @@ int most_unrolled_steps(const struct target *target, int width)
 static bool is_unrolled(const struct slot *slot)
 {
     return !on_cpu(slot) && !slot->steps.open &&
-           slot->most_steps <= most_unrolled_steps(slot->emitter->writer->target, slot->schedule->width);
+           slot->most_steps <=
+               most_unrolled_steps(slot->emitter->writer->target, slot->schedule->width);
 }
 
 static void declare_kept(struct slot *slot)
 {
     slot->keeps = on_cpu(slot) || is_unrolled(slot);
     int64_t values = find_kept(slot) * slot->most_steps * slot->schedule->width;
-    int room = has_narrow_integers(slot->emitter->writer->target) ? NARROW_KEPT_VALUES : GPU_KEPT_VALUES;
+    int room =
+        has_narrow_integers(slot->emitter->writer->target) ? NARROW_KEPT_VALUES : GPU_KEPT_VALUES;
     if (values > (on_cpu(slot) ? CPU_KEPT_VALUES : room)) {
         slot->keeps = false;
         find_kept(slot);
@@ -295,15 +297,13 @@ static void emit_loops(struct slot *slot, int pass)
     struct emitter *emitter = slot->emitter;
     const char *steps = size_source(emitter->writer, slot->steps);
     start_accumulators(slot, pass, true);
-    bool is_mesa = !on_cpu(slot) && target_driver(emitter->writer->target)->is_mesa;
-    if (is_mesa && is_unrolled(slot)) {
+    const struct target *target = emitter->writer->target;
+    if (is_unrolled(slot) && target_driver(target)->is_mesa) {
         emit_each_step(slot, pass);
         return;
     }
     if (slot->most_steps <= BLOCK_STEPS) {
-        // Mesa would unroll up to 32 steps, and spill their loads to use them in the next pass. It
-        // cannot see that a grid has one dimension.
-        emit_steps(slot, pass, is_mesa && slot->passes > 1 ? "get_group_id(1)" : "0", steps);
+        emit_steps(slot, pass, slot->passes > 1 ? unseen_zero(target) : "0", steps);
         return;
     }
     int64_t block = BLOCK_STEPS;

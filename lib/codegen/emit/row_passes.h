@@ -15,7 +15,7 @@ struct row_schedule {
     int shares;          // the items that divide a slot
     int share_stride;    // between their numbers
     int group_size;
-    bool rereads; // there is more than one pass
+    bool rereads;  // there is more than one pass
     bool shuffles; // the items of a warp read each other's registers
 };
 

@@ -329,11 +329,14 @@ void declare_exp_macro(struct writer *writer)
         sections_define(&writer->sections, "EXP(width, x)", "exp(x)");
         return;
     }
+    // A softmax's argument is a difference, and so is rounded already.
+    const char *name = writer->target->kind == TARGET_CPU ? "fast_exp" : "inner_exp";
     for (int width = 1; width <= 16; width *= 2)
-        declare_helper(writer, "fast_exp", strlen("fast_exp"), width);
-    sections_define(&writer->sections, "fast_exp1", "fast_exp");
-    // Pasted directly: through PASTE, `fast_exp` would get its suffix first.
-    sections_define(&writer->sections, "EXP_NOW(width, x)", "fast_exp##width(x)");
+        declare_helper(writer, name, strlen(name), width);
+    sections_define(&writer->sections, arena_printf(writer->arena, "%s1", name), name);
+    // Pasted directly: through PASTE, the name would get its suffix first.
+    sections_define(&writer->sections, "EXP_NOW(width, x)",
+                    arena_printf(writer->arena, "%s##width(x)", name));
     sections_define(&writer->sections, "EXP(width, x)", "EXP_NOW(width, x)");
 }
 

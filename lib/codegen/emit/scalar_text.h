@@ -27,7 +27,7 @@ const char *wrap_text(struct writer *writer, enum dtype dtype, int width, const 
 const char *loaded_text(struct writer *writer, enum dtype dtype, int width, const char *x);
 const char *stored_text(struct writer *writer, enum dtype dtype, int width, const char *x);
 
-// Gives skeletons EXP(width, x).
+// Gives skeletons EXP(width, x), for a softmax.
 void declare_exp_macro(struct writer *writer);
 // The same for MAD(a, b, c).
 void declare_mad_macro(struct writer *writer);

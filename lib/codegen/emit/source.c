@@ -3,6 +3,7 @@
 #include "base/drivers.h"
 #include "base/util.h"
 #include "codegen/emit/arguments.h"
+#include "codegen/emit/dialect.h"
 #include "codegen/emit/map.h"
 #include "codegen/emit/names.h"
 #include "codegen/emit/open_sizes.h"
@@ -65,6 +66,8 @@ static const char *assemble(struct writer *writer)
         declare_exp_macro(writer);
     if (strstr(skeletons, "MAD("))
         declare_mad_macro(writer);
+    if (strstr(skeletons, "UNSEEN_ZERO"))
+        writer_define_text(writer, "UNSEEN_ZERO", unseen_zero(writer->target));
     // Vectors wider than the CPU's draw a warning about calls that are all inlined anyway.
     text_append(&text,
                 "#ifdef __clang__\n#pragma clang diagnostic ignored \"-Weverything\"\n#endif\n");

@@ -15,7 +15,7 @@ from long.edge.packages import Failure
 from long.edge.results import Job, Result
 
 PAGE, MARK = ROOT / "docs/targets.md", "edge-compilers"
-PRODUCTS = ("mobile_gemm", "mobile_direct", "mobile_winograd")
+PRODUCTS = ("mobile_gemm", "mobile_direct", "mobile_winograd", "mobile_expand")
 MIX_SHOWN = 14
 Table = list[list[str]]
 

@@ -20,7 +20,7 @@ static int usual_group_size(const struct target *target)
 }
 
 // Intel counts its execution units, which hold 7 threads each. The others count whole cores.
-static int64_t busy_items(const struct target *target)
+int64_t channel_grid_busy_items(const struct target *target)
 {
     int64_t per_unit = target->kind == TARGET_INTEL ? 32 : target->kind == TARGET_MALI ? 256 : 512;
     return target->compute_units * per_unit;
@@ -43,7 +43,7 @@ struct schedule channel_grid_pick(const struct family *family, const struct prob
         family, {row_block(row, m0), vector_width_for(channels, 4), 1, usual_group_size(target)}};
     int *values = schedule.values;
     while (values[GRID_M0] > 1 &&
-           size_typical(item_count(problem->root, values)) < busy_items(target))
+           size_typical(item_count(problem->root, values)) < channel_grid_busy_items(target))
         values[GRID_M0] /= 2;
     return schedule;
 }

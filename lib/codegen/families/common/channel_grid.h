@@ -7,6 +7,8 @@
 // A schedule's first values.
 enum { GRID_M0, GRID_N0, GRID_SPAN, GRID_ITEMS };
 
+// The items that keep a GPU busy.
+int64_t channel_grid_busy_items(const struct target *target);
 // `m0` is the most that an item should take; GPUs get fewer where that would leave them idle.
 struct schedule channel_grid_pick(const struct family *family, const struct problem *problem,
                                   int m0);

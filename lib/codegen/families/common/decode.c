@@ -1,5 +1,6 @@
 // Attention for a few queries, on every target: the tiles of the other families would be mostly
 // empty. Where the keys are taken in chunks, a second launch merges those.
+#include "codegen/emit/dialect.h"
 #include "codegen/families/common/sliding.h"
 #include "passes/attention.h"
 
@@ -103,7 +104,9 @@ static int heads_in_a_group(const struct problem *problem, const struct decode *
                             struct size chunks)
 {
     int64_t groups = size_typical(size_mul(decode->batch, chunks));
-    for (int heads = MOST_ROWS / (int)decode->queries; heads > 1; heads--)
+    // A row takes ten of an item's registers.
+    int rows = has_narrow_integers(problem->target) ? MOST_QUERIES : MOST_ROWS;
+    for (int heads = rows / (int)decode->queries; heads > 1; heads--)
         if (groups / heads >= problem->target->compute_units &&
             heads_share_keys(problem->root, heads))
             return heads;
@@ -132,6 +135,8 @@ static void write_attend(struct writer *writer, const struct node *node,
     writer_skeleton(writer, is_partial ? skeleton_decode_partial : skeleton_decode_whole);
     if (is_cpu)
         writer_skeleton(writer, skeleton_sum_of_lanes);
+    else
+        writer_define_repeat(writer, "EACH_ROW", heads * decode->queries);
     writer_skeleton(writer, is_cpu ? skeleton_decode_cpu : skeleton_decode_gpu);
     writer_grid(writer, size_mul(size_div(decode->batch, heads), chunks), values[ITEMS]);
 }

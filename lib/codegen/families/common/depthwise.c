@@ -1,4 +1,6 @@
 // Depthwise convolutions on every target, and on CPUs those with other narrow groups.
+#include "codegen/families/common/depthwise.h"
+
 #include "codegen/families/common/channel_grid.h"
 #include "codegen/families/common/packing.h"
 #include "codegen/families/common/weight_image.h"
@@ -72,18 +74,23 @@ static struct node *repeated_input(struct graph *graph, const struct node *root)
     return ir_reshape(graph, input, shape);
 }
 
+struct node *depthwise_weights(struct graph *graph, const struct problem *problem)
+{
+    struct layer layer = layer_of(problem, problem->root);
+    struct node *packed = pack_channelwise(graph, &layer);
+    return fits_image(problem) ? weight_image(graph, packed, layer_taps(&layer)) : packed;
+}
+
 static struct node *prepare(struct graph *graph, const struct problem *problem,
                             const struct schedule *schedule)
 {
     const struct node *root = problem->root;
     struct layer layer = layer_of(problem, root);
-    struct node *operands[] = {repeated_input(graph, root), pack_channelwise(graph, &layer)};
+    struct node *operands[] = {repeated_input(graph, root), depthwise_weights(graph, problem)};
     struct stage stage = {.problem = problem, .schedule = schedule};
     stage.operands[INPUT].reads = window_tile_reads(root);
     if (layer.weights->is_constant)
         stage.operands[WEIGHTS] = packed_policy(&layer);
-    if (fits_image(problem))
-        operands[WEIGHTS] = weight_image(graph, operands[WEIGHTS], layer_taps(&layer));
     if (schedule->values[WEIGHT_IMAGE])
         stage.operands[WEIGHTS].use = OPERAND_IMAGE;
     return ir_stage(graph, &stage, root->shape, operands, 2);

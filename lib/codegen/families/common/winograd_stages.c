@@ -2,8 +2,8 @@
 
 #include "codegen/emit/dialect.h"
 
-extern const char skeleton_winograd_input[], skeleton_winograd_input_mobile[], skeleton_winograd_stage[],
-    skeleton_winograd_stage_weights[];
+extern const char skeleton_winograd_input[], skeleton_winograd_input_mobile[],
+    skeleton_winograd_stage[], skeleton_winograd_stage_weights[];
 
 enum { GROUP_ITEMS = 64 };
 // The output stage's operands.
@@ -78,7 +78,8 @@ void winograd_write_stage(struct writer *writer, const struct node *node, int ti
     writer_store(writer, "store", (struct access){node->shape, node->shape.rank - 1, lanes});
     winograd_write_transforms(writer, &conv, tile, true);
     if (is_input)
-        writer_skeleton(writer, is_integrated_gpu(problem->target) ? skeleton_winograd_input_mobile : skeleton_winograd_input);
+        writer_skeleton(writer, is_integrated_gpu(problem->target) ? skeleton_winograd_input_mobile
+                                                                   : skeleton_winograd_input);
     else
         write_output(writer, node, tile, panel_width);
     writer_skeleton(writer, skeleton_winograd_stage);

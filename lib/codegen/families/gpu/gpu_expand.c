@@ -1,5 +1,6 @@
 // A 1x1 convolution and the depthwise one after it, in one kernel: the tensor between them, often
 // a network's largest, stays in local memory.
+#include "codegen/families/common/patches.h"
 #include "codegen/families/common/window_tile.h"
 #include "codegen/families/gpu/gpu_tilings.h"
 
@@ -7,49 +8,6 @@ extern const char skeleton_gpu_patches[], skeleton_gpu_expand[];
 extern const struct family gpu_expand_family;
 
 enum { MAX_TAPS = 25, LEAST_REGION = 32, MOST_REGION = 256, LISTED_OF_A_REGION = 9 };
-
-// A group's results, and the pixels that they need; height first.
-struct patches {
-    int64_t size[2], region[2], count[2]; // the last is typical
-};
-
-static int64_t window_span(const struct sliding *conv, int axis)
-{
-    return (conv->window.size[axis] - 1) * conv->window.dilation[axis] + 1;
-}
-
-static void cut_axis(const struct sliding *conv, int axis, int64_t most, struct patches *patches)
-{
-    patches->size[axis] = even_block(size_typical(conv->out[axis]), most);
-    patches->count[axis] = ceil_div(size_typical(conv->out[axis]), patches->size[axis]);
-    int64_t reach = (patches->size[axis] - 1) * conv->window.stride[axis] + window_span(conv, axis);
-    patches->region[axis] = min64(reach, size_most(conv->in[axis]));
-}
-
-// The fewest patches whose regions have at most `pixels`. Counts are 0 if there are none.
-static struct patches patches_for(const struct sliding *conv, int pixels)
-{
-    struct patches best = {0}, next;
-    for (int64_t height = 1; height <= min64(size_typical(conv->out[0]), pixels); height++) {
-        cut_axis(conv, 0, height, &next);
-        int64_t room = pixels / next.region[0], spare = room - window_span(conv, 1);
-        if (room < size_most(conv->in[1]) && spare < 0)
-            break;
-        cut_axis(conv, 1,
-                 room >= size_most(conv->in[1]) ? size_typical(conv->out[1])
-                                                : spare / conv->window.stride[1] + 1,
-                 &next);
-        if (!best.count[0] || next.count[0] * next.count[1] < best.count[0] * best.count[1])
-            best = next;
-    }
-    return best;
-}
-
-static struct size patches_along(const struct sliding *conv, const struct patches *patches,
-                                 int axis)
-{
-    return size_ceil_div(conv->out[axis], patches->size[axis]);
-}
 
 static struct gpu_product first_product(const struct problem *problem)
 {
@@ -61,7 +19,7 @@ static struct gpu_product first_product(const struct problem *problem)
 static struct gpu_product product_of(const struct problem *problem, int pixels)
 {
     struct sliding conv = sliding_sizes(problem->root);
-    struct patches patches = patches_for(&conv, pixels);
+    struct patches patches = patches_for(&conv, pixels, 1);
     struct gpu_product product = first_product(problem);
     struct size count = patches.count[0] ? size_mul(patches_along(&conv, &patches, 0),
                                                     patches_along(&conv, &patches, 1))
@@ -147,15 +105,10 @@ static void write_expand(struct writer *writer, const struct node *node)
     const struct problem *problem = node->stage->problem;
     int pixels = node->stage->schedule->values[TILE_M];
     struct sliding conv = sliding_sizes(problem->root);
-    struct patches patches = patches_for(&conv, pixels);
+    struct patches patches = patches_for(&conv, pixels, 1);
     struct gpu_product product = product_of(problem, pixels);
     sliding_define(writer, &conv);
-    writer_define(writer, "PATCH_H", patches.size[0]);
-    writer_define(writer, "PATCH_W", patches.size[1]);
-    writer_define(writer, "REGION_H", patches.region[0]);
-    writer_define(writer, "REGION_W", patches.region[1]);
-    writer_define_divisor(writer, "PATCHES_H", patches_along(&conv, &patches, 0));
-    writer_define_divisor(writer, "PATCHES_W", patches_along(&conv, &patches, 1));
+    patches_define(writer, &conv, &patches, SIZE(INT32_MAX));
     gpu_product_write_sums(writer, node, &product, skeleton_gpu_patches);
     writer_load(writer, "load_between", BETWEEN, (struct access){problem->inner->shape, 3, 4});
     writer_load(writer, "load_taps", DEPTHWISE_WEIGHTS,
