@@ -149,7 +149,8 @@ class Freedreno(Mesa):
 
 
 class Ocloc(Session):
-    """Intel's offline compiler."""
+    """Intel's offline compiler. Kernels go one by one, since one that requires a subgroup size
+    imposes it on those after it in a program."""
 
     def __init__(self, compiler: Compiler, folder: Path) -> None:
         super().__init__(folder)
