@@ -11,6 +11,7 @@
 // program's source, and `once` leaves out the second run.
 #include "tests/tools/sweep/probe.h"
 
+#include "base/drivers.h"
 #include "base/util.h"
 #include "codegen/planner.h"
 #include "codegen/planning.h"
@@ -54,6 +55,9 @@ static void restrict_to(struct target *target, const struct target *real)
     target->max_parameter_bytes =
         (int)min64(target->max_parameter_bytes, real->max_parameter_bytes);
     target->local_bytes = min64(target->local_bytes, real->local_bytes);
+    // What is written for Mesa's GPUs must allow for the habits of the one that runs it.
+    if (target_driver(target)->is_mesa && target_driver(real)->is_mesa)
+        target->driver_kind = real->driver_kind;
 }
 
 static bool choose_target(struct job *job)
