@@ -11,7 +11,6 @@
 // program's source, and `once` leaves out the second run.
 #include "tests/tools/sweep/probe.h"
 
-#include "base/drivers.h"
 #include "base/util.h"
 #include "codegen/planner.h"
 #include "codegen/planning.h"
@@ -55,9 +54,6 @@ static void restrict_to(struct target *target, const struct target *real)
     target->max_parameter_bytes =
         (int)min64(target->max_parameter_bytes, real->max_parameter_bytes);
     target->local_bytes = min64(target->local_bytes, real->local_bytes);
-    // What is written for Mesa's GPUs must allow for the habits of the one that runs it.
-    if (target_driver(target)->is_mesa && target_driver(real)->is_mesa)
-        target->driver_kind = real->driver_kind;
 }
 
 static bool choose_target(struct job *job)
@@ -91,14 +87,34 @@ static int64_t cpu_time_ns(void)
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-static void add_preamble(struct job *job)
+// Makes up for what another GPU's kernels rely on, and this device's driver lacks.
+static const char *adapted(struct job *job, const char *source)
 {
-    const msgpack_object *text = map_get(job->request, "preamble");
-    if (!text || text->type != MSGPACK_OBJECT_STR)
-        return;
-    list_each (program, &job->plan.programs)
-        program->source = arena_printf(&job->arena, "%.*s\n%s", (int)text->via.str.size,
-                                       text->via.str.ptr, program->source);
+    static const char plain[] = "#define INLINE static\n";
+    enum driver_kind driver = device_target(job->device)->driver_kind;
+    // Its native functions are far rougher than a GPU's.
+    if (driver == DRIVER_INTEL_CPU && !job->target.is_cpu)
+        return arena_printf(&job->arena,
+                            "#define native_exp2(x) exp2(x)\n#define native_recip(x) (1 / (x))\n%s",
+                            source);
+    // Unlike Mesa's GPUs it makes calls, and crashes on a barrier within one.
+    const char *found = driver == DRIVER_LLVMPIPE ? strstr(source, plain) : NULL;
+    return found ? arena_printf(&job->arena,
+                                "%.*s#define INLINE static __attribute__((always_inline))\n%s",
+                                (int)(found - source), source, found + strlen(plain))
+                 : source;
+}
+
+static void edit_sources(struct job *job)
+{
+    const msgpack_object *preamble = map_get(job->request, "preamble");
+    list_each (program, &job->plan.programs) {
+        if (job->device && job->target.driver_kind != device_target(job->device)->driver_kind)
+            program->source = adapted(job, program->source);
+        if (preamble)
+            program->source = arena_printf(&job->arena, "%.*s%s", (int)preamble->via.str.size,
+                                           preamble->via.str.ptr, program->source);
+    }
 }
 
 bool make_plan(struct job *job, const msgpack_object *example)
@@ -125,7 +141,7 @@ bool make_plan(struct job *job, const msgpack_object *example)
     job->plan = (struct plan){0};
     if (!plan_graph(graph, &options, &job->plan))
         return false;
-    add_preamble(job);
+    edit_sources(job);
     return true;
 }
 
