@@ -19,19 +19,29 @@ INLINE void OWN(start_running)(private struct running *row)
     row->sum = 0.0f;
 }
 
+// A score is summed in four chains, or in one where registers are few.
+#if IS_CRAMPED
+#define SCORE float
+#define ADD_TERMS(a, b, sum) MAD(a.w, b.w, MAD(a.z, b.z, MAD(a.y, b.y, MAD(a.x, b.x, sum))))
+#define WHOLE(sum) (sum)
+#else
+#define SCORE vec
+#define ADD_TERMS(a, b, sum) MAD(a, b, sum)
+#define WHOLE(sum) (sum.x + sum.y + (sum.z + sum.w))
+#endif
+
 INLINE void OWN(score_key)(PARAMS, local const vec *queries, local float *scores, int batch,
                            int key)
 {
-    vec sums[GROUP_ROWS];
+    SCORE sums[GROUP_ROWS];
     EACH_ROW(r, sums[r] = 0.0f);
 #pragma unroll 16
     for (int d = 0; d < KEY_VECTORS + UNSEEN_ZERO; d++) {
         vec run = load_keys(ARGS, batch, d * WIDTH, key);
-        EACH_ROW(r, sums[r] = MAD(run, queries[r * KEY_VECTORS + d], sums[r]));
+        EACH_ROW(r, sums[r] = ADD_TERMS(run, queries[r * KEY_VECTORS + d], sums[r]));
     }
     EACH_ROW(r, scores[r * GROUP_SIZE] =
-                    load_scores(ARGS, batch + r / QUERIES, r % QUERIES, key,
-                                sums[r].x + sums[r].y + (sums[r].z + sums[r].w)));
+                    load_scores(ARGS, batch + r / QUERIES, r % QUERIES, key, WHOLE(sums[r])));
 }
 
 INLINE void OWN(raise_peak)(private struct running *row, local const float *scores, int count)
@@ -66,10 +76,10 @@ INLINE struct running OWN(merge_slices)(local const vec *sums, local const float
 {
     struct running all;
     start_running(&all);
-    NO_UNROLL for (int slice = 0; slice < SLICES; slice++)
+    NO_UNROLL for (int slice = 0; slice < SLICES + UNSEEN_ZERO; slice++)
         all.peak = fmax(all.peak, ends[slice].x);
 #pragma unroll 4
-    for (int slice = 0; slice < SLICES; slice++) {
+    for (int slice = 0; slice < SLICES + UNSEEN_ZERO; slice++) {
         float scale = EXP(1, ends[slice].x - BASE_OF(all.peak));
         all.total += scale * ends[slice].y;
         all.sum += scale * sums[slice * VALUE_VECTORS + VECTOR];

@@ -1,9 +1,10 @@
-// Replacements for paragraphs of helpers.cl, for a GPU whose native_exp2 and native_recip are
-// within a few units of the last place.
+// Replacements for paragraphs of helpers.cl, for a GPU whose native_exp2 has full precision.
 
+// For x from 1 up. One of Newton's steps makes do with an estimate of 12 bits.
 INLINE float$ OWN(fast_recip$)(float$ x)
 {
-    return native_recip(x);
+    float$ guess = native_recip(x);
+    return select((1.0f - x * guess) * guess + guess, guess, guess == 0.0f);
 }
 
 // Rounding the product costs as much as half a unit in the last place of x would.

@@ -21,8 +21,8 @@ static inline const char *unseen_zero(const struct target *target)
     return !target->is_cpu && target_driver(target)->is_mesa ? "(int)get_group_id(1)" : "0";
 }
 
-// Mesa and Intel make native_exp2 and native_recip of the instructions that their graphics shaders
-// use at full precision. Arm and Qualcomm do not say how accurate theirs are.
+// Intel's native_exp2 is the instruction that its exp2 is. Mesa's is the exp2 of its shaders, which
+// Vulkan holds to 3 + 2|x| units of the last place. Arm and Qualcomm promise nothing.
 static inline bool has_accurate_natives(const struct target *target)
 {
     return target->kind == TARGET_INTEL ||

@@ -104,7 +104,7 @@ static int heads_in_a_group(const struct problem *problem, const struct decode *
                             struct size chunks)
 {
     int64_t groups = size_typical(size_mul(decode->batch, chunks));
-    // A row takes ten of an item's registers.
+    // A row takes seven of an item's registers.
     int rows = has_narrow_integers(problem->target) ? MOST_QUERIES : MOST_ROWS;
     for (int heads = rows / (int)decode->queries; heads > 1; heads--)
         if (groups / heads >= problem->target->compute_units &&
@@ -133,10 +133,12 @@ static void write_attend(struct writer *writer, const struct node *node,
     writer_load(writer, "load_scores", SCORES,
                 (struct access){operands[SCORES]->shape, 2, is_cpu ? width : 1});
     writer_skeleton(writer, is_partial ? skeleton_decode_partial : skeleton_decode_whole);
-    if (is_cpu)
+    if (is_cpu) {
         writer_skeleton(writer, skeleton_sum_of_lanes);
-    else
+    } else {
+        writer_define(writer, "IS_CRAMPED", has_narrow_integers(problem->target));
         writer_define_repeat(writer, "EACH_ROW", heads * decode->queries);
+    }
     writer_skeleton(writer, is_cpu ? skeleton_decode_cpu : skeleton_decode_gpu);
     writer_grid(writer, size_mul(size_div(decode->batch, heads), chunks), values[ITEMS]);
 }
