@@ -19,6 +19,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--compiler", nargs="+", metavar="NAME", help=f"any part of {', '.join(COMPILERS)}")
     add("--target", help="plan for this, in place of each compiler's own")
+    add("--shape", nargs="+", default=[], metavar="INPUT=1x3x64x64", help="of an open model")
     add("--family", nargs="+", metavar="NAME", help="as the table names them")
     add("--kernel", type=re.compile, metavar="REGEX", help="of a name, a problem or a schedule")
     add("--top", type=int, metavar="N", help="of each model and family, those with the most work")
@@ -58,7 +59,7 @@ def plan_all(
     models = networks.find(arguments.names or networks.BENCHMARK, arguments.models)
     planned: dict[tuple[networks.Network, str, str], list[Use]] = {}
     found = []
-    with Planner() as planner:
+    with Planner(arguments.shape) as planner:
         for compiler, precision, model in itertools.product(compilers, arguments.precision, models):
             key = model, arguments.target or compiler.target, precision
             if key not in planned:

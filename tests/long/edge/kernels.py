@@ -5,6 +5,7 @@ import contextlib
 import json
 import re
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -84,15 +85,17 @@ def uses_in(plan: dict[str, Any], sources: dict[str, str], model: str, precision
 class Planner(contextlib.ExitStack):
     """Asks a daemon of its own, which plans for a target without a driver."""
 
-    def __init__(self) -> None:
+    def __init__(self, shapes: Sequence[str] = ()) -> None:
         super().__init__()
+        self.shapes = shapes
         self.daemon = self.enter_context(
             Daemon(self.enter_context(tempfile.TemporaryDirectory(prefix="opfuse-")))
         )
 
     def _explain(self, network: Network, *options: str) -> str:
-        for name, shape in network.shapes().items():
-            options += ("--shape", f"{name}={'x'.join(map(str, shape))}")
+        own = [f"{name}={'x'.join(map(str, x))}" for name, x in network.shapes().items()]
+        for shape in self.shapes or own:
+            options += ("--shape", shape)
         socket = ("--socket", self.daemon.socket)
         return output_of(BUILD / "opfuse", "explain", network.path, *socket, *options)
 

@@ -16,6 +16,7 @@ from long.edge.results import Job, Result
 
 PAGE, MARK = ROOT / "docs/targets.md", "edge-compilers"
 PRODUCTS = ("mobile_gemm", "mobile_direct", "mobile_winograd", "mobile_expand")
+PUBLISHED = ("products", "depthwise", "mobile_expand", "others")
 MIX_SHOWN = 14
 Table = list[list[str]]
 
@@ -157,27 +158,33 @@ def aligned(table: Table) -> str:
     return "\n".join(line.rstrip() for line in lines)
 
 
-def markdown(rows: Sequence[Row], versions: dict[str, str]) -> str:
-    """For each compiler, the products' and the depthwise kernels' figures in each precision."""
-    groups = grouped(rows, by_model=False)
-    precisions = list(dict.fromkeys(row.use.precision for row in rows))
+def published_as(row: Row) -> str:
+    family = "products" if row.use.family in PRODUCTS else row.use.family
+    return family if family in PUBLISHED else PUBLISHED[-1]
+
+
+def published_cells(rows: Sequence[Row], precisions: Sequence[str]) -> list[str]:
     shown = [SUMMARY.index(name) for name in ("share", "occupancy", "bytes/mad")]
-    table = [
-        ["Compiler", "Kernels", *(f"`{name}`" for name in precisions), "Spill, or are private"]
-    ]
+    sums = (summary_cells(merged(x for x in rows if x.use.precision == p)) for p in precisions)
+    kernels = merged(rows)
+    faulty = f"{sum(bool(row.fault) for row in kernels)} of {len(kernels)}"
+    return [*(" / ".join(cells[i] for i in shown) for cells in sums), faulty]
+
+
+def markdown(rows: Sequence[Row], versions: dict[str, str]) -> str:
+    precisions = list(dict.fromkeys(row.use.precision for row in rows))
+    table = [["Compiler", "Kernels", *(f"`{x}`" for x in precisions), "Spill, are private or fail"]]
     for compiler, version in versions.items():
-        for family in "products", "depthwise":
-            found = [groups.get((compiler, precision, family), []) for precision in precisions]
-            cells = [" / ".join(summary_cells(x)[i] for i in shown) for x in found]
-            every = merged(row for members in found for row in members)
-            faulty = f"{sum(bool(row.fault) for row in every)} of {len(every)}"
-            name = f"{compiler} ({version})" if family == "products" else ""
-            table.append([name, family, *cells, faulty])
+        name = f"{compiler} ({version})"
+        for family in PUBLISHED:
+            members = [x for x in rows if (x.compiler.name, published_as(x)) == (compiler, family)]
+            if members:
+                table.append([name, family, *published_cells(members, precisions)])
+                name = ""
     lines = [f"| {' | '.join(row)} |" for row in table]
     lines.insert(1, "|---" * len(table[0]) + "|")
-    return "\n".join(
-        ["Each cell is share / occupancy / bytes loaded for a multiply-add.\n", *lines]
-    )
+    legend = "Each cell is share / occupancy / bytes loaded for a multiply-add.\n"
+    return "\n".join([legend, *lines])
 
 
 def publish(body: str) -> None:
