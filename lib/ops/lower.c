@@ -156,9 +156,10 @@ static void blame_example(struct lowering *lowering, name_list *needed)
 static bool asks_for_sizes(struct lowering *lowering, name_list *needed)
 {
     struct graph *graph = lowering->graph;
-    const struct symbol *guessed =
-        may_be_the_sizes(lowering) ? newest_datum(graph->sizes->doubt.size) : NULL;
-    if (!guessed || guessed->datum.is_measured)
+    if (!may_be_the_sizes(lowering) || !graph->sizes->doubts.count)
+        return false;
+    const struct symbol *guessed = newest_datum(graph->sizes->doubts.items[0].size);
+    if (guessed->datum.is_measured)
         return false;
     *needed = inputs_that_set_sizes(graph->arena, &lowering->document);
     if (report_needs(graph->arena, needed, graph->error))

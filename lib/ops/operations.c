@@ -5,6 +5,7 @@
 #include "graph/query.h"
 #include "graph/scalar.h"
 #include "graph/sizes/data.h"
+#include "graph/sizes/guesses.h"
 #include "ops/call.h"
 #include "ops/constant.h"
 #include "ops/formula.h"
@@ -201,7 +202,7 @@ static bool goes_past_failure(struct lowering *lowering, struct operation *opera
     if (unsupported_take(&lowering->unsupported, graph->error, "node", operation->origin.name))
         operation->schema = NULL;
     else if (graph->error->code != ERROR_NONE && graph->sizes &&
-             (mend_guess(graph->sizes) || fix_empty_extents(graph, operation)))
+             (mend_guesses(graph->sizes) || fix_empty_extents(graph, operation)))
         graph->error->code = ERROR_NONE;
     return graph->error->code == ERROR_NONE;
 }
@@ -214,12 +215,12 @@ bool lower_operations(struct lowering *lowering, const operation_list *operation
         forget_outputs(operation);
         lowering->earlier_nonzeros = graph->sizes ? graph->sizes->nonzeros.count : 0;
         if (graph->sizes)
-            graph->sizes->doubt = (struct doubt){0};
+            graph->sizes->doubts.count = 0;
         bool is_lowered = lower_operation(lowering, operation);
         if (is_stale(graph))
             return false;
         if (is_lowered && graph->sizes && has_empty_output(operation))
-            mend_guess(graph->sizes);
+            improve_guess(graph->sizes);
         bool goes_on = is_lowered || goes_past_failure(lowering, operation);
         lowering->failed = goes_on ? NULL : operation;
         if (!goes_on)

@@ -7,6 +7,7 @@
 #include "graph/fold.h"
 #include "graph/query.h"
 #include "graph/scalar.h"
+#include "graph/sizes/guesses.h"
 
 // A guess with many divisors, and a count of boxes or frames that is large enough to tile.
 enum { GUESSED_COUNT = 48, TYPICAL_COUNT = 256 };
@@ -213,8 +214,7 @@ struct size ir_read_size(struct graph *graph, struct node *scalar, int64_t least
     struct symbol *symbol =
         read_node(graph, scalar, (struct range){least, size_most(most)}, GUESSED_COUNT)
             ->data.items[0];
-    if (symbol->example > size_example(most))
-        set_example(symbol, size_example(most));
+    limit_guess(symbol, most);
     symbol->datum.typical = min64(symbol->datum.typical, size_typical(most));
     // What replaces it is only as good as the check of that equation, which may come later.
     if (!symbol->is_replaced && most.open)

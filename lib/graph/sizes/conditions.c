@@ -1,13 +1,14 @@
 #include "graph/sizes/conditions.h"
 
 #include "graph/sizes/data.h"
+#include "graph/sizes/guesses.h"
 
 enum { FIRST_BOUND = 1 << 16, BOUND_RATIO = 16 };
 
 static void note_doubt(struct size size, bool wants_zero)
 {
-    if (size_has_data(size) && !size.open->sizes->doubt.size.open)
-        size.open->sizes->doubt = (struct doubt){size, wants_zero};
+    if (size_has_data(size))
+        list_push(size.open->sizes->arena, &size.open->sizes->doubts, (struct doubt){size, wants_zero});
 }
 
 bool(decide_at_most)(struct size a, struct size b)
@@ -90,6 +91,7 @@ static void replace_a_symbol(struct size zero)
     list_push(sizes->arena, &sizes->zeros, size_sub(symbol->self, solution));
     symbol->replacement = solution;
     symbol->is_replaced = true;
+    forget_demands_on(symbol);
     *(size_has_data(symbol->self) ? &sizes->is_outdated : &sizes->is_stale) = true;
 }
 
@@ -114,7 +116,9 @@ bool(decide_equal)(struct size a, struct size b)
     if (sizes->is_stale || holds_replaced(difference))
         return holds;
     if (holds) {
-        replace_a_symbol(difference);
+        // A replacement lasts, and earlier operators have yet to accept a guess that was mended.
+        if (!sizes->is_mended || !size_has_data(difference))
+            replace_a_symbol(difference);
         return true;
     }
     note_doubt(difference, true);
@@ -140,7 +144,7 @@ void start_again(struct sizes *sizes)
         (*core)->known = (*core)->required = UNBOUNDED;
     sizes->bounded.count = sizes->nonzeros.count = 0;
     sizes->range_version++;
-    sizes->is_stale = sizes->is_outdated = false;
+    sizes->is_stale = sizes->is_outdated = sizes->is_mended = false;
     sizes->pass++;
     sizes->serials = 0;
     list_each (symbol, &sizes->symbols) {

@@ -2,8 +2,6 @@
 
 #include "base/util.h"
 
-enum { MOST_MENDS = 8, FURTHEST_GUESS = 512 };
-
 void measure_datum(struct sizes *sizes, int64_t key, int64_t value)
 {
     table_put(&sizes->measured, &key, sizeof key, arena_copy(sizes->arena, &value, sizeof value));
@@ -72,71 +70,4 @@ struct symbol *newest_datum(struct size size)
         }
     open->newest_pass = open->newest && open->newest->datum.serial ? open->sizes->pass : 0;
     return open->newest;
-}
-
-static bool settles(struct doubt doubt, const struct symbol *symbol, int64_t *point, int64_t value)
-{
-    if (value < symbol->datum.range.least || value > symbol->datum.range.most)
-        return false;
-    point[symbol->number] = value;
-    int64_t result = size_at(doubt.size, point);
-    return doubt.wants_zero ? result == 0 : result >= 0;
-}
-
-// Where a straight line would have it, and then the nearest.
-static bool find_guess(struct doubt doubt, const struct symbol *symbol, int64_t *value)
-{
-    int64_t *point = example_point(doubt.size.open->sizes), here = size_example(doubt.size);
-    point[symbol->number] = saturating_add(symbol->example, 1);
-    int64_t slope = saturating_add(size_at(doubt.size, point), -here);
-    *value = slope ? saturating_add(symbol->example, -(here / slope)) : 0;
-    if (slope && settles(doubt, symbol, point, *value))
-        return true;
-    for (int64_t step = 1; step < 2 * FURTHEST_GUESS; step++) {
-        *value = saturating_add(symbol->example, step % 2 ? (step + 1) / 2 : -step / 2);
-        if (settles(doubt, symbol, point, *value))
-            return true;
-    }
-    return false;
-}
-
-// An equation would hold outside the branch that wants it too.
-static bool may_mend(const struct sizes *sizes, const struct symbol *symbol, int most_mends)
-{
-    const struct datum *datum = &symbol->datum;
-    return symbol->kind == SYMBOL_DATUM && datum->serial && !datum->is_measured &&
-           datum->mends < most_mends &&
-           (!sizes->doubt.wants_zero || datum->premises == sizes->premises) &&
-           size_holds(sizes->doubt.size, symbol);
-}
-
-static bool mend(struct sizes *sizes, int most_mends)
-{
-    for (int number = sizes->symbols.count; sizes->doubt.size.open && number > 0; number--) {
-        struct symbol *symbol = symbol_numbered(sizes, number);
-        int64_t value;
-        if (!may_mend(sizes, symbol, most_mends) || !find_guess(sizes->doubt, symbol, &value))
-            continue;
-        symbol->datum.mends++;
-        symbol->datum.typical = value;
-        set_example(symbol, value);
-        return sizes->is_outdated = true;
-    }
-    return false;
-}
-
-bool mend_guess(struct sizes *sizes)
-{
-    return mend(sizes, MOST_MENDS);
-}
-
-void wish_at_least(struct size size, int64_t least)
-{
-    if (!size_has_data(size) || size_example(size) >= least)
-        return;
-    struct sizes *sizes = size.open->sizes;
-    struct doubt before = sizes->doubt;
-    sizes->doubt = (struct doubt){size_sub(size, least), false};
-    mend(sizes, 1);
-    sizes->doubt = before;
 }

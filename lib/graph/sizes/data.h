@@ -19,10 +19,3 @@ bool premises_hold(const struct sizes *sizes, const struct premises *premises);
 
 // Leaves and enters premises until these are the innermost.
 void move_to_premises(struct sizes *sizes, struct premises *premises);
-
-// Changes a guess so that the doubt would be decided the other way, and outdates the pass. False if
-// there is no such guess.
-bool mend_guess(struct sizes *sizes);
-// For an example and a typical value that schedules can go by. It changes only a guess that no
-// operator has cared about, and adds no condition.
-void wish_at_least(struct size size, int64_t least);

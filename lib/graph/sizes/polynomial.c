@@ -119,18 +119,16 @@ static bool is_new_to_walk(struct polynomial *open)
     return is_new;
 }
 
-static int64_t walk_to_value(struct size size, const int64_t *point);
-
 static int64_t value_at(const struct symbol *symbol, const void *context)
 {
     const int64_t *point = context;
     return symbol->kind == SYMBOL_DIMENSION || symbol->kind == SYMBOL_DATUM
                ? point[symbol->number]
-               : apply(symbol->kind, walk_to_value(symbol->a, point),
-                       walk_to_value(symbol->b, point));
+               : apply(symbol->kind, size_at_same_point(symbol->a, point),
+                       size_at_same_point(symbol->b, point));
 }
 
-static int64_t walk_to_value(struct size size, const int64_t *point)
+int64_t size_at_same_point(struct size size, const int64_t *point)
 {
     if (size.open && is_new_to_walk(size.open))
         size.open->walked = evaluate(size.open, value_at, point);
@@ -141,7 +139,7 @@ int64_t size_at(struct size size, const int64_t *point)
 {
     if (size.open)
         size.open->sizes->walk++;
-    return walk_to_value(size, point);
+    return size_at_same_point(size, point);
 }
 
 static bool walk_to_symbol(struct size size, const struct symbol *symbol)

@@ -115,6 +115,14 @@ struct doubt {
     bool wants_zero; // or else that it is not negative
 };
 
+typedef LIST(struct doubt) doubt_list;
+
+// See guesses.h.
+struct demand {
+    doubt_list doubts;
+    bool is_inner; // it arose in a branch or a body
+};
+
 // A graph's open sizes, and what has been decided about them.
 struct sizes {
     struct arena *arena;
@@ -126,12 +134,14 @@ struct sizes {
     LIST(struct polynomial *) with_data;
     struct premises *premises;   // NULL outside all branches and loops
     struct table data, measured; // symbols and values, by key
-    struct doubt doubt;          // the first since it was cleared
+    doubt_list doubts;           // of the operator that is being lowered
+    LIST(struct demand) demands;
     int pass, serials;
     int64_t walk;
     int range_version, typical_version;
     bool is_stale;     // a symbol has been replaced, so what holds it must be built again
     bool is_outdated;  // the same, but only for some data, so lowering may first see to the rest
+    bool is_mended;    // it is outdated because a guess has changed
     bool is_too_large; // an expression overflowed
     bool fixes_data;   // a literal may stand for a value that other runs do not share
 };
@@ -180,6 +190,8 @@ void leave_premises(struct sizes *sizes);
 // The rest are for this folder.
 int64_t saturating_add(int64_t a, int64_t b);
 int64_t saturating_mul(int64_t a, int64_t b);
+// Uses what the present walk has found, which must have been at this point.
+int64_t size_at_same_point(struct size size, const int64_t *point);
 // These three know nothing of ranges. The first gives a + factor * b.
 struct size polynomial_sum(struct size a, int64_t factor, struct size b);
 struct size polynomial_product(struct size a, struct size b);

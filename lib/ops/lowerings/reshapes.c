@@ -19,12 +19,21 @@ static bool infer_dimension(struct graph *graph, const struct node *x, struct ex
     return true;
 }
 
+// Whether the entry is 0 only where the extent that it would then copy is too, as in view(b, n * 8).
+static bool agrees_with_copy(const struct node *x, int axis, struct size entry)
+{
+    struct size factor;
+    return axis < x->shape.rank &&
+           (size_is(entry, x->shape.dims[axis]) ||
+            (size_divides(x->shape.dims[axis], entry, &factor) && size_least(factor) > 0));
+}
+
 static bool resolve_dimensions(struct call *call, const struct node *x, struct extents *shape)
 {
     for (int axis = 0; axis < shape->rank; axis++) {
         struct size *extent = &shape->dims[axis];
         if (call_int(call, "allowzero") ||
-            (axis < x->shape.rank && size_is(*extent, x->shape.dims[axis])) ||
+            agrees_with_copy(x, axis, *extent) ||
             decide_at_most(1, *extent) || !decide_equal(*extent, 0))
             continue;
         if (!check_axis(call->graph, x, axis))
@@ -74,7 +83,7 @@ static struct node *reshape_checked(struct graph *graph, struct node *x, struct 
 static bool is_plain_extent(const struct node *x, const struct extents *shape, int axis)
 {
     struct size extent = shape->dims[axis];
-    if (size_least(extent) > 0 || (axis < x->shape.rank && size_is(extent, x->shape.dims[axis])))
+    if (size_least(extent) > 0 || agrees_with_copy(x, axis, extent))
         return true;
     for (int other = 0; other < shape->rank; other++)
         if (size_least(shape->dims[other]) < 0)

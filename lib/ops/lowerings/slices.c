@@ -1,5 +1,5 @@
 // Operators that cut, join or border tensors.
-#include "graph/sizes/data.h"
+#include "graph/sizes/guesses.h"
 #include "ops/lowerings.h"
 
 enum { USUAL_CROP = 224 };
