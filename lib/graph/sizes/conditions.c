@@ -8,7 +8,8 @@ enum { FIRST_BOUND = 1 << 16, BOUND_RATIO = 16 };
 static void note_doubt(struct size size, bool wants_zero)
 {
     if (size_has_data(size))
-        list_push(size.open->sizes->arena, &size.open->sizes->doubts, (struct doubt){size, wants_zero});
+        list_push(size.open->sizes->arena, &size.open->sizes->doubts,
+                  (struct doubt){size, wants_zero});
 }
 
 bool(decide_at_most)(struct size a, struct size b)

@@ -19,7 +19,7 @@ static bool infer_dimension(struct graph *graph, const struct node *x, struct ex
     return true;
 }
 
-// Whether the entry is 0 only where the extent that it would then copy is too, as in view(b, n * 8).
+// Whether the entry is 0 only where the extent that it would copy is too, as in view(b, n * 8).
 static bool agrees_with_copy(const struct node *x, int axis, struct size entry)
 {
     struct size factor;
@@ -32,8 +32,7 @@ static bool resolve_dimensions(struct call *call, const struct node *x, struct e
 {
     for (int axis = 0; axis < shape->rank; axis++) {
         struct size *extent = &shape->dims[axis];
-        if (call_int(call, "allowzero") ||
-            agrees_with_copy(x, axis, *extent) ||
+        if (call_int(call, "allowzero") || agrees_with_copy(x, axis, *extent) ||
             decide_at_most(1, *extent) || !decide_equal(*extent, 0))
             continue;
         if (!check_axis(call->graph, x, axis))

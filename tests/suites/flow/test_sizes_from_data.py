@@ -37,6 +37,17 @@ def test_a_reshape_by_any_value(load):
     assert model.plans() == 1
 
 
+def test_a_reshape_by_a_multiple_of_a_count_has_one_plan(load):
+    nodes = [node("Compress", "x mask", "kept", axis=1), node("Shape", "kept", "n", start=1, end=2)]
+    nodes += [node("Mul", "n three", "length"), node("Concat", "zero length", "shape", axis=0)]
+    nodes += [node("Reshape", "kept shape", "y")]
+    inputs = {"x": ("float32", 2, 4, 3), "mask": ("bool", 4)}
+    model, x = load(document(inputs, nodes, "y", three=3, zero=[0])), noise(2, 4, 3)
+    for count in 3, 0, 1:
+        model.check(x[:, :count].reshape(2, 3 * count), x=x, mask=np.arange(4) < count)
+    assert model.plans() == 1
+
+
 def test_ranges_rankings_and_expansions_of_a_computed_count(load):
     nodes = [node("Greater", "x zero", "mask"), node("Cast", "mask", "ones", to=7)]
     nodes += [node("ReduceSum", "ones", "k"), node("TopK", "x k", "best -")]

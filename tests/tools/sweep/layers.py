@@ -38,7 +38,7 @@ def parameter(g, shape, dtype, terms=1):
     """Mostly a constant, sometimes an input."""
     if g.chance(0.8):
         return g.weight(shape, dtype, terms)
-    return g.feed(g.random(shape, dtype, 1 / math.sqrt(terms)))
+    return g.feed(g.random(shape, dtype, 1 / math.sqrt(max(terms, 1))))
 
 
 def convolve(g, x, layout, outputs, size, group=1, **attrs):
