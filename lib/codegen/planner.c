@@ -51,6 +51,7 @@ static int add_program(struct launcher *launcher, struct arena *scratch,
 static int add_problem(struct launcher *launcher, const struct stage *stage)
 {
     struct plan *plan = launcher->plan;
+    stage = stage->problem->owner ? stage->problem->owner : stage;
     const char *key = problem_key(launcher->arena, stage->problem);
     int number = number_of(&launcher->problems, key, plan->problems.count);
     if (number == plan->problems.count)

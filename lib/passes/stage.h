@@ -17,6 +17,9 @@ struct problem {
     // method.
     struct sizes *sizes;
     int winograd_tile;
+    // Where a family has made this problem for itself, the stage that it serves; else NULL. Its
+    // launches count as that stage's, since no schedule is ever asked for it.
+    const struct stage *owner;
 };
 
 enum operand_use {

@@ -56,6 +56,19 @@ def test_suppression_in_several_rounds(probe, target):
     graph.check(probe, target=target)
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_suppressions_sort_is_no_problem_for_the_tuner(probe, target):
+    shapes = {"boxes": [1, 50, 4], "scores": [1, 3, 50]}
+    document = {
+        "inputs": [{"name": name, "dtype": "float32", "shape": shapes[name]} for name in shapes],
+        "constants": [{"name": "limit", "dtype": "int64", "shape": [1], "data": [9]}],
+        "nodes": [{"op": "NonMaxSuppression", "inputs": [*shapes, "limit"], "outputs": ["y"]}],
+        "outputs": ["y"],
+    }
+    problems = probe.plan(document, target=target, offline=True)["problems"]
+    assert [problem["schedule"].split()[0] for problem in problems] == ["suppress"]
+
+
 @pytest.mark.parametrize("target", TARGETS[:2])
 def test_suppression_of_many_classes_or_many_boxes(probe, target):
     graph = Graph()

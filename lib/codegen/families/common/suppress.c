@@ -118,7 +118,7 @@ static struct node *first_state(struct graph *graph, const struct stage *start)
             least ? ir_select(graph, ir_binary(graph, SCALAR_LESS, least, scores), scores, least)
                   : scores;
         ranked = ir_reshape(graph, ranked, scores_as_lines(root));
-        order = ranked ? launches_to_sort(graph, problem, ranked) : NULL;
+        order = ranked ? launches_to_sort(graph, start, ranked) : NULL;
     }
     return ir_stage(graph, start, EXTENTS(line_count(root), words_of_line(problem)),
                     (struct node *[]){scores, order, least}, LEAST_SCORE + has_least);

@@ -159,12 +159,13 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
     return positions_of(graph, root, pairs);
 }
 
-struct node *launches_to_sort(struct graph *graph, const struct problem *whole, struct node *x)
+struct node *launches_to_sort(struct graph *graph, const struct stage *owner, struct node *x)
 {
     struct node *root = ir_node(graph, PRIM_TOPK, DTYPE_I32, x->shape, &x, 1);
     root->topk_largest = true;
-    struct problem *problem = arena_copy(graph->arena, whole, sizeof *whole);
+    struct problem *problem = arena_copy(graph->arena, owner->problem, sizeof *problem);
     problem->root = root;
+    problem->owner = arena_copy(graph->arena, owner, sizeof *owner);
     struct schedule schedule = usual_schedule(problem);
     return prepare(graph, problem, arena_copy(graph->arena, &schedule, sizeof schedule));
 }

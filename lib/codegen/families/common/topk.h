@@ -4,4 +4,4 @@
 #include "codegen/family.h"
 
 // The positions along the middle axis of `x`, largest first, as a step of another problem.
-struct node *launches_to_sort(struct graph *graph, const struct problem *whole, struct node *x);
+struct node *launches_to_sort(struct graph *graph, const struct stage *owner, struct node *x);
