@@ -68,7 +68,7 @@ def test_the_deepest_nesting_runs_and_gets_late_plans(load):
     arm = [node("Neg", "x", "y")], "y"
     for _ in range(32):
         arm = [branch("flag", "y", arm, ([], "x"))], "y"
-    model = load(document({"x": ("float32", "n"), "flag": ("bool",)}, *arm))
+    model = load(document({"x": ("float32", "n"), "flag": ("bool",)}, *arm), example={"x": [2]})
     model.check(np.array([-1, 2]), x=[1, -2], flag=True)
     model.check(np.array([1]), x=[1], flag=False)
     assert model.plans() == 2

@@ -164,10 +164,14 @@ def test_one_small_plan_serves_a_recurrent_layer_at_every_length(
     nodes = [node(op, "x w r b", outputs, **attrs)]
     graph = document({"x": ("float32", "length", batch, 3)}, nodes, outputs, **weights)
     model = load(graph, example={"x": [7, batch, 3]})
+    # It takes a plan for each of the device's classes, of which a CPU has one.
+    negation = document({"x": ("float32", "length", batch, 3)}, [node("Neg", "x", "y")], "y")
+    negation = load(negation, example={"x": [7, batch, 3]})
     for length in (7, 2, *lengths):
         x = noise(length, batch, 3)
         model.check(right_results(op, attrs, x, *weights.values()), x=x)
-    assert model.plans() == 1
+        negation.check(-x, x=x)
+    assert model.plans() == negation.plans()
     fixed, x = load(graph, shapes={"x": [5000, batch, 3]}), noise(5000, batch, 3)
     assert fixed.info["launches"] <= model.info["launches"] < 12
     fixed.check(right_results(op, attrs, x, *weights.values()), x=x)

@@ -40,10 +40,20 @@ def test_a_mask_leaves_attention_one_kernel(explain, dtype):
     assert families(plan) == ["cpu_attention"]
 
 
+def size_of(feeds):
+    return {"shapes": {name: x.shape for name, x in feeds.items()}}
+
+
+def plans_at_sizes(probe, document, runs):
+    """Which plan each run takes on a CPU. Some GPUs have narrower classes."""
+    options = {"guided": True, "offline": True, "target": "cpu-avx512"}
+    results = probe.plan(document, sizes=[size_of(feeds) for feeds in runs], **options)["sizes"]
+    return [result["plan"] for result in results]
+
+
 def run_at_sizes(probe, document, runs):
     sizes = [
-        {"shapes": {name: x.shape for name, x in feeds.items()}}
-        | {"inputs": {name: x.tobytes() for name, x in feeds.items()}}
+        size_of(feeds) | {"inputs": {name: x.tobytes() for name, x in feeds.items()}}
         for feeds in runs
     ]
     results = probe.plan(document, sizes=sizes, guided=True, guards=True)["sizes"]
@@ -58,7 +68,7 @@ def test_a_plan_serves_every_length(probe, spelling):
     sizes = [(2, 5, 0), (3, 37, 0), (2, 9, 1), (4, 2, 150), (2, 1, 1), (3, 1, 40), (2, 1, 300)]
     runs = [feeds_for(spelling, *size) for size in sizes]
     results = run_at_sizes(probe, decoder(spelling), runs)
-    assert [result["plan"] for result in results] == [0, 0, 1, 1, 2, 2, 2]
+    assert plans_at_sizes(probe, decoder(spelling), runs) == [0, 0, 1, 1, 2, 2, 2]
     for feeds, result in zip(runs, results):
         for name, right in expected(feeds).items():
             assert_allclose(result[name], right, atol=1e-5)

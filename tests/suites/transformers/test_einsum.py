@@ -10,7 +10,7 @@ from tools.support.connection import Refused
 from suites.client.tools import graph, node, port
 
 from .layers import families
-from .test_attention import run_at_sizes
+from .test_attention import plans_at_sizes, run_at_sizes
 
 EXTENTS = dict(zip("abcdhkqgB", [2, 3, 4, 5, 2, 6, 3, 2, 3]))
 EQUATIONS = [
@@ -71,8 +71,8 @@ def test_one_plan_serves_open_sizes(probe):
         {"x": rng.standard_normal((n, n, m), "f4"), "z": rng.standard_normal((m, 3), "f4")}
         for n, m in [(3, 5), (21, 2), (2, 40)]
     ]
+    assert plans_at_sizes(probe, document, runs) == [0, 0, 0]
     for feeds, result in zip(runs, run_at_sizes(probe, document, runs)):
-        assert result["plan"] == 0
         np.testing.assert_allclose(result["y"], np.einsum("iij,jk->ki", *feeds.values()), atol=1e-5)
 
 
