@@ -7,6 +7,7 @@
 
 // A binary of rusticl's is SPIR-V.
 #define RUSTICL .is_mesa = true, .dialect = DIALECT_SUBGROUPS, .cache = MESA_CACHE
+#define RUSTICL_ON_GPU RUSTICL, .inlines_everything = true
 // An unknown driver for a CPU is most likely built on PoCL.
 #define POCL_ON_CPU                                                                                \
     .dialect = DIALECT_1_2, .may_use_host_pages = true, .reads_mapped_weights = true,              \
@@ -25,12 +26,12 @@ static const struct driver drivers[] = {
     [DRIVER_INTEL_GPU] = {"Intel's GPU runtime", .may_use_host_pages = true},
     [DRIVER_INTEL_CPU] = {"Intel's CPU runtime", .dialect = DIALECT_1_2, .may_use_host_pages = true,
                           .reads_mapped_weights = true},
-    [DRIVER_PANFROST] = {"rusticl on Panfrost", RUSTICL},
-    [DRIVER_FREEDRENO] = {"rusticl on freedreno", RUSTICL},
-    [DRIVER_IRIS] = {"rusticl on iris", RUSTICL, .may_use_host_pages = true},
+    [DRIVER_PANFROST] = {"rusticl on Panfrost", RUSTICL_ON_GPU},
+    [DRIVER_FREEDRENO] = {"rusticl on freedreno", RUSTICL_ON_GPU},
+    [DRIVER_IRIS] = {"rusticl on iris", RUSTICL_ON_GPU, .may_use_host_pages = true},
     [DRIVER_LLVMPIPE] = {"rusticl on llvmpipe", RUSTICL, .compiles_at_launch = true,
                          .may_use_host_pages = true, .reads_mapped_weights = true},
-    [DRIVER_OTHER_RUSTICL] = {"rusticl", RUSTICL},
+    [DRIVER_OTHER_RUSTICL] = {"rusticl", RUSTICL_ON_GPU},
     [DRIVER_CLOVER] = {"Clover", .is_mesa = true},
 };
 

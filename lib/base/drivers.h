@@ -20,6 +20,8 @@ enum dialect {
 struct driver {
     const char *name;
     bool is_mesa;
+    // It inlines every function by itself. Llvmpipe makes calls, and crashes on a barrier in one.
+    bool inlines_everything;
     enum dialect dialect;
     // Where it keeps what it makes of a binary on loading it; NULL if that compiles nothing.
     const char *cache;

@@ -71,10 +71,11 @@ static const char *assemble(struct writer *writer)
     // Vectors wider than the CPU's draw a warning about calls that are all inlined anyway.
     text_append(&text,
                 "#ifdef __clang__\n#pragma clang diagnostic ignored \"-Weverything\"\n#endif\n");
-    // Mesa inlines everything, but keeps in memory the arrays of a function that clang has inlined.
+    // Mesa keeps in memory the arrays of a function that clang has inlined for it.
     text_printf(&text, "#define INLINE static%s\n%s\n",
-                target_driver(writer->target)->is_mesa ? ""
-                                                       : " inline __attribute__((always_inline))",
+                target_driver(writer->target)->inlines_everything
+                    ? ""
+                    : " inline __attribute__((always_inline))",
                 skeleton_prelude);
     append_interface(&text, writer);
     sections_join(&writer->sections, &text);

@@ -190,6 +190,15 @@ def test_a_late_compile_meets_the_compile_limit_and_not_the_executors(new_site):
     assert status(site)["restarts"] == 0
 
 
+def test_llvmpipe_is_left_no_calls(new_site):
+    """It crashes on a barrier in a function that it calls."""
+    site = new_site(**LLVMPIPE | {"preset": "generic-gpu"})
+    with Connection(site.daemon.socket) as connection:
+        graph = document([8, 256], "Softmax")
+        source = connection.call("explain", graph=graph, format="source")["text"]
+    assert "#define INLINE static inline __attribute__((always_inline))" in source
+
+
 def test_mesas_cache_is_under_the_cache_folder_and_bounded(new_site):
     site, x = new_site(preset="mali-g610-mesa"), seeded(8, 8)
     shaders = site.daemon.cache_dir / "mesa"
