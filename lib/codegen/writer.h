@@ -53,6 +53,9 @@ void writer_load(struct writer *writer, const char *name, int operand, struct ac
 // may have several, of different accesses.
 void writer_store(struct writer *writer, const char *name, struct access access);
 
+// How many pointwise operations a store runs.
+int writer_consumers(const struct writer *writer);
+
 struct plain_operand {
     enum dtype dtype; // in memory
     int64_t step;     // elements between neighbours along the access's axis; 0 if that is open

@@ -282,6 +282,14 @@ void writer_store(struct writer *writer, const char *name, struct access access)
         write_accessor(writer, &store);
 }
 
+int writer_consumers(const struct writer *writer)
+{
+    int count = 0;
+    list_each (member, &writer->kernel->members)
+        count += member->node->primitive == PRIM_POINTWISE;
+    return count;
+}
+
 // The tensor that an operand is a view of, and the offset in it; NULL for a computed operand.
 static struct tensor *locate(struct emitter *emitter, int operand, const struct access *access,
                              const struct index **offset)

@@ -31,8 +31,8 @@ def plan(probe, case, target, **options):
     return probe.plan(case.document(), half=case.half, target=target, **options)
 
 
-def default(probe, case, target):
-    (problem,) = plan(probe, case, target)["problems"]
+def default(probe, case, target, **options):
+    (problem,) = plan(probe, case, target, **options)["problems"]
     return parse(problem["schedule"])
 
 

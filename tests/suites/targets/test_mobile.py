@@ -11,22 +11,24 @@ from suites.targets.cases import conv, forcing, plan, product
 CASES = {
     "valhall": ("mali-g610", conv(7, 10, 12, 3, stride=2), {"m0": 4, "weight_image": 1}),
     "valhall half": ("mali-g610", product(11, 9, 12, half=True), {"m0": 5, "half_math": 1}),
-    "half products": ("mali-g52", product(5, 9, 6, half=True), {"half_math": 2}),
+    "slices": ("mali-g610-mesa", product(7, 512, 20), {}),
+    "one row": ("adreno-740-mesa", product(1, 256, 37, half=True), {}),
+    "intel slices": ("intel-xe", conv(3, 64, 40, 3, stride=2), {"subgroup": 1}),
     "bifrost direct": (
         "mali-g71",
         conv(6, 3, 7, 5, stride=2),
-        {"family": "mobile_direct", "m0": 2},
+        {"family": "mobile_direct", "k0": 1},
     ),
     "midgard winograd": ("mali-t860", conv(9, 9, 10, 3), {"family": "mobile_winograd", "tile": 4}),
     "adreno winograd": ("adreno-640", conv(5, 9, 10, 3, half=True), {"tile": 2, "weight_image": 1}),
     "adreno depthwise": ("adreno-740", conv(6, 3, 6, 3, group=3), {"family": "depthwise"}),
     "adreno inputs": ("adreno-640", product(5, 7, 9, constant=False), {"m0": 2, "k0": 8}),
-    "intel": ("intel-xe", conv(4, 19, 35, 3, stride=2), {"subgroup": 1, "n0": 4}),
-    "intel half": ("intel-gen9", product(9, 17, 9, half=True), {"subgroup": 1, "half_math": 1}),
+    "intel": ("intel-xe", conv(4, 19, 35, 3, stride=2), {"subgroup": 1, "n0": 2}),
+    "intel half": ("intel-gen9", product(9, 17, 19, half=True), {"subgroup": 1, "half_math": 1}),
     "valhall subgroup": ("mali-g720", product(9, 17, 20, constant=False), {"subgroup": 1}),
 }
 EXTENSIONS = {
-    "intel": ("CL1.2", "+cl_intel_subgroups"),
+    "intel": ("CL1.2", "+cl_intel_subgroups,+cl_intel_subgroups_short"),
     "mali": ("CL2.0", "+cl_khr_subgroups"),
     "adreno": ("CL1.2", "-cl_khr_subgroups"),
 }
@@ -76,10 +78,8 @@ def compiled(source, target):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("valhall half", ["read_imageh"]),
-        ("half products", ["fmul <4 x half>"]),
-        ("adreno winograd", ["read_imageh"]),
-        ("intel half", ["sub_group_broadcast", "intel_reqd_sub_group_size", "to half"]),
+        ("one row", ["read_imagef"]),
+        ("intel half", ["sub_group_broadcast", "intel_reqd_sub_group_size", "block_read_us8"]),
         ("valhall subgroup", ["sub_group_broadcast", "get_num_sub_groups"]),
     ],
 )
@@ -87,4 +87,19 @@ def test_native_halves_and_subgroups_compile(probe, name, expected):
     case, options = options_of(probe, name)
     sources = plan(probe, case, source=True, **options)["programs"]
     text = "".join(compiled(source, options["target"]) for source in sources)
+    assert [word for word in expected if word not in text] == []
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [
+        ("mali-g610", ["read_imageh", "@_Z3madDv8_Dh"]),
+        ("intel-xe", ["sub_group_any", "@_Z3fmaDv2_Dh"]),
+    ],
+)
+def test_native_half_sums_compile(probe, target, expected):
+    (source,) = plan(probe, product(9, 40, 32, half=True), target, source=True, fast=True)[
+        "programs"
+    ]
+    text = compiled(source, target)
     assert [word for word in expected if word not in text] == []

@@ -23,7 +23,8 @@ def test_methods(probe, target):
         (conv(16, 16, 16, 3), "mobile_winograd"),
         (conv(16, 8, 16, 3), "mobile_gemm"),
         (conv(16, 3, 16, 3, stride=2), "mobile_direct"),
-        (conv(16, 16, 8, 3), "mobile_direct"),
+        (conv(16, 16, 4, 3), "mobile_direct"),
+        (conv(32, 16, 16, 7), "mobile_gemm"),
         (conv(16, 16, 16, 1), "mobile_gemm"),
         (conv(16, 16, 16, 3, group=16), "depthwise"),
     ]
@@ -32,32 +33,25 @@ def test_methods(probe, target):
 
 
 @pytest.mark.parametrize(
-    ("target", "least"), [("mali-t860", 7), ("mali-g71", 7), ("mali-g52", 5), ("mali-g720", 5)]
-)
-def test_large_kernels_are_direct(probe, target, least):
-    assert default(probe, conv(32, 16, 16, least), target)["family"] == "mobile_direct"
-    assert default(probe, conv(32, 16, 16, least - 1), target)["family"] == "mobile_gemm"
-
-
-@pytest.mark.parametrize(
-    ("target", "single", "half", "image"),
+    ("target", "single", "half", "fast", "images"),
     [
-        ("mali-t860", (2, 4, 4), (2, 4, 4), 0),
-        ("mali-g71", (2, 4, 8), (4, 4, 8), 0),
-        ("mali-g52", (2, 4, 8), (4, 4, 8), 1),
-        ("mali-g610", (4, 4, 4), (5, 8, 4), 1),
-        ("mali-g720", (4, 4, 4), (5, 8, 4), 1),
-        ("adreno-640", (4, 4, 4), (4, 8, 4), 1),
-        ("intel-gen9", (8, 2, 16), (8, 2, 16), 0),
+        ("mali-t860", (2, 4, 4), (2, 4, 4), (2, 4, 4), (0, 0, 0)),
+        ("mali-g71", (3, 8, 4), (3, 8, 8), (2, 8, 8), (0, 0, 0)),
+        ("mali-g610", (3, 8, 4), (3, 8, 8), (2, 8, 8), (1, 1, 1)),
+        ("mali-g610-mesa", (3, 8, 4), (3, 8, 8), (2, 8, 8), (0, 0, 0)),
+        ("adreno-640", (4, 8, 4), (4, 8, 4), (4, 8, 4), (1, 1, 1)),
+        ("adreno-740-mesa", (4, 8, 4), (4, 8, 4), (4, 8, 4), (1, 1, 0)),
+        ("intel-gen9", (8, 2, 16), (8, 2, 16), (8, 2, 16), (0, 0, 0)),
     ],
 )
-def test_tiles(probe, target, single, half, image):
-    for is_half, tile in (False, single), (True, half):
-        found = default(probe, product(1024, 32, 64, half=is_half), target)
+def test_tiles(probe, target, single, half, fast, images):
+    for half_math, (tile, image) in enumerate(zip((single, half, fast), images)):
+        found = default(
+            probe, product(1024, 32, 64, half=half_math > 0), target, fast=half_math == 2
+        )
         assert (found["m0"], found["n0"], found["k0"]) == tile
-        assert (found["weight_image"], found["half_math"]) == (image, is_half)
+        assert (found["weight_image"], found["half_math"]) == (image, half_math)
         assert found["subgroup"] == target.startswith("intel")
-    assert default(probe, conv(32, 32, 32, 3, group=32), target)["weight_image"] == image
 
 
 def test_weights_that_suit_no_image_stay_in_a_buffer(probe):
@@ -66,8 +60,8 @@ def test_weights_that_suit_no_image_stay_in_a_buffer(probe):
 
     assert has_image(product(2, 16384, 4))
     assert not has_image(product(2, 16385, 4))
-    assert has_image(product(2, 2, 4 * 16384))
-    assert not has_image(product(2, 2, 4 * 16384 + 1))
+    assert has_image(product(2, 2, 16 * 16384))
+    assert not has_image(product(2, 2, 16 * 16384 + 1))
     assert not has_image(conv(1, 4 * 16385, 4 * 16385, 1, group=4 * 16385))
     assert not has_image(product(8, 8, 8, constant=False))
     assert not has_image(product(8, 8, 10), "mali-g610")

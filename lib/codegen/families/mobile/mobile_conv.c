@@ -84,7 +84,7 @@ static bool shares_columns(const struct window *window, const int *values)
     int64_t shift = min64(window->stride[1], window->size[1]);
     int64_t columns = (values[MOBILE_M0] - 1) * shift + window->size[1];
     return window->dilation[1] == 1 && columns * values[MOBILE_K0] <= MOST_HELD_INPUTS &&
-           window->size[1] <= 9;
+           window->size[1] <= MOST_SHARED_COLUMNS;
 }
 
 static void write_direct(struct writer *writer, const struct node *node)

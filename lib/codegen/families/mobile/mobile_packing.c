@@ -1,21 +1,15 @@
 #include "codegen/families/mobile/mobile_packing.h"
 
+#include "base/drivers.h"
 #include "codegen/families/common/sliding.h"
+#include "codegen/families/common/weight_image.h"
+
+enum { LINE_BYTES = 64 };
 
 static bool is_valhall_or_later(const struct target *target)
 {
     return target->kind == TARGET_MALI && target->generation != MALI_MIDGARD &&
            target->generation != MALI_BIFROST;
-}
-
-struct mobile_tile mobile_generation_tile(const struct target *target, bool half)
-{
-    if (is_valhall_or_later(target) || target->kind == TARGET_ADRENO)
-        return half ? (struct mobile_tile){target->kind == TARGET_MALI ? 5 : 4, 8, 4}
-                    : (struct mobile_tile){4, 4, 4};
-    if (target->kind == TARGET_MALI && target->generation == MALI_BIFROST)
-        return (struct mobile_tile){half ? 4 : 2, 4, 8};
-    return (struct mobile_tile){target->kind == TARGET_MALI ? 2 : 4, 4, 4};
 }
 
 // Valhall's subgroups have 16 items, as Intel's can be asked to. Adreno's are far wider.
@@ -33,17 +27,24 @@ bool mobile_prefers_subgroups(const struct layer *layer)
            size_typical(layer->channels) > 8 && size_typical(layer->outputs) > 8;
 }
 
+// Mesa turns a Mali's coordinates into floats, which costs as much as an address.
+bool mobile_prefers_images(const struct layer *layer)
+{
+    const struct target *target = layer->target;
+    return target->has_images && weight_image_pays(target, layer->outputs.literal) &&
+           !(target_driver(target)->is_mesa && target->kind == TARGET_MALI);
+}
+
 struct packing mobile_packing(const struct layer *layer)
 {
     if (!layer->weights->is_constant)
         return packing_none(layer);
-    struct mobile_tile tile =
-        mobile_generation_tile(layer->target, layer->half && layer->target->has_fp16);
+    // A row of an image holds a whole panel, so a narrower one fits deeper layers.
+    int64_t line = LINE_BYTES / (layer->half && !mobile_prefers_images(layer) ? 2 : 4);
     if (mobile_prefers_subgroups(layer))
-        tile = (struct mobile_tile){.n0 = SUBGROUP_ITEMS * SUBGROUP_COLUMNS, .k0 = SUBGROUP_ITEMS};
+        line = SUBGROUP_ITEMS * SUBGROUP_COLUMNS;
     return (struct packing){
-        .panel_width = SIZE(vector_width_for(layer->outputs.literal, tile.n0)),
-        .tap_depth =
-            size_round_up(layer->channels, vector_width_for(layer->channels.literal, tile.k0)),
+        .panel_width = SIZE(vector_width_for(layer->outputs.literal, (int)line)),
+        .tap_depth = size_round_up(layer->channels, vector_width_for(layer->channels.literal, 4)),
     };
 }

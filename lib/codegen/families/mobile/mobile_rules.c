@@ -1,10 +1,19 @@
-// Methods and tiles for each generation of Mali, Adreno and Intel. They follow the published
-// libraries of those GPUs, and are not measured.
+// Methods and tiles for each generation of Mali, Adreno and Intel. They go by what those GPUs'
+// compilers make of them and by their makers' guides, and have not been timed.
+#include "base/drivers.h"
 #include "codegen/families/common/weight_image.h"
 #include "codegen/families/common/winograd_stages.h"
 #include "codegen/families/mobile/mobile_tile.h"
 
 enum { BUSY_ITEMS_PER_UNIT = 128 };
+// A slice has at least so many terms, and a group at most so many slices and bytes of sums.
+enum { LEAST_SLICE_DEPTH = 64, MOST_SLICES = 8, MOST_SLICE_BYTES = 16 << 10 };
+// Of a sum in half. A shorter run would spend more on being added up than it saves.
+enum { LEAST_RUN = 16 };
+
+struct tile {
+    int m0, n0, k0;
+};
 
 bool is_mobile_target(const struct target *target)
 {
@@ -12,16 +21,10 @@ bool is_mobile_target(const struct target *target)
            target->kind == TARGET_INTEL;
 }
 
-static bool suits_direct(const struct target *target, const struct sliding *conv)
+// With so few channels or outputs, a product would reuse little but what neighbouring pixels share.
+static bool suits_direct(const struct sliding *conv)
 {
-    int model = target_model(target);
-    bool is_early = target->kind == TARGET_MALI &&
-                    (target->generation == MALI_MIDGARD || model == 71 || model == 72);
-    int64_t side = min64(conv->window.size[0], conv->window.size[1]);
-    bool is_large =
-        conv->channels.literal >= 16 && size_typical(size_mul(conv->in[0], conv->in[1])) >= 32 * 32;
-    return (conv->channels.literal <= 4 && sliding_taps(conv) > 1) || conv->outputs.literal <= 8 ||
-           (target->kind != TARGET_INTEL && is_large && side >= (is_early ? 7 : 5));
+    return sliding_taps(conv) > 1 && (conv->channels.literal <= 4 || conv->outputs.literal <= 4);
 }
 
 enum conv_method mobile_method(const struct problem *problem)
@@ -33,12 +36,12 @@ enum conv_method mobile_method(const struct problem *problem)
     if (winograd_applies(problem, &conv) && winograd_stages_fit(&conv, 2) &&
         root->inputs[1]->is_constant && conv.channels.literal > 8 && conv.outputs.literal > 8)
         return METHOD_WINOGRAD;
-    return suits_direct(problem->target, &conv) ? METHOD_DIRECT : METHOD_GEMM;
+    return suits_direct(&conv) ? METHOD_DIRECT : METHOD_GEMM;
 }
 
 static bool offers_subgroups(const struct mobile_product *product)
 {
-    return product->allows_subgroups && mobile_has_subgroups(product->problem->target);
+    return product->is_gemm && mobile_has_subgroups(product->problem->target);
 }
 
 // A row of the image for each panel.
@@ -58,18 +61,27 @@ static bool fits_image(const struct mobile_product *product, const int *values)
     return values[MOBILE_N0] >= 4 && !values[MOBILE_SUBGROUP] && mobile_packs_image(product);
 }
 
-static void set_tile(const struct mobile_product *product, struct mobile_tile tile, int *values)
+// Mesa reads an image's halves by way of floats.
+static bool image_pays(const struct mobile_product *product, const int *values)
+{
+    return mobile_prefers_images(&product->layer) &&
+           !(target_driver(product->problem->target)->is_mesa && values[MOBILE_HALF_MATH] == 2);
+}
+
+static void set_tile(const struct mobile_product *product, struct tile tile, int *values)
 {
     const struct sliding *sizes = &product->sizes;
     const struct target *target = product->problem->target;
     values[MOBILE_M0] = (int)min64(tile.m0, size_typical(sliding_rows(sizes)));
     values[MOBILE_N0] = vector_width_for(size_typical(sizes->outputs), tile.n0);
     values[MOBILE_K0] = vector_width_for(size_typical(sizes->channels), tile.k0);
+    while (product->layer.weights->is_constant &&
+           mobile_packing(&product->layer).tap_depth.literal % values[MOBILE_K0] != 0)
+        values[MOBILE_K0] /= 2;
     values[MOBILE_ITEMS] =
         (int)min64(target->kind == TARGET_ADRENO ? 128 : 64, target->max_group_size);
     values[MOBILE_SUBGROUP] = false;
-    values[MOBILE_IMAGE] =
-        fits_image(product, values) && weight_image_pays(target, sizes->outputs.literal);
+    values[MOBILE_IMAGE] = fits_image(product, values) && image_pays(product, values);
 }
 
 static void set_subgroup_tile(const struct mobile_product *product, int m0, int n0, int *values)
@@ -89,18 +101,52 @@ static int64_t item_count(const struct sliding *sizes, const int *values)
            ceil_div(size_typical(sizes->outputs), values[MOBILE_N0]);
 }
 
-// An item's columns lie in one panel, and its blocks of channels in one tap.
+static int64_t busy_items(const struct target *target)
+{
+    return (int64_t)target->compute_units * BUSY_ITEMS_PER_UNIT;
+}
+
+struct mobile_group mobile_group(const struct mobile_product *product, const int *values)
+{
+    const struct target *target = product->problem->target;
+    const struct sliding *sizes = &product->sizes;
+    struct mobile_group group = {values[MOBILE_ITEMS], 1};
+    int64_t item_bytes =
+        (int64_t)sizeof(float) * values[MOBILE_M0] * (values[MOBILE_N0] + values[MOBILE_SUBGROUP]);
+    while (product->is_gemm && !sizes->channels.open && group.slices < MOST_SLICES &&
+           item_count(sizes, values) * group.slices < busy_items(target)) {
+        struct mobile_group more = {group.items * (values[MOBILE_SUBGROUP] ? 2 : 1),
+                                    group.slices * 2};
+        if (sizes->channels.literal % ((int64_t)more.slices * values[MOBILE_K0]) != 0 ||
+            sliding_depth(sizes).literal / more.slices < LEAST_SLICE_DEPTH ||
+            more.items % more.slices != 0 || more.items > target->max_group_size ||
+            more.items * item_bytes > min64(MOST_SLICE_BYTES, target->local_bytes))
+            break;
+        group = more;
+    }
+    return group;
+}
+
+static bool sums_in_half(const struct mobile_product *product)
+{
+    return product->problem->half_sums && product->layer.half && product->is_gemm &&
+           size_typical(product->sizes.channels) >= LEAST_RUN;
+}
+
+// An item's columns lie in one panel, and the channels whose weights it reads at once in one tap.
 static bool accepts_packing(const struct layer *layer, const int *values)
 {
     struct packing packing = mobile_packing(layer);
-    return !layer->weights->is_constant || (packing.panel_width.literal % values[MOBILE_N0] == 0 &&
-                                            packing.tap_depth.literal % values[MOBILE_K0] == 0);
+    return !layer->weights->is_constant ||
+           (packing.panel_width.literal % ((int64_t)values[MOBILE_N0] * mobile_lanes(values)) ==
+                0 &&
+            packing.tap_depth.literal % (values[MOBILE_SUBGROUP] ? 4 : values[MOBILE_K0]) == 0);
 }
 
 static bool is_legal(const struct mobile_product *product, const int *values)
 {
     const struct sliding *sizes = &product->sizes;
-    int64_t span = (int64_t)values[MOBILE_N0] * (values[MOBILE_SUBGROUP] ? SUBGROUP_ITEMS : 1);
+    int64_t span = (int64_t)values[MOBILE_N0] * mobile_lanes(values);
     struct packing packing = mobile_packing(&product->layer);
     struct size columns =
         size_mul(sliding_parts(sizes),
@@ -112,6 +158,26 @@ static bool is_legal(const struct mobile_product *product, const int *values)
            decide_at_most(size_mul(columns, sliding_rows(sizes)), INT32_MAX - 1);
 }
 
+// Mali's are the largest that fit its 64 registers, or Midgard's 32 for all its threads. A window
+// takes a cursor for each row, and half sums take half as many registers again.
+static struct tile usual_tile(const struct mobile_product *product, int half_math)
+{
+    const struct target *target = product->problem->target;
+    bool is_mali = target->kind == TARGET_MALI;
+    if (is_mali && target->generation == MALI_MIDGARD)
+        return (struct tile){2, 4, 4};
+    // A first layer's pixels share a whole row of its window, one channel at a time.
+    bool is_first = product->sizes.channels.literal <= 4 &&
+                    product->sizes.window.size[1] <= MOST_SHARED_COLUMNS;
+    if (!product->is_gemm)
+        return (struct tile){is_mali ? 3 : 4, 8, is_first ? 1 : 4};
+    if (!is_mali)
+        return (struct tile){4, 8, 4};
+    if (half_math)
+        return (struct tile){half_math == 2 ? 2 : 3, 8, 8};
+    return sliding_is_pointwise(&product->sizes) ? (struct tile){3, 8, 4} : (struct tile){4, 4, 4};
+}
+
 bool mobile_pick(const struct family *family, const struct mobile_product *product,
                  struct schedule *schedule)
 {
@@ -119,14 +185,16 @@ bool mobile_pick(const struct family *family, const struct mobile_product *produ
     const struct sliding *sizes = &product->sizes;
     *schedule = (struct schedule){.family = family};
     int *values = schedule->values;
-    values[MOBILE_HALF_MATH] = product->layer.half && target->has_fp16;
-    if (product->allows_subgroups && mobile_prefers_subgroups(&product->layer))
+    values[MOBILE_HALF_MATH] = sums_in_half(product) ? 2 : product->layer.half && target->has_fp16;
+    if (product->is_gemm && mobile_prefers_subgroups(&product->layer))
         set_subgroup_tile(product, 8, SUBGROUP_COLUMNS, values);
     else
-        set_tile(product, mobile_generation_tile(target, values[MOBILE_HALF_MATH]), values);
-    while (values[MOBILE_M0] > 1 &&
-           item_count(sizes, values) < (int64_t)target->compute_units * BUSY_ITEMS_PER_UNIT)
-        values[MOBILE_M0] /= 2;
+        set_tile(product, usual_tile(product, values[MOBILE_HALF_MATH]), values);
+    // Fewer rows load more for each product, so they are the last resort.
+    while (values[MOBILE_M0] > 2 &&
+           item_count(sizes, values) * mobile_group(product, values).slices * 4 <
+               busy_items(target))
+        values[MOBILE_M0] = (values[MOBILE_M0] + 1) / 2;
     return is_legal(product, values);
 }
 
@@ -152,9 +220,9 @@ static void add_changed(const struct variants *variants, int parameter, int valu
 
 static void add_tiles(const struct variants *variants)
 {
-    static const struct mobile_tile tiles[] = {
-        {4, 4, 4}, {2, 4, 8}, {2, 8, 4}, {5, 8, 4}, {1, 4, 4}};
-    static const struct mobile_tile shared[] = {{8, 2, 0}, {8, 4, 0}, {4, 1, 0}};
+    static const struct tile tiles[] = {{4, 4, 4}, {4, 8, 4}, {4, 4, 8}, {2, 4, 8},
+                                        {2, 8, 4}, {5, 8, 4}, {1, 4, 4}};
+    static const struct tile shared[] = {{8, 2, 0}, {4, 2, 0}, {8, 1, 0}, {4, 1, 0}};
     struct schedule schedule = *variants->known;
     for (size_t i = 0; i < COUNT_OF(shared) && offers_subgroups(variants->product); i++) {
         set_subgroup_tile(variants->product, shared[i].m0, shared[i].n0, schedule.values);
@@ -180,7 +248,4 @@ void mobile_list(const struct schedule *known, const struct mobile_product *prod
     add_tiles(&variants);
     if (fits_image(product, values))
         add_changed(&variants, MOBILE_IMAGE, !values[MOBILE_IMAGE]);
-    // A product of two activations may well pass the largest half.
-    if (values[MOBILE_HALF_MATH] && product->problem->root->inputs[1]->is_constant)
-        add_changed(&variants, MOBILE_HALF_MATH, 2);
 }

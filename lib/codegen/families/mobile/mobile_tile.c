@@ -1,23 +1,25 @@
 #include "codegen/families/mobile/mobile_tile.h"
 
+#include "base/drivers.h"
 #include "codegen/families/common/weight_image.h"
 
-extern const char skeleton_mobile_factors[], skeleton_mobile_right_buffer[],
-    skeleton_mobile_right_image[], skeleton_mobile_right_unpacked[], skeleton_mobile_block_alone[],
-    skeleton_mobile_block_shared[], skeleton_mobile_gemm[];
+extern const char skeleton_mobile_factors[], skeleton_mobile_alone[], skeleton_mobile_subgroup[],
+    skeleton_mobile_left_plain[], skeleton_mobile_left_any[], skeleton_mobile_right_panels[],
+    skeleton_mobile_right_image[], skeleton_mobile_right_any[], skeleton_mobile_gemm[];
 
-enum { INPUT, RIGHT };
+enum { INPUT, RIGHT, ZEROS };
+// In operators: a bias, a residual and a clip.
+enum { SHORT_STORE = 4 };
 
-// The items that share their rows.
-static int interleave(const int *values)
-{
-    return values[MOBILE_SUBGROUP] ? values[MOBILE_ITEMS] : 1;
-}
-
-// The columns that they cover.
+// The columns that the items with the same cursor on the right side cover.
 static int64_t span(const int *values)
 {
-    return (int64_t)interleave(values) * values[MOBILE_N0];
+    return (int64_t)mobile_lanes(values) * values[MOBILE_N0];
+}
+
+static struct node *zeros_for(struct graph *graph, const struct mobile_product *product)
+{
+    return ir_zeros(graph, DTYPE_F32, EXTENTS(size_round_up(product->sizes.channels, 4)));
 }
 
 struct node *mobile_stage(struct graph *graph, struct stage stage,
@@ -37,7 +39,69 @@ struct node *mobile_stage(struct graph *graph, struct stage stage,
         right = weight_image(graph, right, right->shape.dims[0].literal);
     if (values[MOBILE_IMAGE])
         policies[RIGHT].use = OPERAND_IMAGE;
-    return ir_stage(graph, &stage, shape, (struct node *[]){input, right}, 2);
+    policies[ZEROS] = (struct operand_policy){OPERAND_DENSE, STORAGE_SINGLE, 0};
+    bool has_zeros = product->is_gemm && sliding_is_padded(sizes);
+    struct node *operands[] = {input, right, has_zeros ? zeros_for(graph, product) : NULL};
+    return ir_stage(graph, &stage, shape, operands, 2 + has_zeros);
+}
+
+static const char *type_name(enum dtype dtype)
+{
+    return dtype == DTYPE_F16 ? "half" : "float";
+}
+
+// Where the rows are one line of pixels, the elements between them; otherwise 0.
+static int64_t row_pitch(struct writer *writer, const struct sliding *sizes, struct extents view,
+                         const int *values)
+{
+    enum { X_AXIS = 3 };
+    struct plain_operand rows;
+    if (!sliding_is_pointwise(sizes) || !size_is(sliding_rows(sizes), sizes->out[1]) ||
+        size_least(sizes->out[1]) < values[MOBILE_M0] ||
+        !writer_is_plain(writer, INPUT, (struct access){view, X_AXIS, 1}, &rows))
+        return 0;
+    return rows.step;
+}
+
+static void write_left(struct writer *writer, const struct mobile_product *product,
+                       const int *values)
+{
+    const struct sliding *s = &product->sizes;
+    int load_width = values[MOBILE_SUBGROUP] ? 1 : values[MOBILE_K0];
+    struct extents view = EXTENTS(s->batch, s->images, s->in[0], s->in[1], s->groups, s->channels);
+    struct access access = {view, 5, load_width};
+    struct plain_operand plain;
+    writer_define(writer, "LOAD_WIDTH", load_width);
+    if (!product->is_gemm || !writer_is_plain(writer, INPUT, access, &plain) || plain.step != 1 ||
+        (plain.dtype != DTYPE_F32 && plain.dtype != DTYPE_F16)) {
+        writer_define(writer, "ROW_PITCH", 0);
+        writer_load(writer, "load_input", INPUT, access);
+        writer_skeleton(writer, skeleton_mobile_left_any);
+        return;
+    }
+    writer_define(writer, "ROW_PITCH", row_pitch(writer, s, view, values));
+    writer_define_text(writer, "LEFT_TYPE", type_name(plain.dtype));
+    writer_define(writer, "LEFT_ALIGNMENT", plain.alignment);
+    writer_plain(writer, "input_at", INPUT, access);
+    if (sliding_is_padded(s))
+        writer_plain(writer, "zeros_at", ZEROS,
+                     (struct access){EXTENTS(size_round_up(s->channels, 4)), 0, 1});
+    writer_skeleton(writer, skeleton_mobile_left_plain);
+}
+
+static void write_unpacked_right(struct writer *writer, const struct layer *layer,
+                                 const int *values, int depth)
+{
+    struct extents view = EXTENTS(layer->parts, layer_taps(layer), layer->channels, layer->outputs);
+    struct plain_operand plain;
+    bool is_transposed =
+        writer_is_plain(writer, RIGHT, (struct access){view, 2, 1}, &plain) && plain.step == 1;
+    writer_define(writer, "RIGHT_IS_TRANSPOSED", is_transposed);
+    writer_load(writer, "load_right", RIGHT,
+                is_transposed
+                    ? (struct access){view, 2, depth}
+                    : (struct access){view, 3, values[MOBILE_SUBGROUP] ? 1 : values[MOBILE_N0]});
+    writer_skeleton(writer, skeleton_mobile_right_any);
 }
 
 static void write_right(struct writer *writer, const struct mobile_product *product,
@@ -45,46 +109,56 @@ static void write_right(struct writer *writer, const struct mobile_product *prod
 {
     const struct layer *layer = &product->layer;
     struct packing packing = mobile_packing(layer);
-    int64_t taps = layer_taps(layer);
     struct size panels = size_ceil_div(layer->outputs, packing.panel_width);
-    bool is_packed = layer->weights->is_constant;
-    writer_define(writer, "PADDED_CHANNELS", size_round_up(packing.tap_depth, values[MOBILE_K0]));
+    int depth = values[MOBILE_SUBGROUP] ? 4 : values[MOBILE_K0];
+    writer_define(writer, "K1", depth);
+    writer_define(writer, "IS_PACKED", layer->weights->is_constant);
+    writer_define(writer, "PADDED_CHANNELS", packing.tap_depth);
     writer_define(writer, "PANELS", panels);
     writer_define(writer, "PANEL_WIDTH", packing.panel_width);
-    if (values[MOBILE_IMAGE]) {
+
+    if (!layer->weights->is_constant) {
+        write_unpacked_right(writer, layer, values, depth);
+    } else if (values[MOBILE_IMAGE]) {
         weight_image_write(writer, RIGHT);
         writer_skeleton(writer, skeleton_mobile_right_image);
-        return;
+    } else {
+        struct extents view = EXTENTS(layer->parts, panels, layer_taps(layer), packing.tap_depth,
+                                      packing.panel_width);
+        writer_define_text(writer, "RIGHT_TYPE", layer->half ? "half" : "float");
+        writer_plain(writer, "weights_at", RIGHT, (struct access){view, 4, 1});
+        writer_skeleton(writer, skeleton_mobile_right_panels);
     }
-    struct extents view =
-        is_packed ? EXTENTS(layer->parts, panels, taps, packing.tap_depth, packing.panel_width)
-                  : EXTENTS(layer->parts, taps, layer->channels, layer->outputs);
-    writer_load(writer, "load_right", RIGHT,
-                (struct access){view, view.rank - 1, values[MOBILE_N0]});
-    writer_skeleton(writer,
-                    is_packed ? skeleton_mobile_right_buffer : skeleton_mobile_right_unpacked);
 }
 
 void mobile_write_tile(struct writer *writer, const struct node *node,
                        const struct mobile_product *product, struct size row_items)
 {
-    const struct sliding *s = &product->sizes;
     const int *values = node->stage->schedule->values;
-    int load_width = values[MOBILE_SUBGROUP] ? 1 : values[MOBILE_K0];
-    struct size column_items =
-        size_mul(size_ceil_div(s->outputs, span(values)), interleave(values));
-    struct size items = size_mul(row_items, column_items);
-    struct extents view = EXTENTS(s->batch, s->images, s->in[0], s->in[1], s->groups, s->channels);
+    struct size column_teams = size_ceil_div(product->sizes.outputs, span(values));
+    struct size teams = size_mul(row_items, column_teams);
+    const struct target *target = product->problem->target;
+    struct mobile_group group = mobile_group(product, values);
+    sliding_define(writer, &product->sizes);
+    writer_define_divisor_up_to(writer, "COLUMN_TEAMS", column_teams, teams);
+    writer_define(writer, "TEAMS", teams);
+    bool is_mesa = target_driver(target)->is_mesa;
+    writer_define(writer, "IS_MESA", is_mesa);
 
-    sliding_define(writer, s);
-    writer_define(writer, "LOAD_WIDTH", load_width);
-    writer_define(writer, "INTERLEAVE", interleave(values));
-    writer_define_divisor(writer, "COLUMN_ITEMS", column_items);
-    writer_define(writer, "ITEMS", items);
-    writer_load(writer, "load_input", INPUT, (struct access){view, 5, load_width});
+    // Intel's compiler splits a mad of halves in two.
+    writer_define_text(writer, "HALF_MAD",
+                       target->kind == TARGET_INTEL && !is_mesa ? "fma" : "mad");
+    writer_define(writer, "STORE_IS_LONG", writer_consumers(writer) > SHORT_STORE);
+    writer_define_repeat(writer, "EACH_ROW", values[MOBILE_M0]);
+    writer_define(writer, "SLICES", group.slices);
+
     writer_skeleton(writer, skeleton_mobile_factors);
+    writer_skeleton(writer,
+                    values[MOBILE_SUBGROUP] ? skeleton_mobile_subgroup : skeleton_mobile_alone);
+    write_left(writer, product, values);
     write_right(writer, product, values);
-    writer_grid(writer, size_ceil_div(items, values[MOBILE_ITEMS]), values[MOBILE_ITEMS]);
+    writer_grid(writer, size_ceil_div(teams, group.items / group.slices / mobile_lanes(values)),
+                group.items);
 }
 
 void mobile_write_gemm(struct writer *writer, const struct node *node,
@@ -95,11 +169,11 @@ void mobile_write_gemm(struct writer *writer, const struct node *node,
     struct size rows = sliding_rows(sizes), row_tiles = size_ceil_div(rows, values[MOBILE_M0]);
     mobile_write_tile(writer, node, product, size_mul(sliding_parts(sizes), row_tiles));
     writer_define(writer, "ROWS", rows);
-    writer_define_divisor(writer, "ROW_TILES", row_tiles);
+    writer_define_divisor_up_to(writer, "ROW_TILES", row_tiles,
+                                size_mul(sliding_parts(sizes), row_tiles));
     writer_define(writer, "IS_ONE_LINE", size_is(rows, sizes->out[1]));
     struct extents view = EXTENTS(sizes->batch, rows, sizes->groups, sizes->outputs);
-    writer_store(writer, "store", (struct access){view, 3, values[MOBILE_N0]});
-    writer_skeleton(writer, values[MOBILE_SUBGROUP] ? skeleton_mobile_block_shared
-                                                    : skeleton_mobile_block_alone);
+    writer_store(writer, "store",
+                 (struct access){view, 3, values[MOBILE_SUBGROUP] ? 1 : values[MOBILE_N0]});
     writer_skeleton(writer, skeleton_mobile_gemm);
 }

@@ -18,17 +18,34 @@ enum {
 };
 #define MOBILE_PARAMETERS "m0", "n0", "k0", "group_items", "weight_image", "half_math", "subgroup"
 
+// Of the window of a direct convolution.
+enum { MOST_SHARED_COLUMNS = 9 };
+
 // The product that a launch computes, which for Winograd's method is not the root's.
 struct mobile_product {
     const struct problem *problem;
     struct sliding sizes;
     struct layer layer;
-    bool allows_subgroups;
+    bool is_gemm; // and not a direct convolution
 };
 
 bool is_mobile_target(const struct target *target);
 // The method that the target's generation should use for a convolution or a product.
 enum conv_method mobile_method(const struct problem *problem);
+
+// The items that share their rows.
+static inline int mobile_lanes(const int *values)
+{
+    return values[MOBILE_SUBGROUP] ? SUBGROUP_ITEMS : 1;
+}
+
+struct mobile_group {
+    int items;
+    int slices; // its parts, which share the channels
+};
+
+// More than one slice where the tiles alone would leave the GPU idle.
+struct mobile_group mobile_group(const struct mobile_product *product, const int *values);
 
 // Whether the packed weights can be an image.
 bool mobile_packs_image(const struct mobile_product *product);
@@ -44,7 +61,7 @@ struct node *mobile_stage(struct graph *graph, struct stage stage,
                           const struct mobile_product *product, struct node *input,
                           struct node *right, struct extents shape);
 
-// Defines the sizes, and adds `read_left`, `read_right` and `multiply_add`. Sets the grid for
+// Defines the sizes, and adds the readers of both sides. Sets the grid for
 // `row_items` tiles of rows in all.
 void mobile_write_tile(struct writer *writer, const struct node *node,
                        const struct mobile_product *product, struct size row_items);
