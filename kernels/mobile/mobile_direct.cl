@@ -6,7 +6,8 @@
 #define TILE_COLUMNS ((M0 - 1) * SHIFT + KX0)
 
 // `count` channels of the KX0 taps from `tap` on, whose first pixel is at `y` and `x`.
-INLINE void OWN(multiply_columns)(PARAMS, vec sums[M0], int group, int image, int y, int x, int column, int tap, int channel, int count)
+INLINE void OWN(multiply_columns)(PARAMS, vec sums[M0], int group, int image, int y, int x,
+                                  int column, int tap, int channel, int count)
 {
     left_factor left[TILE_COLUMNS][K0];
     UNROLL for (int j = 0; j < TILE_COLUMNS; j++) {
@@ -19,21 +20,26 @@ INLINE void OWN(multiply_columns)(PARAMS, vec sums[M0], int group, int image, in
     UNROLL for (int i = 0; i < KX0; i++) {
         right_factors right[K0];
         read_right(ARGS, right, &rights, channel, count);
-        if (IS_PACKED) STEP_RIGHT(rights, PADDED_CHANNELS - K0);
-        else rights = right_at(ARGS, group, column, tap + i + 1, channel);
+        if (IS_PACKED)
+            STEP_RIGHT(rights, PADDED_CHANNELS - K0);
+        else
+            rights = right_at(ARGS, group, column, tap + i + 1, channel);
         UNROLL for (int k = 0; k < K0; k++)
             UNROLL for (int m = 0; m < M0; m++)
                 if (k < count)
-                    sums[m] = mad((vec)left[m * SHIFT + i][k], CONVERT(float, N0, right[k]), sums[m]);
+                    sums[m] =
+                        mad((vec)left[m * SHIFT + i][k], CONVERT(float, N0, right[k]), sums[m]);
     }
 }
 
-INLINE void OWN(multiply_taps)(PARAMS, vec sums[M0], int group, int image, int y, int x, int column, int tap)
+INLINE void OWN(multiply_taps)(PARAMS, vec sums[M0], int group, int image, int y, int x, int column,
+                               int tap)
 {
     NO_UNROLL for (int block = 0; block < TRIPS(CHANNELS / K0); block++)
         multiply_columns(ARGS, sums, group, image, y, x, column, tap, block * K0, K0);
     if (CHANNELS % K0 != 0)
-        multiply_columns(ARGS, sums, group, image, y, x, column, tap, CHANNELS / K0 * K0, CHANNELS % K0);
+        multiply_columns(ARGS, sums, group, image, y, x, column, tap, CHANNELS / K0 * K0,
+                         CHANNELS % K0);
 }
 
 KERNEL
@@ -55,7 +61,9 @@ KERNEL
     NO_UNROLL for (int ky = 0; ky < TRIPS(KERNEL_H); ky++)
         NO_UNROLL for (int kx = 0; kx < TRIPS(KERNEL_W / KX0) * KX0; kx += KX0)
             multiply_taps(ARGS, sums, group, image, y * STRIDE_H - PAD_H + ky * DILATION_H,
-                           x * STRIDE_W - PAD_W + kx * DILATION_W, column, ky * KERNEL_W + kx);
-    #define KEEP(m, sum) if (OUT_W % M0 == 0 || x + m < OUT_W) store(ARGS, image, y, x + m, group, column, sum)
+                          x * STRIDE_W - PAD_W + kx * DILATION_W, column, ky * KERNEL_W + kx);
+#define KEEP(m, sum)                                                                               \
+    if (OUT_W % M0 == 0 || x + m < OUT_W)                                                          \
+    store(ARGS, image, y, x + m, group, column, sum)
     KEEP_ROWS;
 }

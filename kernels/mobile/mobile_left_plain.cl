@@ -22,11 +22,13 @@ INLINE void OWN(read_left)(PARAMS, left_factor left[LOAD_WIDTH], left_cursor at,
                            int count)
 {
 #if SUBGROUP
-    left[0] = count == K0 && LEFT_ALIGNMENT % 2 == 0 ? SPREAD(LEFT_TYPE, 1, at)
-                                  : LOOSE(LEFT_TYPE)(1, at + min(LANE_ID, count - 1));
+    left[0] = count == K0 && LEFT_ALIGNMENT % 2 == 0
+                  ? SPREAD(LEFT_TYPE, 1, at)
+                  : LOOSE(LEFT_TYPE)(1, at + min(LANE_ID, count - 1));
 #else
     if (count == K0) {
-        VEC(HELD(LEFT_TYPE), K0) loaded = LEFT_ALIGNMENT % K0 == 0 ? ALIGNED(LEFT_TYPE)(K0, at) : LOOSE(LEFT_TYPE)(K0, at);
+        VEC(HELD(LEFT_TYPE), K0)
+        loaded = LEFT_ALIGNMENT % K0 == 0 ? ALIGNED(LEFT_TYPE)(K0, at) : LOOSE(LEFT_TYPE)(K0, at);
         UNPACK(K0, loaded, left);
     } else {
         UNROLL for (int k = 0; k < K0; k++)

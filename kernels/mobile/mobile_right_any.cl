@@ -10,10 +10,11 @@ INLINE right_cursor OWN(right_at)(PARAMS, int part, uint column, int tap, int ch
 }
 
 #define STEP_RIGHT(cursor, channels)
-#define COLUMN(n) min(at.s2 + (n) * LANES, OUTPUTS - 1)
+#define COLUMN(n) min(at.s2 + (n)*LANES, OUTPUTS - 1)
 
 // Steps past K1 channels, of which the first `count` exist.
-INLINE void OWN(read_right)(PARAMS, right_factors right[K1], right_cursor *cursor, int channel, int count)
+INLINE void OWN(read_right)(PARAMS, right_factors right[K1], right_cursor *cursor, int channel,
+                            int count)
 {
     right_cursor at = *cursor;
 #if RIGHT_IS_TRANSPOSED

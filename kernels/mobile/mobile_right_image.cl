@@ -19,7 +19,8 @@ INLINE right_cursor OWN(right_at)(PARAMS, int part, uint column, int tap, int ch
 #define STEP_RIGHT(cursor, channels) (cursor).s1 += (channels) * (PANEL_WIDTH / 4)
 
 // Steps past K1 channels, of which the first `count` exist. A panel has zeros for the others.
-INLINE void OWN(read_right)(PARAMS, right_factors right[K1], right_cursor *cursor, int channel, int count)
+INLINE void OWN(read_right)(PARAMS, right_factors right[K1], right_cursor *cursor, int channel,
+                            int count)
 {
     right_cursor at = *cursor;
     STEP_RIGHT(*cursor, K1);

@@ -50,15 +50,17 @@
 #define DECLARE_EXCHANGE local float exchange[M0 * GROUP_SIZE]
 #define EXCHANGE local float *exchange
 
-#define PUBLISH(left, rows)                                                                              \
+#define PUBLISH(left, rows)                                                                        \
     if (!IS_SUBGROUP) {                                                                            \
         barrier(CLK_LOCAL_MEM_FENCE);                                                              \
-        UNROLL for (int m = 0; m < (rows); m++)                                                     \
+        UNROLL for (int m = 0; m < (rows); m++)                                                    \
             exchange[m * GROUP_SIZE + ITEM_ID] = left[m][0];                                       \
         barrier(CLK_LOCAL_MEM_FENCE);                                                              \
     }
 
-#define LEFT_AS(type, m, k) NATIVE(sub_group_broadcast((type)left[m][0], k), (type)exchange[(m) * GROUP_SIZE + ITEM_ID / K0 * K0 + (k)])
+#define LEFT_AS(type, m, k)                                                                        \
+    NATIVE(sub_group_broadcast((type)left[m][0], k),                                               \
+           (type)exchange[(m)*GROUP_SIZE + ITEM_ID / K0 * K0 + (k)])
 
 INLINE bool OWN(any_in_group)(bool condition, EXCHANGE)
 {

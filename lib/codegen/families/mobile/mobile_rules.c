@@ -158,8 +158,8 @@ static bool is_legal(const struct mobile_product *product, const int *values)
            decide_at_most(size_mul(columns, sliding_rows(sizes)), INT32_MAX - 1);
 }
 
-// Mali's are the largest that fit its 64 registers, or Midgard's 32 for all its threads. A window
-// takes a cursor for each row, and half sums take half as many registers again.
+// Mali's are the largest that fit its 64 registers. A window takes a cursor for each row, and half
+// sums take half as many registers again.
 static struct tile usual_tile(const struct mobile_product *product, int half_math)
 {
     const struct target *target = product->problem->target;

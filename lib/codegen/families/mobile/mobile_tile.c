@@ -3,9 +3,10 @@
 #include "base/drivers.h"
 #include "codegen/families/common/weight_image.h"
 
-extern const char skeleton_mobile_factors[], skeleton_mobile_alone[], skeleton_mobile_subgroup[],
-    skeleton_mobile_left_plain[], skeleton_mobile_left_any[], skeleton_mobile_right_panels[],
-    skeleton_mobile_right_image[], skeleton_mobile_right_any[], skeleton_mobile_gemm[];
+extern const char skeleton_mobile_factors[], skeleton_mobile_registers[], skeleton_mobile_alone[],
+    skeleton_mobile_subgroup[], skeleton_mobile_left_plain[], skeleton_mobile_left_any[],
+    skeleton_mobile_right_panels[], skeleton_mobile_right_image[], skeleton_mobile_right_any[],
+    skeleton_mobile_sums[], skeleton_mobile_gemm[];
 
 enum { INPUT, RIGHT, ZEROS };
 // In operators: a bias, a residual and a clip.
@@ -153,6 +154,7 @@ void mobile_write_tile(struct writer *writer, const struct node *node,
     writer_define(writer, "SLICES", group.slices);
 
     writer_skeleton(writer, skeleton_mobile_factors);
+    writer_skeleton(writer, skeleton_mobile_registers);
     writer_skeleton(writer,
                     values[MOBILE_SUBGROUP] ? skeleton_mobile_subgroup : skeleton_mobile_alone);
     write_left(writer, product, values);
@@ -175,5 +177,6 @@ void mobile_write_gemm(struct writer *writer, const struct node *node,
     struct extents view = EXTENTS(sizes->batch, rows, sizes->groups, sizes->outputs);
     writer_store(writer, "store",
                  (struct access){view, 3, values[MOBILE_SUBGROUP] ? 1 : values[MOBILE_N0]});
+    writer_skeleton(writer, skeleton_mobile_sums);
     writer_skeleton(writer, skeleton_mobile_gemm);
 }
