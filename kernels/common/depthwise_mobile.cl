@@ -1,6 +1,6 @@
 // The tile of depthwise.cl for Mali, Adreno and Intel. It has no branch around a load, which would
-// keep the loads from overlapping: the loop takes only the rows that exist, and a column outside the
-// image is read at the edge and then dropped.
+// keep the loads from overlapping: the loop takes only the rows that exist, and a column outside
+// the image is read at the edge and then dropped.
 
 // A family may hand READ_INPUT something else than a private stage.
 #ifndef STAGE_PARAMS
@@ -36,10 +36,12 @@ INLINE void OWN(window_tile)(PARAMS, STAGE_PARAMS, int image, int y, int x, int 
     NO_UNROLL for (int ky = taps_before(0, top, KERNEL_H, DILATION_H); ky < end; ky++) {
         NO_UNROLL for (int kx = 0; kx < KERNEL_W; kx += KX0) {
             EACH_TAP(i, weights[i] = READ_WEIGHTS(ky * KERNEL_W + kx + i, channel));
-            EACH_COLUMN(j, add_column(sums, weights, j,
-                                      read_column(ARGS, STAGE_ARGS, image, top + ky * DILATION_H, left,
-                                                  kx * DILATION_W + j / SHIFT * STRIDE_W + j % SHIFT,
-                                                  channel)));
+            EACH_COLUMN(j, {
+                int offset = kx * DILATION_W + j / SHIFT * STRIDE_W + j % SHIFT;
+                int row = top + ky * DILATION_H;
+                add_column(sums, weights, j,
+                           read_column(ARGS, STAGE_ARGS, image, row, left, offset, channel));
+            });
         }
     }
     EACH_PIXEL(m, if (m <= (OUT_W - 1) % PIXELS || x + m < OUT_W)

@@ -1,6 +1,6 @@
 // A 1x1 convolution and the depthwise one after it. A work-group computes VECTORS vectors of the
-// first one's channels for a region, leaves them in local memory, and computes a patch of the second
-// from there. An item keeps to one vector throughout.
+// first one's channels for a region, leaves them in local memory, and computes a patch of the
+// second from there. An item keeps to one vector throughout.
 
 #define TURN (GROUP_SIZE / VECTORS)
 
@@ -8,8 +8,10 @@ INLINE void OWN(add_channels)(PARAMS, vec sums[ROWS], const int pixels[ROWS], in
                               uint output)
 {
     const int panel = output / PANEL_WIDTH, column = output % PANEL_WIDTH;
-    const vec a = load_panel(ARGS, panel, first, column), b = load_panel(ARGS, panel, first + 1, column);
-    const vec c = load_panel(ARGS, panel, first + 2, column), d = load_panel(ARGS, panel, first + 3, column);
+    const vec a = load_panel(ARGS, panel, first, column);
+    const vec b = load_panel(ARGS, panel, first + 1, column);
+    const vec c = load_panel(ARGS, panel, first + 2, column);
+    const vec d = load_panel(ARGS, panel, first + 3, column);
     EACH_ROW(m, {
         const vec x = load_input(ARGS, image, pixels[m], first);
         sums[m] = MAD((vec)x.s1, b, MAD((vec)x.s0, a, sums[m]));

@@ -17,6 +17,7 @@
     X(gpu_mma)                                                                                     \
     X(gpu_gemm)                                                                                    \
     X(gpu_attention)                                                                               \
+    X(mobile_attention)                                                                            \
     X(mobile_expand)                                                                               \
     X(mobile_winograd)                                                                             \
     X(mobile_direct)                                                                               \

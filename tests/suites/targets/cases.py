@@ -38,7 +38,8 @@ def default(probe, case, target, **options):
 
 def forcing(probe, case, target, **wanted):
     """The `schedules` option for the first legal schedule that has these values."""
-    for problem in plan(probe, case, target)["problems"]:
+    result = plan(probe, case, target)
+    for problem in result["problems"] + result["apart"]:
         for schedule in problem["legal"]:
             if wanted.items() <= parse(schedule).items():
                 return {problem["key"]: schedule}

@@ -5,6 +5,7 @@
 #include "codegen/families/common/patches.h"
 #include "codegen/families/common/weight_image.h"
 #include "codegen/families/mobile/mobile_tile.h"
+#include "codegen/families/mobile/mobile_traffic.h"
 
 extern const char skeleton_mobile_expand[];
 extern const struct family mobile_expand_family;
@@ -14,8 +15,6 @@ enum { REGION, VECTORS, M0, ITEMS };
 enum { INPUT, PANELS, BETWEEN, WEIGHTS };
 // An item's part of the product is ROWS pixels by one vector.
 enum { WIDTH = 4, ROWS = 4, MOST_TAPS = 25, MOST_LOCAL_BYTES = 16 << 10 };
-// What these GPUs multiply while memory moves a byte, and the tensor that their caches would hold.
-enum { TERMS_PER_BYTE = 4, CACHED_BYTES = 512 << 10 };
 
 static struct mobile_product product_of(const struct problem *problem)
 {
@@ -66,8 +65,7 @@ static bool is_legal(const struct problem *problem, const int *values)
            patches_of(problem, values).count[0] > 0;
 }
 
-// Regions overlap, so their edges are computed twice, and this tile is a little slower than a
-// product's own. That must cost less than to write the tensor and to read it again.
+// Regions overlap, so their edges are computed twice.
 static bool pays(const struct problem *problem, const int *values)
 {
     struct patches patches = patches_of(problem, values);
@@ -76,9 +74,7 @@ static bool pays(const struct problem *problem, const int *values)
     double computed =
         groups * (double)(patches.region[0] * patches.region[1] * values[VECTORS] * WIDTH);
     double depth = (double)problem->inner->inputs[0]->shape.dims[3].literal;
-    double extra = depth * (1.25 * computed - (problem->half_sums ? 0.5 : 1) * count);
-    double bytes = count * (problem->half ? 2 : 4);
-    return bytes > CACHED_BYTES && extra < 2 * bytes * TERMS_PER_BYTE &&
+    return joining_pays(problem, depth * computed, depth * count, count, 2) &&
            groups * values[ITEMS] >= (double)channel_grid_busy_items(problem->target);
 }
 
