@@ -87,22 +87,30 @@ static int64_t cpu_time_ns(void)
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+static const char *replaced(struct arena *arena, const char *text, const char *old, const char *new)
+{
+    const char *found = strstr(text, old);
+    return found ? arena_printf(arena, "%.*s%s%s", (int)(found - text), text, new,
+                                found + strlen(old))
+                 : text;
+}
+
 // Makes up for what another GPU's kernels rely on, and this device's driver lacks.
 static const char *adapted(struct job *job, const char *source)
 {
-    static const char plain[] = "#define INLINE static\n";
     enum driver_kind driver = device_target(job->device)->driver_kind;
     // Its native functions are far rougher than a GPU's.
     if (driver == DRIVER_INTEL_CPU && !job->target.is_cpu)
         return arena_printf(&job->arena,
                             "#define native_exp2(x) exp2(x)\n#define native_recip(x) (1 / (x))\n%s",
                             source);
-    // Unlike Mesa's GPUs it makes calls, and crashes on a barrier within one.
-    const char *found = driver == DRIVER_LLVMPIPE ? strstr(source, plain) : NULL;
-    return found ? arena_printf(&job->arena,
-                                "%.*s#define INLINE static __attribute__((always_inline))\n%s",
-                                (int)(found - source), source, found + strlen(plain))
-                 : source;
+    if (driver != DRIVER_LLVMPIPE)
+        return source;
+    // Mesa refuses some loops that have this hint. And unlike its GPUs, llvmpipe makes calls, and
+    // crashes on a barrier within one.
+    source = replaced(&job->arena, source, "_Pragma(\"unroll 1\")", "");
+    return replaced(&job->arena, source, "#define INLINE static\n",
+                    "#define INLINE static __attribute__((always_inline))\n");
 }
 
 static void edit_sources(struct job *job)
