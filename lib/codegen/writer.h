@@ -14,7 +14,7 @@
 //                     share a program: `INLINE int OWN(f)(int i)`. Uses are bare: `f(i)`
 //   DIV(x, NAME), MOD(x, NAME)  for an x that is not negative: quick even where NAME is open
 //   MAD(a, b, c)      a * b + c in one instruction, which may or may not round the product
-//   UNSEEN_ZERO       to add to the bound of a loop that Mesa must not unroll
+//   UNSEEN_ZERO       to add to the bound of a loop that Mesa and Intel must not unroll
 //   VEC(float, 4), VLOAD(4, p), VSTORE(4, v, p), VLOAD_HALF(4, p), VSTORE_HALF(4, v, p)
 //                     for any width, 1 included, which may be a macro
 //

@@ -15,10 +15,12 @@ static inline bool is_integrated_gpu(const struct target *target)
 }
 
 // A 0 for a bound of a loop that must stay one. Mesa heeds no pragma: it unrolls up to 32 trips,
-// keeps their loads for later ones, and spills. It cannot see that a grid has one dimension.
+// keeps their loads for later ones, and spills. So does Intel's compiler, on shorter ones. Neither can see
+// that a grid has one dimension.
 static inline const char *unseen_zero(const struct target *target)
 {
-    return !target->is_cpu && target_driver(target)->is_mesa ? "(int)get_group_id(1)" : "0";
+    bool is_mesa = !target->is_cpu && target_driver(target)->is_mesa;
+    return is_mesa || target->kind == TARGET_INTEL ? "(int)get_group_id(1)" : "0";
 }
 
 // Intel's native_exp2 is the instruction that its exp2 is. Mesa's is the exp2 of its shaders, which

@@ -298,12 +298,13 @@ static void emit_loops(struct slot *slot, int pass)
     const char *steps = size_source(emitter->writer, slot->steps);
     start_accumulators(slot, pass, true);
     const struct target *target = emitter->writer->target;
-    if (is_unrolled(slot) && target_driver(target)->is_mesa) {
+    bool is_mesa = target_driver(target)->is_mesa;
+    if (is_mesa && is_unrolled(slot)) {
         emit_each_step(slot, pass);
         return;
     }
     if (slot->most_steps <= BLOCK_STEPS) {
-        emit_steps(slot, pass, slot->passes > 1 ? unseen_zero(target) : "0", steps);
+        emit_steps(slot, pass, is_mesa && slot->passes > 1 ? unseen_zero(target) : "0", steps);
         return;
     }
     int64_t block = BLOCK_STEPS;
