@@ -1,5 +1,8 @@
 #include "graph/checks.h"
 
+#include "base/util.h"
+#include "graph/sizes/guesses.h"
+
 struct node *refuse(struct graph *graph, const char *format, ...)
 {
     va_list args;
@@ -16,6 +19,24 @@ static bool is_not_negative(struct size extent)
     if (!extent.open || size_has_data(extent))
         return decide_at_most(0, extent);
     return decide_at_most(1, extent) || decide_equal(extent, 0);
+}
+
+// Guesses that only just fit, or that fit because one is 0, would be too large for some kernels.
+static bool count_fits(const struct extents *shape, struct size count, int64_t most)
+{
+    enum { MODEST_COUNT = 1 << 24 };
+    if (decide_at_most(count, most))
+        return true;
+    struct size volume = SIZE(1);
+    int64_t least = 1;
+    for (int axis = 0; size_has_data(count) && axis < shape->rank; axis++) {
+        struct size extent = size_max(shape->dims[axis], 1);
+        volume = size_mul(volume, extent);
+        least = saturating_mul(least,
+                               size_has_data(extent) ? size_least(extent) : size_example(extent));
+    }
+    restate_doubts(size_sub(min64(max64(least, MODEST_COUNT), most), volume));
+    return false;
 }
 
 bool check_shape(struct graph *graph, const struct extents *shape)
@@ -35,7 +56,7 @@ bool check_shape(struct graph *graph, const struct extents *shape)
         is_empty |= size_is(extent, 0);
         count = size_is(extent, 0) || !fits ? count : size_mul(count, extent);
     }
-    return (fits && decide_at_most(count, is_empty ? 1LL << 56 : INT32_MAX)) ||
+    return (fits && count_fits(shape, count, is_empty ? 1LL << 56 : INT32_MAX)) ||
            fail(graph->error, ERROR_LIMIT_EXCEEDED,
                 "shape %s is too large: a tensor must have fewer than 2^31 elements",
                 extents_text(shape).string);

@@ -122,10 +122,11 @@ static int64_t value_for(struct search *search, struct size size, const struct s
 static void move_towards(struct search *search, struct size size, int64_t target)
 {
     const struct symbol *symbol = draw_symbol(search, size.open);
-    int64_t value = value_for(search, size, symbol, target);
+    struct range range =
+        symbol->kind == SYMBOL_DATUM ? symbol->datum.range : size_range(symbol->self);
+    int64_t value = min64(max64(value_for(search, size, symbol, target), range.least), range.most);
     if (may_change(search, symbol))
-        search->point[symbol->number] =
-            min64(max64(value, symbol->datum.range.least), symbol->datum.range.most);
+        search->point[symbol->number] = value;
     if (symbol->kind == SYMBOL_DATUM)
         return;
     bool takes_a = !size_has_data(symbol->b) || (size_has_data(symbol->a) && draw_below(search, 2));
@@ -225,6 +226,15 @@ bool mend_guesses(struct sizes *sizes)
     list_push(sizes->arena, &sizes->demands, search.demand);
     take_point(&search);
     return sizes->is_mended;
+}
+
+void restate_doubts(struct size size)
+{
+    if (!size_has_data(size))
+        return;
+    struct sizes *sizes = size.open->sizes;
+    sizes->doubts.count = 0;
+    list_push(sizes->arena, &sizes->doubts, (struct doubt){size, false});
 }
 
 static void wish(struct sizes *sizes, const doubt_list *doubts, int most_mends)

@@ -9,7 +9,9 @@
 // For an operator that has failed. Changes guesses to meet its demand, and outdates the pass. False
 // if it finds none that do.
 bool mend_guesses(struct sizes *sizes);
-// The same for one that would only do better, and so leaves no demand.
+// For one that is failing, and knows that its cure is to make this size not negative.
+void restate_doubts(struct size size);
+// Like mend_guesses, for one that would only do better, and so leaves no demand.
 void improve_guess(struct sizes *sizes);
 // For an example and a typical value that schedules can go by. It changes only a guess that no
 // operator has cared about, and adds no condition.

@@ -187,9 +187,10 @@ int64_t size_at(struct size size, const int64_t *point);
 void enter_premises(struct sizes *sizes, struct premises *premises);
 void leave_premises(struct sizes *sizes);
 
-// The rest are for this folder.
 int64_t saturating_add(int64_t a, int64_t b);
 int64_t saturating_mul(int64_t a, int64_t b);
+
+// The rest are for this folder.
 // Uses what the present walk has found, which must have been at this point.
 int64_t size_at_same_point(struct size size, const int64_t *point);
 // These three know nothing of ranges. The first gives a + factor * b.

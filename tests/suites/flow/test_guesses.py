@@ -23,10 +23,10 @@ def test_a_count_that_must_equal_an_open_extent(load):
 
 
 def test_a_guess_is_not_tied_to_an_extent_before_it_is_accepted(connection):
-    nodes = [node("TopK", "x k", "best -"), node("TopK", "few k", "top -")]
-    nodes += [node("Add", "best other", "y")]
-    inputs = {"x": ("float32", 99), "few": ("float32", 3), "k": COUNT, "other": ("float32", "n")}
-    plan = connection.call("explain", graph=document(inputs, nodes, "y top"))["text"]
+    nodes = [node("TopK", "x k", "best -"), node("Add", "best other", "y")]
+    nodes += [node("Sub", "best other", "z")]
+    inputs = {"x": ("float32", 60), "k": COUNT, "other": ("float32", "n")}
+    plan = connection.call("explain", graph=document(inputs, nodes, "y z"))["text"]
     assert plan.count("--  read") == 1
 
 
@@ -49,11 +49,11 @@ def test_a_count_that_an_earlier_count_limits(load):
 
 
 def test_guesses_whose_product_is_too_large(load):
-    nodes = [node("Mul", "counts scales", "shape"), node("Expand", "x shape", "z")]
+    nodes = [node("Mul", "counts dozen", "shape"), node("Expand", "x shape", "z")]
     nodes += [node("ReduceMax", "z", "y", keepdims=0)]
     inputs = {"x": ("float32",), "counts": ("int64", 6)}
-    model = load(document(inputs, nodes, "y", scales=[1000, 1000, 1, 1, 1, 1]))
-    model.check(np.float32(3), x=3, counts=[1, 2, 1, 1, 3, 1])
+    model = load(document(inputs, nodes, "y", dozen=12))
+    model.check(np.float32(3), x=3, counts=[1, 2, 1, 1, 1, 1])
 
 
 def test_a_branch_that_wants_another_value_than_the_graph(load):
