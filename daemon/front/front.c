@@ -208,6 +208,7 @@ static const struct supervisor_handlers supervisor_handlers = {
     .on_answer = calls_on_answer,
     .on_news = news_take,
     .on_death = on_executor_death,
+    .has_other_device = placement_try_cpu,
     .on_outage = on_outage,
     .on_stopped = on_executor_gone,
     .owes_answers = calls_are_waiting,

@@ -1,6 +1,7 @@
 #include "daemon/front/install.h"
 
 #include "daemon/front/calls.h"
+#include "daemon/front/placement.h"
 #include "daemon/front/service.h"
 #include "daemon/front/strikes.h"
 #include "daemon/front/supervisor.h"
@@ -229,6 +230,7 @@ bool install_submit(const struct ticket *ticket, const struct load_options *opti
     struct loaded_graph *graph = handles_add_graph(ticket->connection, compiled, executable, error);
     if (!graph)
         return false;
+    placement_note_load(options);
     graph->options = *options;
     graph->options.pin = false;
     graph->options.tune_seconds = 0;

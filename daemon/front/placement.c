@@ -20,6 +20,9 @@ static struct {
     struct digest surveyed; // the set-up that it tells of
     struct process *survey;
     bool has_answer;
+    bool is_precompiled;  // clients count on the cache's binaries for the CPU
+    struct error failure; // of the start before one that asks for the CPU
+    char ready[sizeof service.target.name];
     uv_timer_t patience;
     uv_check_t lull; // active while a GPU is ready
 } placement;
@@ -44,6 +47,13 @@ static bool is_anything_held(void)
 
 static void move_if_free(uv_check_t *lull)
 {
+    if (placement.is_precompiled) {
+        uv_check_stop(lull);
+        tell(finding_of("precompiled", placement.ready,
+                        "it became ready after models were precompiled for the CPU",
+                        "sudo systemctl restart opfused opfuse-precompile"));
+        return;
+    }
     if (is_anything_held() || !executor_is_open())
         return;
     log_line(LOG_INFO, "a GPU is ready; leaving the CPU");
@@ -57,12 +67,11 @@ static void on_answer(struct process *process, const msgpack_object *answer)
 {
     (void)process;
     struct finding finding = {0};
-    char gpu[sizeof service.target.name];
     placement.has_answer = true;
-    if (as_string(map_get(answer, "gpu"), gpu, sizeof gpu)) {
+    if (as_string(map_get(answer, "gpu"), placement.ready, sizeof placement.ready)) {
         uv_check_start(&placement.lull, move_if_free);
-        if (is_anything_held())
-            tell(finding_of("graphs_loaded", gpu,
+        if (is_anything_held() && !placement.is_precompiled)
+            tell(finding_of("graphs_loaded", placement.ready,
                             "it became ready after clients had loaded graphs for the CPU, and is "
                             "taken once they have unloaded them",
                             "sudo systemctl restart opfused"));
@@ -156,15 +165,40 @@ static void forget(void)
 // A private daemon is too short-lived to wait for a survey.
 void placement_review(void)
 {
+    struct error failure = placement.failure;
+    placement.failure.code = ERROR_NONE;
     service.keeps_cpu = !*service.config.device && service.target.is_cpu;
     if (!service.keeps_cpu || service.stopping) {
         forget();
-    } else if (service.is_private) {
-        tell_without_cause("OpenCL does not offer it");
-    } else {
+        return;
+    }
+    if (failure.code)
+        log_line(LOG_WARNING, "using the CPU, since the default device did not open: %s",
+                 failure.message);
+    if (!service.is_private) {
         setup_watch(survey_if_changed);
         survey_if_changed();
     }
+    if (failure.code && !placement.survey)
+        tell(first_gpu("driver", failure.message));
+    else if (service.is_private)
+        tell_without_cause("OpenCL does not offer it");
+}
+
+// Graphs that were planned for a GPU cannot follow.
+bool placement_try_cpu(const struct error *failure)
+{
+    if (*service.config.device || (executor_generation() && !service.target.is_cpu))
+        return false;
+    bool was_tried = service.keeps_cpu;
+    service.keeps_cpu = !was_tried || executor_generation();
+    placement.failure = was_tried ? (struct error){0} : *failure;
+    return !was_tried;
+}
+
+void placement_note_load(const struct load_options *options)
+{
+    placement.is_precompiled |= service.keeps_cpu && (options->pin || options->cache_only);
 }
 
 static bool is_gpu_awaited(bool says_so)

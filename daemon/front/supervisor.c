@@ -228,6 +228,10 @@ static void note_failure(void)
 // A device that was there is given a few chances to come back. Then requests fail rather than wait.
 static void on_failed_start(const struct error *error)
 {
+    if (supervisor.handlers->has_other_device(error)) {
+        rest_then_start();
+        return;
+    }
     if (!service.is_private)
         log_line(LOG_ERR, "%s", error->message);
     sd_notifyf(false, "STATUS=%s", error->message);

@@ -22,6 +22,7 @@ struct supervisor_handlers {
     void (*on_answer)(const msgpack_object *answer);
     void (*on_news)(const msgpack_object *news); // of a graph
     void (*on_death)(struct death death, const struct error *verdict);
+    bool (*has_other_device)(const struct error *failure); // for the next start to try
     void (*on_outage)(const struct error *error); // no executor will come soon enough to wait for
     void (*on_stopped)(void);                     // after supervisor_stop
     bool (*owes_answers)(void);

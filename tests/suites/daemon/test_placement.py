@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+from tools.driver import Driver
 from tools.support.board import MALI_G610, Board
 from tools.support.daemon import BUILD
 
@@ -80,6 +81,30 @@ def test_loaded_graphs_keep_it_on_the_cpu_through_compiles_and_crashes(board, st
             assert "Mali" not in client.status()["device"]
             client.call("unload", graph=scaler.graph)
         wait_until(lambda: "Mali" in client.status()["device"])
+
+
+def test_what_was_precompiled_for_the_cpu_goes_on_loading(board, start):
+    with Client.to(start().socket) as client:
+        client.call("unload", graph=Scaler(client, pin=True).graph)
+        bring_gpu(board)
+        wait_until(lambda: cause_of(client) == "precompiled")
+        Scaler(client, cache_only=True).check()
+        assert "Mali" not in client.status()["device"]
+
+
+def test_a_gpu_that_does_not_open_leaves_it_on_the_cpu(board, start_daemon, tmp_path):
+    bring_gpu(board)
+    driver = Driver(tmp_path)
+    driver.fault("open", "fail")
+    env = board.env | TWO_DEVICES | {"OPFUSE_TEST_DRIVER": str(driver.folder)}
+    daemon = start_daemon(config=AT_ONCE, env=env)
+    with Client.to(daemon.socket) as client:
+        Scaler(client).check()
+        wait_until(lambda: cause_of(client) == "driver")
+        assert "Mali" not in client.status()["device"]
+    assert "the default device did not open" in daemon.log()
+    with Client.to(start_daemon("--device", "Mali", config=AT_ONCE, env=env).socket) as client:
+        wait_until(lambda: client.status()["executor_state"] == "down")
 
 
 def test_at_boot_a_load_waits_for_the_module(board, start):
