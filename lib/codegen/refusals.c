@@ -9,7 +9,7 @@
 #define GROUPS "groups over "
 #define FUSION LINE "fusion\t\t"
 
-enum { WARP_ITEMS = 32, SHRINKING = 4 };
+enum { WARP_ITEMS = 32, SHRINKING = 4, REASON_BYTES = 200 };
 
 const char *refusals_among(const char *schedules)
 {
@@ -96,8 +96,39 @@ static const char *line_for(struct arena *arena, const struct plan *plan,
     return can_shrink ? arena_printf(arena, LINE "%s\t" GROUPS "%d\t", name, items) : NULL;
 }
 
+static const char *with_reason(struct arena *arena, const char *before, const char *line,
+                               const char *why)
+{
+    char *reason = arena_printf(arena, "%.*s", REASON_BYTES, why);
+    for (char *at = reason; (at = strpbrk(at, "\t\n"));)
+        *at = ' ';
+    return arena_printf(arena, "%s%s%s", before, line, reason);
+}
+
+static const char *take_field(struct arena *arena, const char **at)
+{
+    size_t length = strcspn(*at, "\t\n");
+    const char *field = arena_string(arena, *at, length);
+    *at += length + ((*at)[length] == '\t');
+    return field;
+}
+
+refusal_list refusals_listed(struct arena *arena, const char *refusals)
+{
+    refusal_list all = {0};
+    for (const char *at = refusals; at && (at = strstr(at, LINE));) {
+        struct refusal refusal;
+        at += strlen(LINE);
+        refusal.name = take_field(arena, &at);
+        refusal.choice = take_field(arena, &at);
+        refusal.reason = take_field(arena, &at);
+        list_push(arena, &all, refusal);
+    }
+    return all;
+}
+
 bool refusals_add(struct arena *arena, const char **refusals, const struct plan *plan, int program,
-                  int most_items)
+                  int most_items, const char *why)
 {
     bool was_fused = !refuses_fusion(plan->planning->options.refusals);
     if (was_fused && refuses_fusion(*refusals))
@@ -107,11 +138,11 @@ bool refusals_add(struct arena *arena, const char **refusals, const struct plan 
             continue;
         const char *line = line_for(arena, plan, launch, most_items);
         if (!line) {
-            *refusals = FUSION;
+            *refusals = with_reason(arena, "", FUSION, why);
             return was_fused && !plan->planning->options.unfused;
         }
         if (!strstr(*refusals, line))
-            *refusals = arena_printf(arena, "%s%s", *refusals, line);
+            *refusals = with_reason(arena, *refusals, line, why);
     }
     return true;
 }

@@ -1,8 +1,8 @@
 // What a driver has refused of a graph's kernels, so that planning can ask for less.
 //
 // It is text, which the cache keeps after a plan's schedules. Each line names a problem, or a map
-// or row kernel, and what it must go without: a schedule, or groups over some size. The last resort
-// is to give up fusing, and to try the others again. NULL is as good as "".
+// or row kernel, what it must go without (a schedule, or groups over some size) and why. The last
+// resort is to give up fusing, and to try the others again. NULL is as good as "".
 #pragma once
 
 #include "base/target.h"
@@ -15,7 +15,14 @@ const char *refusals_among(const char *schedules);
 // `most_items` is the group that the driver would launch, or 0 if that is not the trouble. False if
 // there is nothing left to give up.
 bool refusals_add(struct arena *arena, const char **refusals, const struct plan *plan, int program,
-                  int most_items);
+                  int most_items, const char *why);
+
+struct refusal {
+    const char *name, *choice, *reason;
+};
+typedef LIST(struct refusal) refusal_list;
+
+refusal_list refusals_listed(struct arena *arena, const char *refusals);
 
 bool refuses_schedule(const char *refusals, const char *problem, const char *schedule);
 bool refuses_fusion(const char *refusals);

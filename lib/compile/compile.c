@@ -137,11 +137,13 @@ static bool plan_fits(struct loading *load)
     return check_device_memory(load) && pack_fits(plan, load->error);
 }
 
-// What a driver refused of another release's kernels, it may take of this one's.
+// What a driver refused of another release's kernels, it may take of this one's. Precompiling asks
+// again too, since a compiler may have died of something else.
 static bool doubts_refusals(const struct loading *load)
 {
-    return !load->refusals && *refusals_among(load->recorded) && !load->request->cache_only &&
-           code_set_missing(&load->set).count > 0;
+    const struct compile_request *request = load->request;
+    return !load->refusals && *refusals_among(load->recorded) && !request->cache_only &&
+           (code_set_missing(&load->set).count > 0 || request->pin || request->tune_seconds > 0);
 }
 
 // False if there is no kernel to make smaller, or one that cannot be.
@@ -156,7 +158,7 @@ static bool note_refusals(struct loading *load)
         if (!code->refusal)
             continue;
         fail(load->error, ERROR_COMPILE_FAILED, "kernel %s: %s", code->program.name, code->refusal);
-        if (!refusals_add(load->arena, &refusals, plan, i, code->most_items))
+        if (!refusals_add(load->arena, &refusals, plan, i, code->most_items, code->refusal))
             return false;
         warning("planning a smaller kernel in place of %s: %s", code->program.name, code->refusal);
     }

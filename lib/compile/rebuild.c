@@ -1,6 +1,7 @@
 #include "compile/rebuild.h"
 
 #include "base/drivers.h"
+#include "base/warning.h"
 #include "compile/build.h"
 #include "executable/executable.h"
 
@@ -53,8 +54,12 @@ static bool finish(struct rebuild *rebuild, const struct executable *executable)
         return false;
     await_turn(rebuild, count);
     struct builders builders = builders_for(rebuild);
-    return finish_in_child(&builders, rebuild->set.arena, (code_list){executable->codes, count, 0},
-                           &(struct error){0});
+    struct error error;
+    code_list codes = {executable->codes, count, 0};
+    if (finish_in_child(&builders, rebuild->set.arena, codes, &error))
+        return true;
+    warning("the driver did not take the cached binaries: %s", error.message);
+    return false;
 }
 
 // Where the driver has refused its own binaries, those in the cache are the same ones.

@@ -44,6 +44,18 @@ static cl_int launch_idly(struct device *device, cl_kernel kernel, size_t group_
     return status ? status : clFinish(device->load_queue);
 }
 
+// A driver that compiles now may only now know that the group is too large.
+static bool check_launch(struct device *device, cl_kernel kernel, int group_size, int *most_items,
+                         struct error *error)
+{
+    cl_int status = launch_idly(device, kernel, (size_t)group_size);
+    if (status != CL_INVALID_WORK_GROUP_SIZE && status != CL_INVALID_WORK_ITEM_SIZE)
+        return opencl_ok(status, "launch a kernel", error);
+    *most_items = group_size / 2;
+    return fail(error, ERROR_COMPILE_FAILED,
+                "the OpenCL driver does not launch it in groups of %d items", group_size);
+}
+
 static bool may_not_fit(const struct device *device, struct kernel_entry entry)
 {
     return entry.group_size > 1 && !device->driver->understates_groups;
@@ -74,8 +86,7 @@ bool kernel_try(struct program *program, struct kernel_entry entry, int *most_it
     bool ok = !may_not_fit(device, entry) ||
               check_limits(device, kernel, entry.group_size, most_items, error);
     if (ok && needs_launch(device, entry))
-        ok = opencl_ok(launch_idly(device, kernel, (size_t)entry.group_size), "launch a kernel",
-                       error);
+        ok = check_launch(device, kernel, entry.group_size, most_items, error);
     clReleaseKernel(kernel);
     return ok;
 }

@@ -21,6 +21,7 @@ struct trial {
     int first, count;
     double errors[MAX_SAMPLES];
     char families[MAX_SAMPLES][FAMILIES_BYTES];
+    char refused[REFUSED_BYTES];
 };
 
 struct checking {
@@ -29,7 +30,7 @@ struct checking {
     json_t *checks;
     bool has_failed[MAX_SAMPLES]; // to run at all, which it is not asked to do again
     word_list wrong;              // in the precision at hand
-    int hangs;
+    int hangs, refusals;
 };
 
 static bool compare(struct session *session, double *errors, struct error *error)
@@ -50,7 +51,7 @@ static bool try_samples(void *context, struct error *error)
     struct samples samples = {checked_samples.items + trial->first, trial->count};
     struct session session;
     bool ok = session_open(&session, trial->address, samples, trial->precision, error) &&
-              session_families(&session, trial->families + trial->first, error) &&
+              session_families(&session, trial->families + trial->first, trial->refused, error) &&
               compare(&session, trial->errors + trial->first, error);
     session_close(&session);
     return ok;
@@ -141,6 +142,12 @@ static void check_precision(struct checking *checking, enum precision precision)
     for (int sample = 0; sample < checked_samples.count; sample++)
         (is_done ? record_result : try_alone)(checking, sample);
     find_wrong_results(checking, precision);
+    if (*checking->trial->refused) {
+        exam_find(exam, "refused_kernel",
+                  arena_printf(exam->arena, "kernels refused in %s", precision_names[precision]),
+                  checking->trial->refused, NULL);
+        checking->refusals++;
+    }
     if (is_tried && !is_done && !any_has_failed(checking))
         exam_find(exam, "failed_check",
                   arena_printf(exam->arena, "all checks at once in %s", precision_names[precision]),
@@ -155,5 +162,5 @@ bool examine_results(struct exam *exam)
         if (precision_on(&exam->device, (enum precision)precision) == (enum precision)precision)
             check_precision(&checking, (enum precision)precision);
     json_object_set_new(exam->report, "checks", checking.checks);
-    return exam->findings.count == before;
+    return exam->findings.count == before + checking.refusals;
 }

@@ -126,8 +126,17 @@ static bool computes(const json_t *launch, const struct sample *sample)
     return false;
 }
 
+static void describe_refusals(const json_t *refusals, char refused[REFUSED_BYTES])
+{
+    const char *name, *choice, *reason;
+    if (json_unpack(json_array_get(refusals, 0), "{ss ss ss}", "name", &name, "choice", &choice,
+                    "reason", &reason) == 0)
+        snprintf(refused, REFUSED_BYTES, "%zu gave way to slower ones; the first was %s, %s: %s",
+                 json_array_size(refusals), name, choice, reason);
+}
+
 bool session_families(struct session *session, char (*families)[FAMILIES_BYTES],
-                      struct error *error)
+                      char refused[REFUSED_BYTES], struct error *error)
 {
     struct message *request = link_request(&session->client->link, "explain");
     put_object(request, "graph", &session->document.root);
@@ -137,8 +146,9 @@ bool session_families(struct session *session, char (*families)[FAMILIES_BYTES],
         return false;
     json_t *plans =
         json_loads(tree_text(&session->document.tree, session->reply.result, "text"), 0, NULL);
-    const json_t *launches =
-        json_object_get(json_is_array(plans) ? json_array_get(plans, 0) : plans, "launches");
+    const json_t *plan = json_is_array(plans) ? json_array_get(plans, 0) : plans;
+    const json_t *launches = json_object_get(plan, "launches");
+    describe_refusals(json_object_get(plan, "refused"), refused);
     for (size_t i = 0; i < json_array_size(launches); i++) {
         const json_t *launch = json_array_get(launches, i);
         const char *schedule = json_string_value(json_object_get(launch, "schedule"));

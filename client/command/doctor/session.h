@@ -24,10 +24,11 @@ void session_close(struct session *session);
 // A view of a sample's result.
 struct array session_result(const struct session *session, int sample);
 
-enum { FAMILIES_BYTES = 96 };
+enum { FAMILIES_BYTES = 96, REFUSED_BYTES = 512 };
 
-// For each sample, the families of its kernels, between spaces.
+// For each sample, the families of its kernels, between spaces; and what the driver refused, if
+// anything.
 bool session_families(struct session *session, char (*families)[FAMILIES_BYTES],
-                      struct error *error);
+                      char refused[REFUSED_BYTES], struct error *error);
 // Runs again, and gives the time that each sample's launches had the device.
 bool session_time(struct session *session, int64_t *times_ns, struct error *error);

@@ -67,7 +67,7 @@ static bool time_layers(void *context, struct error *error)
     struct session session;
     bool ok =
         session_open(&session, &timing->exam->address, timed_samples, timing->precision, error) &&
-        session_families(&session, timing->families, error) &&
+        session_families(&session, timing->families, (char[REFUSED_BYTES]){0}, error) &&
         take_medians(timing, &session, error);
     session_close(&session);
     return ok;

@@ -1,5 +1,6 @@
 #include "base/drivers.h"
 #include "codegen/explain/report.h"
+#include "codegen/refusals.h"
 #include "graph/sizes/describe.h"
 
 #include <jansson.h>
@@ -84,6 +85,18 @@ static json_t *flow_json(const struct plan *plan)
     return flow;
 }
 
+static json_t *refusals_json(const struct plan *plan)
+{
+    json_t *all = json_array();
+    refusal_list refusals =
+        refusals_listed(plan->planning->graph->arena, plan->planning->options.refusals);
+    list_each (refusal, &refusals)
+        json_array_append_new(all, json_pack("{ss ss ss}", "name", printable(plan, refusal->name),
+                                             "choice", printable(plan, refusal->choice), "reason",
+                                             printable(plan, refusal->reason)));
+    return all;
+}
+
 void explain_as_json(struct text *text, const struct plan *plan)
 {
     json_t *launches = json_array(), *temporaries = json_array();
@@ -102,6 +115,7 @@ void explain_as_json(struct text *text, const struct plan *plan)
         launches, "temporaries", temporaries);
     json_object_set_new(document, "build_options",
                         json_string(target_build_options(&plan->planning->target).text));
+    json_object_set_new(document, "refused", refusals_json(plan));
     if (plan->planning->graph->sizes)
         add_conditions(document, plan);
     if (plan->instructions.count)

@@ -1,6 +1,9 @@
 """The results that `opfuse doctor` checks and the speeds that it measures."""
 
+import contextlib
 import json
+import shutil
+import sqlite3
 
 import pytest
 from tools.driver import Driver
@@ -63,6 +66,16 @@ def test_shares_follow_from_the_times_and_the_peaks(machine):
     for layer in report["layers"]:
         shares = layer["gflop_per_s"] / peaks["gflops"], layer["gb_per_s"] / peaks["memory_gbps"]
         assert layer["share"] == pytest.approx(max(shares)) and layer["families"]
+
+
+def test_a_refusal_that_a_plan_remembers_is_reported_with_its_reason(machine, tmp_path):
+    opfuse, *_ = machine
+    cache = shutil.copytree(opfuse.folder / "caches/opfuse", tmp_path / "cache")
+    with contextlib.closing(sqlite3.connect(cache / "cache.db")) as db, db:
+        db.execute("UPDATE plans SET schedules = schedules || ?", ["\nrefused\tk\ttile\tno room"])
+    report = json.loads(opfuse("doctor", "--json", "--cache-dir", cache, status=1).out)
+    assert {finding["cause"] for finding in report["findings"]} == {"refused_kernel"}
+    assert "k, tile: no room" in report["findings"][0]["text"] and report["layers"]
 
 
 def test_a_kernel_that_computes_nothing_is_named(machine):
