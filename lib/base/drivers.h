@@ -10,9 +10,10 @@ enum dialect {
     DIALECT_SUBGROUPS, // the device's latest, where that is what declares cl_khr_subgroups
 };
 
-// Folders of the cache, for the drivers whose binaries are not machine code.
-#define CUDA_CACHE "cuda"
-#define MESA_CACHE "mesa"
+// Folders of the cache, for the drivers whose binaries are not machine code. They get emptied, so
+// their names must be nobody else's.
+#define CUDA_CACHE "opfuse-cuda-cache"
+#define MESA_CACHE "opfuse-mesa-cache"
 
 // For a driver that compiles at launch, kernels begin with this, so that a launch can do nothing.
 #define IDLE_GUARD "if (first_group == ~0u) return; "

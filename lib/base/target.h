@@ -60,6 +60,12 @@ struct target {
 
 void target_classify(struct target *target);
 
+// Mali and Adreno compute in 32-bit lanes: a 64-bit address or product takes several instructions.
+static inline bool has_narrow_integers(const struct target *target)
+{
+    return target->kind == TARGET_MALI || target->kind == TARGET_ADRENO;
+}
+
 // The number of a Mali or an Adreno (71 for Mali-G71), or 0.
 int target_model(const struct target *target);
 // Qualcomm's driver may call every model "QUALCOMM Adreno(TM)", and tell them apart in the version.

@@ -112,4 +112,7 @@ void describe_device(cl_platform_id platform, cl_device_id id, struct target *ta
     describe_compiler(id, target);
     describe_extensions(id, target);
     target_classify(target);
+    // Their kernels count bytes in 32 bits, and must not differ with the board's memory.
+    if (has_narrow_integers(target))
+        target->max_buffer_bytes = min64(target->max_buffer_bytes, (int64_t)1 << 32);
 }

@@ -2,6 +2,7 @@
 
 #include "base/folder.h"
 #include "base/util.h"
+#include "base/warning.h"
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -51,9 +52,11 @@ void driver_cache_trim(const struct driver *driver)
 {
     char path[PATH_MAX];
     bytes_seen = 0;
-    if (folder_of(driver, path) && nftw(path, add_file, 8, FTW_PHYS) == 0 &&
-        bytes_seen > LIMIT_BYTES)
-        folder_remove(path);
+    if (!folder_of(driver, path) || nftw(path, add_file, 8, FTW_PHYS) != 0 ||
+        bytes_seen <= LIMIT_BYTES)
+        return;
+    warning("emptying the driver's cache, %s, which has passed %d MiB", path, LIMIT_BYTES >> 20);
+    folder_remove(path);
 }
 
 static bool marks_of(const struct driver *driver, char path[PATH_MAX])

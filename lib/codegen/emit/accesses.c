@@ -75,15 +75,12 @@ static const char *regrouped(struct emitter *emitter, const char *helper, const 
     return emit_format(emitter, "%s(%s)", helper, x);
 }
 
-// An offset in bytes that fits 32 bits needs no wide shift, and no sign.
+// No buffer passes 4 GiB on these targets, so an offset in bytes needs no wide shift, and no sign.
 static bool counts_bytes(const struct emitter *emitter, const struct run *run,
                          const struct index *offset)
 {
-    const struct target *target = emitter->writer->target;
-    int64_t size = (int64_t)dtype_size(run->argument.tensor->dtype);
-    return has_narrow_integers(target) && offset->term_count &&
-           (size_least(offset->min) >= 0 || size_is(run->skip, 0)) &&
-           min64(size_most(offset->max), target->max_buffer_bytes / size - 1) <= UINT32_MAX / size;
+    return has_narrow_integers(emitter->writer->target) && offset->term_count &&
+           (size_least(offset->min) >= 0 || size_is(run->skip, 0));
 }
 
 static const char *address_text(struct emitter *emitter, const struct run *run,

@@ -3,20 +3,14 @@
 
 #include "base/drivers.h"
 
-// Mali and Adreno compute in 32-bit lanes: a 64-bit address or product takes several instructions.
-static inline bool has_narrow_integers(const struct target *target)
-{
-    return target->kind == TARGET_MALI || target->kind == TARGET_ADRENO;
-}
-
 static inline bool is_integrated_gpu(const struct target *target)
 {
     return has_narrow_integers(target) || target->kind == TARGET_INTEL;
 }
 
 // A 0 for a bound of a loop that must stay one. Mesa heeds no pragma: it unrolls up to 32 trips,
-// keeps their loads for later ones, and spills. So does Intel's compiler, on shorter ones. Neither can see
-// that a grid has one dimension.
+// keeps their loads for later ones, and spills. So does Intel's compiler, on shorter ones. Neither
+// can see that a grid has one dimension.
 static inline const char *unseen_zero(const struct target *target)
 {
     bool is_mesa = !target->is_cpu && target_driver(target)->is_mesa;

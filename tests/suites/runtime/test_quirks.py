@@ -15,6 +15,8 @@ from tools.support.daemon import BUILD, ROOT
 from suites.daemon.wire import Client, wait_until
 
 LLVMPIPE = {"preset": "cpu-avx2", "platform": "rusticl", "name": "llvmpipe"}
+INVALID_WORK_GROUP_SIZE = -54
+MESA_CACHE = "opfuse-mesa-cache"
 CLOVER = {"preset": "generic-gpu", "platform": "Clover", "language": "OpenCL C 1.1"}
 
 
@@ -102,15 +104,15 @@ def test_a_kernel_that_does_not_compile_gives_way_to_the_next_schedule(new_site,
     site, x, weights = new_site(preset="adreno-740-mesa"), seeded(2048, 16), seeded(16, 16)
     graph = product(len(x), weights)
 
-    def launch():
+    def plan():
         with Connection(site.daemon.socket) as connection:
-            text = connection.call("explain", graph=graph, format="json")["text"]
-        return json.loads(text)["launches"][0]
+            return json.loads(connection.call("explain", graph=graph, format="json")["text"])
 
-    default = launch()
+    (default,) = plan()["launches"]
     site.driver.fault("build", action, match=default["name"])
     check(site, graph, x, x @ weights)
-    schedule = launch()["schedule"]
+    (refusal,), schedule = plan()["refused"], plan()["launches"][0]["schedule"]
+    assert refusal["choice"] == default["schedule"] and "compiler" in refusal["reason"]
     assert schedule != default["schedule"]
     assert schedule.split()[0] == default["schedule"].split()[0]
     check_hit(site, lambda **options: check(site, graph, x, x @ weights, **options))
@@ -122,6 +124,39 @@ def test_the_last_schedule_is_the_plain_one(new_site):
     site.load()
     assert site.problem()[1] == "plain"
     check_hit(site, site.load)
+
+
+def test_precompiling_tries_a_refused_kernel_again(new_site):
+    site = new_site(preset="mali-g52")
+    site.driver.fault("build", "fail", match="mobile_")
+    site.load()
+    site.driver.heal("build")
+    assert outcome(site.load()) == ("hit", False)
+    assert outcome(site.load(pin=True)) == ("miss", True)
+    assert site.problem()[1].startswith("mobile_")
+    check_hit(site, site.load)
+
+
+def test_a_group_that_is_refused_only_at_its_launch_gives_way(new_site):
+    site = new_site(**LLVMPIPE | {"preset": "generic-gpu"})
+    site.driver.fault("launch", "fail", match="map_", status=INVALID_WORK_GROUP_SIZE, times=2)
+    x = seeded(64, 64)
+    check(site, document(x.shape, "Neg"), x, -x)
+    assert "does not launch it in groups of" in site.daemon.log()
+
+
+def test_a_mali_has_the_same_kernels_whatever_its_memory(new_site, tmp_path):
+    x, found = seeded(8, 8), []
+    for limit in (2 << 30, 16 << 30):
+        site = new_site(preset="mali-g610", buffer_bytes=limit, cache_dir=tmp_path)
+        with Connection(site.daemon.socket) as connection:
+            graph = LoadedGraph(connection, document(["n", "m"], "Neg"), example={"x": x.shape})
+            assert np.array_equal(graph.run({"x": x})["y"], -x)
+            found.append(graph.info["cache"])
+            huge = document([5 << 20, 256], "Neg")
+            with pytest.raises(Refused, match="limit_exceeded"):
+                connection.call("load", graph=huge)
+    assert found == ["miss", "hit"]
 
 
 def test_operators_part_where_only_their_fusion_is_refused(new_site):
@@ -155,7 +190,7 @@ def test_a_late_plan_falls_back_too(new_site):
 
 def test_a_helper_makes_the_first_launch_where_that_compiles(new_site):
     site, x = new_site(**LLVMPIPE), seeded(8, 8)
-    graph, shaders = document(x.shape, "Neg"), site.daemon.cache_dir / "mesa"
+    graph, shaders = document(x.shape, "Neg"), site.daemon.cache_dir / MESA_CACHE
 
     def helpers_that_launched():
         return len(site.driver.callers("launch") - executors)
@@ -201,14 +236,17 @@ def test_llvmpipe_is_left_no_calls(new_site):
 
 def test_mesas_cache_is_under_the_cache_folder_and_bounded(new_site):
     site, x = new_site(preset="mali-g610-mesa"), seeded(8, 8)
-    shaders = site.daemon.cache_dir / "mesa"
+    shaders = site.daemon.cache_dir / MESA_CACHE
     check(site, document(x.shape, "Neg"), x, -x)
     assert set(site.driver.calls("open")) == {str(shaders)}
     assert len(site.driver.callers("open")) == 2
-    with open(shaders / "old", "wb") as file:
-        file.truncate(300 << 20)
+    users_own = site.daemon.cache_dir / "mesa"
+    users_own.mkdir()
+    for folder in (shaders, users_own):
+        with open(folder / "old", "wb") as file:
+            file.truncate(300 << 20)
     check(site, document(x.shape, "Abs"), x, np.abs(x))
-    assert not (shaders / "old").exists()
+    assert not (shaders / "old").exists() and (users_own / "old").exists()
     assert outcome(check(site, document(x.shape, "Neg"), x, -x)) == ("hit", False)
     assert len(list((shaders / "finished").iterdir())) == 2
 
@@ -218,7 +256,7 @@ def test_mesas_cache_is_shared_without_a_cache_folder_too(new_site, tmp_path):
     site, x = new_site(preset="mali-g610-mesa", cache_dir=tmp_path / "file/cache"), seeded(8, 8)
     check(site, document(x.shape, "Neg"), x, -x)
     (shaders,) = set(site.driver.calls("open"))
-    assert shaders.endswith("/.cache/mesa")
+    assert shaders.endswith(f"/.cache/{MESA_CACHE}")
     assert len(site.driver.callers("open")) == 2
 
 
