@@ -38,25 +38,43 @@ INLINE void OWN(expand_tile)(PARAMS, local vec *region, int image, int top, int 
                     load_between(ARGS, image, pixels[m], output, sums[m]));
 }
 
+typedef struct {
+    uint vector, place;
+    int channel, image, first_y, first_x, top, left;
+    bool has_channels;
+} OWN(share);
+
+INLINE share OWN(share_of)(PARAMS, int group, uint item)
+{
+    const uint patch = DIV(group, SPANS), line = DIV(patch, PATCHES_W);
+    share own;
+    own.vector = item % VECTORS;
+    own.place = item / VECTORS;
+    own.channel = (MOD(group, SPANS) * VECTORS + own.vector) * 4;
+    own.image = DIV(line, PATCHES_H);
+    own.first_y = MOD(line, PATCHES_H) * PATCH_H;
+    own.first_x = MOD(patch, PATCHES_W) * PATCH_W;
+    own.top = clamp(own.first_y * STRIDE_H - PAD_H, 0, IN_H - 1);
+    own.left = clamp(own.first_x * STRIDE_W - PAD_W, 0, IN_W - 1);
+    own.has_channels = OUTPUTS % (VECTORS * 4) == 0 || own.channel < OUTPUTS;
+    return own;
+}
+
 KERNEL
 {
     BIND_TENSORS;
     local vec memory[REGION_TILES * ROWS * VECTORS];
-    const uint vector = (uint)ITEM_ID % VECTORS, place = (uint)ITEM_ID / VECTORS;
-    const uint patch = DIV(GROUP_ID, SPANS), line = DIV(patch, PATCHES_W);
-    const int channel = (MOD(GROUP_ID, SPANS) * VECTORS + vector) * 4, image = DIV(line, PATCHES_H);
-    const int first_y = MOD(line, PATCHES_H) * PATCH_H, first_x = MOD(patch, PATCHES_W) * PATCH_W;
-    const int top = clamp(first_y * STRIDE_H - PAD_H, 0, IN_H - 1);
-    const int left = clamp(first_x * STRIDE_W - PAD_W, 0, IN_W - 1);
-    const bool has_channels = OUTPUTS % (VECTORS * 4) == 0 || channel < OUTPUTS;
-
-    NO_UNROLL for (uint tile = place; has_channels && tile < REGION_TILES; tile += TURN)
-        expand_tile(ARGS, memory + vector, image, top, left, tile, channel);
+    share own = share_of(ARGS, GROUP_ID, ITEM_ID);
+    NO_UNROLL for (uint tile = own.place; own.has_channels && tile < REGION_TILES; tile += TURN)
+        expand_tile(ARGS, memory + own.vector, own.image, own.top, own.left, tile, own.channel);
     barrier(CLK_LOCAL_MEM_FENCE);
-    NO_UNROLL for (uint tile = place; has_channels && tile < PATCH_H * ROW_TILES; tile += TURN) {
-        const int y = first_y + DIV(tile, ROW_TILES), x = first_x + MOD(tile, ROW_TILES) * PIXELS;
+    // Worked out again, so that it takes no registers from the product.
+    own = share_of(ARGS, GROUP_ID + UNSEEN_ZERO, ITEM_ID + UNSEEN_ZERO);
+    const uint origin = own.vector - ((uint)own.top * REGION_W + own.left) * VECTORS;
+    NO_UNROLL for (uint tile = own.place; own.has_channels && tile < PATCH_H * ROW_TILES; tile += TURN) {
+        const int y = own.first_y + DIV(tile, ROW_TILES);
+        const int x = own.first_x + MOD(tile, ROW_TILES) * PIXELS;
         if (y < OUT_H && x < OUT_W)
-            window_tile(ARGS, memory, vector - ((uint)top * REGION_W + left) * VECTORS, image, y, x,
-                        channel);
+            window_tile(ARGS, memory, origin, own.image, y, x, own.channel);
     }
 }

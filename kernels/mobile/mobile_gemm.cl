@@ -34,6 +34,11 @@ INLINE void OWN(store_row)(PARAMS, int4 tile, int m, vec sum)
     UNROLL for (int n = 0; n < N0; n++)
         if (OUTPUTS % (N0 * K0) == 0 || column + n * K0 < OUTPUTS)
             store(ARGS, part / GROUPS, row, part % GROUPS, column + n * K0, lanes[n]);
+#elif STORE_WIDTH < N0
+    NO_UNROLL for (int n = 0; n < UNKNOWN(N0) && column + n < OUTPUTS; n += N0 / 2) {
+        store(ARGS, part / GROUPS, row, part % GROUPS, column + n, sum.lo);
+        sum.lo = sum.hi;
+    }
 #else
     store(ARGS, part / GROUPS, row, part % GROUPS, column, sum);
 #endif

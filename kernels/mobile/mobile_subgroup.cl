@@ -19,7 +19,8 @@
 #endif
 
 #define LANE_ID NATIVE((int)get_sub_group_local_id(), ITEM_ID % K0)
-#define TEAM_IN_GROUP (GROUP_SIZE == K0 ? 0 : NATIVE((int)get_sub_group_id(), ITEM_ID / K0))
+// Without the broadcast, Intel's compiler keeps a copy of each cursor for every item.
+#define TEAM_IN_GROUP (GROUP_SIZE == K0 ? 0 : NATIVE(sub_group_broadcast((int)get_sub_group_id(), 0), ITEM_ID / K0))
 #define LANES K0
 
 // `width` elements for each item, K0 apart, from one address. Intel does that in one message.

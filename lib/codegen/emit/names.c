@@ -3,19 +3,21 @@
 #include "base/table.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <string.h>
 
 typedef LIST(const char *) word_list;
 
-// The distinct words that follow a mark.
-static word_list words_after(struct arena *arena, const char *text, const char *mark)
+// The distinct words that follow a mark, which must itself begin a word.
+static word_list words_after(struct arena *arena, const char *whole, const char *mark)
 {
     struct table seen = {.arena = arena};
     word_list words = {0};
-    while ((text = strstr(text, mark))) {
+    for (const char *text = whole; (text = strstr(text, mark));) {
+        bool is_inside_word = text > whole && isalnum((unsigned char)text[-1]);
         text += strlen(mark);
         size_t length = strcspn(text, " ()\n");
-        if (table_get(&seen, text, length))
+        if (is_inside_word || table_get(&seen, text, length))
             continue;
         table_put(&seen, text, length, arena);
         list_push(arena, &words, arena_string(arena, text, length));

@@ -115,6 +115,12 @@ bool sliding_is_padded(const struct sliding *sliding)
     return is_padded_along(sliding, 0) || is_padded_along(sliding, 1);
 }
 
+bool lies_along_depth(const struct node *right)
+{
+    return right->primitive == PRIM_STRIDED && right->inputs[0]->shape.rank > 0 &&
+           right->strided.from[right->inputs[0]->shape.rank - 1] == right->shape.rank - 2;
+}
+
 bool sliding_is_pointwise(const struct sliding *sliding)
 {
     return sliding_taps(sliding) == 1 && !sliding_is_padded(sliding) &&

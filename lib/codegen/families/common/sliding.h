@@ -49,6 +49,8 @@ struct sliding sliding_typical(const struct sliding *sliding);
 // Whether any window may reach outside the input.
 bool sliding_is_padded(const struct sliding *sliding);
 bool sliding_is_pointwise(const struct sliding *sliding);
+// Whether a matrix product's right side is a transposed view.
+bool lies_along_depth(const struct node *right);
 
 // IMAGES, GROUPS, CHANNELS, OUTPUTS, IS_PADDED, and IN, OUT, KERNEL, STRIDE, DILATION and PAD with
 // _H and _W. OUT_H, OUT_W and IMAGES are divisors. Adds UNROLL and NO_UNROLL, prefixes for a loop.

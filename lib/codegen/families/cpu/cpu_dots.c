@@ -8,12 +8,6 @@ extern const struct family cpu_dots_family;
 
 enum { MOST_ROWS = 2, MOST_DEPTH = 256 };
 
-static bool lies_along_depth(const struct node *right)
-{
-    return right->primitive == PRIM_STRIDED && right->inputs[0]->shape.rank > 0 &&
-           right->strided.from[right->inputs[0]->shape.rank - 1] == 1;
-}
-
 static bool pick(const struct problem *problem, struct schedule *schedule, bool *preferred)
 {
     const struct node *root = problem->root;

@@ -4,6 +4,7 @@
 #include "codegen/families/common/weight_image.h"
 #include "codegen/families/common/winograd_stages.h"
 #include "codegen/families/mobile/mobile_tile.h"
+#include "graph/query.h"
 
 enum { BUSY_ITEMS_PER_UNIT = 128 };
 // A slice has at least so many terms, and a group at most so many slices and bytes of sums.
@@ -158,8 +159,19 @@ static bool is_legal(const struct mobile_product *product, const int *values)
            decide_at_most(size_mul(columns, sliding_rows(sizes)), INT32_MAX - 1);
 }
 
-// Mali's are the largest that fit its 64 registers. A window takes a cursor for each row, and half
-// sums take half as many registers again.
+// As attention's keys are, which may be scaled on the way.
+static bool right_is_transposed(const struct layer *layer)
+{
+    const struct node *right = layer->weights;
+    if (layer->is_conv || right->is_constant)
+        return false;
+    while (right->primitive == PRIM_POINTWISE || right->primitive == PRIM_RESHAPE)
+        right = right->inputs[right->input_count > 1 && node_shows_constant(right->inputs[0])];
+    return lies_along_depth(right);
+}
+
+// Mali's are the largest that fit its 64 registers. A window takes a cursor for each row, a
+// transposed right side one for each column, and half sums half as many registers again.
 static struct tile usual_tile(const struct mobile_product *product, int half_math)
 {
     const struct target *target = product->problem->target;
@@ -173,9 +185,19 @@ static struct tile usual_tile(const struct mobile_product *product, int half_mat
         return (struct tile){is_mali ? 3 : 4, 8, is_first ? 1 : 4};
     if (!is_mali)
         return (struct tile){4, 8, 4};
+    if (right_is_transposed(&product->layer))
+        return half_math == 1 ? (struct tile){3, 4, 8} : (struct tile){4, 4, 4};
+    // Halves that are not aligned to a vector are loaded one by one, each into a register.
+    bool is_aligned = !product->sizes.channels.open && product->sizes.channels.literal % 8 == 0;
     if (half_math)
-        return (struct tile){half_math == 2 ? 2 : 3, 8, 8};
+        return (struct tile){half_math == 2 ? 2 : 3, 8, is_aligned ? 8 : 4};
     return sliding_is_pointwise(&product->sizes) ? (struct tile){3, 8, 4} : (struct tile){4, 4, 4};
+}
+
+// Padding keeps each row's coordinates in registers too.
+static int usual_subgroup_rows(const struct sliding *sizes)
+{
+    return sliding_is_padded(sizes) ? 7 : 8;
 }
 
 bool mobile_pick(const struct family *family, const struct mobile_product *product,
@@ -187,7 +209,7 @@ bool mobile_pick(const struct family *family, const struct mobile_product *produ
     int *values = schedule->values;
     values[MOBILE_HALF_MATH] = sums_in_half(product) ? 2 : product->layer.half && target->has_fp16;
     if (product->is_gemm && mobile_prefers_subgroups(&product->layer))
-        set_subgroup_tile(product, 8, SUBGROUP_COLUMNS, values);
+        set_subgroup_tile(product, usual_subgroup_rows(sizes), SUBGROUP_COLUMNS, values);
     else
         set_tile(product, usual_tile(product, values[MOBILE_HALF_MATH]), values);
     // Fewer rows load more for each product, so they are the last resort.

@@ -163,6 +163,13 @@ void mobile_write_tile(struct writer *writer, const struct node *node,
                 group.items);
 }
 
+// Beside a tile, a Mali's registers do not hold 8 lanes of a long chain of consumers.
+static int store_width(const struct writer *writer, const struct target *target, const int *values)
+{
+    bool is_long = target->kind == TARGET_MALI && writer_consumers(writer) > SHORT_STORE;
+    return values[MOBILE_SUBGROUP] ? 1 : (int)min64(values[MOBILE_N0], is_long ? 4 : 8);
+}
+
 void mobile_write_gemm(struct writer *writer, const struct node *node,
                        const struct mobile_product *product)
 {
@@ -175,8 +182,9 @@ void mobile_write_gemm(struct writer *writer, const struct node *node,
                                 size_mul(sliding_parts(sizes), row_tiles));
     writer_define(writer, "IS_ONE_LINE", size_is(rows, sizes->out[1]));
     struct extents view = EXTENTS(sizes->batch, rows, sizes->groups, sizes->outputs);
-    writer_store(writer, "store",
-                 (struct access){view, 3, values[MOBILE_SUBGROUP] ? 1 : values[MOBILE_N0]});
+    int width = store_width(writer, product->problem->target, values);
+    writer_define(writer, "STORE_WIDTH", width);
+    writer_store(writer, "store", (struct access){view, 3, width});
     writer_skeleton(writer, skeleton_mobile_sums);
     writer_skeleton(writer, skeleton_mobile_gemm);
 }
