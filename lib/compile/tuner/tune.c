@@ -136,7 +136,7 @@ static struct builders builders_for(struct arena *arena, const struct tune_reque
     // A folder apart, so that what a driver caches of the candidates can be removed.
     const char **folder = &builders.device.options.folder;
     if (*folder)
-        *folder = arena_printf(arena, "%s/tuning", *folder);
+        *folder = arena_printf(arena, "%s/opfuse-tuning", *folder);
     return builders;
 }
 

@@ -17,6 +17,7 @@ TARGETS = {
     "cpu": ["cpu-avx512", "cpu-neon"],
     "gpu": ["nvidia", "generic-gpu"],
     "mobile": ["mali-g610"],
+    "mobile_attention": ["adreno-740-mesa"],
 }
 
 
@@ -36,7 +37,7 @@ def problems_for(probe, settings):
 
 
 def targets_of(family):
-    return TARGETS.get(family.split("_")[0], ["cpu-avx2", "mali-g52"])
+    return TARGETS.get(family) or TARGETS.get(family.split("_")[0], ["cpu-avx2", "mali-g52"])
 
 
 @pytest.mark.parametrize("family", FAMILIES)

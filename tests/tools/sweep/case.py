@@ -129,6 +129,8 @@ class Case:
             values = reference.evaluate(self.document(), feeds)
             for name in set(self.outputs) - {x.name}:
                 y = tensors[name]
+                if values[name].shape != y.shape:  # so all of it reads the poison
+                    return self
                 tensors[name] = replace(y, spoilt=y.spoilt | (values[name] != y.value))
         tensors[x.name] = replace(tensors[x.name], spoilt=place)
         return replace(self, tensors=tensors)
