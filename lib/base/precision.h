@@ -15,7 +15,8 @@ enum precision {
 // the same as one in f16, down to its place in the cache.
 static inline enum precision precision_on(const struct target *target, enum precision precision)
 {
-    bool gains = target->has_fp16 && (target->kind == TARGET_MALI ||
-                                      target->kind == TARGET_ADRENO || target->kind == TARGET_INTEL);
+    bool gains =
+        target->has_fp16 && (target->kind == TARGET_MALI || target->kind == TARGET_ADRENO ||
+                             target->kind == TARGET_INTEL);
     return precision == PRECISION_F16_FAST && !gains ? PRECISION_F16 : precision;
 }

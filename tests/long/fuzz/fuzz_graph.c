@@ -62,7 +62,8 @@ static bool compile(struct arena *arena, const msgpack_object *request, struct e
         return false;
     struct target target = target_numbered(map_int(request, "target", 0));
     int64_t flags = map_int(request, "flags", 0);
-    struct plan_options options = {&target, flags & 1, flags & 2, flags & 4, NULL, NULL};
+    struct plan_options options = {
+        .target = &target, .precision = flags & 1, .unfused = flags & 2, .plain = flags & 4};
     graph_hash(graph, options.precision, options.unfused);
     struct plan plan = {0};
     if (!plan_graph(graph, &options, &plan))
