@@ -64,23 +64,45 @@ static int64_t row_pitch(struct writer *writer, const struct sliding *sizes, str
     return rows.step;
 }
 
+static struct access left_access(const struct sliding *s, const int *values)
+{
+    struct extents view = EXTENTS(s->batch, s->images, s->in[0], s->in[1], s->groups, s->channels);
+    return (struct access){view, 5, values[MOBILE_SUBGROUP] ? 1 : values[MOBILE_K0]};
+}
+
+static bool left_is_plain(struct writer *writer, const struct mobile_product *product,
+                          const int *values, struct plain_operand *plain)
+{
+    return product->is_gemm &&
+           writer_is_plain(writer, INPUT, left_access(&product->sizes, values), plain) &&
+           plain->step == 1 && (plain->dtype == DTYPE_F32 || plain->dtype == DTYPE_F16);
+}
+
+// Only fusion knows whether the input is computed. It is then held in floats, of which a block
+// that was sized for halves would not fit the registers.
+static void shorten_blocks(struct writer *writer, const struct mobile_product *product, int *values)
+{
+    if (!values[MOBILE_HALF_MATH] || values[MOBILE_SUBGROUP] || values[MOBILE_K0] <= 4 ||
+        left_is_plain(writer, product, values, &(struct plain_operand){0}))
+        return;
+    values[MOBILE_K0] = 4;
+    writer_skeleton(writer, "#undef K0\n#define K0 4");
+}
+
 static void write_left(struct writer *writer, const struct mobile_product *product,
                        const int *values)
 {
     const struct sliding *s = &product->sizes;
-    int load_width = values[MOBILE_SUBGROUP] ? 1 : values[MOBILE_K0];
-    struct extents view = EXTENTS(s->batch, s->images, s->in[0], s->in[1], s->groups, s->channels);
-    struct access access = {view, 5, load_width};
+    struct access access = left_access(s, values);
     struct plain_operand plain;
-    writer_define(writer, "LOAD_WIDTH", load_width);
-    if (!product->is_gemm || !writer_is_plain(writer, INPUT, access, &plain) || plain.step != 1 ||
-        (plain.dtype != DTYPE_F32 && plain.dtype != DTYPE_F16)) {
+    writer_define(writer, "LOAD_WIDTH", access.width);
+    if (!left_is_plain(writer, product, values, &plain)) {
         writer_define(writer, "ROW_PITCH", 0);
         writer_load(writer, "load_input", INPUT, access);
         writer_skeleton(writer, skeleton_mobile_left_any);
         return;
     }
-    writer_define(writer, "ROW_PITCH", row_pitch(writer, s, view, values));
+    writer_define(writer, "ROW_PITCH", row_pitch(writer, s, access.view, values));
     writer_define_text(writer, "LEFT_TYPE", type_name(plain.dtype));
     writer_define(writer, "LEFT_ALIGNMENT", plain.alignment);
     writer_plain(writer, "input_at", INPUT, access);
@@ -132,10 +154,18 @@ static void write_right(struct writer *writer, const struct mobile_product *prod
     }
 }
 
+// Intel's compiler spills around such a loop where another, which mends half sums, follows it.
+static bool stores_in_a_loop(const struct writer *writer, const int *values)
+{
+    return writer_consumers(writer) > SHORT_STORE &&
+           !(values[MOBILE_SUBGROUP] && values[MOBILE_HALF_MATH] == 2);
+}
+
 void mobile_write_tile(struct writer *writer, const struct node *node,
                        const struct mobile_product *product, struct size row_items)
 {
-    const int *values = node->stage->schedule->values;
+    struct schedule schedule = *node->stage->schedule;
+    int *values = schedule.values;
     struct size column_teams = size_ceil_div(product->sizes.outputs, span(values));
     struct size teams = size_mul(row_items, column_teams);
     const struct target *target = product->problem->target;
@@ -149,10 +179,11 @@ void mobile_write_tile(struct writer *writer, const struct node *node,
     // Intel's compiler splits a mad of halves in two.
     writer_define_text(writer, "HALF_MAD",
                        target->kind == TARGET_INTEL && !is_mesa ? "fma" : "mad");
-    writer_define(writer, "STORE_IS_LONG", writer_consumers(writer) > SHORT_STORE);
+    writer_define(writer, "STORE_IS_LONG", stores_in_a_loop(writer, values));
     writer_define_repeat(writer, "EACH_ROW", values[MOBILE_M0]);
     writer_define(writer, "SLICES", group.slices);
 
+    shorten_blocks(writer, product, values);
     writer_skeleton(writer, skeleton_mobile_factors);
     writer_skeleton(writer, skeleton_mobile_registers);
     writer_skeleton(writer,
