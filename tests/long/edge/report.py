@@ -16,7 +16,7 @@ from long.edge.results import Job, Result
 
 PAGE, MARK = ROOT / "docs/targets.md", "edge-compilers"
 PRODUCTS = ("mobile_gemm", "mobile_direct", "mobile_winograd", "mobile_expand")
-PUBLISHED = ("products", "depthwise", "mobile_expand", "others")
+PUBLISHED = ("products", "depthwise", "mobile_attention", "others")
 MIX_SHOWN = 14
 Table = list[list[str]]
 
