@@ -3,9 +3,10 @@
 import subprocess
 
 import pytest
+from tools.sweep.case import Builder
 from tools.sweep.probe import Probe
 
-from suites.targets.cases import conv, forcing, plan, product
+from suites.targets.cases import conv, default, forcing, plan, product
 
 # Sizes leave a partial tile on every axis.
 CASES = {
@@ -103,3 +104,30 @@ def test_native_half_sums_compile(probe, target, expected):
     ]
     text = compiled(source, target)
     assert [word for word in expected if word not in text] == []
+
+
+@pytest.mark.parametrize("columns", [9, 13, 16])
+def test_a_long_chain_of_consumers_is_stored_in_two_parts(oclgrind, columns):
+    g = Builder()
+    y = g.MatMul(g.input((7, 8)), g.weight((8, columns), terms=8))
+    case = g.case(g.Add(g.Neg(g.Abs(g.Mul(g.Add(y, g.weight((columns,))), y))), y))
+    (source,) = plan(oclgrind, case, "mali-g610-mesa", source=True)["programs"]
+    assert "#define N0 8\n" in source and "#define STORE_WIDTH 4\n" in source
+    case.check(oclgrind, target="mali-g610-mesa")
+
+
+def test_a_computed_input_in_half_takes_shorter_blocks(oclgrind):
+    g = Builder(half=True)
+    case = g.case(g.MatMul(g.Neg(g.input((7, 24))), g.weight((24, 8), terms=24)))
+    (source,) = plan(oclgrind, case, "mali-g610-mesa", source=True)["programs"]
+    assert default(oclgrind, case, "mali-g610-mesa")["k0"] == 8 and "#define K0 4\n" in source
+    case.check(oclgrind, target="mali-g610-mesa")
+
+
+@pytest.mark.parametrize("half", [False, True])
+def test_scaled_keys_take_four_columns_on_a_mali(oclgrind, half):
+    g = Builder(half=half)
+    keys = g.Neg(g.Transpose(g.input((1, 2, 19, 16)), perm=[0, 1, 3, 2]))
+    case = g.case(g.MatMul(g.input((1, 2, 19, 16)), keys))
+    assert default(oclgrind, case, "mali-g610-mesa")["n0"] == 4
+    case.check(oclgrind, target="mali-g610-mesa")
