@@ -26,16 +26,24 @@ static bool check_limits(const struct device *device, cl_kernel kernel, int grou
                 (uint64_t)local_bytes, device->target.local_bytes);
 }
 
-// Each parameter but the last is a buffer, an offset or a vector of sizes, and zeros suit them all.
-static cl_int launch_idly(struct device *device, cl_kernel kernel, size_t group_size)
+// It is a buffer, which alone takes NULL, or an offset or a vector of sizes.
+static cl_int bind_idly(cl_kernel kernel, cl_uint parameter, cl_mem buffer)
 {
     const cl_int4 zeros = {0};
+    if (clSetKernelArg(kernel, parameter, sizeof(cl_mem), NULL) == CL_SUCCESS)
+        return clSetKernelArg(kernel, parameter, sizeof(cl_mem), &buffer);
+    if (clSetKernelArg(kernel, parameter, sizeof(cl_ulong), &zeros) == CL_SUCCESS)
+        return CL_SUCCESS;
+    return clSetKernelArg(kernel, parameter, sizeof zeros, &zeros);
+}
+
+static cl_int launch_idly(struct device *device, cl_kernel kernel, size_t group_size, cl_mem buffer)
+{
     const cl_uint first_group = CL_UINT_MAX;
     cl_uint count = 0;
     cl_int status = clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
     for (cl_uint i = 0; status == CL_SUCCESS && i + 1 < count; i++)
-        if (clSetKernelArg(kernel, i, sizeof(cl_ulong), &zeros) != CL_SUCCESS)
-            status = clSetKernelArg(kernel, i, sizeof zeros, &zeros);
+        status = bind_idly(kernel, i, buffer);
     if (status == CL_SUCCESS)
         status = clSetKernelArg(kernel, count - 1, sizeof first_group, &first_group);
     if (status == CL_SUCCESS)
@@ -48,7 +56,14 @@ static cl_int launch_idly(struct device *device, cl_kernel kernel, size_t group_
 static bool check_launch(struct device *device, cl_kernel kernel, int group_size, int *most_items,
                          struct error *error)
 {
-    cl_int status = launch_idly(device, kernel, (size_t)group_size);
+    // Llvmpipe makes a short kernel's loads even past the guard.
+    enum { IDLE_BYTES = 1 << 20 };
+    cl_int status;
+    cl_mem buffer = clCreateBuffer(device->context, CL_MEM_READ_WRITE, IDLE_BYTES, NULL, &status);
+    if (buffer) {
+        status = launch_idly(device, kernel, (size_t)group_size, buffer);
+        clReleaseMemObject(buffer);
+    }
     if (status != CL_INVALID_WORK_GROUP_SIZE && status != CL_INVALID_WORK_ITEM_SIZE)
         return opencl_ok(status, "launch a kernel", error);
     *most_items = group_size / 2;
