@@ -29,8 +29,9 @@ static const struct driver drivers[] = {
     [DRIVER_PANFROST] = {"rusticl on Panfrost", RUSTICL_ON_GPU},
     [DRIVER_FREEDRENO] = {"rusticl on freedreno", RUSTICL_ON_GPU},
     [DRIVER_IRIS] = {"rusticl on iris", RUSTICL_ON_GPU, .may_use_host_pages = true},
-    [DRIVER_LLVMPIPE] = {"rusticl on llvmpipe", RUSTICL, .compiles_at_launch = true,
-                         .may_use_host_pages = true, .reads_mapped_weights = true},
+    [DRIVER_LLVMPIPE] = {"rusticl on llvmpipe", RUSTICL, .hoists_uniform_loads = true,
+                         .compiles_at_launch = true, .may_use_host_pages = true,
+                         .reads_mapped_weights = true},
     [DRIVER_OTHER_RUSTICL] = {"rusticl", RUSTICL_ON_GPU},
     [DRIVER_CLOVER] = {"Clover", .is_mesa = true},
 };

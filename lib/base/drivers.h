@@ -28,6 +28,8 @@ struct driver {
     const char *cache;
     // It finishes each kernel at its first launch.
     bool compiles_at_launch;
+    // It loads from an address that a whole group shares, even where a branch has ruled that out.
+    bool hoists_uniform_loads;
     // CL_KERNEL_WORK_GROUP_SIZE is below what it launches. Its compiler fits each kernel to its
     // group, or refuses it.
     bool understates_groups;

@@ -25,6 +25,12 @@ static bool body_is_a_function(const struct writer *writer)
            !strstr(skeletons, "local ") && !strstr(skeletons, "barrier(");
 }
 
+// In a group that is known to be one item, every address is uniform.
+static bool hides_group(const struct writer *writer)
+{
+    return target_driver(writer->target)->hoists_uniform_loads && body_is_a_function(writer);
+}
+
 static const char *guard_of(const struct writer *writer)
 {
     return target_driver(writer->target)->compiles_at_launch ? IDLE_GUARD : "";
@@ -35,9 +41,9 @@ static void append_interface(struct text *text, const struct writer *writer)
     text_printf(text, "#define GROUP_SIZE %d\n", writer->group_size);
     text_printf(text, "#define PARAMS %s\n", spell_arguments(writer, AS_PARAMETER));
     text_printf(text, "#define ARGS %s\n", spell_arguments(writer, AS_NAME));
-    text_printf(text,
-                "#define ENTRY kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) \\\n"
-                "    void KERNEL_NAME(%s, uint first_group)\n",
+    text_printf(text, "#define ENTRY kernel %s\\\n    void KERNEL_NAME(%s, uint first_group)\n",
+                hides_group(writer) ? ""
+                                    : "__attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) ",
                 spell_arguments(writer, AS_KERNEL_PARAMETER));
     if (body_is_a_function(writer)) {
         // Without the hint, LLVM splits 512-bit vectors in two.
@@ -80,8 +86,9 @@ static const char *assemble(struct writer *writer)
     append_interface(&text, writer);
     sections_join(&writer->sections, &text);
     if (body_is_a_function(writer))
-        text_printf(&text, "ENTRY\n{\n    %sbody(%s, first_group + get_group_id(0));\n}\n",
-                    guard_of(writer), spell_arguments(writer, AS_ADDRESS));
+        text_printf(&text, "ENTRY\n{\n    %sbody(%s, first_group + %s(0));\n}\n", guard_of(writer),
+                    spell_arguments(writer, AS_ADDRESS),
+                    hides_group(writer) ? "get_global_id" : "get_group_id");
     return text_string(&text);
 }
 

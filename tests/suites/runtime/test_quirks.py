@@ -234,6 +234,14 @@ def test_llvmpipe_is_left_no_calls(new_site):
     assert "#define INLINE static inline __attribute__((always_inline))" in source
 
 
+def test_llvmpipe_is_not_told_that_a_group_is_one_item(new_site):
+    """It would make every load, whatever branch it is in."""
+    site = new_site(**LLVMPIPE)
+    with Connection(site.daemon.socket) as connection:
+        source = connection.call("explain", graph=document([8], "Neg"), format="source")["text"]
+    assert "reqd_work_group_size" not in source and "get_global_id(0)" in source
+
+
 def test_mesas_cache_is_under_the_cache_folder_and_bounded(new_site):
     site, x = new_site(preset="mali-g610-mesa"), seeded(8, 8)
     shaders = site.daemon.cache_dir / MESA_CACHE
