@@ -23,8 +23,11 @@ def build():
 
 @pytest.fixture(scope="session")
 def daemon():
-    """One daemon for all the tests that do it no harm."""
-    with running_daemon() as started:
+    """One daemon for all the tests that do it no harm.
+
+    Other tests fill the cores, so a second builder would only start the compiler again.
+    """
+    with running_daemon(config="[compile]\nbuilders = 1\nnice = 0\n") as started:
         yield started
 
 

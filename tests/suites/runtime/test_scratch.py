@@ -1,5 +1,6 @@
 """Loads go on when the driver's scratch folder is deleted or fills up."""
 
+import functools
 import os
 import shutil
 import subprocess
@@ -48,10 +49,12 @@ def test_a_compile_outlives_its_folder(start_daemon, harmful_linker, what):
 
 def test_tuning_blames_no_candidate_for_a_lost_folder(new_site, start_daemon, harmful_linker):
     site = new_site()
-    site.daemon = start_daemon("--device", "portable")
+    # Beside other tests, a polite compile could outlast the tuner's patience.
+    start = functools.partial(start_daemon, "--device", "portable", config="[compile]\nnice = 0\n")
+    site.daemon = start()
     site.load()
     env = harmful_linker('rm -rf "${POCL_CACHE_DIR:?}"')
-    site.daemon = start_daemon("--device", "portable", env=env, cache_dir=site.daemon.cache_dir)
+    site.daemon = start(env=env, cache_dir=site.daemon.cache_dir)
     site.load(tune_s=0.001)
     outcomes = {trial["outcome"] for trial in site.listing()["trials"]}
     assert outcomes and outcomes <= {"timed", "won", "lost"}
