@@ -13,7 +13,7 @@ static bool library_error(struct error *error)
     return false;
 }
 
-static struct array view_of(const opfuse_port *port, const opfuse_tensor *tensor)
+struct array view_of(const opfuse_port *port, const opfuse_tensor *tensor)
 {
     size_t rank = port->rank;
     const int64_t *dims = port->is_open ? opfuse_tensor_dims(tensor, &rank) : port->dims;

@@ -17,3 +17,6 @@ bool loaded_run(const struct loaded *loaded, struct error *error);
 struct array loaded_output(const struct loaded *loaded, size_t index);
 // Needed only where the connection is used further. Accepts one that failed to open.
 void loaded_close(struct loaded *loaded);
+
+// The tensor's own bytes, in the shape that it has at that port.
+struct array view_of(const opfuse_port *port, const opfuse_tensor *tensor);

@@ -1,5 +1,7 @@
 #include "client/command/doctor/session.h"
 
+#include "client/command/loaded.h"
+
 #include <jansson.h>
 #include <math.h>
 #include <stdio.h>
@@ -94,14 +96,7 @@ void session_close(struct session *session)
 
 struct array session_result(const struct session *session, int sample)
 {
-    const opfuse_port *port = opfuse_output(session->graph, (size_t)sample);
-    const opfuse_tensor *tensor = session->outputs[sample];
-    size_t rank = port->rank;
-    const int64_t *dims = port->is_open ? opfuse_tensor_dims(tensor, &rank) : port->dims;
-    struct array array = {.shape.rank = (int)rank, .bytes = opfuse_tensor_data(tensor)};
-    dtype_from_onnx(port->dtype, &array.dtype);
-    memcpy(array.shape.dims, dims, rank * sizeof *dims);
-    return array;
+    return view_of(opfuse_output(session->graph, (size_t)sample), session->outputs[sample]);
 }
 
 // A schedule's text begins with its family.
