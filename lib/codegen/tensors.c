@@ -57,7 +57,8 @@ static bool lies_alone(const struct tensor *tensor)
 static struct node *node_to_fold(const struct planning *planning, const struct tensor *tensor)
 {
     struct node *node = value_of(planning->fusion, tensor->node)->node;
-    return node->id >= planning->graph->nodes.count ? node->inputs[0] : node;
+    bool is_copy = node->id >= planning->graph->nodes.count || node->primitive == PRIM_RESIDENT;
+    return is_copy ? node->inputs[0] : node;
 }
 
 // Each block has its own copy of the nodes, with the same bytes behind them.

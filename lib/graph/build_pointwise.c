@@ -1,5 +1,6 @@
 // Pointwise nodes, and the broadcasting of their operands.
 #include "graph/checks.h"
+#include "graph/codes.h"
 #include "graph/query.h"
 #include "graph/scalar.h"
 
@@ -62,12 +63,8 @@ static struct node *apply_to_literals(struct graph *graph, const struct operatio
         values[i] = literal->literal;
     }
     enum dtype from = operation->operands[0]->dtype;
-    if (operation->op == SCALAR_CAST)
-        return ir_literal(graph, operation->dtype, scalar_cast(values[0], from, operation->dtype));
-    if (operation->op == SCALAR_SELECT)
-        return ir_literal(graph, operation->dtype, values[values[0].integer ? 1 : 2]);
     return ir_literal(graph, operation->dtype,
-                      scalar_apply(operation->op, from, values[0], values[1]));
+                      scalar_evaluate(operation->op, from, operation->dtype, values));
 }
 
 static struct node *apply_in_shape(struct graph *graph, const struct operation *operation,
@@ -141,4 +138,21 @@ struct node *ir_select(struct graph *graph, struct node *test, struct node *yes,
     if (test->dtype != DTYPE_BOOL)
         return refuse(graph, "a condition must be bool, not %s", dtype_name(test->dtype));
     return apply(graph, &(struct operation){SCALAR_SELECT, yes->dtype, 3, {test, yes, no}});
+}
+
+struct node *ir_quantize(struct graph *graph, struct node *steps, struct node *zero_point)
+{
+    if (!steps || !zero_point)
+        return NULL;
+    return apply(graph,
+                 &(struct operation){SCALAR_QUANTIZE, zero_point->dtype, 2, {steps, zero_point}});
+}
+
+struct node *ir_dequantize(struct graph *graph, struct node *codes, struct node *zero_point,
+                           struct node *scale)
+{
+    if (!codes || !zero_point || !scale || !check_same_dtype(graph, codes, zero_point))
+        return NULL;
+    return apply(
+        graph, &(struct operation){SCALAR_DEQUANTIZE, scale->dtype, 3, {codes, zero_point, scale}});
 }

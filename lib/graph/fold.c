@@ -13,7 +13,8 @@
 
 enum { SMALL_ELEMENTS = 64 };
 
-static struct array (*const evaluators[])(const struct node *, const struct array *) = {
+static struct array (*const evaluators[PRIM_RESIDENT + 1])(const struct node *,
+                                                           const struct array *) = {
     [PRIM_LITERAL] = host_literal,     [PRIM_IOTA] = host_iota,
     [PRIM_POINTWISE] = host_pointwise, [PRIM_RESHAPE] = host_reshape,
     [PRIM_STRIDED] = host_strided,     [PRIM_PAD] = host_pad,
@@ -23,6 +24,7 @@ static struct array (*const evaluators[])(const struct node *, const struct arra
     [PRIM_CUMSUM] = host_cumsum,       [PRIM_TOPK] = host_topk,
     [PRIM_SCATTER] = host_scatter,     [PRIM_COMPACT] = host_compact,
     [PRIM_SUPPRESS] = host_suppress,   [PRIM_ROI_POOL] = host_roi_pool,
+    [PRIM_PACK] = host_fields,         [PRIM_UNPACK] = host_fields,
 };
 
 // A task's value, while memory is counted.

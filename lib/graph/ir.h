@@ -47,6 +47,11 @@ enum primitive {
 
     PRIM_ROI_POOL,   // a root; see roi_pool.h
     PRIM_RECURRENCE, // a root; see recurrence.h
+
+    // See codes.h.
+    PRIM_PACK,
+    PRIM_UNPACK,
+    PRIM_RESIDENT,
 };
 
 // Integer arithmetic wraps. Comparisons yield bool; the others keep their operands' dtype.
@@ -98,6 +103,11 @@ enum scalar_op {
     SCALAR_BIT_XOR,
     SCALAR_SHIFT_LEFT,
     SCALAR_SHIFT_RIGHT, // fills with the sign
+    // A float32 and a zero point: the first rounded, plus the second, saturated to the second's
+    // dtype. Ties go to even, and NaN gives the lowest code.
+    SCALAR_QUANTIZE,
+    // A code, a zero point and a scale: (code - zero point) * scale, in the scale's dtype.
+    SCALAR_DEQUANTIZE,
     SCALAR_OP_COUNT,
 };
 
@@ -138,6 +148,30 @@ enum conv_method { METHOD_ANY, METHOD_DIRECT, METHOD_GEMM, METHOD_WINOGRAD };
 // With ONNX's default activations. The GRU is the one with `linear_before_reset`.
 enum cell_kind { CELL_RNN, CELL_GRU, CELL_LSTM };
 
+// How codes lie in a word, the first lowest.
+struct fields {
+    int bits;   // 4 or 8
+    bool flips; // each has its top bit inverted, which makes an unsigned code a signed one
+};
+
+// How a convolution or a matrix product takes quantised operands.
+enum encoding_kind {
+    ENCODING_NONE,
+    // Input 1 is a SCALAR_DEQUANTIZE of resident codes, for the kernel's loads to evaluate.
+    ENCODING_WEIGHTS,
+    // Both are floats that hold whole numbers, with sums that are exact in single precision.
+    ENCODING_WHOLE,
+    // Each element of both is a word of bytes along the depth, as base/dots.h describes. A term is
+    // two words' dot product, and the result is int32. A convolution that reaches into its padding
+    // has the word that it reads there as input 2.
+    ENCODING_WORDS,
+};
+
+struct encoding {
+    enum encoding_kind kind;
+    int bits, block; // of the weights' codes, and how many along the depth share a scale; 0 for all
+};
+
 // Where the elements of a weight lie, until they are wanted.
 struct stored {
     const struct source *source;
@@ -167,8 +201,10 @@ struct node {
     // Dense, in the node's dtype: a weight's bytes, or what fold_value has kept.
     const void *data;
     struct extents shape;
+    struct encoding encoding; // of a root
     union {
         int input_index;
+        struct fields fields;
         struct stored stored; // a weight without `data`
         union scalar literal;
         enum scalar_op op;

@@ -30,6 +30,9 @@ const char *primitive_name(enum primitive primitive)
         [PRIM_SUPPRESS] = "suppress",
         [PRIM_ROI_POOL] = "roi_pool",
         [PRIM_RECURRENCE] = "recurrence",
+        [PRIM_PACK] = "pack",
+        [PRIM_UNPACK] = "unpack",
+        [PRIM_RESIDENT] = "resident",
     };
     return names[primitive];
 }
@@ -70,7 +73,7 @@ bool node_computes_constant(const struct node *node)
 {
     if (node->primitive == PRIM_INPUT || node->primitive == PRIM_HOLE ||
         node->primitive == PRIM_ATTENTION || node->primitive == PRIM_RECURRENCE ||
-        node->primitive == PRIM_SCHEDULED)
+        node->primitive == PRIM_SCHEDULED || node->primitive == PRIM_RESIDENT)
         return false;
     // An empty weight has no elements to depend on its extents.
     if (node->primitive == PRIM_WEIGHT)
@@ -254,6 +257,10 @@ static void sign_attributes(struct signature *signature, const struct node *node
     case PRIM_RECURRENCE:
         sign(signature, node->cell);
         break;
+    case PRIM_PACK:
+    case PRIM_UNPACK:
+        sign(signature, 2 * node->fields.bits + node->fields.flips);
+        break;
     case PRIM_SUPPRESS:
         sign(signature, size_word(node->suppress.most));
         sign(signature, node->suppress.is_centred);
@@ -269,5 +276,7 @@ struct signature node_signature(const struct node *node)
         4, {node->primitive, node->dtype, node->input_count, node->shape.rank}};
     sign_sizes(&signature, node->shape.dims, node->shape.rank);
     sign_attributes(&signature, node);
+    if (node->encoding.kind != ENCODING_NONE)
+        sign(&signature, node->encoding.kind);
     return signature;
 }

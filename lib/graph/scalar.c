@@ -61,6 +61,8 @@ static const struct {
     [SCALAR_BIT_XOR] = {"bit_xor", 2, WHOLE, NULL, false},
     [SCALAR_SHIFT_LEFT] = {"shift_left", 2, WHOLE, NULL, false},
     [SCALAR_SHIFT_RIGHT] = {"shift_right", 2, WHOLE, NULL, false},
+    [SCALAR_QUANTIZE] = {"quantize", 2, 0, NULL, false},
+    [SCALAR_DEQUANTIZE] = {"dequantize", 3, 0, NULL, false},
 };
 
 static const struct {
@@ -245,6 +247,28 @@ union scalar scalar_apply(enum scalar_op op, enum dtype dtype, union scalar a, u
     if (dtype_is_float(dtype))
         return apply_to_reals(op, a.real, b.real);
     return integer(apply_to_integers(op, a.integer, b.integer));
+}
+
+union scalar scalar_evaluate(enum scalar_op op, enum dtype first, enum dtype result,
+                             const union scalar *operands)
+{
+    switch (op) {
+    case SCALAR_CAST:
+        return scalar_cast(operands[0], first, result);
+    case SCALAR_SELECT:
+        return operands[operands[0].integer ? 1 : 2];
+    case SCALAR_QUANTIZE:
+        return integer(
+            isnan(operands[0].real)
+                ? ranges[result].lowest
+                : saturate(rint(operands[0].real) + (double)operands[1].integer, result));
+    case SCALAR_DEQUANTIZE: {
+        union scalar steps = narrow(integer(operands[0].integer - operands[1].integer), DTYPE_I32);
+        return scalar_apply(SCALAR_MUL, result, scalar_cast(steps, DTYPE_I32, result), operands[2]);
+    }
+    default:
+        return scalar_apply(op, first, operands[0], operands[1]);
+    }
 }
 
 union scalar scalar_identity(enum scalar_op op, enum dtype dtype)

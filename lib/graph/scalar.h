@@ -12,9 +12,12 @@ bool scalar_op_compares(enum scalar_op op);
 bool scalar_op_is_transcendental(enum scalar_op op);
 
 union scalar scalar_cast(union scalar value, enum dtype from, enum dtype to);
-// Any op but CAST and SELECT, on operands of `dtype`; a unary one ignores `b`. The result is not
-// yet rounded or wrapped: scalar_cast or scalar_store does that.
+// An op whose one or two operands are of `dtype`; a unary one ignores `b`. The result is not yet
+// rounded or wrapped: scalar_cast or scalar_store does that.
 union scalar scalar_apply(enum scalar_op op, enum dtype dtype, union scalar a, union scalar b);
+// The same for any op, given three operands and the dtypes of the first and of the result.
+union scalar scalar_evaluate(enum scalar_op op, enum dtype first, enum dtype result,
+                             const union scalar *operands);
 // What a reduction by ADD, MUL, MIN or MAX gives over nothing.
 union scalar scalar_identity(enum scalar_op op, enum dtype dtype);
 

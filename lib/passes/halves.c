@@ -34,9 +34,10 @@ static bool is_step(const struct node *node)
         return node->primitive == PRIM_TOPK;
     if (scalar_op_compares(node->op))
         return node->inputs[0] != node->inputs[1];
-    return node->op == SCALAR_CAST ? !dtype_is_float(node->dtype)
-                                   : node->op == SCALAR_FLOOR || node->op == SCALAR_CEIL ||
-                                         node->op == SCALAR_ROUND || node->op == SCALAR_REM;
+    return node->op == SCALAR_CAST
+               ? !dtype_is_float(node->dtype)
+               : node->op == SCALAR_FLOOR || node->op == SCALAR_CEIL || node->op == SCALAR_ROUND ||
+                     node->op == SCALAR_REM || node->op == SCALAR_QUANTIZE;
 }
 
 // The second is for what lies inside an operator, which may keep any precision.
@@ -182,6 +183,8 @@ static double degree_of_pointwise(const struct node *node, const double *degrees
     case SCALAR_CAST:
     case SCALAR_COPYSIGN:
         return first;
+    case SCALAR_DEQUANTIZE:
+        return 1;
     case SCALAR_MUL:
         return degree_of_factors(node, degrees);
     case SCALAR_DIV:

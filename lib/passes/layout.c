@@ -98,7 +98,8 @@ static bool *find_paths_to_roots(struct arena *arena, const struct graph *graph)
 static struct preference preference_of(const struct node *node, const struct preference *known,
                                        bool reaches_root)
 {
-    if (node->is_constant || node->primitive == PRIM_IOTA || node->primitive == PRIM_SIZE)
+    if (node->is_constant || node->primitive == PRIM_IOTA || node->primitive == PRIM_SIZE ||
+        node->primitive == PRIM_RESIDENT)
         return (struct preference){order_row_major(), 0};
     if (node->primitive == PRIM_SCHEDULED)
         return (struct preference){order_row_major(), 2 * typical_count(node)};

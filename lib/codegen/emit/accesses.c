@@ -8,8 +8,8 @@
 
 extern const char skeleton_half_words[];
 
-const struct index *tensor_offset(struct writer *writer, const struct node *node,
-                                  const struct position *position)
+static const struct index *tensor_offset(struct writer *writer, const struct node *node,
+                                         const struct position *position)
 {
     const struct value *value = value_of(writer->fusion, node);
     struct position place = *position;
@@ -22,9 +22,38 @@ const struct index *tensor_offset(struct writer *writer, const struct node *node
     return index_dot(&writer->indices, &place, strides.of, node->shape.rank);
 }
 
+struct location locate_element(struct writer *writer, const struct node *node,
+                               const struct position *position)
+{
+    struct source_place place = find_source(writer->fusion, &writer->indices, node, position);
+    if (!place.tensor)
+        return (struct location){0};
+    struct tensor *tensor = tensor_of(writer->planning, place.tensor->node);
+    const struct index *offset = tensor_offset(writer, place.tensor->node, &place.position);
+    if (place.width == 1)
+        return (struct location){tensor, tensor->dtype, offset, 1};
+    return (struct location){tensor, node->dtype,
+                             index_quotient(&writer->indices, offset, place.width), place.width};
+}
+
+struct pointer location_pointer(struct writer *writer, const struct location *location,
+                                struct argument argument)
+{
+    // Words are counted from the tensor's start, since its bytes may be reached from anywhere.
+    argument.skip = location->width == 1 ? location->offset->constant : SIZE(0);
+    struct pointer pointer = argument_pointer(writer, argument);
+    if (location->width == 1)
+        return pointer;
+    return (struct pointer){arena_printf(writer->arena, "((global const %s *)%s)",
+                                         memory_type(location->dtype),
+                                         argument_start(writer, argument)),
+                            SIZE(0)};
+}
+
 // The elements at `first + step * lane`.
 struct run {
     struct argument argument;
+    enum dtype dtype; // in memory
     const char *name;
     const struct index *first;
     struct size step;
@@ -50,22 +79,23 @@ static struct run run_in(struct emitter *emitter, const struct node *node,
                          const struct position *position, bool is_written)
 {
     struct writer *writer = emitter->writer;
-    struct argument argument = {tensor_of(writer->planning, node), .is_written = is_written};
-    const struct index *offset = tensor_offset(writer, node, position);
-    argument.skip = offset->constant;
+    struct location location = locate_element(writer, node, position);
+    struct argument argument = {location.tensor, .is_written = is_written};
     argument.may_be_unwanted = is_written && may_be_unwanted(writer, argument.tensor);
-    struct pointer pointer = argument_pointer(writer, argument);
-    return (struct run){.argument = argument,
-                        .name = pointer.name,
-                        .first = index_offset(emitter->indices, offset, size_sub(0, pointer.skip)),
-                        .skip = pointer.skip};
+    struct pointer pointer = location_pointer(writer, &location, argument);
+    return (struct run){
+        .argument = argument,
+        .dtype = location.dtype,
+        .name = pointer.name,
+        .first = index_offset(emitter->indices, location.offset, size_sub(0, pointer.skip)),
+        .skip = pointer.skip};
 }
 
 // NVIDIA's compiler splits an access to a ushort8 in two, but not one to a uint4.
 static bool moves_as_words(const struct emitter *emitter, const struct run *run)
 {
     return emitter->writer->target->ptx_version > 0 && emitter->width == 8 &&
-           run->argument.tensor->dtype == DTYPE_F16;
+           run->dtype == DTYPE_F16;
 }
 
 // The compiler sees through as_ushort8 and as_uint4, so the words are taken one by one.
@@ -91,7 +121,7 @@ static const char *address_text(struct emitter *emitter, const struct run *run,
     // Mesa would merge a step in plain bytes with the wide one that found the tensor in its buffer.
     sections_declare(&emitter->writer->sections, "one byte",
                      "typedef struct {\n    uchar bits;\n} OWN(one_byte);\n\n");
-    int64_t size = (int64_t)dtype_size(run->argument.tensor->dtype);
+    int64_t size = (int64_t)dtype_size(run->dtype);
     return emit_format(emitter, "(global one_byte *)%s + (%s)", run->name,
                        index_in_bytes(emitter, offset, size));
 }
@@ -100,8 +130,7 @@ static const char *address_text(struct emitter *emitter, const struct run *run,
 static const char *vector_lvalue(struct emitter *emitter, const struct run *run)
 {
     struct writer *writer = emitter->writer;
-    const char *type =
-        vector_type(writer, memory_type(run->argument.tensor->dtype), emitter->width);
+    const char *type = vector_type(writer, memory_type(run->dtype), emitter->width);
     if (moves_as_words(emitter, run))
         type = "uint4";
     if (index_alignment(index_offset(emitter->indices, run->first, run->skip)) % emitter->width !=
@@ -123,7 +152,7 @@ static const char *lane_lvalue(struct emitter *emitter, const struct run *run, i
     const struct index *offset =
         index_offset(emitter->indices, run->first, size_mul(run->step, lane));
     if (counts_bytes(emitter, run, offset))
-        return emit_format(emitter, "*(global %s *)(%s)", memory_type(run->argument.tensor->dtype),
+        return emit_format(emitter, "*(global %s *)(%s)", memory_type(run->dtype),
                            address_text(emitter, run, offset));
     return emit_format(emitter, "%s[%s]", run->name, index_text(emitter, offset));
 }
@@ -138,7 +167,7 @@ static const char *vector_load_text(struct emitter *emitter, const struct run *r
         return emit_format(emitter, "vload%d(0, &%s)", emitter->width,
                            lane_lvalue(emitter, run, 0));
     struct text text = {.arena = emitter->writer->arena};
-    text_printf(&text, "(%s%d)(", memory_type(run->argument.tensor->dtype), emitter->width);
+    text_printf(&text, "(%s%d)(", memory_type(run->dtype), emitter->width);
     for (int lane = 0; lane < emitter->width; lane++)
         text_printf(&text, "%s%s", lane ? ", " : "", lane_lvalue(emitter, run, lane));
     text_append(&text, ")");
@@ -154,9 +183,9 @@ struct expression emit_load(struct emitter *emitter, const struct node *node,
     if (is_vector && !index_split_lane(emitter->indices, offset, &run.first, &run.step))
         return emit_lane_by_lane(emitter, emit_load, node, position);
     const char *bits = is_vector ? vector_load_text(emitter, &run) : lane_lvalue(emitter, &run, 0);
-    return emit_variable(emitter, node->dtype, is_vector,
-                         loaded_text(emitter->writer, run.argument.tensor->dtype,
-                                     expression_width(emitter, is_vector), bits));
+    return emit_variable(
+        emitter, node->dtype, is_vector,
+        loaded_text(emitter->writer, run.dtype, expression_width(emitter, is_vector), bits));
 }
 
 static void store_run(struct emitter *emitter, const struct run *run, const char *bits)
@@ -174,8 +203,7 @@ static void store_run(struct emitter *emitter, const struct run *run, const char
 static void store_lane_by_lane(struct emitter *emitter, const struct run *run, const char *bits)
 {
     const char *lanes = emit_name(emitter, "lanes");
-    emit_line(emitter, "%s %s[%d];", memory_type(run->argument.tensor->dtype), lanes,
-              emitter->width);
+    emit_line(emitter, "%s %s[%d];", memory_type(run->dtype), lanes, emitter->width);
     emit_line(emitter, "vstore%d(%s, 0, %s);", emitter->width, bits, lanes);
     emit_open_lane_loop(emitter);
     emit_line(emitter, "%s = %s[lane];", lane_lvalue(emitter, run, 0), lanes);
@@ -187,7 +215,7 @@ static void store_value(struct emitter *emitter, const struct node *node, struct
 {
     struct writer *writer = emitter->writer;
     struct run linear = run;
-    enum dtype dtype = run.argument.tensor->dtype;
+    enum dtype dtype = run.dtype;
     if (!index_is_vector(emitter, run.first)) {
         emit_line(emitter, "%s = %s;", lane_lvalue(emitter, &run, 0),
                   stored_text(writer, dtype, 1, value.text));

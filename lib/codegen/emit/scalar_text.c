@@ -62,6 +62,7 @@ static const struct patterns operations[SCALAR_OP_COUNT] = {
     [SCALAR_BIT_XOR] = {NULL, "#0 ^ #1", NULL},
     [SCALAR_SHIFT_LEFT] = {NULL, "as_u@$(#1) > " LAST_BIT " ? (@$)0 : " WRAPPING("<<"), NULL},
     [SCALAR_SHIFT_RIGHT] = {NULL, "#0 >> as_@$(min(as_u@$(#1), " LAST_BIT "))", NULL},
+    [SCALAR_DEQUANTIZE] = {"convert_@$(#0 - #1) * #2", "(#0 - #1) * #2", NULL},
 };
 
 // Beside half multiplicands, whose rounding is a thousand times coarser than these.
@@ -292,6 +293,16 @@ const char *bound_text(struct writer *writer, enum scalar_op op, int width, cons
     if (chooses_by_select(writer, width > 1))
         return arena_printf(writer->arena, "select(%s, %s, %s)", x, bound, test);
     return arena_printf(writer->arena, "%s ? %s : %s", test, bound, x);
+}
+
+// Each is one instruction: x86 has the first, and GPUs the second.
+const char *confined_text(struct writer *writer, enum scalar_op op, int width, const char *x,
+                          const char *bound)
+{
+    static const char *const patterns[2][2] = {{"#0 < #1 ? #0 : #1", "#0 > #1 ? #0 : #1"},
+                                               {"fmin(#0, #1)", "fmax(#0, #1)"}};
+    return fill(writer, patterns[writer->target->kind != TARGET_CPU][op == SCALAR_MAX], "float",
+                width, (const char *[]){x, bound});
 }
 
 const char *cast_text(struct writer *writer, enum dtype from, enum dtype to, int width,

@@ -18,6 +18,9 @@ const char *operation_text(struct writer *writer, enum scalar_op op, enum dtype 
 // MIN or MAX of floats, where `bound` is known to be no NaN.
 const char *bound_text(struct writer *writer, enum scalar_op op, int width, const char *x,
                        const char *bound);
+// The same, but a NaN gives the bound.
+const char *confined_text(struct writer *writer, enum scalar_op op, int width, const char *x,
+                          const char *bound);
 const char *cast_text(struct writer *writer, enum dtype from, enum dtype to, int width,
                       const char *x);
 // Brings the result of integer arithmetic into its dtype's range.

@@ -2,8 +2,10 @@
 
 #include "codegen/emit/accesses.h"
 #include "codegen/emit/branches.h"
+#include "codegen/emit/fields.h"
 #include "codegen/emit/open_sizes.h"
 #include "graph/query.h"
+#include "graph/scalar.h"
 #include "passes/fusion/cost.h"
 
 #include <math.h>
@@ -38,6 +40,31 @@ static int bounding_operand(const struct node *node)
     return -1;
 }
 
+// The bounds keep the sum with 1.5 * 2^23 where a float's last place is 1, so that it rounds, and
+// leaves the integer in its low bits. What depends only on the zero point is worked out as a
+// scalar.
+static struct expression emit_quantize(struct emitter *emitter, enum dtype dtype,
+                                       const struct expression *operands, bool is_vector)
+{
+    int width = expression_width(emitter, is_vector);
+    struct expression zero = operands[1];
+    const char *real = expression_type(emitter, DTYPE_F32, zero.is_vector);
+    const char *steps = expression_as(emitter, operands[0], DTYPE_F32, is_vector);
+    for (enum scalar_op op = SCALAR_MAX; op >= SCALAR_MIN; op--) {
+        struct expression bound =
+            emit_variable(emitter, DTYPE_F32, zero.is_vector,
+                          emit_format(emitter, "convert_%s(%d - %s)", real,
+                                      (int)scalar_identity(op, dtype).integer, zero.text));
+        steps = emit_variable(emitter, DTYPE_F32, is_vector,
+                              confined_text(emitter->writer, op, width, steps,
+                                            expression_as(emitter, bound, DTYPE_F32, is_vector)))
+                    .text;
+    }
+    return emit_variable(emitter, dtype, is_vector,
+                         emit_format(emitter, "as_%s(%s + 12582912.0f) + (%s - 0x4b400000)",
+                                     expression_type(emitter, dtype, is_vector), steps, zero.text));
+}
+
 struct expression emit_pointwise(struct emitter *emitter, const struct node *node,
                                  const struct expression *operands)
 {
@@ -45,6 +72,9 @@ struct expression emit_pointwise(struct emitter *emitter, const struct node *nod
     bool is_vector = false;
     for (int i = 0; i < node->input_count; i++)
         is_vector |= operands[i].is_vector;
+    emitter->cost += (node_cost(node) - 1) * (emitter->in_lane_loop ? emitter->width : 1);
+    if (node->op == SCALAR_QUANTIZE)
+        return emit_quantize(emitter, node->dtype, operands, is_vector);
     const char *texts[3] = {0};
     for (int i = 0; i < node->input_count; i++)
         texts[i] = expression_as(emitter, operands[i], node->inputs[i]->dtype, is_vector);
@@ -54,7 +84,6 @@ struct expression emit_pointwise(struct emitter *emitter, const struct node *nod
         node->op == SCALAR_CAST ? cast_text(writer, dtype, node->dtype, width, texts[0])
         : bound >= 0 ? bound_text(writer, node->op, width, texts[1 - bound], texts[bound])
                      : operation_text(writer, node->op, dtype, width, texts);
-    emitter->cost += (node_cost(node) - 1) * (emitter->in_lane_loop ? emitter->width : 1);
     return emit_variable(emitter, node->dtype, is_vector, text);
 }
 
@@ -89,6 +118,10 @@ struct expression emit_from_inputs(struct emitter *emitter, const struct node *n
         return emit_concat(emitter, node, position);
     case PRIM_GATHER:
         return emit_gather(emitter, node, position);
+    case PRIM_PACK:
+        return emit_pack(emitter, node, position);
+    case PRIM_UNPACK:
+        return emit_unpack(emitter, node, position);
     default: {
         struct position source = position_in_input(emitter->indices, node, position);
         return emit_value(emitter, node->inputs[0], &source);

@@ -290,35 +290,27 @@ int writer_consumers(const struct writer *writer)
     return count;
 }
 
-// The tensor that an operand is a view of, and the offset in it; NULL for a computed operand.
-static struct tensor *locate(struct emitter *emitter, int operand, const struct access *access,
-                             const struct index **offset)
+static struct location locate(struct emitter *emitter, int operand, const struct access *access)
 {
     struct writer *writer = emitter->writer;
     const struct node *node = writer->kernel->root->inputs[operand];
     if (!fits(writer, node, access))
-        return NULL;
+        return (struct location){0};
     struct position position = position_of_access(emitter, node, access);
-    for (; value_of(writer->fusion, node)->placement == PLACE_INLINE; node = node->inputs[0]) {
-        if (!is_affine_view(node))
-            return NULL;
-        position = position_in_input(emitter->indices, node, &position);
-    }
-    *offset = tensor_offset(writer, node, &position);
-    return tensor_of(writer->planning, node);
+    return locate_element(writer, node, &position);
 }
 
 bool writer_is_plain(struct writer *writer, int operand, struct access access,
                      struct plain_operand *plain)
 {
     struct emitter emitter = emitter_for(writer, 1);
-    const struct index *offset = NULL;
-    const struct tensor *tensor = locate(&emitter, operand, &access, &offset);
-    if (!tensor)
+    struct location location = locate(&emitter, operand, &access);
+    const struct index *offset = location.offset;
+    if (!location.tensor)
         return false;
     int64_t others =
-        size_factor(offset->constant) | TENSOR_ALIGNMENT / (int64_t)dtype_size(tensor->dtype);
-    *plain = (struct plain_operand){.dtype = tensor->dtype,
+        size_factor(offset->constant) | TENSOR_ALIGNMENT / (int64_t)dtype_size(location.dtype);
+    *plain = (struct plain_operand){.dtype = location.dtype,
                                     .step = size_is(access.view.dims[access.axis], 1)};
     for (const struct term *term = offset->terms; term < offset->terms + offset->term_count;
          term++) {
@@ -336,15 +328,15 @@ bool writer_is_plain(struct writer *writer, int operand, struct access access,
 void writer_plain(struct writer *writer, const char *name, int operand, struct access access)
 {
     struct emitter emitter = emitter_for(writer, 1);
-    const struct index *offset = NULL;
-    struct tensor *tensor = locate(&emitter, operand, &access, &offset);
-    if (!tensor) {
+    struct location location = locate(&emitter, operand, &access);
+    const struct index *offset = location.offset;
+    if (!location.tensor) {
         writer->fault = "takes the address of a computed operand";
         return;
     }
-    const char *type = tensor->dtype == DTYPE_F16 ? "half" : memory_type(tensor->dtype);
+    const char *type = location.dtype == DTYPE_F16 ? "half" : memory_type(location.dtype);
     struct pointer base =
-        argument_pointer(writer, (struct argument){tensor, .skip = offset->constant});
+        location_pointer(writer, &location, (struct argument){.tensor = location.tensor});
     emit_line(&emitter, "return (global const %s *)(%s + (%s));", type, base.name,
               index_text(&emitter, index_offset(emitter.indices, offset, size_sub(0, base.skip))));
     emitter_finish(&emitter, "global const %s *OWN(%s)(PARAMS%s)", type, name,

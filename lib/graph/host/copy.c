@@ -189,6 +189,12 @@ static int64_t convert_quickly(char *to, enum dtype to_dtype, const char *from,
     else if (from_dtype == DTYPE_U8 && to_dtype == DTYPE_F32)
         for (; done < count; done++)
             ((loose_float *)to)[done] = ((const uint8_t *)from)[done];
+    else if (from_dtype == DTYPE_I8 && to_dtype == DTYPE_I32)
+        for (; done < count; done++)
+            memcpy(to + 4 * done, &(int32_t){((const int8_t *)from)[done]}, 4);
+    else if (from_dtype == DTYPE_U8 && to_dtype == DTYPE_I32)
+        for (; done < count; done++)
+            memcpy(to + 4 * done, &(int32_t){((const uint8_t *)from)[done]}, 4);
     return done;
 }
 

@@ -61,9 +61,7 @@ static union scalar compute_element(enum scalar_op op, const struct array *array
     union scalar values[THIRD + 1] = {0};
     for (int at = FIRST; at < walk->count; at++)
         values[at] = scalar_load(arrays[at].data, arrays[at].dtype, walk_offset(walk, at, i));
-    if (op == SCALAR_SELECT)
-        return values[values[FIRST].integer ? SECOND : THIRD];
-    return scalar_apply(op, arrays[FIRST].dtype, values[FIRST], values[SECOND]);
+    return scalar_evaluate(op, arrays[FIRST].dtype, arrays[RESULT].dtype, values + FIRST);
 }
 
 static void compute_any(enum scalar_op op, const struct array *arrays, struct walk *walk)

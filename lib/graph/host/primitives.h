@@ -25,6 +25,8 @@ struct array host_pad(const struct node *node, const struct array *inputs);
 struct array host_concat(const struct node *node, const struct array *inputs);
 struct array host_gather(const struct node *node, const struct array *inputs);
 struct array host_scatter(const struct node *node, const struct array *inputs);
+// For PRIM_PACK and PRIM_UNPACK.
+struct array host_fields(const struct node *node, const struct array *inputs);
 
 struct array host_reduce(const struct node *node, const struct array *inputs);
 struct array host_cumsum(const struct node *node, const struct array *inputs);

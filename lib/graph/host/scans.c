@@ -4,10 +4,25 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
+
+// Each quantised layer sums all its weights.
+static void add_integers(union scalar *totals, const struct array *input, const struct walk *walk)
+{
+    for (int64_t i = 0; i < walk_length(walk); i++) {
+        int32_t term;
+        memcpy(&term, input->data + 4 * walk_offset(walk, 0, i), sizeof term);
+        totals[walk_offset(walk, 1, i)].integer += term;
+    }
+}
 
 static void reduce_row(enum scalar_op op, union scalar *totals, const struct array *input,
                        const struct walk *walk)
 {
+    if (op == SCALAR_ADD && input->dtype == DTYPE_I32) {
+        add_integers(totals, input, walk);
+        return;
+    }
     for (int64_t i = 0; i < walk_length(walk); i++) {
         union scalar *total = &totals[walk_offset(walk, 1, i)];
         *total = scalar_apply(op, input->dtype, *total,

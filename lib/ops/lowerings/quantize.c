@@ -1,5 +1,26 @@
 // Linear quantisation, per tensor, per axis or in blocks.
+#include "graph/codes.h"
+#include "graph/fold.h"
+#include "graph/scalar.h"
 #include "ops/lowerings.h"
+
+// Weights that are symmetric stay so when a model is calibrated again, and their kernels are
+// simpler.
+static struct node *literal_if_centred(struct call *call, struct node *zero_point)
+{
+    enum { MOST_READ = 16 << 10 };
+    struct node *given = zero_point;
+    while (given && (given->primitive == PRIM_RESHAPE || given->primitive == PRIM_STRIDED))
+        given = given->inputs[0];
+    if (!given || !given->is_constant || typical_count(given) > MOST_READ)
+        return zero_point;
+    const void *data = fold_value(call->graph, given);
+    int64_t centre = given->dtype == DTYPE_U8 ? 128 : 0;
+    for (int64_t i = 0; data && i < typical_count(given); i++)
+        if (scalar_load(data, given->dtype, i).integer != centre)
+            return zero_point;
+    return data ? ir_integer(call->graph, given->dtype, centre) : NULL;
+}
 
 static struct node *spread_over_blocks(struct call *call, const char *name, struct node *given,
                                        int axis)
@@ -17,12 +38,14 @@ static struct node *spread_over_blocks(struct call *call, const char *name, stru
                     1);
 }
 
-// The scale or zero point as float32, shaped to broadcast against x.
-static struct node *parameter(struct call *call, const char *name)
+// The scale or zero point, shaped to broadcast against x.
+static struct node *parameter(struct call *call, const char *name, enum dtype dtype)
 {
     struct graph *graph = call->graph;
     const struct extents *shape = &call_input(call, "x")->shape;
-    struct node *given = ir_cast(graph, call_input(call, name), DTYPE_F32);
+    if (!call_has(call, name))
+        return ir_integer(graph, dtype, 0);
+    struct node *given = ir_cast(graph, call_input(call, name), dtype);
     if (!given || size_is(node_count(given), 1))
         return ir_reshape(graph, given, (struct extents){0});
     int axis;
@@ -56,12 +79,9 @@ struct node *lower_quantize(struct call *call)
         return unsupported(call, "QuantizeLinear with a precision of float64");
     enum dtype precision = call_dtype(call, "precision", call_input(call, "scale")->dtype);
     struct node *x = rounded_to(call, ir_cast(graph, call_input(call, "x"), DTYPE_F32), precision);
-    struct node *scale = rounded_to(call, parameter(call, "scale"), precision);
+    struct node *scale = rounded_to(call, parameter(call, "scale", DTYPE_F32), precision);
     struct node *steps = rounded_to(call, ir_binary(graph, SCALAR_DIV, x, scale), precision);
-    steps = ir_unary(graph, SCALAR_ROUND, steps);
-    if (zero_point)
-        steps = ir_binary(graph, SCALAR_ADD, steps, parameter(call, "zero_point"));
-    return ir_cast(graph, steps, dtype); // which saturates
+    return ir_quantize(graph, steps, parameter(call, "zero_point", dtype));
 }
 
 struct node *lower_dequantize(struct call *call)
@@ -70,8 +90,10 @@ struct node *lower_dequantize(struct call *call)
     enum dtype dtype = call_dtype(call, "output_dtype", call_input(call, "scale")->dtype);
     if (!dtype_is_float(dtype))
         return refuse(graph, "cannot dequantise to %s", dtype_name(dtype));
-    struct node *steps = ir_cast(graph, call_input(call, "x"), DTYPE_F32);
-    if (call_has(call, "zero_point"))
-        steps = ir_binary(graph, SCALAR_SUB, steps, parameter(call, "zero_point"));
-    return ir_cast(graph, ir_binary(graph, SCALAR_MUL, steps, parameter(call, "scale")), dtype);
+    struct node *x = call_input(call, "x");
+    struct node *zero_point = parameter(call, "zero_point", x->dtype);
+    if (x->is_constant)
+        zero_point = literal_if_centred(call, zero_point);
+    return ir_cast(graph, ir_dequantize(graph, x, zero_point, parameter(call, "scale", DTYPE_F32)),
+                   dtype);
 }

@@ -25,7 +25,7 @@ static int scalar_cost(const struct node *node)
         return EXPENSIVE_COST;
     if (node->op == SCALAR_DIV || node->op == SCALAR_SQRT)
         return dtype_is_float(node->dtype) ? 4 : EXPENSIVE_COST;
-    return 1;
+    return node->op == SCALAR_QUANTIZE ? 4 : node->op == SCALAR_DEQUANTIZE ? 3 : 1;
 }
 
 int node_cost(const struct node *node)
@@ -36,6 +36,7 @@ int node_cost(const struct node *node)
     case PRIM_PAD:
     case PRIM_CONCAT:
     case PRIM_GATHER:
+    case PRIM_UNPACK:
         return 2;
     default:
         return 0;

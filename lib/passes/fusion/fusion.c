@@ -1,5 +1,29 @@
 #include "passes/fusion/fusion.h"
 
+bool packs_in_place(const struct fusion *fusion, const struct node *pack)
+{
+    return value_of(fusion, pack)->is_in_place;
+}
+
+struct source_place find_source(const struct fusion *fusion, struct index_context *context,
+                                const struct node *node, const struct position *position)
+{
+    struct source_place place = {value_of(fusion, node), *position, 1};
+    for (; place.tensor->placement == PLACE_INLINE; place.tensor = value_of(fusion, node)) {
+        if (is_affine_view(node)) {
+            place.position = position_in_input(context, node, &place.position);
+        } else if (packs_in_place(fusion, node)) {
+            const struct index **last = &place.position.at[node->shape.rank - 1];
+            place.width = (int)dtype_size(node->dtype);
+            *last = index_add(context, index_constant(context, 0), place.width, *last);
+        } else {
+            return (struct source_place){0};
+        }
+        node = node->inputs[0];
+    }
+    return place;
+}
+
 struct position member_position(struct index_context *context, const struct member *member,
                                 const struct position *anchor)
 {

@@ -26,6 +26,7 @@ struct value {
     bool is_stored;               // a computed value that reaches memory
     bool must_be_stored;
     bool feeds_half_root;
+    bool is_in_place;         // see packs_in_place
     int output;               // the graph's output that it is, or -1
     const struct node *whole; // the assembled concat that it is a part of, or NULL
     struct size start;        // where that part begins, on the concat's axis
@@ -89,6 +90,18 @@ static inline struct value *value_of(const struct fusion *fusion, const struct n
 {
     return &fusion->values.items[node->id];
 }
+
+// The tensor in memory that a node is a view of, and where the node's element begins in it.
+struct source_place {
+    struct value *tensor; // NULL where the node is computed
+    struct position position;
+    int width; // the tensor's elements in one of the node's: over 1 where bytes are seen as words
+};
+
+struct source_place find_source(const struct fusion *fusion, struct index_context *context,
+                                const struct node *node, const struct position *position);
+// Whether a PRIM_PACK is such a view, of bytes that lie together. Any other is evaluated.
+bool packs_in_place(const struct fusion *fusion, const struct node *pack);
 
 // A member's position, given its anchor's.
 struct position member_position(struct index_context *context, const struct member *member,

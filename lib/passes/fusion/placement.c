@@ -1,6 +1,7 @@
 // Gives each node its placement, and adds a copy wherever a tensor must lie in memory in a set way:
 // an output, a part of an assembled concat, a root's operand. Most copies then join the kernel that
 // computes their input, and cost nothing.
+#include "graph/codes.h"
 #include "graph/query.h"
 #include "passes/fusion/cost.h"
 #include "passes/fusion/fusion.h"
@@ -64,8 +65,9 @@ static struct node *add_copy(struct assigner *assigner, struct node *source, str
     return copy;
 }
 
-// Whether the offset moves by one with the axis's variable, and depends on it in no other way.
-static bool has_unit_step(const struct index *offset, const struct extents *shape, int axis)
+// Whether the offset moves by `unit` with the axis's variable, and depends on it in no other way.
+static bool has_unit_step(const struct index *offset, const struct extents *shape, int axis,
+                          int unit)
 {
     bool is_unit = size_is(shape->dims[axis], 1);
     for (int i = 0; i < offset->term_count; i++) {
@@ -73,9 +75,16 @@ static bool has_unit_step(const struct index *offset, const struct extents *shap
         if (atom->tags >> axis & 1 && atom->kind != ATOM_VARIABLE)
             return false;
         if (atom->tags >> axis & 1)
-            is_unit = size_is(offset->terms[i].factor, 1);
+            is_unit = size_is(offset->terms[i].factor, unit);
     }
     return is_unit;
+}
+
+static const struct index *offset_in(struct index_context *indices, struct source_place place)
+{
+    const struct extents *shape = &place.tensor->node->shape;
+    return index_dot(indices, &place.position, strides_in_order(shape, &place.tensor->order).of,
+                     shape->rank);
 }
 
 // The tensor in memory that an operand is a view of, if that view suits its use; else NULL.
@@ -84,25 +93,25 @@ static struct value *tensor_for_use(struct fusion *fusion, const struct node *op
 {
     struct index_context *indices = &fusion->indices;
     const struct extents *shape = &operand->shape;
-    struct position variables = position_of_variables(indices, shape), position = variables;
-    struct value *base = value_of(fusion, operand);
-    for (; base->placement == PLACE_INLINE; base = value_of(fusion, base->node->inputs[0])) {
-        if (!is_affine_view(base->node))
-            return NULL;
-        position = position_in_input(indices, base->node, &position);
-    }
-    struct strides strides = strides_in_order(&base->node->shape, &base->order);
-    const struct index *offset = index_dot(indices, &position, strides.of, base->node->shape.rank);
+    struct position variables = position_of_variables(indices, shape);
+    struct source_place place = find_source(fusion, indices, operand, &variables);
+    if (!place.tensor)
+        return NULL;
+    const struct index *offset = offset_in(indices, place);
     if (use == OPERAND_DENSE) {
         struct order row_major = order_row_major();
-        strides = strides_in_order(shape, &row_major);
-        return offset == index_dot(indices, &variables, strides.of, shape->rank) ? base : NULL;
+        const struct index *dense =
+            index_dot(indices, &variables, strides_in_order(shape, &row_major).of, shape->rank);
+        return offset == index_add(indices, index_constant(indices, 0), place.width, dense)
+                   ? place.tensor
+                   : NULL;
     }
     bool is_transposed_matrix = use == OPERAND_ANY && shape->rank == 3 &&
-                                !size_is(shape->dims[1], 1) && has_unit_step(offset, shape, 1);
-    return !shape->rank || has_unit_step(offset, shape, shape->rank - 1) || is_transposed_matrix
-               ? base
-               : NULL;
+                                !size_is(shape->dims[1], 1) &&
+                                has_unit_step(offset, shape, 1, place.width);
+    bool suits = !shape->rank || has_unit_step(offset, shape, shape->rank - 1, place.width) ||
+                 is_transposed_matrix;
+    return suits ? place.tensor : NULL;
 }
 
 static bool allows_storage(const struct value *tensor, enum operand_storage storage)
@@ -136,11 +145,43 @@ static struct node *operand_copy(struct assigner *assigner, const struct node *r
     return copy;
 }
 
+// A pixel of a few channels is one word, which is better put together from planes than stored
+// byte by byte. Other bytes must lie as whole, aligned words.
+static void satisfy_pack(struct assigner *assigner, struct node *pack)
+{
+    enum { MOST_GATHERED_BYTES = 4 };
+    struct fusion *fusion = assigner->fusion;
+    struct node *codes = pack->inputs[0];
+    struct value *tensor = tensor_for_use(fusion, codes, OPERAND_PLAIN);
+    if (!tensor && size_at_most(codes->shape.dims[codes->shape.rank - 1], MOST_GATHERED_BYTES))
+        return;
+    value_of(fusion, pack)->is_in_place = true;
+    value_of(fusion, pack)->placement = PLACE_INLINE;
+    struct position words = position_of_variables(&fusion->indices, &pack->shape);
+    struct source_place place = find_source(fusion, &fusion->indices, pack, &words);
+    if (!tensor || index_alignment(offset_in(&fusion->indices, place)) % place.width != 0) {
+        pack->inputs[0] = operand_copy(assigner, pack, codes, STORAGE_ANY);
+        tensor = value_of(fusion, pack->inputs[0]);
+    }
+    tensor->must_be_stored = true;
+}
+
+// Codes are decoded by whoever reads them, so that they stay small in memory.
+static bool is_decoded(const struct fusion *fusion, const struct node *node)
+{
+    while (value_of(fusion, node)->placement == PLACE_INLINE &&
+           (is_affine_view(node) || node->primitive == PRIM_PAD))
+        node = node->inputs[0];
+    return value_of(fusion, node)->placement == PLACE_INLINE &&
+           (node_applies(node, SCALAR_DEQUANTIZE) || node->primitive == PRIM_UNPACK);
+}
+
 static void satisfy_operand(struct assigner *assigner, struct node *root, int number)
 {
     struct operand_policy policy = root->stage->operands[number];
     struct node *operand = root->inputs[number];
-    if (policy.use == OPERAND_INLINE)
+    if (policy.use == OPERAND_INLINE ||
+        (policy.use == OPERAND_ANY && is_decoded(assigner->fusion, operand)))
         return;
     if (policy.use == OPERAND_ANY)
         policy.storage = STORAGE_ANY;
@@ -270,7 +311,9 @@ static enum placement placement_of(struct assigner *assigner, struct node *node)
         return PLACE_INLINE;
     if (node->is_constant)
         return placement_of_constant(assigner, node);
-    if (facts->has_hole)
+    if (node->primitive == PRIM_RESIDENT)
+        return PLACE_FOLDED;
+    if (facts->has_hole || packs_in_place(assigner->fusion, node))
         return PLACE_INLINE;
     if (node->primitive == PRIM_CONCAT && should_assemble(assigner, node))
         return PLACE_ASSEMBLED;
@@ -278,7 +321,7 @@ static enum placement placement_of(struct assigner *assigner, struct node *node)
         (assigner->fusion->unfused && node->ends_operator))
         return PLACE_COMPUTED;
     // Arithmetic on sizes alone is the same for every work-item, and is not worth a launch.
-    if (node->primitive == PRIM_POINTWISE && !facts->is_of_sizes)
+    if (node->primitive == PRIM_POINTWISE && !facts->is_of_sizes && node->op != SCALAR_DEQUANTIZE)
         return is_power_for_reduce(assigner, node) ? PLACE_INLINE : PLACE_COMPUTED;
     bool too_large = facts->views > MAX_INLINED_VIEWS ||
                      facts->leaves > max_kernel_tensors(assigner->fusion) / 4;
@@ -303,6 +346,8 @@ static void assign(struct assigner *assigner, struct node *node)
     if (node->primitive == PRIM_SCHEDULED)
         for (int i = 0; i < node->input_count; i++)
             satisfy_operand(assigner, node, i);
+    if (node->primitive == PRIM_PACK && !node->is_constant)
+        satisfy_pack(assigner, node);
     if (shows_packed_weight(node))
         node->inputs[0] = operand_copy(assigner, node, node->inputs[0],
                                        facts_of(assigner, node->inputs[0])->storage);
