@@ -140,5 +140,6 @@ struct node *aligned_input(const struct call *call, const char *name)
 
 int channel_axis(const struct call *call, const struct node *x)
 {
-    return call_choice_is(call, "layout", "NHWC") ? x->shape.rank - 1 : 1;
+    bool is_last = call_choice_is(call, "layout", "NHWC") || call_int(call, "channels_last");
+    return is_last ? x->shape.rank - 1 : 1;
 }

@@ -30,5 +30,5 @@ struct node *from_axis(struct graph *graph, struct node *x, int64_t axis, int ra
 // The input of that name. Before opset 7, `broadcast` and `axis` may place a second operand.
 struct node *aligned_input(const struct call *call, const char *name);
 
-// The channels' axis, as the `layout` attribute gives it.
+// The channels' axis, as the attribute `layout` or `channels_last` gives it.
 int channel_axis(const struct call *call, const struct node *x);

@@ -9,8 +9,6 @@ typedef struct node *lowering_function(struct call *call);
 // pointwise.c
 lowering_function lower_erf, lower_prelu, lower_gelu, lower_clip, lower_pow, lower_mod, lower_min,
     lower_max, lower_sum, lower_mean, lower_cast, lower_dropout, lower_shrink, lower_bit_shift;
-// quantize.c
-lowering_function lower_quantize, lower_dequantize;
 // conv.c
 lowering_function lower_conv, lower_fused_conv;
 // pools.c
@@ -58,3 +56,10 @@ struct node *lp_root(struct call *call, struct node *sum);
 struct node *wrapped_index(struct call *call, struct node *index, struct size extent);
 // NumPy's matmul, for operands of rank 2 or more.
 struct node *matrix_product(struct graph *graph, struct node *a, struct node *b);
+// The same from rank 1: a vector is a row on the left and a column on the right.
+struct node *product_of_any_rank(struct graph *graph, struct node *a, struct node *b);
+// Drops from y, of rank 2 or more, the axes that such a vector gained.
+struct node *without_vectors_axes(struct graph *graph, struct node *y, const struct node *a,
+                                  const struct node *b);
+// Swaps the last two axes if the attribute `flag` is set.
+struct node *transposed_if(struct call *call, struct node *x, const char *flag);

@@ -36,6 +36,16 @@ bool define_value(struct graph *graph, struct value *value, struct node *node)
     return value->node;
 }
 
+// A dynamically quantised model multiplies each measured scale by its weights' own.
+static bool takes_weights(const struct operation *operation)
+{
+    list_each (input, &operation->inputs)
+        if (*input && (*input)->producer &&
+            strcmp((*input)->producer->origin.op, "DynamicQuantizeLinear") == 0)
+            return true;
+    return operation->schema->row->takes_weights;
+}
+
 // False where an input is not to be had, for a reason that is reported elsewhere.
 static bool bind_inputs(struct call *call)
 {
@@ -50,7 +60,7 @@ static bool bind_inputs(struct call *call)
             call->lowering->unread = call->operation;
             return false;
         }
-        if (value && value->weight && call->schema->row->takes_weights)
+        if (value && value->weight && takes_weights(call->operation))
             node = value->weight;
         list_push(call->graph->arena, &call->inputs, node);
     }
@@ -93,9 +103,8 @@ static void require_inputs(const struct operation *operation)
     }
 }
 
-static struct node *apply_row(struct call *call)
+static struct node *apply_row(struct call *call, const struct onnx_operator *row)
 {
-    const struct onnx_operator *row = call->schema->row;
     enum dtype declared = call->dtype;
     if (row->widens) {
         list_each (input, &call->inputs)
@@ -104,6 +113,25 @@ static struct node *apply_row(struct call *call)
     }
     struct node *result = row->lower ? row->lower(call) : formula(call, row->formula, NULL, 0);
     return row->widens ? ir_cast(call->graph, result, declared) : result;
+}
+
+struct node *call_operator(const struct call *call, const char *name, int opset,
+                           struct node **inputs, int count)
+{
+    const struct onnx_operator *row = find_operator(name);
+    struct schema schema = *call->schema;
+    schema.opset = opset;
+    schema.inputs = schema_parse(call->graph->arena, row, opset)->inputs;
+    struct call inner = *call;
+    inner.schema = &schema;
+    inner.inputs = (node_list){0};
+    for (int i = 0; i < count; i++) {
+        if (!inputs[i])
+            return NULL;
+        list_push(call->graph->arena, &inner.inputs, inputs[i]);
+        inner.dtype = inputs[i]->dtype;
+    }
+    return apply_row(&inner, row);
 }
 
 static bool define_outputs(struct call *call)
@@ -160,7 +188,7 @@ static bool lower_operation(struct lowering *lowering, struct operation *operati
     operation->origin.is_continuous = call.schema->row->is_continuous;
     graph->origin = &operation->origin;
     int first = graph->nodes.count;
-    call.outputs[0] = apply_row(&call);
+    call.outputs[0] = apply_row(&call, call.schema->row);
     return graph->error->code == ERROR_NONE && !is_stale(graph) && !call.is_skipped &&
            check_inner_constants(&call, first) && define_outputs(&call);
 }

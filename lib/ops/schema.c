@@ -235,7 +235,8 @@ static unsigned allowed_dtypes(const struct schema *schema, const struct paramet
         const char *name;
         unsigned dtypes;
     } types[] = {
-        {"int", INDICES}, {"float", FLOATS}, {"bool", BOOLS}, {"number", NUMBERS}, {"any", ANY}};
+        {"int", INDICES},  {"int32", 1 << DTYPE_I32}, {"byte", BYTES},     {"uint8", 1 << DTYPE_U8},
+        {"float", FLOATS}, {"bool", BOOLS},           {"number", NUMBERS}, {"any", ANY}};
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (strcmp(types[i].name, parameter->type) == 0)
             return types[i].dtypes;

@@ -1,8 +1,13 @@
 // Pools. Each becomes the two-dimensional primitive with channels last, between views. Every kind
 // is separable, so depth takes a second one.
+#include "graph/codes.h"
+#include "graph/fold.h"
+#include "graph/query.h"
 #include "graph/scalar.h"
 #include "ops/geometry.h"
 #include "ops/lowerings.h"
+
+#include <math.h>
 
 struct pooling {
     struct geometry geometry;
@@ -135,13 +140,56 @@ static struct node *max_pool_with_indices(struct call *call, const struct poolin
     return call->outputs[1] ? restore_layout(call, &pooling->geometry, best) : NULL;
 }
 
+// The one element that x spreads, or NULL.
+static struct node *sole_element(struct node *x)
+{
+    while (x->primitive == PRIM_RESHAPE || x->primitive == PRIM_STRIDED)
+        x = x->inputs[0];
+    return size_is(node_count(x), 1) ? x : NULL;
+}
+
+// Whether x is dequantised from bytes that a run computes, and lies in the order that they do.
+static bool rises_with_codes(struct graph *graph, const struct node *x)
+{
+    if (!node_applies(x, SCALAR_DEQUANTIZE) || node_shows_constant(x->inputs[0]) ||
+        !(BYTES >> x->inputs[0]->dtype & 1) || !sole_element(x->inputs[1]))
+        return false;
+    struct node *scale = sole_element(x->inputs[2]);
+    const void *data = scale && scale->is_constant ? fold_value(graph, scale) : NULL;
+    double step = data ? scalar_load(data, DTYPE_F32, 0).real : 0;
+    return step > 0 && isfinite(step);
+}
+
+// A window of padding alone gives the lowest float, which no code stands for.
+static bool always_meets_input(const struct geometry *geometry)
+{
+    for (const struct path *path = geometry->paths; path < geometry->paths + SPATIAL_AXES; path++)
+        if (size_least(path->extent) < 1 || size_most(path->pad_after) >= span_of(path) ||
+            size_most(path->pad_before) >= (path->dilation == 1 ? path->size : 1))
+            return false;
+    return true;
+}
+
+static struct node *max_pool_of_codes(struct call *call, const struct node *x)
+{
+    struct graph *graph = call->graph;
+    struct node *codes = call_operator(call, "MaxPool", call->schema->opset, x->inputs, 1);
+    return ir_dequantize(graph, codes,
+                         ir_reshape(graph, sole_element(x->inputs[1]), (struct extents){0}),
+                         ir_reshape(graph, sole_element(x->inputs[2]), (struct extents){0}));
+}
+
 struct node *lower_max_pool(struct call *call)
 {
     struct pooling pooling;
+    const struct node *x = call_input(call, "x");
     if (!read_pooling(call, &pooling))
         return NULL;
-    return call_wants_output(call, 1) ? max_pool_with_indices(call, &pooling)
-                                      : pool(call, &pooling, pooling.geometry.x, POOL_MAX);
+    if (call_wants_output(call, 1))
+        return max_pool_with_indices(call, &pooling);
+    if (always_meets_input(&pooling.geometry) && rises_with_codes(call->graph, x))
+        return max_pool_of_codes(call, x);
+    return pool(call, &pooling, pooling.geometry.x, POOL_MAX);
 }
 
 struct node *lower_average_pool(struct call *call)

@@ -55,18 +55,22 @@ struct node *matrix_product(struct graph *graph, struct node *a, struct node *b)
     return ir_reshape(graph, ir_matmul(graph, a, b), with_matrix(batch, rows, columns));
 }
 
-// A vector is a row on the left and a column on the right, and its added axis is dropped again.
-static struct node *product_of_any_rank(struct graph *graph, struct node *a, struct node *b)
+struct node *without_vectors_axes(struct graph *graph, struct node *y, const struct node *a,
+                                  const struct node *b)
+{
+    if (!y)
+        return NULL;
+    unsigned added = (a->shape.rank == 1 ? 1U : 0) | (b->shape.rank == 1 ? 2U : 0);
+    return ir_reshape(graph, y, without_axes(&y->shape, added << (y->shape.rank - 2)));
+}
+
+struct node *product_of_any_rank(struct graph *graph, struct node *a, struct node *b)
 {
     if (!a || !b)
         return NULL;
-    bool is_row = a->shape.rank == 1, is_column = b->shape.rank == 1;
-    struct node *y = matrix_product(graph, is_row ? along_axis(graph, a, 1, 2) : a,
-                                    is_column ? along_axis(graph, b, 0, 2) : b);
-    if (!y)
-        return NULL;
-    unsigned added = ((unsigned)is_row | (unsigned)is_column << 1) << (y->shape.rank - 2);
-    return ir_reshape(graph, y, without_axes(&y->shape, added));
+    struct node *y = matrix_product(graph, a->shape.rank == 1 ? along_axis(graph, a, 1, 2) : a,
+                                    b->shape.rank == 1 ? along_axis(graph, b, 0, 2) : b);
+    return without_vectors_axes(graph, y, a, b);
 }
 
 struct node *lower_matmul(struct call *call)
@@ -77,7 +81,7 @@ struct node *lower_matmul(struct call *call)
     return product_of_any_rank(call->graph, a, b);
 }
 
-static struct node *transposed_if(struct call *call, struct node *x, const char *flag)
+struct node *transposed_if(struct call *call, struct node *x, const char *flag)
 {
     int rank = x ? x->shape.rank : 0;
     return call_int(call, flag) && rank > 1 ? move_axis(call->graph, x, rank - 1, rank - 2) : x;

@@ -8,7 +8,7 @@ static const struct onnx_operator *const sections[] = {
     pointwise_operators,    windows_operators,    products_operators, recurrent_operators,
     transformers_operators, reductions_operators, maps_operators,     images_operators,
     signals_operators,      selection_operators,  random_operators,   control_operators,
-    constants_operators};
+    constants_operators,    quantized_operators};
 
 const struct onnx_operator *operator_at(int place)
 {

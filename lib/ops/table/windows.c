@@ -2,8 +2,6 @@
 #include "ops/lowerings.h"
 #include "ops/table/table.h"
 
-#define WINDOW "auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID pads?:ints strides?:window "
-#define FILTER "kernel_shape?:window dilations?:window group:int=1 " WINDOW
 #define POOL "kernel_shape:window ceil_mode:int=0@10 " WINDOW LAYOUT
 
 // clang-format off
