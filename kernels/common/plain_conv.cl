@@ -8,9 +8,11 @@ INLINE void OWN(compute)(PARAMS, int pixel, int output)
         long y = TAP_Y(pixel, tap), x = TAP_X(pixel, tap);
         bool inside = y >= 0 && y < IN_H && x >= 0 && x < IN_W;
 #pragma unroll 1
-        for (int c = 0; c < CHANNELS; c++)
-            sum += (SUM)(inside ? load_input(ARGS, image, y, x, first_channel + c) : 0) *
-                   (SUM)load_weight(ARGS, output, c, tap);
+        for (int c = 0; c < CHANNELS; c++) {
+            SUM input = inside ? load_input(ARGS, image, y, x, first_channel + c) : PADDING;
+            SUM weight = load_weight(ARGS, output, c, tap);
+            sum += TERM(input, weight);
+        }
     }
     store(ARGS, pixel, output, sum);
 }

@@ -26,7 +26,7 @@ INLINE vec OWN(read_or_pad)(PARAMS, int image, int y, int x, int channel)
 {
     int row = clamp(y, 0, IN_H - 1), column = clamp(x, 0, IN_W - 1);
     vec value = load_input(ARGS, image, row, column, channel);
-    return (row == y) & (column == x) ? value : (vec)(IS_MAX ? -INFINITY : 0.0f);
+    return (row == y) & (column == x) ? value : (vec)IDENTITY;
 }
 
 // A small window is walked whole, so that its loops unroll; a large one only where it has input.
@@ -36,11 +36,11 @@ INLINE vec OWN(pool_window)(PARAMS, int image, int top, int left, int channel)
     int first_x = IS_SMALL ? 0 : taps_before(0, left, KERNEL_W, DILATION_W);
     int end_y = IS_SMALL ? KERNEL_H : taps_before(IN_H, top, KERNEL_H, DILATION_H);
     int end_x = IS_SMALL ? KERNEL_W : taps_before(IN_W, left, KERNEL_W, DILATION_W);
-    vec total = IS_MAX ? -INFINITY : 0.0f;
+    vec total = IDENTITY;
 #pragma unroll ROW_UNROLL
     for (int ky = first_y; ky < end_y; ky++) {
         int y = top + ky * DILATION_H;
-        vec line = IS_MAX ? -INFINITY : 0.0f;
+        vec line = IDENTITY;
 #pragma unroll COLUMN_UNROLL
         for (int kx = first_x; kx < end_x; kx++) {
             int x = left + kx * DILATION_W;
@@ -59,7 +59,10 @@ INLINE void OWN(window_tile)(PARAMS, vec *stage, int image, int y, int first_x, 
     NO_UNROLL for (int x = first_x; x < min(first_x + PIXELS, OUT_W); x++) {
         int top = y * STRIDE_H - PAD_H, left = x * STRIDE_W - PAD_W;
         vec total = pool_window(ARGS, image, top, left, channel);
-        WRITE_OUTPUT(image, y, x, channel, IS_MAX ? total : total / divisor(ARGS, top, left));
+#if !IS_MAX
+        total /= divisor(ARGS, top, left);
+#endif
+        WRITE_OUTPUT(image, y, x, channel, total);
     }
 }
 

@@ -14,13 +14,17 @@ INLINE void OWN(fill_patch)(PARAMS, vec *patch, int image, int group, int top, i
         NO_UNROLL for (int i = 0; i < LINE_PITCH; i++) {
             int x = left + i * WIDTH;
             bool inside = (uint)y < IN_H && (uint)x < IN_W;
-            patch[line * LINE_PITCH + i] =
-                inside ? load_input(ARGS, image, y, x, channel) : (vec)0.0f;
+            vec value = inside ? load_input(ARGS, image, y, x, channel) : (vec)PADDING;
+            // A load gives zeros past the end of a row.
+            if (HAS_WORDS && IS_PADDED && x > IN_W - WIDTH)
+                NO_UNROLL for (int lane = max(IN_W - x, 0); lane < WIDTH; lane++)
+                    ((SUM *)&value)[lane] = PADDING;
+            patch[line * LINE_PITCH + i] = widened(value);
         }
     }
 }
 
-INLINE void OWN(convolve)(vec sums[M0][N0], const float *window, const PANEL *panel)
+INLINE void OWN(convolve)(vec sums[M0][N0], const SUM *window, const PANEL *panel)
 {
     lookahead none = {0};
     clear_tile(sums);
@@ -45,7 +49,7 @@ KERNEL
     vec patch[LINES * LINE_PITCH];
     int skew = ROW_BLOCKS == 1 ? 0 : first_x * STRIDE_W % WIDTH;
     fill_patch(ARGS, patch, image, group, y * STRIDE_H - PAD_H, first_x * STRIDE_W - skew - LEAD);
-    const float *windows = (const float *)patch + skew + LEAD - PAD_W;
+    const SUM *windows = (const SUM *)patch + skew + LEAD - PAD_W;
 
     NO_UNROLL for (int x = first_x; x < min(first_x + MB * M0, OUT_W); x += M0) {
         NO_UNROLL for (int p = first_panel; p < min(first_panel + NB, PANELS); p++) {

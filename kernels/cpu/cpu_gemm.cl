@@ -3,13 +3,16 @@
 // A work-group computes up to MB register tiles of each of its panels. A tile skips the taps that
 // are all padding. Taps run down each column of the window, as in cpu_direct.cl.
 
+// The padding of words is their zero point, which counts.
+#define SKIPS_TAPS (IS_PADDED && !HAS_WORDS)
+
 INLINE void OWN(compute_tile)(PARAMS, int part, int row, int column, const row_pointer *table,
                               const uchar *is_used, const PANEL *panel, lookahead *ahead)
 {
     vec sums[M0][N0], results[M0 * N0];
     clear_tile(sums);
     NO_UNROLL for (int tap = 0; tap < TAPS; tap++)
-        if (!IS_PADDED || is_used[tap])
+        if (!SKIPS_TAPS || is_used[tap])
             multiply(sums, table + tap * BLOCK_ROWS, 1, panel + tap * CHANNELS * PANEL_WIDTH,
                      CHANNELS, ahead);
     spill_tile(sums, results, N0);
@@ -51,7 +54,7 @@ KERNEL
             table[tap * BLOCK_ROWS + i] = find_run(ARGS, part, image, y, x, inside, row_stage,
                                                    i * TAPS + tap);
             uchar *used = &is_used[(uint)i / M0 * TAPS + tap];
-            if (IS_PADDED)
+            if (SKIPS_TAPS)
                 *used = inside || ((uint)i % M0 != 0 && *used);
         }
     }

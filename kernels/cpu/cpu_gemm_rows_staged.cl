@@ -5,7 +5,7 @@ INLINE row_pointer OWN(find_run)(PARAMS, int part, int image, int y, int x, bool
     vec *run = stage + slot * RUN_PITCH;
     NO_UNROLL for (int c = 0; c < CHANNELS; c += WIDTH)
         run[c / WIDTH] =
-            inside ? load_input(ARGS, part / GROUPS, image, y, x, part % GROUPS, c) : (vec)0.0f;
+            widened(inside ? load_input(ARGS, part / GROUPS, image, y, x, part % GROUPS, c) : (vec)PADDING);
     return (row_pointer)run;
 }
 

@@ -1,10 +1,10 @@
-// The register tile of the CPU families: M0 rows by N0 vectors of WIDTH floats.
+// The register tile of the CPU families: M0 rows by N0 vectors of WIDTH sums.
 // A panel holds PANEL_WIDTH columns of the right-hand side, one row of them after another.
 
 #define PANEL_WIDTH (N0 * WIDTH)
 
-typedef VEC(float, WIDTH) OWN(vec);
-typedef ROW_SPACE const float *OWN(row_pointer);
+typedef VEC(SUM, WIDTH) OWN(vec);
+typedef ROW_SPACE const SUM *OWN(row_pointer);
 
 // Drivers for CPUs make nothing of OpenCL's own prefetch(). A prefetch never faults.
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
@@ -42,7 +42,7 @@ INLINE void OWN(clear_tile)(vec sums[M0][N0])
 {
     UNROLL for (int m = 0; m < M0; m++)
         UNROLL for (int n = 0; n < N0; n++)
-            sums[m][n] = 0.0f;
+            sums[m][n] = 0;
 }
 
 // Moves a tile out of registers, so that a loop can index it.
@@ -62,7 +62,7 @@ INLINE void OWN(multiply_once)(vec sums[M0][N0], const row_pointer *rows, long a
     UNROLL for (int m = 0; m < M0; m++) {
         vec left = rows[m][at];
         UNROLL for (int n = 0; n < N0; n++)
-            sums[m][n] = fma(left, right[n], sums[m][n]);
+            sums[m][n] = add_terms(left, right[n], sums[m][n]);
     }
 }
 

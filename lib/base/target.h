@@ -37,6 +37,9 @@ enum driver_kind {
     DRIVER_CLOVER,
 };
 
+// The instruction that multiplies four bytes by four and adds them to a sum; see base/dots.h.
+enum dot_product { DOT_NONE, DOT_AVX_VNNI, DOT_AVX512_VNNI, DOT_NEON };
+
 struct target {
     // As the driver reports them.
     char platform[128], vendor[128], name[128], version[128], driver[128];
@@ -44,6 +47,8 @@ struct target {
     bool is_cpu, shares_host_memory;
     bool has_fp16, has_fp64, has_images, has_subgroups, has_intel_subgroups, has_arm_import;
     bool rounds_division, lacks_compiler;
+    enum dot_product dot_product;
+    bool emulates_dots;   // as a device must that only stands in for this one
     int c_version;        // of OpenCL C, times ten; 0 where it is unknown
     int intel_ip_version; // the major part, which is an Intel GPU's generation; or 0
     int ptx_version;      // NVIDIA's compute capability times ten; 0 where inline PTX cannot run

@@ -7,6 +7,7 @@
     X(depthwise)                                                                                   \
     X(pool_tiled)                                                                                  \
     X(decode)                                                                                      \
+    X(matvec)                                                                                      \
     X(cpu_winograd)                                                                                \
     X(cpu_direct)                                                                                  \
     X(cpu_dots)                                                                                    \

@@ -25,6 +25,7 @@ struct family {
     // Lower case. Skeletons see each as an upper-case macro.
     const char *parameters[MAX_SCHEDULE_PARAMETERS];
     enum conv_method method; // what a Conv's "method" calls it
+    bool takes_words;        // roots of ENCODING_WORDS are offered to it
 
     // The rule. False where the family does not apply. The first family in families.c that applies
     // and sets *preferred gives the default; failing that, the first that applies.

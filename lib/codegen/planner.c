@@ -10,6 +10,7 @@
 #include "graph/sizes/classes.h"
 #include "passes/halves.h"
 #include "passes/long_rows.h"
+#include "passes/quantized/quantized.h"
 #include "passes/siblings.h"
 #include "passes/simplify.h"
 #include "passes/tables.h"
@@ -219,9 +220,12 @@ static bool rewrite(const struct planning *planning, bool *are_powers)
     struct graph *graph = planning->graph;
     const struct plan_options *options = &planning->options;
     round_halves_before_steps(graph);
-    bool done = options->unfused ||
-                (simplify_graph(graph) &&
-                 (options->target->kind == TARGET_CPU || merge_sibling_products(graph)));
+    bool done = options->unfused || simplify_graph(graph);
+    if (done && has_quantized_nodes(graph))
+        done =
+            encode_quantized(graph, options->target) && (options->unfused || simplify_graph(graph));
+    if (done && !options->unfused && options->target->kind != TARGET_CPU)
+        done = merge_sibling_products(graph);
     if (done && options->precision != PRECISION_F32)
         follow_powers(planning, are_powers);
     return done;

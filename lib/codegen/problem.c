@@ -24,6 +24,14 @@ static void append_window(struct text *text, const struct window *window)
                 typical_text(&EXTENTS(window->pad_after[0], window->pad_after[1])).string);
 }
 
+static void append_encoding(struct text *text, struct encoding encoding)
+{
+    if (encoding.kind == ENCODING_WORDS || encoding.kind == ENCODING_WHOLE)
+        text_append(text, encoding.kind == ENCODING_WORDS ? " words" : " whole");
+    if (encoding.bits)
+        text_printf(text, " bits=%d block=%d", encoding.bits, encoding.block);
+}
+
 // Tuning is stored under this text, so it must not change between releases.
 static void append_root(struct text *text, const struct node *root, bool half)
 {
@@ -35,6 +43,7 @@ static void append_root(struct text *text, const struct node *root, bool half)
         text_printf(text, " %s%s", root->inputs[i]->is_constant ? "const:" : "",
                     typical_text(&root->inputs[i]->shape).string);
     text_printf(text, " to %s", typical_text(&root->shape).string);
+    append_encoding(text, root->encoding);
     if (root->primitive == PRIM_CONV) {
         append_window(text, &root->conv.window);
         text_printf(text, " groups=%" PRId64, root->conv.groups);
@@ -64,7 +73,8 @@ const char *problem_key(struct arena *arena, const struct problem *problem)
 static struct size root_flops(const struct node *root)
 {
     const struct extents *first = &root->inputs[0]->shape;
-    struct size twice = size_mul(node_count(root), 2);
+    int64_t terms = has_words(root) ? (int64_t)dtype_size(root->inputs[0]->dtype) : 1;
+    struct size twice = size_mul(node_count(root), 2 * terms);
     switch (root->primitive) {
     case PRIM_CONV:
         return size_mul(twice, size_div(node_count(root->inputs[1]), root->shape.dims[3]));
@@ -106,7 +116,11 @@ static bool pick_from(const struct family *family, const struct problem *problem
     if (root->primitive == PRIM_CONV && root->conv.method != METHOD_ANY &&
         root->conv.method != family->method)
         return false;
+    // Winograd's transforms would make floats of quantised weights, and round whole numbers.
     bool is_winograd = family->method == METHOD_WINOGRAD;
+    if ((has_words(root) && !family->takes_words) ||
+        (is_winograd && root->encoding.kind != ENCODING_NONE && root->conv.method == METHOD_ANY))
+        return false;
     if (problem->sizes && family != &plain_family && is_winograd != (problem->winograd_tile != 0))
         return false;
     *schedule = (struct schedule){.family = family};

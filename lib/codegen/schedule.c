@@ -171,7 +171,8 @@ static struct problem problem_of(const struct planning *planning, const struct n
 {
     bool multiplies = (root->primitive >= PRIM_POOL && root->primitive <= PRIM_ATTENTION) ||
                       root->primitive == PRIM_RECURRENCE;
-    bool needs_single = reads_a_power(root) || reads_a_power(inner) || makes_spectrum(root);
+    bool needs_single = reads_a_power(root) || reads_a_power(inner) || makes_spectrum(root) ||
+                        root->encoding.kind == ENCODING_WHOLE;
     enum precision precision = planning->options.precision;
     bool half =
         multiplies && (root->dtype == DTYPE_F16 ||
@@ -182,7 +183,8 @@ static struct problem problem_of(const struct planning *planning, const struct n
 
 static bool is_free_conv(const struct node *node)
 {
-    return node->primitive == PRIM_CONV && node->conv.method == METHOD_ANY;
+    return node->primitive == PRIM_CONV && node->conv.method == METHOD_ANY &&
+           node->encoding.kind == ENCODING_NONE;
 }
 
 static bool is_one_by_one(const struct node *node)

@@ -8,6 +8,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
 
 // The caller frees it. NULL if the driver does not answer.
 static char *query_text(cl_device_id id, cl_device_info what)
@@ -78,6 +83,24 @@ static void describe_extensions(cl_device_id id, struct target *target)
     free(names);
 }
 
+// PoCL names only a CPU that its LLVM knows, so the CPU itself is asked. Its kernels run in this
+// process, and may hold assembly.
+static enum dot_product cpu_dot_product(void)
+{
+#if defined(__x86_64__)
+    unsigned a = 0, b = 0, c = 0, d = 0;
+    if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vl"))
+        return DOT_AVX512_VNNI;
+    if (__builtin_cpu_supports("avx2") && __get_cpuid_count(7, 1, &a, &b, &c, &d) &&
+        a & bit_AVXVNNI)
+        return DOT_AVX_VNNI;
+#elif defined(__aarch64__)
+    if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)
+        return DOT_NEON;
+#endif
+    return DOT_NONE;
+}
+
 // Vendors rebuild drivers without changing the version. An installable driver's objects begin
 // with its table of functions, which leads to its library.
 static struct digest driver_build(cl_platform_id platform)
@@ -112,6 +135,8 @@ void describe_device(cl_platform_id platform, cl_device_id id, struct target *ta
     describe_compiler(id, target);
     describe_extensions(id, target);
     target_classify(target);
+    if (target->driver_kind == DRIVER_POCL)
+        target->dot_product = cpu_dot_product();
     // Their kernels count bytes in 32 bits, and must not differ with the board's memory.
     if (has_narrow_integers(target))
         target->max_buffer_bytes = min64(target->max_buffer_bytes, (int64_t)1 << 32);

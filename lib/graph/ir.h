@@ -280,6 +280,11 @@ static inline int64_t typical_count(const struct node *node)
     return size_typical(node_count(node));
 }
 
+static inline bool has_words(const struct node *root)
+{
+    return root->encoding.kind == ENCODING_WORDS;
+}
+
 static inline bool node_is_root(const struct node *node)
 {
     return (node->primitive >= PRIM_POOL && node->primitive <= PRIM_SCATTER) ||

@@ -179,7 +179,7 @@ static struct node *scaled_hole(struct graph *graph, const struct node *product,
 
 struct node *attention_ending_in(struct graph *graph, const struct node *product)
 {
-    if (product->primitive != PRIM_MATMUL ||
+    if (product->primitive != PRIM_MATMUL || product->encoding.kind != ENCODING_NONE ||
         (product->dtype != DTYPE_F32 && product->dtype != DTYPE_F16))
         return NULL;
     const struct extents *shape = &product->inputs[0]->shape;
@@ -195,8 +195,8 @@ struct node *attention_ending_in(struct graph *graph, const struct node *product
         return NULL;
     const struct node *first = root_before(scores, SOFTMAX_READS);
     if (!first || first->primitive != PRIM_MATMUL || first->dtype != product->dtype ||
-        !extents_equal(&first->shape, shape) || first->inputs[0]->shape.dims[2].open ||
-        product->shape.dims[2].open)
+        first->encoding.kind != ENCODING_NONE || !extents_equal(&first->shape, shape) ||
+        first->inputs[0]->shape.dims[2].open || product->shape.dims[2].open)
         return NULL;
     double scale = 1;
     struct node *inputs[4] = {[2] = product->inputs[1]};

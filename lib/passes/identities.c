@@ -236,6 +236,8 @@ static struct node *product_of_one_stack(struct graph *graph, struct node *node)
 
 struct node *simpler_node(struct graph *graph, struct node *node)
 {
+    if (node->encoding.kind != ENCODING_NONE)
+        return node;
     switch (node->primitive) {
     case PRIM_POINTWISE:
         return simpler_pointwise(graph, node);

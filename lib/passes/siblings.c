@@ -128,7 +128,7 @@ static bool is_candidate(const struct node *node)
 {
     bool is_product = (node->primitive == PRIM_MATMUL && !node->is_fourier) ||
                       (node->primitive == PRIM_CONV && node->conv.groups == 1);
-    return is_product && !node->is_constant && node->inputs[1]->is_constant &&
+    return is_product && !has_words(node) && !node->is_constant && node->inputs[1]->is_constant &&
            node->inputs[0]->users > 1;
 }
 

@@ -1,6 +1,7 @@
 #include "weights/recipe.h"
 
 #include "base/source.h"
+#include "base/util.h"
 #include "graph/fold.h"
 #include "graph/host/blocks.h"
 #include "graph/query.h"
@@ -85,7 +86,8 @@ void recipe_count_packed(struct node *node)
     node_list steps = fold_steps(&scratch, node);
     list_each (step, &steps)
         if (facts_of(*step))
-            facts_of(*step)->packed_bytes += (int64_t)size_as(node, (*step)->dtype);
+            facts_of(*step)->packed_bytes +=
+                max64((int64_t)size_as(node, (*step)->dtype), (int64_t)size_of(node));
     arena_free(&scratch);
 }
 

@@ -65,6 +65,12 @@ static struct expression emit_quantize(struct emitter *emitter, enum dtype dtype
                                      expression_type(emitter, dtype, is_vector), steps, zero.text));
 }
 
+static bool is_whole_sum(const struct node *node)
+{
+    return node->primitive == PRIM_SCHEDULED &&
+           node->stage->problem->root->encoding.kind == ENCODING_WHOLE;
+}
+
 struct expression emit_pointwise(struct emitter *emitter, const struct node *node,
                                  const struct expression *operands)
 {
@@ -79,6 +85,9 @@ struct expression emit_pointwise(struct emitter *emitter, const struct node *nod
     for (int i = 0; i < node->input_count; i++)
         texts[i] = expression_as(emitter, operands[i], node->inputs[i]->dtype, is_vector);
     enum dtype dtype = node->inputs[node->input_count - 1]->dtype;
+    // Exact sums need no saturating.
+    if (node->op == SCALAR_CAST && node->dtype == DTYPE_I32 && is_whole_sum(node->inputs[0]))
+        dtype = DTYPE_I32;
     int width = expression_width(emitter, is_vector), bound = bounding_operand(node);
     const char *text =
         node->op == SCALAR_CAST ? cast_text(writer, dtype, node->dtype, width, texts[0])

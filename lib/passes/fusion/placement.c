@@ -6,6 +6,7 @@
 #include "passes/fusion/cost.h"
 #include "passes/fusion/fusion.h"
 #include "passes/layout.h"
+#include "passes/quantized/coded.h"
 #include "passes/tables.h"
 
 enum { MAX_INLINED_VIEWS = 48 };
@@ -170,10 +171,10 @@ static void satisfy_pack(struct assigner *assigner, struct node *pack)
 static bool is_decoded(const struct fusion *fusion, const struct node *node)
 {
     while (value_of(fusion, node)->placement == PLACE_INLINE &&
-           (is_affine_view(node) || node->primitive == PRIM_PAD))
+           (is_affine_view(node) || node->primitive == PRIM_PAD || node_applies(node, SCALAR_CAST)))
         node = node->inputs[0];
-    return value_of(fusion, node)->placement == PLACE_INLINE &&
-           (node_applies(node, SCALAR_DEQUANTIZE) || node->primitive == PRIM_UNPACK);
+    return node->primitive == PRIM_RESIDENT || (value_of(fusion, node)->placement == PLACE_INLINE &&
+                                                node_applies(node, SCALAR_DEQUANTIZE));
 }
 
 static void satisfy_operand(struct assigner *assigner, struct node *root, int number)
@@ -302,6 +303,13 @@ static bool is_power_for_reduce(const struct assigner *assigner, const struct no
     return is_power && node->users == 1 && facts_of(assigner, node)->feeds_reduce;
 }
 
+// Each reader takes the codes themselves, which are the smaller.
+static bool decodes(const struct node *node)
+{
+    bool narrows = node_applies(node, SCALAR_CAST) && node->dtype == DTYPE_F16;
+    return node_applies(narrows ? under_views(node->inputs[0]) : node, SCALAR_DEQUANTIZE);
+}
+
 static enum placement placement_of(struct assigner *assigner, struct node *node)
 {
     const struct facts *facts = facts_of(assigner, node);
@@ -321,7 +329,7 @@ static enum placement placement_of(struct assigner *assigner, struct node *node)
         (assigner->fusion->unfused && node->ends_operator))
         return PLACE_COMPUTED;
     // Arithmetic on sizes alone is the same for every work-item, and is not worth a launch.
-    if (node->primitive == PRIM_POINTWISE && !facts->is_of_sizes && node->op != SCALAR_DEQUANTIZE)
+    if (node->primitive == PRIM_POINTWISE && !facts->is_of_sizes && !decodes(node))
         return is_power_for_reduce(assigner, node) ? PLACE_INLINE : PLACE_COMPUTED;
     bool too_large = facts->views > MAX_INLINED_VIEWS ||
                      facts->leaves > max_kernel_tensors(assigner->fusion) / 4;

@@ -47,6 +47,7 @@ static void restrict_to(struct target *target, const struct target *real)
 {
     target->has_fp64 &= real->has_fp64;
     target->has_images &= real->has_images;
+    target->emulates_dots = target->dot_product != real->dot_product;
     target->ptx_version = (int)min64(target->ptx_version, real->ptx_version);
     target->max_group_size = (int)min64(target->max_group_size, real->max_group_size);
     target->max_image_width = (int)min64(target->max_image_width, real->max_image_width);

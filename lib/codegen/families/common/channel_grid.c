@@ -87,7 +87,8 @@ void channel_grid_write(struct writer *writer, const struct node *node)
     writer_load(writer, "load_input", 0,
                 (struct access){node->inputs[0]->shape, 3, values[GRID_N0]});
     writer_store(writer, "store", (struct access){root->shape, 3, values[GRID_N0]});
-    writer_define_text(writer, "vec", "VEC(float, N0)");
+    writer_define_text(writer, "vec",
+                       dtype_is_float(root->dtype) ? "VEC(float, N0)" : "VEC(int, N0)");
     writer_define_text(writer, "READ_INPUT(n, y, x, c)", "load_input(ARGS, n, y, x, c)");
     writer_define_text(writer, "WRITE_OUTPUT(n, y, x, c, value)", "store(ARGS, n, y, x, c, value)");
     window_tile_write(writer, node->stage->problem->target, root, values[GRID_M0]);

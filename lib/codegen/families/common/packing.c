@@ -8,7 +8,8 @@ enum { PRODUCT_MULTIPLIER = 8 };
 struct layer layer_of(const struct problem *problem, const struct node *root)
 {
     const struct size *dims = root->inputs[1]->shape.dims;
-    struct layer layer = {problem->target, root->inputs[1], .half = problem->half};
+    struct layer layer = {problem->target, root->inputs[1], .half = problem->half,
+                          .encoding = root->encoding.kind};
     layer.is_conv = root->primitive == PRIM_CONV;
     layer.parts = layer.is_conv ? SIZE(root->conv.groups) : dims[0];
     layer.size[0] = layer.is_conv ? dims[2].literal : 1;
@@ -87,7 +88,7 @@ static int channel_vector(const struct layer *layer)
 
 bool layer_is_channelwise(const struct layer *layer)
 {
-    if (!layer->is_conv)
+    if (!layer->is_conv || layer->encoding == ENCODING_WORDS)
         return false;
     int width = channel_vector(layer);
     bool is_narrow = layer->target->kind == TARGET_CPU && layer->parts.literal > 1 &&
@@ -120,7 +121,7 @@ struct node *pack_channelwise(struct graph *graph, const struct layer *layer)
     struct extents shape = EXTENTS(layer->parts.literal * layer->outputs.literal,
                                    layer->channels.literal * layer_taps(layer));
     struct node *x = ir_transpose(graph, ir_reshape(graph, layer->weights, shape), (int[]){1, 0});
-    return ir_pad_to_multiple(graph, x, 1, channel_vector(layer));
+    return layer->weights->is_constant ? ir_pad_to_multiple(graph, x, 1, channel_vector(layer)) : x;
 }
 
 struct operand_policy packed_policy(const struct layer *layer)

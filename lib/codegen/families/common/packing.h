@@ -13,6 +13,7 @@ struct layer {
     struct size channels,
         outputs; // of one part; these three are literals if the weights are constant
     enum conv_method method;
+    enum encoding_kind encoding; // with words, `channels` counts those
     bool is_conv, half;
 };
 
@@ -47,7 +48,7 @@ bool layer_prefers_channelwise(const struct layer *layer);
 bool layer_packs_channelwise(const struct layer *layer);
 // Whether they are a constant that lies in panels.
 bool layer_packs_panels(const struct layer *layer);
-// [channels * taps, all the outputs], padded to whole vectors.
+// [channels * taps, all the outputs], a constant padded to whole vectors.
 struct node *pack_channelwise(struct graph *graph, const struct layer *layer);
 
 // For an operand that either function has packed.

@@ -4,6 +4,7 @@
 #include "codegen/emit/scalar_text.h"
 #include "codegen/families.h"
 #include "codegen/families/common/scalar_roots.h"
+#include "codegen/families/common/words.h"
 #include "graph/query.h"
 #include "graph/scalar.h"
 
@@ -68,19 +69,22 @@ static void write_window(struct writer *writer, const struct node *root,
         size_div(problem_flops(&(struct problem){.root = root}), node_count(root)).literal * 2);
 }
 
-static void write_conv(struct writer *writer, const struct node *root)
+static void write_conv(struct writer *writer, const struct node *node)
 {
+    const struct node *root = node->stage->problem->root;
     const struct shape filters = example_shape(&root->inputs[1]->shape);
     const int64_t *weights = filters.dims;
     writer_define(writer, "CHANNELS", weights[1]);
     writer_define(writer, "GROUP_OUTPUTS", weights[0] / root->conv.groups);
     writer_load(writer, "load_weight", 1,
                 scalar_access(EXTENTS(weights[0], weights[1], weights[2] * weights[3])));
+    padding_define(writer, node, 2);
     write_window(writer, root, &root->conv.window, skeleton_plain_conv);
 }
 
-static void write_pool(struct writer *writer, const struct node *root)
+static void write_pool(struct writer *writer, const struct node *node)
 {
+    const struct node *root = node->stage->problem->root;
     const struct window *window = &root->pool.window;
     const struct size *in = root->inputs[0]->shape.dims;
     enum scalar_op op = root->pool.kind == POOL_MAX ? SCALAR_MAX : SCALAR_ADD;
@@ -95,8 +99,9 @@ static void write_pool(struct writer *writer, const struct node *root)
     write_window(writer, root, window, skeleton_plain_pool);
 }
 
-static void write_matmul(struct writer *writer, const struct node *root)
+static void write_matmul(struct writer *writer, const struct node *node)
 {
+    const struct node *root = node->stage->problem->root;
     const struct size *left = root->inputs[0]->shape.dims;
     struct size rows = size_mul(left[0], left[1]), columns = root->shape.dims[2];
     writer_define(writer, "HEIGHT", left[1]);
@@ -117,13 +122,19 @@ static void write_plain(struct writer *writer, const struct node *node)
     };
     const struct node *root = node->stage->problem->root;
     writer->kind = arena_printf(writer->arena, "plain_%s", primitive_name(root->primitive));
-    define_value_types(writer, root->dtype);
-    writers[root->primitive](writer, root);
+    if (has_words(root))
+        words_define(writer, node->stage->problem);
+    else
+        define_value_types(writer, root->dtype);
+    writer_define_text(writer, "TERM(a, b)",
+                       has_words(root) ? "PORTABLE_DOT(a, b)" : "((a) * (b))");
+    writers[root->primitive](writer, node);
 }
 
 const struct family plain_family = {
     .name = "plain",
     .method = METHOD_DIRECT,
+    .takes_words = true,
     .pick = pick,
     .prepare = prepare,
     .write = write_plain,

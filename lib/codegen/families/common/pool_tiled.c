@@ -1,4 +1,4 @@
-// Pools of floats, with vectors along the channels.
+// Pools of floats or bytes, with vectors along the channels.
 #include "codegen/families/common/channel_grid.h"
 
 extern const struct family pool_tiled_family;

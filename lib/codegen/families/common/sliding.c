@@ -70,7 +70,10 @@ bool sliding_of(const struct node *root, struct sliding *sliding)
 {
     bool slides = root->primitive == PRIM_CONV || root->primitive == PRIM_MATMUL ||
                   root->primitive == PRIM_POOL;
-    if (!slides || (root->dtype != DTYPE_F32 && root->dtype != DTYPE_F16))
+    bool has_bytes = root->primitive == PRIM_POOL
+                         ? root->dtype == DTYPE_I8 || root->dtype == DTYPE_U8
+                         : has_words(root);
+    if (!slides || (root->dtype != DTYPE_F32 && root->dtype != DTYPE_F16 && !has_bytes))
         return false;
     *sliding = sliding_sizes(root);
     return axis_fits(sliding, 0) && axis_fits(sliding, 1) &&

@@ -16,7 +16,8 @@ struct sliding {
 
 struct sliding sliding_product(struct size batch, struct size rows, struct size depth,
                                struct size columns);
-// False unless the root is a float pool, convolution or product whose coordinates fit an int.
+// False unless the root is a pool, convolution or product, of floats or bytes, whose coordinates
+// fit an int.
 bool sliding_of(const struct node *root, struct sliding *sliding);
 // For a root that sliding_of has accepted.
 struct sliding sliding_sizes(const struct node *root);

@@ -1,7 +1,9 @@
 #include "codegen/families/common/window_tile.h"
 
 #include "codegen/emit/dialect.h"
+#include "codegen/emit/scalar_text.h"
 #include "graph/parts.h"
+#include "graph/scalar.h"
 
 extern const char skeleton_depthwise[], skeleton_depthwise_mobile[], skeleton_pool_tiled[],
     skeleton_window_taps[];
@@ -111,6 +113,11 @@ static void write_pool(struct writer *writer, const struct target *target, const
     bool is_small = sliding_taps(&pool) <= SMALL_POOL_TAPS;
     define_counted(writer, &pool, root->pool.kind == POOL_AVERAGE_PADDED);
     writer_define(writer, "IS_MAX", root->pool.kind == POOL_MAX);
+    writer_define_text(
+        writer, "IDENTITY",
+        literal_text(
+            writer->arena, root->dtype,
+            scalar_identity(root->pool.kind == POOL_MAX ? SCALAR_MAX : SCALAR_ADD, root->dtype)));
     writer_define(writer, "IS_BRANCHLESS", has_narrow_integers(target));
     writer_define(writer, "IS_SMALL", is_small);
     writer_define(writer, "ROW_UNROLL", is_small ? pool.window.size[0] : 1);

@@ -1,12 +1,13 @@
 // Convolutions on a CPU from a staged patch of the input: for first layers, whose few channels
 // would make the runs of cpu_gemm short.
+#include "codegen/families/common/words.h"
 #include "codegen/families/cpu/cpu_packing.h"
 
 extern const char skeleton_cpu_direct[];
 extern const struct family cpu_direct_family;
 
 enum { M0, N0, MB, NB };
-enum { INPUT, WEIGHTS };
+enum { INPUT, WEIGHTS, PADDING };
 enum { PATCH_BYTES = 24 << 10, MOST_CHANNELS = 16 };
 
 static int64_t lead_columns(const struct sliding *conv, int width)
@@ -65,7 +66,10 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
     // time.
     if (conv.channels.literal > MOST_CHANNELS && problem->root->conv.method != METHOD_DIRECT)
         return false;
-    *preferred = conv.channels.literal < 8 && sliding_taps(&conv) > 1 && conv.groups == 1;
+    int64_t terms =
+        has_words(problem->root) ? (int64_t)dtype_size(problem->root->inputs[0]->dtype) : 1;
+    *preferred = conv.channels.literal * terms < 8 && !problem->root->encoding.bits &&
+                 sliding_taps(&conv) > 1 && conv.groups == 1;
     struct cpu_tile tiles[CPU_MAX_TILES];
     return tiles_for(problem, tiles) > 0 && schedule_for(problem, tiles[0], schedule);
 }
@@ -88,11 +92,12 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
     const struct window *window = &root->conv.window;
     struct layer layer = layer_of(problem, root);
     struct node *operands[] = {
-        root->inputs[0], pack_panels(graph, &layer, cpu_packing(&layer, schedule->values[N0]))};
+        root->inputs[0], pack_panels(graph, &layer, cpu_packing(&layer, schedule->values[N0])),
+        root->input_count > 2 ? padding_of(graph, root, SIZE(1)) : NULL};
     struct stage stage = {.problem = problem, .schedule = schedule};
     stage.operands[INPUT].reads = (int)ceil_div(window->size[0], window->stride[0]);
     stage.operands[WEIGHTS] = packed_policy(&layer);
-    return ir_stage(graph, &stage, root->shape, operands, 2);
+    return ir_stage(graph, &stage, root->shape, operands, root->input_count);
 }
 
 static void write_direct(struct writer *writer, const struct node *node)
@@ -112,6 +117,7 @@ static void write_direct(struct writer *writer, const struct node *node)
     writer_define(writer, "COLUMN_BLOCKS", blocks);
     writer_define(writer, "LEAD", lead_columns(&conv, width));
     writer_define(writer, "LINE_PITCH", line_pitch(&conv, width, pixels));
+    padding_define(writer, node, PADDING);
     cpu_define_store_unroll(writer, values[M0], sliding_depth(&conv).literal);
     cpu_packed_panels(writer, node, WEIGHTS, SIZE(conv.groups * panels));
     cpu_write_tile(writer, width, conv.channels.literal * conv.window.size[0], true);
@@ -130,6 +136,7 @@ const struct family cpu_direct_family = {
     .name = "cpu_direct",
     .parameters = {"m0", "n0", "mb", "nb"},
     .method = METHOD_DIRECT,
+    .takes_words = true,
     .pick = pick,
     .list = list,
     .prepare = prepare,

@@ -1,4 +1,5 @@
 // Convolutions and matrix products on a CPU, as products of rows by packed panels.
+#include "codegen/families/common/words.h"
 #include "codegen/families/cpu/cpu_packing.h"
 
 extern const char skeleton_cpu_gemm[], skeleton_cpu_gemm_rows_plain[],
@@ -26,6 +27,8 @@ struct gemm {
     int64_t panel_width;
     int64_t run_pitch; // vectors that a staged pixel takes
     bool stages_panels;
+    bool decodes;     // quantised weights, which would otherwise be packed as floats at each run
+    bool widens_rows; // of pairs of bytes, as it stages them
 };
 
 static struct gemm gemm_of(const struct problem *problem, int m0, int n0)
@@ -33,13 +36,17 @@ static struct gemm gemm_of(const struct problem *problem, int m0, int n0)
     struct gemm gemm = {problem->target, .sizes = sliding_flattened(problem->root)};
     gemm.tile =
         (struct cpu_tile){m0, n0, cpu_width_for(problem->target, size_typical(gemm.sizes.outputs))};
+    gemm.decodes = problem->root->encoding.bits;
+    gemm.widens_rows = problem->root->inputs[0]->dtype == DTYPE_U16;
     gemm.depth = sliding_depth(&gemm.sizes);
     gemm.panel_width = (int64_t)n0 * gemm.tile.width;
     gemm.row_tiles = size_ceil_div(sliding_rows(&gemm.sizes), m0);
     gemm.panels = size_ceil_div(gemm.sizes.outputs, gemm.panel_width);
     gemm.run_pitch = ceil_div(size_most(gemm.sizes.channels), gemm.tile.width);
-    gemm.stages_panels = !problem->root->inputs[1]->is_constant &&
-                         cpu_stage_fits(size_mul(gemm.depth, gemm.panel_width * 4));
+    struct size panel_bytes = size_mul(gemm.depth, gemm.panel_width * 4);
+    gemm.stages_panels =
+        gemm.decodes ? panel_bytes.literal <= CPU_OPEN_STAGE_BYTES
+                     : !problem->root->inputs[1]->is_constant && cpu_stage_fits(panel_bytes);
     return gemm;
 }
 
@@ -189,7 +196,9 @@ static bool is_legal(const struct gemm *gemm)
 {
     struct size packed = size_mul(size_mul(sliding_parts(&gemm->sizes), gemm->depth),
                                   size_mul(gemm->panels, gemm->panel_width));
-    return table_capacity(gemm) > 0 && decide_at_most(packed, INT32_MAX - 1);
+    return table_capacity(gemm) > 0 && (!gemm->widens_rows || stage_capacity(gemm) > 0) &&
+           (!gemm->decodes || gemm->stages_panels || gemm->tile.n0 == 1) &&
+           decide_at_most(packed, INT32_MAX - 1);
 }
 
 static int tiles_for(const struct problem *problem, struct cpu_tile tiles[CPU_MAX_TILES])
@@ -265,7 +274,7 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
         stage.operands[RIGHT] = packed_policy(&layer);
     if (!sliding_is_padded(&gemm.sizes))
         return ir_stage(graph, &stage, root->shape, operands, 2);
-    operands[ZEROS] = ir_zeros(graph, DTYPE_F32, EXTENTS(gemm.sizes.channels));
+    operands[ZEROS] = padding_of(graph, root, gemm.sizes.channels);
     stage.operands[ZEROS] = (struct operand_policy){OPERAND_DENSE, STORAGE_SINGLE, 0};
     return ir_stage(graph, &stage, root->shape, operands, 3);
 }
@@ -281,15 +290,17 @@ static bool must_stage_rows(struct writer *writer, const struct gemm *gemm)
 {
     struct plain_operand plain;
     return !writer_is_plain(writer, INPUT, input_access(gemm), &plain) ||
-           plain.dtype != DTYPE_F32 || (plain.step != 1 && !size_is(gemm->sizes.channels, 1));
+           dtype_size(plain.dtype) != 4 || (plain.step != 1 && !size_is(gemm->sizes.channels, 1));
 }
 
-static void write_rows(struct writer *writer, const struct gemm *gemm, bool staged, int64_t tiles)
+static void write_rows(struct writer *writer, const struct node *node, const struct gemm *gemm,
+                       bool staged, int64_t tiles)
 {
     int64_t slots = tiles * gemm->tile.m0 * sliding_taps(&gemm->sizes);
     writer_define(writer, "ROW_STAGE", staged ? slots * gemm->run_pitch : 1);
     if (staged) {
         writer_define(writer, "RUN_PITCH", gemm->run_pitch);
+        padding_define(writer, node, ZEROS);
         writer_load(writer, "load_input", INPUT, input_access(gemm));
         writer_skeleton(writer, skeleton_cpu_gemm_rows_staged);
         return;
@@ -378,7 +389,7 @@ static void write_gemm(struct writer *writer, const struct node *node)
     define_blocks(writer, &gemm, blocks, tiles);
     cpu_define_store_unroll(writer, gemm.tile.m0, size_typical(gemm.depth));
     cpu_write_tile(writer, gemm.tile.width, size_typical(sizes->channels), staged);
-    write_rows(writer, &gemm, staged, tiles);
+    write_rows(writer, node, &gemm, staged, tiles);
     write_panels(writer, node, &gemm, size_max(size_div(gemm.row_tiles, blocks.rows), 1));
     struct extents view = EXTENTS(sizes->batch, sliding_rows(sizes), sizes->groups, sizes->outputs);
     writer_store(writer, "store", (struct access){view, 3, gemm.tile.width});
@@ -390,6 +401,7 @@ const struct family cpu_gemm_family = {
     .name = "cpu_gemm",
     .parameters = {"m0", "n0", "row_parts", "column_parts", "by_panel", "by_column"},
     .method = METHOD_GEMM,
+    .takes_words = true,
     .pick = pick,
     .list = list,
     .prepare = prepare,

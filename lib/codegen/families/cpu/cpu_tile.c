@@ -1,9 +1,14 @@
 #include "codegen/families/cpu/cpu_tile.h"
 
+#include "base/dots.h"
+#include "codegen/emit/scalar_text.h"
+#include "codegen/families/common/words.h"
+
 #include <math.h>
 #include <string.h>
 
-extern const char skeleton_cpu_tile[];
+extern const char skeleton_cpu_tile[], skeleton_cpu_terms_floats[], skeleton_cpu_terms_pairs[],
+    skeleton_cpu_terms_quads[];
 
 enum { MOST_TILE_ROWS = 8 };
 
@@ -94,26 +99,66 @@ struct cpu_tile cpu_best_tile(const struct target *target, int64_t rows, int64_t
     return tiles[0];
 }
 
+// The left side's words are unsigned only for x86, whose instruction takes them first.
+static void define_dot_instruction(struct writer *writer, const struct target *target)
+{
+    static const struct {
+        const char *text, *registers;
+    } instructions[] = {
+        [DOT_AVX_VNNI] = {"%{vex%} vpdpbusd %2, %1, %0", "x"},
+        [DOT_AVX512_VNNI] = {"vpdpbusd %2, %1, %0", "v"},
+        [DOT_NEON] = {".arch_extension dotprod\\n sdot %0.4s, %1.16b, %2.16b", "w"},
+    };
+    if (target->emulates_dots)
+        return;
+    writer_define_text(
+        writer, "DOT_INSTRUCTION",
+        arena_printf(writer->arena, "\"%s\"", instructions[target->dot_product].text));
+    writer_define_text(
+        writer, "DOT_REGISTER",
+        arena_printf(writer->arena, "\"%s\"", instructions[target->dot_product].registers));
+}
+
+static void write_terms(struct writer *writer, const struct problem *problem)
+{
+    words_define(writer, problem);
+    if (!has_words(problem->root)) {
+        writer_skeleton(writer, skeleton_cpu_terms_floats);
+    } else if (word_form_of(problem->target).word == DTYPE_U16) {
+        writer_skeleton(writer, skeleton_cpu_terms_pairs);
+    } else {
+        define_dot_instruction(writer, problem->target);
+        writer_skeleton(writer, skeleton_cpu_terms_quads);
+    }
+}
+
 void cpu_write_tile(struct writer *writer, int width, int64_t depth, bool private_rows)
 {
+    write_terms(writer, writer->kernel->root->stage->problem);
     writer_define(writer, "WIDTH", width);
     writer_define(writer, "K0", depth % 2 != 0 && depth % 3 == 0 ? 3 : 2);
     writer_define_text(writer, "ROW_SPACE", private_rows ? "private" : "global");
     writer_skeleton(writer, skeleton_cpu_tile);
 }
 
-static const char read_floats[] = "(*(const PANEL_SPACE vec *)(p))";
-
-static void define_panels(struct writer *writer, const char *space, bool is_half)
+static void define_panels(struct writer *writer, const char *space, enum dtype dtype)
 {
+    const char *element = "PANEL_SPACE SUM", *read = "(*(const PANEL_SPACE vec *)(p))";
+    if (dtype == DTYPE_F16) {
+        element = "PANEL_SPACE half";
+        read = "VLOAD_HALF(WIDTH, p)";
+    } else if (dtype == DTYPE_U16) {
+        element = "PANEL_SPACE ushort";
+        read = "widened(PASTE(convert_int, WIDTH)(*(const PANEL_SPACE VEC(ushort, WIDTH) *)(p)))";
+    }
     writer_define_text(writer, "PANEL_SPACE", space);
-    writer_define_text(writer, "PANEL", is_half ? "PANEL_SPACE half" : "PANEL_SPACE float");
-    writer_define_text(writer, "READ_PANEL(p)", is_half ? "VLOAD_HALF(WIDTH, p)" : read_floats);
+    writer_define_text(writer, "PANEL", element);
+    writer_define_text(writer, "READ_PANEL(p)", read);
 }
 
 void cpu_private_panels(struct writer *writer)
 {
-    define_panels(writer, "private", false);
+    define_panels(writer, "private", DTYPE_F32);
 }
 
 int cpu_packed_panels(struct writer *writer, const struct node *node, int operand,
@@ -124,7 +169,7 @@ int cpu_packed_panels(struct writer *writer, const struct node *node, int operan
     struct plain_operand plain = {0};
     writer_is_plain(writer, operand, access, &plain);
     writer_plain(writer, "panel_at", operand, access);
-    define_panels(writer, "global", plain.dtype == DTYPE_F16);
+    define_panels(writer, "global", plain.dtype);
     return (int)dtype_size(plain.dtype);
 }
 
