@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from tools.reference.recurrent import GATES
-from tools.sweep import layers
+from tools.sweep import codes, layers
 from tools.sweep.case import Builder, Unfit
 
 # The most pixels along a side, and the most channels, rows or columns.
@@ -63,11 +63,11 @@ def epilogue(g, y):
     )()
 
 
-def image(g, depth):
+def image(g, depth, make=operand):
     layout = g.pick("NHWC", "NHWC", "NCHW")
     batch, *plane = g.pick(1, 1, 2, 3), g.between(1, g.most_pixels), g.between(1, g.most_pixels)
     shape = (batch, *plane, depth) if layout == "NHWC" else (batch, depth, *plane)
-    return operand(g, shape), layout
+    return make(g, shape), layout
 
 
 def one_by_one(g, x, layout):
@@ -373,6 +373,51 @@ def roi_align(g):
     sides = {"output_height": g.pick(1, 2, 4), "output_width": g.pick(1, 2, 4)}
     batches = g.feed(g.rng.integers(0, 2, boxes.shape[0]))
     return g.RoiAlign(x, boxes, batches, sampling_ratio=g.pick(0, 1, 2), **sides)
+
+
+@kind
+def bytes_conv(g):
+    group = g.pick(1, 1, 1, 2, 3)
+    x, layout = image(g, group * channels(g), codes.activations)
+    y = codes.convolve(g, x, layout, group * channels(g), group, g.pick(1, 3, 3, 5))
+    return codes.requantised(g, y)
+
+
+@kind
+def bytes_conv_first(g):
+    x, layout = image(g, g.pick(1, 3, 3, 4), codes.activations)
+    return codes.requantised(g, codes.convolve(g, x, layout, channels(g), largest=7))
+
+
+@kind
+def bytes_depthwise(g):
+    depth = channels(g)
+    x, layout = image(g, depth, codes.activations)
+    return codes.requantised(g, codes.convolve(g, x, layout, depth * g.pick(1, 1, 2), depth))
+
+
+@kind
+def bytes_matmul(g):
+    rows, terms = g.pick(1, channels(g), channels(g)), channels(g) * g.pick(1, 1, 8)
+    a = codes.activations(g, (*g.pick((), (2,)), rows, terms))
+    if g.chance(0.7):
+        return codes.requantised(g, g.MatMul(a, codes.weights(g, (terms, channels(g)), 1)))
+    b = codes.activations(g, (*a.shape[:-2], terms, channels(g)))
+    return codes.requantised(g, g.MatMul(a, b))
+
+
+@kind
+def coded_conv(g):
+    """Floats by quantised weights, as are the next."""
+    depth = channels(g)
+    outputs, group = g.pick((channels(g), 1), (channels(g), 1), (depth, depth))
+    return codes.convolve(g, *image(g, depth), outputs, group)
+
+
+@kind
+def coded_matmul(g):
+    rows, terms = g.pick(1, 1, 2, 4, channels(g), channels(g)), channels(g) * g.pick(1, 1, 8)
+    return g.MatMul(operand(g, (rows, terms)), codes.weights(g, (terms, channels(g)), 1))
 
 
 def random_problem(name, seed, size="medium"):
