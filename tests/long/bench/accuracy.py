@@ -5,10 +5,12 @@ import json
 
 import numpy as np
 
-from long.bench import export, workers
+from long.bench import export, models, peers, workers
 from long.bench.ours import Opfuse
+from long.bench.workspace import weights_held
 
 HALF_TOLERANCE, MOST_ARENA = 1e-2, 1.2
+MOST_WEIGHTS = 1.3  # of a quantised model, over its file
 
 
 def error_of(actual, expected):
@@ -29,8 +31,22 @@ def torch_half_error(model, path):
     return error_of(outputs, export.tensors(path, "out").values())
 
 
+@functools.cache
+def integer_kernels_error(path):
+    """Of ONNX Runtime with its optimisations on, from the same with them off."""
+    session, expected = peers.plain_session(path, optimise=True), export.tensors(path, "out")
+    return error_of(session.run(list(expected), export.tensors(path, "in")), expected.values())
+
+
+def quantized_tolerance(peer_error):
+    """Each layer's rounding magnifies any difference, so ONNX Runtime differs from itself."""
+    return max(models.QUANTIZED_TOLERANCE, 1.5 * peer_error)
+
+
 def tolerance(model, precision, path, error, peer_error=None):
     """In f16, twice PyTorch's own error is allowed; that is worked out only where it matters."""
+    if model.form:
+        return quantized_tolerance(integer_kernels_error(path))
     least = max(model.tolerance, HALF_TOLERANCE if precision == "f16" else 0)
     if precision == "f32" or error <= least or not model.build:
         return least
@@ -49,22 +65,44 @@ def same_top_five(space, model):
     return ours == theirs
 
 
+def same_top_class(space, model, scores):
+    """As the float model's."""
+    source = export.export(models.MODELS[model.quantizes], space.models_folder)
+    ours, theirs = scores.argmax(), export.tensors(source, "out")["y"].argmax()
+    print(f"  top class {ours}; the float model's {theirs}")
+    return ours == theirs
+
+
+def weights_share(space, path):
+    """While that model is the only one loaded."""
+    return weights_held(space.daemons["untuned"]) / path.stat().st_size
+
+
+def weights_text(share):
+    return f"  weights {share:.2f} of the file (at most {MOST_WEIGHTS})"
+
+
 def check(space, model, precision):
     """Prints a line, and returns whether all is within its bounds."""
     path = space.path(model)
     with Opfuse(space.socket("untuned"), path, export.tensors(path, "in"), precision) as ours:
-        error = our_error(ours, path)
+        error, outputs, share = our_error(ours, path), ours.outputs(), weights_share(space, path)
     allowed = tolerance(model, precision, path, error)
     plan = json.loads(space.opfuse("untuned", "explain", model, precision, "--json"))
     arena = plan["arena_bytes"] / max(plan["live_bytes"], 1)
     good = error <= allowed
     if model.most_kernels:
         good &= ours.kernels <= model.most_kernels and arena <= MOST_ARENA
+    if model.form:
+        good &= share <= MOST_WEIGHTS
     print(
         f"{model.name:26} {precision}  error {error:.1e} of {allowed:.1e}  {ours.kernels:3} kernels"
-        f"  {ours.launches:3} launches  arena {arena:.2f} of live{'' if good else '  FAILED'}",
+        f"  {ours.launches:3} launches  arena {arena:.2f} of live"
+        f"{weights_text(share) if model.form else ''}{'' if good else '  FAILED'}",
         flush=True,
     )
     if (model.name, precision) == ("resnet18_pretrained", "f32"):
         good &= same_top_five(space, model)
+    if model.quantizes == "resnet18_pretrained":
+        good &= same_top_class(space, model, outputs["y"])
     return good

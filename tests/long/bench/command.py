@@ -16,20 +16,36 @@ from long.bench import accuracy, export, models, peers, publish, race, report, s
 from long.bench.overheads import OVERHEADS
 from long.bench.sizes.setting import Setting
 from long.bench.whole import rows as whole
+from long.bench.whole import tokens
 from long.bench.workspace import Workspace
 
 DEFAULTS = {
-    ("time", False): ["core", "wide", "pretrained", *OVERHEADS, "sizes", "whole"],
-    ("time", True): ["core", "batch", "transformers", "open_minilm", "open_yolov8n"],
+    ("time", False): ["core", "wide", "pretrained", *OVERHEADS, "sizes", "whole", "quantized"],
+    ("time", True): ["core", "batch", "transformers", "open_minilm", "open_yolov8n", "quantized"],
     ("check", False): ["core", "wide", "pretrained", "classes", "quantized", "dynamo", "whole"],
-    ("check", True): ["core", "wide", "transformers", "speech", "whole_seeded"],
+    ("check", True): ["core", "wide", "transformers", "speech", "whole_seeded", "quantized_seeded"],
+}
+# What "quantized" stands for, and "quantized_seeded", which needs no network.
+QUANTIZED = {
+    ("time", False): {
+        "quantized": ["int8", "int8_fetched", "token_q4", "token_q4_state"],
+        "quantized_seeded": ["int8", "int8_seeded", "token_seeded_q4", "token_seeded_q4_state"],
+    },
+    ("time", True): dict.fromkeys(["quantized", "quantized_seeded"], ["int8_batch"]),
+    ("check", False): {
+        "quantized": ["int8", "int8_fetched", "int8_signed", "whole_quantized"],
+        "quantized_seeded": ["int8", "int8_seeded", "int8_signed", "whole_quantized_seeded"],
+    },
+}
+QUANTIZED["check", True] = {
+    name: [*names, "int8_batch"] for name, names in QUANTIZED["check", False].items()
 }
 START = time.monotonic()
 
 
 def parse():
     known = [*models.SUITES, *OVERHEADS, "sizes", *sizes.ROWS, *models.MODELS]
-    known += [*whole.GROUPS, *whole.TASKS]
+    known += [*whole.GROUPS, *whole.TASKS, "quantized", "quantized_seeded", *tokens.ROWS]
     parser = argparse.ArgumentParser(prog="tests/long/bench", description=__doc__)
     add = parser.add_argument
     add("action", choices=["time", "check", "prepare", "publish"], help="prepare: all but timing")
@@ -67,12 +83,17 @@ class Benchmark:
         self.arguments, self.space, self.failed = arguments, space, False
         self.gpu = space.is_gpu
         checking = arguments.action == "check"
-        self.names = arguments.names or DEFAULTS["check" if checking else "time", self.gpu]
+        kind = "check" if checking else "time", self.gpu
+        names = arguments.names or DEFAULTS[kind]
+        self.names = [one for name in names for one in QUANTIZED[kind].get(name, [name])]
         self.models = models.select(self.names)
         precisions = ["f32", "f16"] if self.gpu or checking else ["f32"]
         precisions = [arguments.precision] if arguments.precision else precisions
         self.entries = [(model, one) for model in self.models for one in precisions]
         self.torch = {}
+        # On a GPU a quantised model is timed beside our own f16, which is prepared as it is.
+        sources = [model.quantizes for model in self.models if self.gpu and not checking]
+        self.halves = [(model, "f16") for model in models.select(sources)]
         self.setting = Setting(space, arguments.seconds, arguments.fraction)
         self.whole = whole.select(self.names)
 
@@ -87,17 +108,19 @@ class Benchmark:
 
     def prepare(self):
         if self.gpu and self.arguments.action == "time":
-            options = len(self.entries), self.arguments.compile
-            self.torch = {entry: peers.PyTorch(*entry, *options) for entry in self.entries}
+            floats = [entry for entry in self.entries if not entry[0].form]
+            options = len(floats), self.arguments.compile
+            self.torch = {entry: peers.PyTorch(*entry, *options) for entry in floats}
         self.space.export_all(self.models, self.arguments.jobs)
         whole.export_all(self.setting, self.whole, self.arguments.jobs)
         say("exported")
-        self.space.compile_all(self.entries, max(self.arguments.jobs // 4, 1))
+        entries = list(dict.fromkeys(self.entries + self.halves))
+        self.space.compile_all(entries, max(self.arguments.jobs // 4, 1))
         say("compiled")
         if self.torch:
             peers.capture_all(self.torch.values())
             say("captured")
-        for model, precision in self.entries if self.arguments.tune else []:
+        for model, precision in entries if self.arguments.tune else []:
             if time.monotonic() - START > self.arguments.tune_until:
                 say(f"no time is left to tune {model.name} {precision}")
                 continue
@@ -122,13 +145,16 @@ class Benchmark:
         setting = {"device": self.space.device, "gpu": self.gpu, "cores": workers.CORES}
         return setting | {"versions": versions(self.gpu), "peaks": peaks, "rows": []}
 
+    def _peer(self, model, precision):
+        if self.gpu and model.quantizes:
+            return race.OurHalves(self.space, models.MODELS[model.quantizes])
+        path, peer = self.space.path(model), self.torch.get((model, precision))
+        return contextlib.nullcontext(peer or peers.OnnxRuntime(path, export.tensors(path, "in")))
+
     def _rows(self, peaks):
         seconds = self.arguments.seconds
         for model, precision in self.entries:
-            with self.attempting(f"{model.name} {precision}"):
-                path = self.space.path(model)
-                peer = self.torch.get((model, precision))
-                peer = peer or peers.OnnxRuntime(path, export.tensors(path, "in"))
+            with self.attempting(f"{model.name} {precision}"), self._peer(model, precision) as peer:
                 yield race.race(self.space, model, precision, peer, peaks, seconds)
         for name in filter(OVERHEADS.get, self.names):
             with self.attempting(name):
@@ -148,6 +174,7 @@ class Benchmark:
             "rows": self._rows(results["peaks"]),
             "sizes": self._rows_of({name: sizes.ROWS[name] for name in sizes.select(self.names)}),
             "whole": self._rows_of({name: partial(whole.time, name=name) for name in self.whole}),
+            "tokens": self._rows_of({n: row for n, row in tokens.ROWS.items() if n in self.names}),
         }
         for table, rows in tables.items():
             for row in rows:

@@ -11,10 +11,9 @@ import numpy as np
 from tools.structures.decoder import MergedDecoder
 from tools.structures.speech import VoiceDetector
 
-from long.bench import export, exporters, models
+from long.bench import export, exporters, models, quantize
 from long.bench.whole import seeded
 
-MINILM = "Xenova/all-MiniLM-L6-v2"
 WHISPER = "Xenova/whisper-tiny"
 PIPER = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 RAPID_OCR = "rapidocr-onnxruntime==1.4.4"
@@ -50,9 +49,19 @@ def exported(function, _, path):
     function(path)
 
 
+def quantized(function, source, folder, path):
+    function(fetch(source, folder), path)
+
+
+def four_bit_smollm2(operators, folder, path):
+    source = fetch("smollm2/model.onnx", folder)
+    quantize.four_bits(source, path, operators)
+    shutil.copy(source.with_name("tokenizer.json"), path.parent)
+
+
 # Each file's writer takes the models' folder, and a path in a scratch folder.
 WRITERS = {
-    "minilm.onnx": partial(published, MINILM, "onnx/model.onnx"),
+    "minilm.onnx": partial(published, models.MINILM, "onnx/model.onnx"),
     "minilm_seeded_open.onnx": seeded_minilm,
     "smollm2/model.onnx": partial(exporters.run, exporters.smollm2),
     "yolov8n_dynamic.onnx": partial(exporters.run, exporters.yolov8n),
@@ -77,7 +86,24 @@ WRITERS = {
     "dinov2_seeded.onnx": partial(exported, seeded.dinov2),
     "rtdetr_seeded.onnx": partial(exported, seeded.rtdetr),
     "yolo_nms_seeded.onnx": partial(exported, seeded.yolo),
+    "minilm_open_int8.onnx": partial(published, models.MINILM, "onnx/model_quantized.onnx"),
+    "whisper_encoder_int8.onnx": partial(published, WHISPER, "onnx/encoder_model_quantized.onnx"),
+    "whisper_decoder_int8.onnx": partial(
+        published, WHISPER, "onnx/decoder_model_merged_quantized.onnx"
+    ),
+    "smollm2_q4/model.onnx": partial(four_bit_smollm2, ("MatMul",)),
+    "smollm2_q4_table/model.onnx": partial(four_bit_smollm2, ("MatMul", "Gather")),
+    **{
+        f"{name}_int8.onnx": partial(quantized, quantize.dynamic, f"{name}.onnx")
+        for name in ("minilm_seeded_open", "whisper_encoder_seeded", "whisper_decoder_seeded")
+    },
+    "smollm2_seeded.onnx": partial(exported, seeded.smollm2),
+    "smollm2_seeded_q4.onnx": partial(quantized, quantize.four_bits, "smollm2_seeded.onnx"),
 }
+
+
+def file_of(model):
+    return f"{model}.onnx" if f"{model}.onnx" in WRITERS else f"{model}/model.onnx"
 
 
 def fetch(name, folder):

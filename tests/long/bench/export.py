@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from long.bench import models
+from long.bench import exporters, models, peers, quantize
 
 OPSET = 17
 
@@ -32,29 +32,25 @@ def export_module(model, feeds, path, open_axes=None):
         )
 
 
-def quantize(source, path):
-    from onnxruntime import quantization
-
-    class Photographs(quantization.CalibrationDataReader):
-        batches = iter(models.images(len(models.PHOTOGRAPHS))["x"][:, None])
-
-        def get_next(self):
-            return next(({"x": batch} for batch in self.batches), None)
-
-    quantization.quantize_static(
-        source, path, Photographs(), quant_format=quantization.QuantFormat.QDQ, per_channel=True
-    )
-
-
 def reference_outputs(model, path, feeds):
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    if model.quantizes:
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    session = peers.plain_session(path, optimise=not model.form)
     return dict(zip((output.name for output in session.get_outputs()), session.run(None, feeds)))
+
+
+def write_quantized(model, source, path):
+    if model.form == "dynamic":
+        quantize.dynamic(source, path)
+    else:
+        quantize.static(source, path, model.form, model.samples())
+
+
+def run_exporter(model, folder, path):
+    """In a folder of its own, since all that lies beside `path` is kept."""
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        (pictures,) = model.feeds(len(models.PHOTOGRAPHS)).values()
+        np.save(Path(scratch, "pictures.npy"), pictures)
+        exporters.run(model.exporter, folder, Path(scratch, path.name))
+        Path(scratch, path.name).rename(path)
 
 
 def write_model(model, feeds, folder, path):
@@ -63,7 +59,9 @@ def write_model(model, feeds, folder, path):
 
         shutil.copyfile(hf_hub_download(*model.published), path)
     elif model.quantizes:
-        quantize(export(models.MODELS[model.quantizes], folder), path)
+        write_quantized(model, export(models.MODELS[model.quantizes], folder), path)
+    elif model.exporter:
+        run_exporter(model, folder, path)
     else:
         export_module(model, feeds, path)
 

@@ -87,6 +87,12 @@ def yolov8n(path):
     export(yolo, path, dynamic=True)
 
 
+def yolov8n_fixed(path):
+    yolo = seeded_yolo()
+    set_batch_norms(yolo.model, pictures())
+    export(yolo, path)
+
+
 def yolov8n_nms(path):
     """Its scores are spread, and shifted until 1 anchor in 50 passes `conf`."""
     import torch

@@ -13,8 +13,10 @@ from long.bench import exporters
 
 PHOTOGRAPHS = ("chelsea", "astronaut", "coffee", "rocket", "camera", "coins", "brick", "moon")
 MEAN, DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+MINILM = "Xenova/all-MiniLM-L6-v2"
 VIT, WHISPER = "google/vit-base-patch16-224", "openai/whisper-tiny"
 MINILM_INPUTS = ("input_ids", "attention_mask", "token_type_ids")
+QUANTIZED_TOLERANCE = 3e-2
 
 
 def photograph(index, size):
@@ -27,8 +29,15 @@ def photograph(index, size):
     return ((turned.astype(np.float32) / 255 - MEAN) / DEVIATION).transpose(2, 0, 1)
 
 
-def images(batch=1, size=224, channels=3):
-    return {"x": np.stack([photograph(i, size)[:channels] for i in range(batch)]).copy(order="C")}
+def images(batch=1, size=224, channels=3, first=0):
+    chosen = [photograph(first + i, size)[:channels] for i in range(batch)]
+    return {"x": np.stack(chosen).copy(order="C")}
+
+
+def frames(batch=1, first=0):
+    """As Ultralytics' detectors take them, from 0 to 1."""
+    normalised = images(batch, 640, first=first)["x"]
+    return {"images": normalised * DEVIATION[:, None, None] + MEAN[:, None, None]}
 
 
 def noise(*shape):
@@ -118,14 +127,25 @@ class Model:
     feeds: Callable[[], dict]
     build: Callable | None = None  # gives the PyTorch module
     published: tuple[str, str] | None = None  # a Hugging Face repository and an ONNX file in it
-    quantizes: str | None = None  # the model of which this is the QDQ form
+    exporter: Callable | None = None  # one of `exporters`, which writes the file
+    form: str | None = None  # if it is quantised: "dynamic", or one of `quantize.STATIC`
+    quantizes: str | None = None  # the model of which this is that form
     dynamo: bool = False  # PyTorch's newer exporter
-    tolerance: float = 1e-4  # in f32
     most_kernels: int | None = None
 
     def __reduce__(self):
         """Passes between processes by name, so that their caches know it again."""
         return named, (self.name,)
+
+    @property
+    def tolerance(self):
+        """In f32."""
+        return QUANTIZED_TOLERANCE if self.form else 1e-4
+
+    def samples(self):
+        """Feeds to calibrate with, which between them hold every photograph."""
+        (batch,) = map(len, self.feeds().values())
+        return [self.feeds(first=first) for first in range(0, len(PHOTOGRAPHS), batch)]
 
     def module(self):
         import torch
@@ -135,7 +155,7 @@ class Model:
 
 
 def published_minilm(length):
-    source = ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    source = (MINILM, "onnx/model.onnx")
     return Model(f"minilm_{length}", "pretrained", partial(tokens, length), published=source)
 
 
@@ -145,6 +165,15 @@ def torchvision_model(name, suite, most_kernels=None):
 
 def with_dynamo(model):
     return replace(model, name=f"{model.name}_dynamo", suite="dynamo", dynamo=True)
+
+
+def quantized(name, suite, source, form):
+    (feeds,) = (model.feeds for model in CATALOGUE if model.name == source)
+    return Model(name, suite, feeds, form=form, quantizes=source)
+
+
+def both_forms(stem, suite, source):
+    return [quantized(f"{stem}_{form}", suite, source, form) for form in ("qdq", "qop")]
 
 
 SPECTROGRAM = partial(noise, 1, 80, 3000)
@@ -164,7 +193,7 @@ CATALOGUE = [
     Model("vit", "pretrained", images, partial(vit, True)),
     *map(published_minilm, (16, 128, 384)),
     Model("whisper", "pretrained", SPECTROGRAM, partial(whisper_encoder, True)),
-    Model("resnet18_qdq", "quantized", images, quantizes="resnet18_pretrained", tolerance=3e-2),
+    Model("yolov8n", "ultralytics", frames, exporter=exporters.yolov8n_fixed),
     Model("vit_seeded", "transformers", images, partial(vit, False)),
     Model("minilm_seeded", "transformers", partial(tokens, 128), seeded_minilm),
     Model("whisper_seeded", "speech", SPECTROGRAM, partial(whisper_encoder, False)),
@@ -173,6 +202,25 @@ CATALOGUE += [
     with_dynamo(model)
     for model in CATALOGUE
     if model.suite in ("core", "wide") or model.name in ("vit", "whisper", "minilm_seeded")
+]
+# "int8" needs no network, and "int8_seeded" stands in for "int8_fetched", which does.
+CATALOGUE += [
+    *both_forms("mobilenet_v2", "int8", "mobilenet_v2"),
+    *both_forms("resnet50", "int8", "resnet50"),
+    *both_forms("resnet18", "int8_fetched", "resnet18_pretrained"),
+    *both_forms("yolov8n", "int8_fetched", "yolov8n"),
+    Model(
+        "minilm_int8",
+        "int8_fetched",
+        partial(tokens, 128),
+        published=(MINILM, "onnx/model_quantized.onnx"),
+        form="dynamic",
+    ),
+    *both_forms("resnet18_seeded", "int8_seeded", "resnet18"),
+    *both_forms("yolo", "int8_seeded", "yolo"),
+    quantized("minilm_seeded_int8", "int8_seeded", "minilm_seeded", "dynamic"),
+    quantized("resnet18_signed", "int8_signed", "resnet18", "signed"),
+    quantized("resnet50_qdq_batch32", "int8_batch", "resnet50_batch32", "qdq"),
 ]
 MODELS = {model.name: model for model in CATALOGUE}
 SUITES = list(dict.fromkeys(model.suite for model in CATALOGUE))

@@ -27,6 +27,18 @@ def onnx_runtime_session(path):
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
 
+def plain_session(path, optimise=False):
+    """For results alone. Unoptimised, it runs a quantised model node by node, as it is written."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.intra_op_num_threads = workers.CORES
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
 class OnnxRuntime:
     def __init__(self, path, feeds):
         session = onnx_runtime_session(path)

@@ -22,6 +22,11 @@ def draw_bars(axes, rows):
         axes.bar_label(bars, fmt="%.2f", padding=2, fontsize=8)
 
 
+def label(row, gpu):
+    is_beside_ours = gpu and models.MODELS[row["name"]].quantizes
+    return f"{row['name']} {row['precision']}" + (" (over our f16)" if is_beside_ours else "")
+
+
 def draw(results, path):
     import matplotlib
     from matplotlib.figure import Figure
@@ -31,7 +36,7 @@ def draw(results, path):
     axes = figure.subplots()
     draw_bars(axes, rows)
     axes.axvline(1, color="#444444", linewidth=0.8, zorder=0)
-    axes.set_yticks(range(len(rows)), [f"{row['name']} {row['precision']}" for row in rows])
+    axes.set_yticks(range(len(rows)), [label(row, results["gpu"]) for row in rows])
     axes.margins(x=0.1, y=0.01)
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)

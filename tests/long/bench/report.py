@@ -16,20 +16,24 @@ def names_of(*suites):
 
 
 CORE = names_of("core")
-THREE = "MobileNetV2, ResNet-18 and ResNet-50"
+THREE, BATCH = "MobileNetV2, ResNet-18 and ResNet-50", "ResNet-50 at batch 32"
+SEEDED_INT8 = "The int8 models, all seeded"
 # A group's title, its rows, their precision, and the ratio aimed at.
 CPU_GROUPS = [
     (THREE, CORE, "f32", 0.8),
     ("The other float models", names_of("wide", "pretrained"), "f32", 1.1),
     ("First result from an empty cache", [f"{name}_cold" for name in CORE], "f32", 0.5),
     ("A one-kernel graph", ["one_kernel"], "f32", 1.5),
+    ("The int8 models", names_of("int8", "int8_fetched"), "f32", 0.9),
+    (SEEDED_INT8, names_of("int8", "int8_seeded"), "f32", 0.9),
 ]
 GPU_GROUPS = [
     (THREE, CORE, "f32", 0.7),
-    ("ResNet-50 at batch 32", names_of("batch"), "f32", 1.0),
+    (BATCH, names_of("batch"), "f32", 1.0),
     (THREE, CORE, "f16", 1.2),
-    ("ResNet-50 at batch 32", names_of("batch"), "f16", 1.6),
+    (BATCH, names_of("batch"), "f16", 1.6),
     ("ViT-B/16 and MiniLM", names_of("transformers"), "f16", 1.5),
+    *((f"int8 {BATCH}, over our f16", names_of("int8_batch"), p, 0.8) for p in ("f32", "f16")),
 ]
 
 
@@ -97,7 +101,7 @@ def sizes_cells(row):
     ]
 
 
-PASS_TABLES = "sizes", "whole"
+PASS_TABLES = "sizes", "whole", "tokens"
 CELLS = {"rows": cells} | dict.fromkeys(PASS_TABLES, sizes_cells)
 
 
@@ -117,7 +121,8 @@ def summary(results):
     lines = []
     for title, names, precision, goal in GPU_GROUPS if results["gpu"] else CPU_GROUPS:
         rows = [r for r in results["rows"] if r["name"] in names and r["precision"] == precision]
-        if rows:
+        # The stand-ins' mean shares some rows with the real models', and is shown only in full.
+        if rows and (title != SEEDED_INT8 or len(rows) == len(names)):
             title += "" if len(rows) == len(names) else f" ({len(rows)} of {len(names)})"
             lines.append([title, precision, *(mean_ratio(rows, s) for s in OURS), f"{goal:.1f}"])
     return table(["Geometric mean of ratios", "Precision", "Untuned", "Tuned", "Goal"], lines)

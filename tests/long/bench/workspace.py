@@ -9,8 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tools.support.connection import Connection
 from tools.support.daemon import BUILD, Daemon
+from tools.support.layers import weights_in_memory
 
 from long.bench import export, workers
+from long.bench.models import select
 
 # A GPU's driver is slow to start a builder, so several loads of few builders finish sooner.
 MANY_LOADS = "[compile]\nbuilds = 4\nbuilders = 3\n"
@@ -28,6 +30,13 @@ def output_of(*command, **options):
 def shape_options(path):
     feeds = export.tensors(path, "in").items()
     return [word for n, x in feeds for word in ("--shape", f"{n}={'x'.join(map(str, x.shape))}")]
+
+
+def weights_held(daemon):
+    """In bytes: what it reports, or the pages that it holds for them if that is more."""
+    with Connection(daemon.socket) as connection:
+        connection.call("hello", version=1)
+        return max(connection.call("status")["weight_bytes"], weights_in_memory(daemon.process.pid))
 
 
 class Workspace(contextlib.ExitStack):
@@ -54,10 +63,16 @@ class Workspace(contextlib.ExitStack):
         return self.models_folder / f"{model.name}.onnx"
 
     def export_all(self, models, jobs):
-        missing = [model for model in models if not self.path(model).exists()]
-        jobs = max(min(jobs, len(missing)), 1)
+        """A model's quantised forms share it, so it is written before them."""
+        sources = select([model.quantizes for model in models])
+        floats = [model for model in models if not model.quantizes]
+        for stage in dict.fromkeys(sources + floats), models:
+            self._export([model for model in stage if not self.path(model).exists()], jobs)
+
+    def _export(self, models, jobs):
+        jobs = max(min(jobs, len(models)), 1)
         with workers.pool(jobs, jobs) as pool:
-            list(pool.map(functools.partial(export.export, folder=self.models_folder), missing))
+            list(pool.map(functools.partial(export.export, folder=self.models_folder), models))
 
     def opfuse(self, state, action, model, precision, *more):
         path = self.path(model)

@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 import opfuse
 from tools import reference
-from tools.support.layers import weights_in_memory
 
 from long.bench import models, peers, timing
 from long.bench.sizes import work
 from long.bench.sizes.passes import TOKENS, timed
 from long.bench.sizes.setting import error_of, new_session, row
+from long.bench.workspace import weights_held
 
 RUNS, SAMPLES = 10_000, 100
 SLACK_MB = 5  # what the soak allows the front and the executor together
@@ -58,7 +58,7 @@ def weights_once(setting):
     job = partial(work.generate, work.prompt_for(path), setting.count(TOKENS))
     with setting.cache() as cache, new_session(path, cache) as (daemon, session):
         results = job(session)
-        held = max(session.status()["weight_bytes"], weights_in_memory(daemon.process.pid))
+        held = weights_held(daemon)
     error = error_of(results, job(peers.onnx_runtime_session(path)))
     config = json.loads(path.with_name("config.json").read_text())
     # The file has the table of words twice: as the embedding, and transposed as the head.

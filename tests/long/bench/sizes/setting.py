@@ -26,6 +26,9 @@ class Setting:
     def model(self, name):
         return deployed.fetch(name, self.space.models_folder)
 
+    def model_called(self, name):
+        return self.model(deployed.file_of(name))
+
     @contextlib.contextmanager
     def cache(self, precompiled=None):
         """A new one: empty, or after a plain `opfuse precompile` of a model."""

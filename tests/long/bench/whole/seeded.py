@@ -122,3 +122,24 @@ def rtdetr(path: Path) -> None:
             layer.reset_parameters()
     exporters.set_batch_norms(module, torch.from_numpy(images))
     write(module, {"images": images[:1]}, ["output0"], path)
+
+
+def smollm2(path: Path) -> None:
+    import torch
+
+    from long.bench.whole import language
+
+    torch.manual_seed(0)
+    cache = np.zeros((1, language.CACHED_HEADS, 2, language.HEAD_WIDTH), np.float32)
+    past = {f"past_key_values.{name}": cache.copy() for name in language.CACHES}
+    present = [f"present.{name}" for name in language.CACHES]
+    feeds = {
+        "input_ids": np.int64([[1, 2, 3]]),
+        "attention_mask": np.ones((1, 5), np.int64),
+        "position_ids": np.int64([[2, 3, 4]]),
+    }
+    axes = dict.fromkeys(["input_ids", "position_ids", "logits"], {0: "batch", 1: "length"})
+    axes |= {"attention_mask": {0: "batch", 1: "past + length"}}
+    axes |= dict.fromkeys(past, {0: "batch", 2: "past"})
+    axes |= dict.fromkeys(present, {0: "batch", 2: "past + length"})
+    write(language.Decoder(), feeds | past, ["logits", *present], path, axes)

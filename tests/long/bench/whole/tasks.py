@@ -13,6 +13,7 @@ from long.bench import models, peers
 from long.bench.sizes import work
 from long.bench.sizes.setting import TOLERANCE, Setting, error_of
 from long.bench.whole import agreement, seeded, speech
+from long.bench.whole.guided import Guided
 
 MOST_TOKENS = 64
 
@@ -77,15 +78,56 @@ def whisper_decoder_seeded(setting: Setting) -> Task:
     return Task(partial(decode, some(setting, list(noise(2, 1, 1500, 384)))))
 
 
-def transcribe(setting: Setting, open_session: Callable[[Path], Any]) -> list[str]:
-    encoder, decoder = (open_session(setting.model(f"whisper_{n}coder.onnx")) for n in ("en", "de"))
+def follow(states: list[np.ndarray], texts: list[np.ndarray], session: Any) -> list[np.ndarray]:
+    return [
+        callers.decode(one, Guided(session, tokens), speech.WHISPER_PROMPT, len(tokens))
+        for one, tokens in zip(states, texts)
+    ]
+
+
+def following(states: list[np.ndarray], decoder: Path) -> Task:
+    texts = [logits.argmax(1) for logits in decode(states, peers.plain_session(decoder))]
+    return Task(partial(follow, states, texts))
+
+
+def whisper_decoder_int8(setting: Setting) -> Task:
+    encoder = peers.plain_session(setting.model("whisper_encoder_int8.onnx"))
+    states = encode(spectrograms(setting), encoder)
+    return following(states, setting.model("whisper_decoder_int8.onnx"))
+
+
+def whisper_decoder_seeded_int8(setting: Setting) -> Task:
+    states = some(setting, list(noise(2, 1, 1500, 384)))
+    return following(states, setting.model("whisper_decoder_seeded_int8.onnx"))
+
+
+def transcribe(setting: Setting, open_session: Callable[[Path], Any], ending: str) -> list[str]:
+    paths = (setting.model(f"whisper_{part}{ending}.onnx") for part in ("encoder", "decoder"))
+    encoder, decoder = map(open_session, paths)
     tokenizer = setting.model("whisper_tokenizer.json")
     texts = decode(encode(spectrograms(setting), encoder), decoder)
     return [speech.words_of(logits, tokenizer) for logits in texts]
 
 
-def speaking(sentences: list) -> Task:
-    feeds = [callers.phoneme_feed(ids) for ids in sentences]
+def sentences(setting: Setting) -> Task:
+    return Task(partial(work.run_each, work.sentences(setting.count(20))))
+
+
+def story(setting: Setting, decoder: Path) -> tuple[list[int], list[int], list[np.ndarray]]:
+    """A prompt, the tokens that ONNX Runtime goes on with, and the logits of each step."""
+    is_seeded = "seeded" in decoder.name
+    prompt = list(range(1000, 1026)) if is_seeded else work.prompt_for(decoder)
+    logits = work.generate(prompt, setting.count(MOST_TOKENS), peers.plain_session(decoder))
+    return prompt, [one.argmax() for one in logits[:-1]], logits
+
+
+def retelling(model: str, setting: Setting) -> Task:
+    prompt, tokens, _ = story(setting, setting.model_called(model))
+    return Task(lambda session: work.generate(prompt, len(tokens), Guided(session, tokens)))
+
+
+def speaking(texts: list) -> Task:
+    feeds = [callers.phoneme_feed(ids) for ids in texts]
     return Task(partial(work.run_each, feeds), agreement.wave_error, 1e-2)
 
 
