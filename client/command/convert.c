@@ -20,9 +20,15 @@ static bool write_msgpack(const struct model *model, FILE *file, struct error *e
     return ok || fail(error, ERROR_LIMIT_EXCEEDED, "the graph is too large for one document");
 }
 
-static msgpack_object element(const struct array *array, size_t index, bool is_bfloat16)
+static msgpack_object element(const struct array *array, size_t index,
+                              const struct narrow_type *narrow)
 {
-    if (is_bfloat16)
+    if (is_nibble(narrow)) {
+        int64_t lowest = lowest_nibble(narrow),
+                bits = array_get_int(array, index / 2) >> index % 2 * 4;
+        return tree_int(((bits - lowest) & NIBBLE_MASK) + lowest);
+    }
+    if (is_bfloat16(narrow))
         return tree_float(bfloat16_to_float((uint16_t)array_get_int(array, index)));
     return dtype_is_float(array->dtype) ? tree_float(array_get(array, index))
                                         : tree_int(array_get_int(array, index));
@@ -36,15 +42,19 @@ static bool spell_out_data(struct model *model, msgpack_object *tensor, struct e
     if (!data || data->type != MSGPACK_OBJECT_BIN)
         return true;
     const char *dtype = tree_text(tree, tensor, "dtype");
-    if (!dtype_of_storage(dtype, &array.dtype) || data->via.bin.size % dtype_size(array.dtype))
+    const struct narrow_type *narrow = narrow_from_name(dtype);
+    struct shape shape = {0};
+    if (!dtype_of_storage(dtype, &array.dtype) || data->via.bin.size % dtype_size(array.dtype) ||
+        (is_nibble(narrow) && data->via.bin.size != tensor_size(tensor)))
         return fail(error, ERROR_UNSUPPORTED, "the constant '%s' cannot be read as %s",
                     tree_text(tree, tensor, "name"), dtype);
     size_t count = data->via.bin.size / dtype_size(array.dtype);
+    if (is_nibble(narrow) && tree_to_shape(tree_get(tensor, "shape"), &shape))
+        count = (size_t)shape_count(&shape);
     array.bytes = (void *)tree_copy(tree, data->via.bin.ptr, data->via.bin.size); // now aligned
     *data = tree_array(tree, count);
-    bool is_bfloat16 = strcmp(dtype, BFLOAT16_NAME) == 0;
     for (size_t i = 0; i < count && !tree->failed; i++)
-        tree_push(data, element(&array, i, is_bfloat16));
+        tree_push(data, element(&array, i, narrow));
     return tree_check(tree, error);
 }
 

@@ -16,6 +16,13 @@ static const struct {
     [DTYPE_U32] = {"uint32", 4, 12},
 };
 
+static const struct narrow_type narrow_types[] = {
+    {"bfloat16", 16, 16, DTYPE_U16, DTYPE_F32},
+    {"uint4", 21, 4, DTYPE_U8, DTYPE_U8},
+    {"int4", 22, 4, DTYPE_U8, DTYPE_I8},
+    {0},
+};
+
 const char *dtype_name(enum dtype dtype)
 {
     return dtypes[dtype].name;
@@ -37,9 +44,31 @@ bool dtype_from_onnx(int64_t code, enum dtype *dtype)
     return false;
 }
 
+const struct narrow_type *narrow_from_name(const char *name)
+{
+    for (const struct narrow_type *type = narrow_types; type->name; type++)
+        if (strcmp(type->name, name) == 0)
+            return type;
+    return NULL;
+}
+
+const struct narrow_type *narrow_from_onnx(int64_t code)
+{
+    for (const struct narrow_type *type = narrow_types; type->name; type++)
+        if (type->onnx == code)
+            return type;
+    return NULL;
+}
+
 bool dtype_of_storage(const char *name, enum dtype *dtype)
 {
-    return dtype_from_name(strcmp(name, BFLOAT16_NAME) == 0 ? "uint16" : name, dtype);
+    const struct narrow_type *type = narrow_from_name(name);
+    return dtype_from_name(type ? dtype_name(type->stored) : name, dtype);
+}
+
+int64_t stored_count(const struct narrow_type *type, int64_t count)
+{
+    return is_nibble(type) && count > 0 ? (count + 1) / 2 : count;
 }
 
 size_t dtype_size(enum dtype dtype)

@@ -27,12 +27,39 @@ bool dtype_from_onnx(int64_t code, enum dtype *dtype);
 size_t dtype_size(enum dtype dtype);
 bool dtype_is_float(enum dtype dtype);
 
-// Only a document's constants may have this type, whose bits are stored as uint16.
-#define BFLOAT16_NAME "bfloat16"
-enum { BFLOAT16_IN_ONNX = 16 };
+// A type that is no dtype, and that no port has: bfloat16, or a *nibble*, which is int4 or uint4.
+// Two nibbles share a byte, the first in its low half.
+struct narrow_type {
+    const char *name;
+    int onnx, bits;
+    enum dtype stored, held; // in a constant's bytes, and once it is read
+};
+
+// NULL for any other type.
+const struct narrow_type *narrow_from_name(const char *name);
+const struct narrow_type *narrow_from_onnx(int64_t code);
+
+static inline bool is_bfloat16(const struct narrow_type *type)
+{
+    return type && type->bits == 16;
+}
+
+static inline bool is_nibble(const struct narrow_type *type)
+{
+    return type && type->bits == 4;
+}
+
+enum { NIBBLE_MASK = 15 };
+
+static inline int lowest_nibble(const struct narrow_type *type)
+{
+    return type->held == DTYPE_I8 ? -8 : 0;
+}
 
 // The dtype in which a constant of that type is stored.
 bool dtype_of_storage(const char *name, enum dtype *dtype);
+// How many elements of that dtype store `count` of the type, which may be NULL.
+int64_t stored_count(const struct narrow_type *type, int64_t count);
 
 float half_to_float(uint16_t half);
 // Rounds to the nearest, ties to even.

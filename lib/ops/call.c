@@ -9,11 +9,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct node *call_input(const struct call *call, const char *name)
+// Past the last input where there is none of that name.
+static int place_of_input(const struct call *call, const char *name)
 {
     const struct parameter *parameter = find_parameter(&call->schema->inputs, name);
-    ptrdiff_t place = parameter ? parameter - call->schema->inputs.items : call->inputs.count;
+    return parameter ? (int)(parameter - call->schema->inputs.items) : call->inputs.count;
+}
+
+struct node *call_input(const struct call *call, const char *name)
+{
+    int place = place_of_input(call, name);
     return place < call->inputs.count ? call->inputs.items[place] : NULL;
+}
+
+const struct narrow_type *call_narrow_type(const struct call *call, const char *name)
+{
+    return call_input(call, name)
+               ? call->operation->inputs.items[place_of_input(call, name)]->narrow
+               : NULL;
 }
 
 const msgpack_object *call_attribute(const struct call *call, const char *name)

@@ -1,6 +1,7 @@
 #include "ops/constant.h"
 
 #include "graph/checks.h"
+#include "graph/codes.h"
 #include "graph/fold.h"
 #include "graph/scalar.h"
 #include "ops/bfloat16.h"
@@ -12,7 +13,7 @@
 
 struct constant {
     enum dtype dtype; // as stored
-    bool is_bfloat16;
+    const struct narrow_type *narrow;
     struct extents shape;
     size_t count, bytes;
     const void *data;
@@ -71,7 +72,7 @@ static bool read_element(const msgpack_object *object, const struct constant *co
                          union scalar *value)
 {
     enum dtype dtype = constant->dtype;
-    if (constant->is_bfloat16) {
+    if (is_bfloat16(constant->narrow)) {
         double real = 0;
         bool is_real = as_real(object, &real);
         value->integer = bfloat16_from_float((float)real);
@@ -79,13 +80,27 @@ static bool read_element(const msgpack_object *object, const struct constant *co
     }
     if (dtype_is_float(dtype))
         return as_real(object, &value->real);
-    return as_whole_number(object, &value->integer) &&
-           scalar_cast(*value, DTYPE_I64, dtype).integer == value->integer;
+    if (!as_whole_number(object, &value->integer))
+        return false;
+    if (!is_nibble(constant->narrow))
+        return scalar_cast(*value, DTYPE_I64, dtype).integer == value->integer;
+    return value->integer >= lowest_nibble(constant->narrow) &&
+           value->integer <= lowest_nibble(constant->narrow) + NIBBLE_MASK;
+}
+
+// `data` starts as zeros.
+static void store_element(const struct constant *constant, void *data, uint32_t index,
+                          union scalar value)
+{
+    if (is_nibble(constant->narrow))
+        ((uint8_t *)data)[index / 2] |= (uint8_t)((value.integer & NIBBLE_MASK) << index % 2 * 4);
+    else
+        scalar_store(data, constant->dtype, index, value);
 }
 
 static const char *name_of(const struct constant *constant)
 {
-    return constant->is_bfloat16 ? BFLOAT16_NAME : dtype_name(constant->dtype);
+    return constant->narrow ? constant->narrow->name : dtype_name(constant->dtype);
 }
 
 static bool take_list(struct graph *graph, struct constant *constant,
@@ -101,7 +116,7 @@ static bool take_list(struct graph *graph, struct constant *constant,
         if (!read_element(&list->ptr[i], constant, &value))
             return fail(graph->error, ERROR_INVALID_GRAPH,
                         "element %u of 'data' is not a value of %s", i, name_of(constant));
-        scalar_store(data, constant->dtype, i, value);
+        store_element(constant, data, i, value);
     }
     constant->data = data;
     return true;
@@ -165,24 +180,41 @@ static struct node *with_canonical_bools(struct graph *graph, struct node *weigh
     return weight;
 }
 
+static struct node *as_stored(struct graph *graph, const struct constant *constant,
+                              struct extents shape)
+{
+    return constant->stored.source
+               ? ir_stored_weight(graph, constant->dtype, shape, constant->stored)
+               : ir_weight(graph, constant->dtype, shape, constant->data);
+}
+
+static struct node *unpacked(struct graph *graph, const struct constant *constant)
+{
+    struct node *codes =
+        ir_unpack(graph, as_stored(graph, constant, EXTENTS((int64_t)constant->bytes)),
+                  constant->narrow->held, (struct fields){.bits = 4});
+    return ir_reshape(graph, ir_slice(graph, codes, 0, 0, (int64_t)constant->count, 1),
+                      constant->shape);
+}
+
 struct node *read_tensor(struct graph *graph, const struct lower_request *request,
                          const msgpack_object *map)
 {
-    struct constant constant = {.is_bfloat16 = string_is(map_get(map, "dtype"), BFLOAT16_NAME)};
+    struct constant constant = {.narrow = narrow_type_of(map)};
     if (!read_stored_dtype(map, &constant.dtype, graph->error) ||
         !read_shape(graph, map, &constant.shape) ||
-        !check_tensor_limits(request, constant.is_bfloat16 ? DTYPE_F32 : constant.dtype,
+        !check_tensor_limits(request, constant.narrow ? constant.narrow->held : constant.dtype,
                              &constant.shape, graph->error))
         return NULL;
-    constant.count = (size_t)extents_count(&constant.shape).literal;
-    constant.bytes = constant.count * dtype_size(constant.dtype);
+    int64_t count = extents_count(&constant.shape).literal;
+    constant.count = (size_t)count;
+    constant.bytes = (size_t)stored_count(constant.narrow, count) * dtype_size(constant.dtype);
     if (!take_elements(graph, &constant, request, map))
         return NULL;
-    struct node *weight =
-        constant.stored.source
-            ? ir_stored_weight(graph, constant.dtype, constant.shape, constant.stored)
-            : ir_weight(graph, constant.dtype, constant.shape, constant.data);
-    if (constant.is_bfloat16)
+    if (is_nibble(constant.narrow))
+        return unpacked(graph, &constant);
+    struct node *weight = as_stored(graph, &constant, constant.shape);
+    if (is_bfloat16(constant.narrow))
         return widen_bfloat16(graph, weight);
     return constant.dtype == DTYPE_BOOL ? with_canonical_bools(graph, weight) : weight;
 }

@@ -1,7 +1,5 @@
 #include "ops/cut.h"
 
-#include "ops/bfloat16.h"
-
 #include <string.h>
 
 enum fate { CONSTANT, COMPUTED, LOST }; // an operation's outputs take the highest of its inputs'
@@ -63,13 +61,13 @@ static void offer_operands(struct cut *cut, const struct operation *operation)
     offer(cut, &operation->captures);
 }
 
-// A bfloat16 cannot be an output, so the cut moves up to what it is made from.
+// A narrow type cannot be an output, so the cut moves up to what it is made from.
 static value_list possible_outputs(struct cut *cut)
 {
     value_list outputs = {0};
     for (int i = 0; i < cut->offered.count; i++) {
         struct value *value = cut->offered.items[i];
-        if (is_bfloat16(&cut->unsupported->bfloat16, value))
+        if (value->narrow)
             offer_operands(cut, value->producer);
         else
             list_push(cut->fates.arena, &outputs, value);

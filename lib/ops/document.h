@@ -17,7 +17,8 @@ struct value {
     int depth;                                       // of the subgraph that defines it
     bool is_live;                                    // an output depends on it
     bool is_output;
-    bool allows_constant; // a later constant may have the same name
+    bool allows_constant;             // a later constant may have the same name
+    const struct narrow_type *narrow; // set by the survey; NULL for a dtype
 
     // Set by lowering.
     const struct operation *reader; // whose lowering needs its elements, or NULL

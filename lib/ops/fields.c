@@ -58,10 +58,16 @@ bool read_dtype(const msgpack_object *map, enum dtype *dtype, struct error *erro
     return dtype_from_name(name, dtype) || fail(error, ERROR_UNSUPPORTED, "dtype %s", name);
 }
 
+const struct narrow_type *narrow_type_of(const msgpack_object *map)
+{
+    char name[32];
+    return as_string(map_get(map, "dtype"), name, sizeof name) ? narrow_from_name(name) : NULL;
+}
+
 bool read_stored_dtype(const msgpack_object *map, enum dtype *dtype, struct error *error)
 {
-    return string_is(map_get(map, "dtype"), BFLOAT16_NAME) ? dtype_of_storage(BFLOAT16_NAME, dtype)
-                                                           : read_dtype(map, dtype, error);
+    const struct narrow_type *type = narrow_type_of(map);
+    return type ? dtype_of_storage(type->name, dtype) : read_dtype(map, dtype, error);
 }
 
 bool read_dimensions(const msgpack_object *map, msgpack_object_array *list, struct error *error)

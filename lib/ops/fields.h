@@ -16,8 +16,10 @@ bool read_list(const msgpack_object *map, const char *key, msgpack_object_array 
 const char *read_string(struct arena *arena, const msgpack_object *object, const char *role,
                         struct error *error);
 bool read_dtype(const msgpack_object *map, enum dtype *dtype, struct error *error);
-// The same for a constant, whose bfloat16 is stored as uint16.
+// The same for a constant, which may have a narrow type.
 bool read_stored_dtype(const msgpack_object *map, enum dtype *dtype, struct error *error);
+// NULL unless the map's "dtype" names one.
+const struct narrow_type *narrow_type_of(const msgpack_object *map);
 // The map's "shape": a list of no more than MAX_DOCUMENT_RANK items.
 bool read_dimensions(const msgpack_object *map, msgpack_object_array *list, struct error *error);
 // A number, or one of the strings "inf", "-inf" and "nan". Sets no error.

@@ -54,6 +54,8 @@ struct node *lp_terms(struct call *call, struct node *x);
 struct node *lp_root(struct call *call, struct node *sum);
 // A negative index counts from the end. One that is still negative stays out of range.
 struct node *wrapped_index(struct call *call, struct node *index, struct size extent);
+// Gather, of the input `indices`.
+struct node *gather_slices(struct call *call, struct node *x, int64_t given_axis);
 // NumPy's matmul, for operands of rank 2 or more.
 struct node *matrix_product(struct graph *graph, struct node *a, struct node *b);
 // The same from rank 1: a vector is a row on the left and a column on the right.

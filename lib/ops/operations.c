@@ -25,7 +25,7 @@ static struct node *as_literal(struct graph *graph, struct node *node)
 // Kernels may hold a single element as a literal, unless it comes from weights.
 bool define_value(struct graph *graph, struct value *value, struct node *node)
 {
-    if (node->primitive == PRIM_WEIGHT) {
+    if (node->primitive == PRIM_WEIGHT || (value->narrow && node->is_constant)) {
         value->weight = node;
         value->has_weights |= !size_is(node_count(node), 1);
     }

@@ -1,7 +1,7 @@
 #include "ops/survey.h"
 
-#include "ops/bfloat16.h"
 #include "ops/fields.h"
+#include "ops/narrow.h"
 #include "ops/schema.h"
 #include "proto/decode.h"
 
@@ -40,11 +40,10 @@ static bool check_tensor(const msgpack_object *map, bool is_port, struct error *
            error->code != ERROR_UNSUPPORTED;
 }
 
-static bool survey_attribute(const struct operation *operation, const struct schema *schema,
-                             const msgpack_object_kv *attribute, struct error *error)
+static bool survey_attribute(const struct schema *schema, const msgpack_object_kv *attribute,
+                             struct error *error)
 {
-    if (is_op(operation, "Cast") && string_is(&attribute->key, "to") &&
-        map_int(operation->attributes, "to", 0) == BFLOAT16_IN_ONNX)
+    if (names_narrow_result(schema, attribute))
         return true;
     return check_attribute(schema, attribute, error) && check_tensor(&attribute->val, false, error);
 }
@@ -86,7 +85,7 @@ static bool survey_operation(struct operation *operation, const struct schema *s
     const char *name = operation->origin.name;
     bool is_supported = true;
     for (uint32_t i = 0; operation->attributes && i < operation->attributes->via.map.size; i++) {
-        if (survey_attribute(operation, schema, &operation->attributes->via.map.ptr[i], error))
+        if (survey_attribute(schema, &operation->attributes->via.map.ptr[i], error))
             continue;
         if (!unsupported_take(unsupported, error, "node", name))
             return false;
@@ -111,24 +110,13 @@ static void survey_leaves(const struct document *document, struct unsupported *u
             unsupported_take(unsupported, &error, "constant", (*constant)->name);
 }
 
-static void survey_outputs(const struct document *document, struct unsupported *unsupported)
-{
-    struct error error;
-    list_each (output, &document->outputs) {
-        if (!is_bfloat16(&unsupported->bfloat16, *output))
-            continue;
-        fail(&error, ERROR_UNSUPPORTED, "dtype " BFLOAT16_NAME);
-        unsupported_take(unsupported, &error, "output", (*output)->name);
-    }
-}
-
 bool survey_operations(struct document *document, struct unsupported *unsupported,
                        struct error *error)
 {
     struct arena *arena = unsupported->by_phrase.arena;
     struct table schemas = {.arena = arena};
     unsupported->document = document;
-    unsupported->leaves.arena = unsupported->bfloat16.arena = arena;
+    unsupported->leaves.arena = arena;
     survey_leaves(document, unsupported);
     list_each (operation, &document->with_nested) {
         const struct origin *origin = &(*operation)->origin;
@@ -139,7 +127,6 @@ bool survey_operations(struct document *document, struct unsupported *unsupporte
             return fail_at(error, *operation);
     }
     error->code = ERROR_NONE;
-    find_bfloat16(document, &unsupported->bfloat16);
-    survey_outputs(document, unsupported);
+    survey_narrow_types(document, unsupported);
     return unsupported_report(unsupported, error);
 }

@@ -8,11 +8,8 @@
 struct unsupported {
     struct table by_phrase;
     LIST(struct feature *) list;
-    struct table leaves; // the names of the ports and constants that were refused
-
-    // Set by the survey.
-    const struct document *document;
-    struct table bfloat16; // see bfloat16.h
+    struct table leaves;             // the names of the ports and constants that were refused
+    const struct document *document; // set by the survey
 };
 
 // Where the error is ERROR_UNSUPPORTED, takes its message as a phrase such as "dtype uint16",

@@ -13,7 +13,7 @@ enum { LOCATION_EXTERNAL = 1 };
 
 // A tensor whose elements may still lie in a file.
 struct located {
-    struct array array; // its bytes belong to the model
+    struct array array; // as stored; its bytes belong to the model
     bool is_in_file;
     const char *file; // NULL for the model's own
     int64_t offset;
@@ -67,7 +67,8 @@ static bool locate_external(const Onnx__Tensor *tensor, struct located *found, s
                 "its external data needs a location, an offset and a length of %" PRId64, size);
 }
 
-// uint32 lies in uint64_data, and narrower types in int32_data, the floats as their bits.
+// uint32 lies in uint64_data, and narrower types in int32_data, the floats as their bits and
+// nibbles in pairs.
 static size_t narrow_values(struct model *model, const Onnx__Tensor *tensor, enum dtype dtype,
                             void **bytes)
 {
@@ -145,6 +146,10 @@ static bool locate(struct model *model, const Onnx__Tensor *tensor, struct locat
                     onnx_dtype_name(tensor->data_type));
     if (!read_shape(tensor->dims, tensor->n_dims, array, error))
         return false;
+    struct shape declared = array->shape;
+    const struct narrow_type *narrow = narrow_from_onnx(tensor->data_type);
+    if (is_nibble(narrow))
+        array->shape = SHAPE(stored_count(narrow, shape_count(&declared)));
     size_t size = array_size(array);
     if (tensor->data_location == LOCATION_EXTERNAL && size > 0)
         return locate_external(tensor, found, error);
@@ -153,7 +158,7 @@ static bool locate(struct model *model, const Onnx__Tensor *tensor, struct locat
         return fail(error, ERROR_LIMIT_EXCEEDED, "its list reaches 4 GiB; save it as raw data");
     return held == size ||
            fail(error, ERROR_INVALID_GRAPH, "its shape %s needs %zu bytes, but it has %zu",
-                shape_text(&array->shape).string, size, held);
+                shape_text(&declared).string, size, held);
 }
 
 // The array's bytes belong to the model.
@@ -161,6 +166,9 @@ static bool read_tensor(struct model *model, const Onnx__Tensor *tensor, struct 
                         struct error *error)
 {
     struct located found = {0};
+    if (is_nibble(narrow_from_onnx(tensor->data_type)))
+        return fail(error, ERROR_UNSUPPORTED, "a sparse tensor of %s is not supported",
+                    onnx_dtype_name(tensor->data_type));
     if (!locate(model, tensor, &found, error))
         return false;
     *array = found.array;
@@ -266,8 +274,9 @@ bool onnx_read_tensor(struct model *owner, const struct source *file, struct arr
     fail(error, ERROR_BAD_REQUEST, "this is not an ONNX tensor");
     const Onnx__Tensor *tensor = onnx_unpack(owner, &onnx__tensor__descriptor, error);
     struct array view = {0};
-    if (tensor && tensor->data_type == BFLOAT16_IN_ONNX)
-        return fail(error, ERROR_UNSUPPORTED, "the dtype bfloat16 is not supported");
+    if (tensor && narrow_from_onnx(tensor->data_type))
+        return fail(error, ERROR_UNSUPPORTED, "the dtype %s is not supported",
+                    onnx_dtype_name(tensor->data_type));
     if (!tensor || !tensor->has_data_type || !read_tensor(owner, tensor, &view, error) ||
         !array_alloc(array, view.dtype, &view.shape, error))
         return false;

@@ -121,7 +121,9 @@ int64_t tensor_size(const msgpack_object *tensor)
     bool is_valid = as_string(map_get(tensor, "dtype"), name, sizeof name) &&
                     dtype_of_storage(name, &dtype) &&
                     tree_to_shape(map_get(tensor, "shape"), &shape);
-    return is_valid ? shape_count(&shape) * (int64_t)dtype_size(dtype) : -1;
+    return is_valid ? stored_count(narrow_from_name(name), shape_count(&shape)) *
+                          (int64_t)dtype_size(dtype)
+                    : -1;
 }
 
 // The map is copied, since a document from before a cut still shares it.

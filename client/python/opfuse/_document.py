@@ -29,6 +29,7 @@ _DTYPES = (
     "uint32",
     "bool",
 )
+_LOWEST_NIBBLES = {"int4": -8, "uint4": 0}
 
 
 def _plain(value: Any) -> Any:
@@ -76,21 +77,41 @@ def _fits(array: Array, converted: Array) -> bool:
     return np.array_equal(converted, array)
 
 
+def _packed(name: str, array: Array, dtype: str) -> Array:
+    """Two codes to a byte, the first in its low half."""
+    lowest = _LOWEST_NIBBLES[dtype]
+    with np.errstate(invalid="ignore"):
+        codes = array.astype(np.int8).ravel()
+    if not np.array_equal(codes.clip(lowest, lowest + 15), array.ravel()):
+        raise InvalidGraph(f"the values of '{name}' do not fit {dtype}")
+    nibbles = np.pad(codes.view(np.uint8) & 15, (0, codes.size % 2))
+    return np.asarray(nibbles[::2] | nibbles[1::2] << 4)
+
+
+def _converted(name: str, array: Array, wanted: Any) -> Array:
+    if array.dtype.name in _LOWEST_NIBBLES:  # ml_dtypes has these
+        array = array.astype(np.int8)
+    if array.dtype.kind not in "biuf":
+        raise InvalidGraph(f"'{name}' holds {array.dtype}, not real numbers")
+    if str(wanted) in _LOWEST_NIBBLES:
+        return _packed(name, array, str(wanted))
+    try:
+        dtype = np.dtype(wanted)
+    except TypeError:
+        raise InvalidGraph(f"'{name}' has an unknown dtype, {wanted}") from None
+    with np.errstate(over="ignore", invalid="ignore"):
+        converted = array.astype(dtype.newbyteorder("<"), copy=False)
+    if converted is not array and not _fits(array, converted):
+        raise InvalidGraph(f"the values of '{name}' do not fit {dtype}")
+    return converted
+
+
 def _store_array(tensor: dict[str, Any], array: Array) -> None:
     name = tensor.get("name", "an attribute")
     shape = tensor.setdefault("shape", array.shape)
     if array.ndim > 1 and tuple(shape) != array.shape:
         raise InvalidGraph(f"'{name}' has shape {list(shape)}, but its array has {array.shape}")
-    try:
-        dtype = np.dtype(tensor.setdefault("dtype", array.dtype.name))
-    except TypeError:
-        raise InvalidGraph(f"'{name}' has an unknown dtype, {tensor['dtype']}") from None
-    if array.dtype.kind not in "biuf":
-        raise InvalidGraph(f"'{name}' holds {array.dtype}, not real numbers")
-    with np.errstate(over="ignore", invalid="ignore"):
-        converted = array.astype(dtype.newbyteorder("<"), copy=False)
-    if converted is not array and not _fits(array, converted):
-        raise InvalidGraph(f"the values of '{name}' do not fit {dtype}")
+    converted = _converted(name, array, tensor.setdefault("dtype", array.dtype.name))
     tensor["data"] = converted.ravel().view(np.uint8).data
 
 
@@ -114,7 +135,10 @@ def _is_large(tensor: Mapping[str, Any]) -> bool:
     if not isinstance(data, (bytes, memoryview)) or len(data) <= INLINE_BYTES:
         return False
     try:
-        return bool(len(data) == np.prod(tensor["shape"]) * np.dtype(tensor["dtype"]).itemsize)
+        count = np.prod(tensor["shape"])
+        if tensor["dtype"] in _LOWEST_NIBBLES:
+            return bool(len(data) == (count + 1) // 2)
+        return bool(len(data) == count * np.dtype(tensor["dtype"]).itemsize)
     except (KeyError, TypeError, ValueError):
         return False
 

@@ -110,3 +110,68 @@ struct node *lower_matmul_nbits(struct call *call)
     y = ir_cast(graph, y, call->dtype);
     return call_has(call, "bias") ? FORMULA(call, "y + bias", {"y", y}) : y;
 }
+
+// GatherBlockQuantized's table. Where it is uint8, its codes and its zero points are packed along
+// the last axis, as MatMulNBits's are.
+struct blocked_table {
+    struct extents shape, blocks;
+    int axis, bits;
+    int64_t block;
+    bool is_packed;
+};
+
+static bool read_table(struct call *call, struct blocked_table *table)
+{
+    const struct node *x = call_input(call, "x");
+    bool is_bytes = !call_narrow_type(call, "x");
+    *table = (struct blocked_table){x->shape, .bits = is_bytes ? (int)call_int(call, "bits") : 4,
+                                    .block = call_int(call, "block_size")};
+    table->is_packed = is_bytes && table->bits == 4;
+    if (is_bytes && x->dtype != DTYPE_U8)
+        return refuse(call->graph, "the table cannot be %s", dtype_name(x->dtype));
+    if (call_has(call, "zero_points") && is_bytes != !call_narrow_type(call, "zero_points"))
+        return refuse(call->graph, "the table and its zero points must have one type");
+    if (table->block < 1 || table->block > INT32_MAX)
+        return refuse(call->graph, "'block_size' cannot be %" PRId64, table->block);
+    if (!resolve_axis(call, call_int(call, "quantize_axis"), x->shape.rank, &table->axis))
+        return false;
+    if (table->is_packed && table->axis != x->shape.rank - 1)
+        return unsupported(call, "com.microsoft.GatherBlockQuantized with blocks across its "
+                                 "packed axis");
+    struct size *extent = &table->shape.dims[table->axis];
+    *extent = size_mul(*extent, table->is_packed ? 2 : 1);
+    table->blocks = with_extent(table->shape, table->axis, size_ceil_div(*extent, table->block));
+    return check_operand_shape(call, "scales", table->blocks);
+}
+
+static struct node *zero_points_of(struct call *call, const struct blocked_table *table)
+{
+    struct graph *graph = call->graph;
+    struct node *given = call_input(call, "zero_points");
+    if (!given)
+        return ir_integer(graph, call->dtype,
+                          call_narrow_type(call, "x") ? 0 : 1 << (table->bits - 1));
+    struct size count = table->blocks.dims[table->axis],
+                stored = size_ceil_div(count, table->is_packed ? 2 : 1);
+    if (!check_operand_shape(call, "zero_points", with_extent(table->blocks, table->axis, stored)))
+        return NULL;
+    return literal_if_centred(graph, table->is_packed ? codes_in(graph, given, 4, count) : given,
+                              table->bits);
+}
+
+struct node *lower_gather_blocks(struct call *call)
+{
+    struct graph *graph = call->graph;
+    struct node *x = call_input(call, "x"), *scales = call_input(call, "scales");
+    struct blocked_table table;
+    if (!read_table(call, &table))
+        return NULL;
+    struct size extent = table.shape.dims[table.axis];
+    x = ir_dequantize(
+        graph, table.is_packed ? codes_in(graph, x, 4, extent) : x,
+        spread_over_blocks(graph, zero_points_of(call, &table), table.axis, table.block, extent),
+        spread_over_blocks(graph, ir_cast(graph, scales, DTYPE_F32), table.axis, table.block,
+                           extent));
+    return x ? ir_cast(graph, gather_slices(call, x, call_int(call, "gather_axis")), scales->dtype)
+             : NULL;
+}

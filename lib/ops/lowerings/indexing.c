@@ -33,13 +33,13 @@ static struct node *with_unit_axes(struct graph *graph, struct node *x, int coun
     return ir_reshape(graph, x, shape);
 }
 
-struct node *lower_gather(struct call *call)
+struct node *gather_slices(struct call *call, struct node *x, int64_t given_axis)
 {
     struct graph *graph = call->graph;
-    struct node *x = call_input(call, "x"), *indices = call_input(call, "indices");
+    struct node *indices = call_input(call, "indices");
     int axis, rank = x->shape.rank, index_rank = indices->shape.rank;
     struct extents shape = {0};
-    if (!resolve_axis(call, call_int(call, "axis"), rank, &axis) ||
+    if (!resolve_axis(call, given_axis, rank, &axis) ||
         !append_axes(call, &shape, &x->shape, 0, axis) ||
         !append_axes(call, &shape, &indices->shape, 0, index_rank) ||
         !append_axes(call, &shape, &x->shape, axis + 1, rank))
@@ -59,6 +59,11 @@ struct node *lower_gather(struct call *call)
     map.from[axis] = -1;
     indices = with_unit_axes(graph, indices, rank - 1 - axis);
     return ir_gather(graph, x, shape, &map, &indices);
+}
+
+struct node *lower_gather(struct call *call)
+{
+    return gather_slices(call, call_input(call, "x"), call_int(call, "axis"));
 }
 
 struct node *lower_gather_elements(struct call *call)

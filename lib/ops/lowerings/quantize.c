@@ -5,6 +5,7 @@
 #include "graph/scalar.h"
 
 #include <stdio.h>
+#include <string.h>
 
 // A blueprint would have to hold the whole of a larger tensor that lowering had read.
 static bool is_small_constant(const struct node *x)
@@ -131,23 +132,51 @@ static struct node *rounded_to(struct call *call, struct node *x, enum dtype pre
     return precision == DTYPE_F16 ? widened(call, ir_cast(call->graph, x, DTYPE_F16)) : x;
 }
 
+static const char *type_name(const struct narrow_type *narrow, enum dtype dtype)
+{
+    return narrow ? narrow->name : dtype_name(dtype);
+}
+
+// The dtype that holds QuantizeLinear's result, whose type may be `narrow`.
+static bool find_code_dtype(struct call *call, const struct narrow_type *narrow, enum dtype *dtype)
+{
+    const struct node *zero_point = call_input(call, "zero_point");
+    *dtype = narrow ? narrow->held
+                    : call_dtype(call, "output_dtype", zero_point ? zero_point->dtype : DTYPE_U8);
+    const char *wanted = type_name(narrow, *dtype);
+    if (!((BYTES | SHORTS) >> *dtype & 1))
+        return refuse(call->graph, "cannot quantise to %s", wanted);
+    const char *given =
+        zero_point ? type_name(call_narrow_type(call, "zero_point"), zero_point->dtype) : wanted;
+    return strcmp(given, wanted) == 0 ||
+           refuse(call->graph, "output_dtype is %s, but the zero point is %s", wanted, given);
+}
+
+static struct node *saturated(struct graph *graph, struct node *codes,
+                              const struct narrow_type *nibble)
+{
+    int lowest = lowest_nibble(nibble);
+    codes = ir_binary(graph, SCALAR_MAX, codes, ir_integer(graph, nibble->held, lowest));
+    return ir_binary(graph, SCALAR_MIN, codes,
+                     ir_integer(graph, nibble->held, lowest + NIBBLE_MASK));
+}
+
 struct node *lower_quantize(struct call *call)
 {
     struct graph *graph = call->graph;
-    const struct node *zero_point = call_input(call, "zero_point");
-    enum dtype dtype = call_dtype(call, "output_dtype", zero_point ? zero_point->dtype : DTYPE_U8);
-    if (zero_point && zero_point->dtype != dtype)
-        return refuse(graph, "output_dtype is %s, but the zero point is %s", dtype_name(dtype),
-                      dtype_name(zero_point->dtype));
-    if (!((BYTES | SHORTS) >> dtype & 1))
-        return refuse(graph, "cannot quantise to %s", dtype_name(dtype));
+    const struct narrow_type *narrow = call->operation->outputs.items[0]->narrow;
+    enum dtype dtype;
+    if (!find_code_dtype(call, narrow, &dtype))
+        return NULL;
     if (call_dtype(call, "precision", DTYPE_F32) == DTYPE_F64)
         return unsupported(call, "QuantizeLinear with a precision of float64");
     enum dtype precision = call_dtype(call, "precision", call_input(call, "scale")->dtype);
     struct node *x = rounded_to(call, ir_cast(graph, call_input(call, "x"), DTYPE_F32), precision);
     struct node *scale = rounded_to(call, scale_of(call), precision);
     struct node *steps = rounded_to(call, ir_binary(graph, SCALAR_DIV, x, scale), precision);
-    return ir_quantize(graph, steps, against_x(call, "zero_point", given_zero_point(call, dtype)));
+    struct node *codes =
+        ir_quantize(graph, steps, against_x(call, "zero_point", given_zero_point(call, dtype)));
+    return narrow ? saturated(graph, codes, narrow) : codes;
 }
 
 struct node *lower_dequantize(struct call *call)
@@ -158,7 +187,7 @@ struct node *lower_dequantize(struct call *call)
         return refuse(graph, "cannot dequantise to %s", dtype_name(dtype));
     struct node *x = call_input(call, "x"), *zero_point = given_zero_point(call, x->dtype);
     if (x->is_constant)
-        zero_point = literal_if_centred(graph, zero_point, 8);
+        zero_point = literal_if_centred(graph, zero_point, call_narrow_type(call, "x") ? 4 : 8);
     zero_point = against_x(call, "zero_point", zero_point);
     return ir_cast(graph, ir_dequantize(graph, x, zero_point, scale_of(call)), dtype);
 }

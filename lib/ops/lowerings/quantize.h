@@ -11,7 +11,7 @@ lowering_function lower_qlinear, lower_qlinear_concat, lower_qlinear_softmax;
 // integer_sums.c
 lowering_function lower_integer_conv, lower_integer_matmul, lower_dynamic_matmul, lower_qgemm;
 // block_codes.c
-lowering_function lower_matmul_nbits;
+lowering_function lower_matmul_nbits, lower_gather_blocks;
 
 // The last two broadcast against the codes. A member is NULL where it could not be made.
 struct quantized {
