@@ -53,6 +53,24 @@ INLINE long$ OWN(whole_power$)(long$ base, long$ exponent)
     return exponent < 0 && base != 1 && base != -1 ? (long$)0 : as_long$(result);
 }
 
+// Only the low byte of a lane counts, of the argument and of the result. With AVX-512 the table
+// is four registers, of which a lane picks a word.
+INLINE int$ OWN(look_up$)(global const uchar *table, int$ bytes)
+{
+#if $ + 0 == 16 && defined(__AVX512F__)
+    global const int16 *quarters = (global const int16 *)table;
+    int16 low = __builtin_ia32_vpermi2vard512(quarters[0], bytes >> 2, quarters[1]);
+    int16 high = __builtin_ia32_vpermi2vard512(quarters[2], bytes >> 2, quarters[3]);
+    return ((bytes & 128) != 0 ? high : low) >> (bytes << 3);
+#else
+    int$ entries;
+#pragma unroll
+    for (int i = 0; i < sizeof bytes / sizeof(int); i++)
+        ((int *)&entries)[i] = table[((int *)&bytes)[i] & 255];
+    return entries;
+#endif
+}
+
 // Within 1e-6, by formula 7.1.26 of Abramowitz and Stegun.
 INLINE float$ OWN(quick_erf$)(float$ x)
 {

@@ -156,3 +156,19 @@ struct node *ir_dequantize(struct graph *graph, struct node *codes, struct node 
     return apply(
         graph, &(struct operation){SCALAR_DEQUANTIZE, scale->dtype, 3, {codes, zero_point, scale}});
 }
+
+struct node *ir_multiply_add(struct graph *graph, struct node *a, struct node *b, struct node *c)
+{
+    return a && b && c
+               ? apply(graph, &(struct operation){SCALAR_MULTIPLY_ADD, a->dtype, 3, {a, b, c}})
+               : NULL;
+}
+
+struct node *ir_look_up(struct graph *graph, struct node *bytes, struct node *table)
+{
+    struct node *first = ir_reshape(graph, ir_slice(graph, ir_resident(graph, table), 0, 0, 1, 1),
+                                    (struct extents){0});
+    return bytes && first
+               ? apply(graph, &(struct operation){SCALAR_LOOK_UP, table->dtype, 2, {bytes, first}})
+               : NULL;
+}

@@ -11,6 +11,12 @@ struct node *ir_quantize(struct graph *graph, struct node *steps, struct node *z
 struct node *ir_dequantize(struct graph *graph, struct node *codes, struct node *zero_point,
                            struct node *scale);
 
+struct node *ir_multiply_add(struct graph *graph, struct node *a, struct node *b, struct node *c);
+// For each byte, the element of a constant of 256 bytes that its bits number. The node is
+// pointwise, so that it fuses: its second operand shows the first element of the table, which is
+// resident.
+struct node *ir_look_up(struct graph *graph, struct node *bytes, struct node *table);
+
 // Words of uint8, uint16 or int32 from the int8 or uint8 codes along the last axis, which must
 // fill them.
 struct node *ir_pack(struct graph *graph, struct node *codes, enum dtype word,

@@ -108,6 +108,9 @@ enum scalar_op {
     SCALAR_QUANTIZE,
     // A code, a zero point and a scale: (code - zero point) * scale, in the scale's dtype.
     SCALAR_DEQUANTIZE,
+    // Only passes make the rest, and never of constants.
+    SCALAR_MULTIPLY_ADD, // float32: a * b + c, which may or may not round the product
+    SCALAR_LOOK_UP,      // see ir_look_up
     SCALAR_OP_COUNT,
 };
 

@@ -63,6 +63,8 @@ static const struct {
     [SCALAR_SHIFT_RIGHT] = {"shift_right", 2, WHOLE, NULL, false},
     [SCALAR_QUANTIZE] = {"quantize", 2, 0, NULL, false},
     [SCALAR_DEQUANTIZE] = {"dequantize", 3, 0, NULL, false},
+    [SCALAR_MULTIPLY_ADD] = {"multiply_add", 3, 0, NULL, false},
+    [SCALAR_LOOK_UP] = {"look_up", 2, 0, NULL, false},
 };
 
 static const struct {

@@ -62,6 +62,7 @@ static const struct patterns operations[SCALAR_OP_COUNT] = {
     [SCALAR_BIT_XOR] = {NULL, "#0 ^ #1", NULL},
     [SCALAR_SHIFT_LEFT] = {NULL, "as_u@$(#1) > " LAST_BIT " ? (@$)0 : " WRAPPING("<<"), NULL},
     [SCALAR_SHIFT_RIGHT] = {NULL, "#0 >> as_@$(min(as_u@$(#1), " LAST_BIT "))", NULL},
+    [SCALAR_MULTIPLY_ADD] = {"MAD(#0, #1, #2)", NULL, NULL},
     [SCALAR_DEQUANTIZE] = {"convert_@$(#0 - #1) * #2", "(#0 - #1) * #2", NULL},
 };
 
@@ -303,6 +304,14 @@ const char *confined_text(struct writer *writer, enum scalar_op op, int width, c
                                                {"fmin(#0, #1)", "fmax(#0, #1)"}};
     return fill(writer, patterns[writer->target->kind != TARGET_CPU][op == SCALAR_MAX], "float",
                 width, (const char *[]){x, bound});
+}
+
+const char *look_up_text(struct writer *writer, enum dtype dtype, int width, const char *table,
+                         const char *bytes)
+{
+    const char *entry = fill(writer, "look_up$((global const uchar *)#0, #1)", "", width,
+                             (const char *[]){table, bytes});
+    return wrap_text(writer, dtype, width, entry);
 }
 
 const char *cast_text(struct writer *writer, enum dtype from, enum dtype to, int width,

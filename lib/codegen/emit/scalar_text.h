@@ -21,6 +21,8 @@ const char *bound_text(struct writer *writer, enum scalar_op op, int width, cons
 // The same, but a NaN gives the bound.
 const char *confined_text(struct writer *writer, enum scalar_op op, int width, const char *x,
                           const char *bound);
+const char *look_up_text(struct writer *writer, enum dtype dtype, int width, const char *table,
+                         const char *bytes);
 const char *cast_text(struct writer *writer, enum dtype from, enum dtype to, int width,
                       const char *x);
 // Brings the result of integer arithmetic into its dtype's range.

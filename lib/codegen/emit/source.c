@@ -70,7 +70,7 @@ static const char *assemble(struct writer *writer)
     const char *skeletons = text_string(&writer->sections.skeletons);
     if (strstr(skeletons, "EXP("))
         declare_exp_macro(writer);
-    if (strstr(skeletons, "MAD("))
+    if (strstr(skeletons, "MAD(") || strstr(text_string(&writer->sections.functions), "MAD("))
         declare_mad_macro(writer);
     if (strstr(skeletons, "UNSEEN_ZERO"))
         writer_define_text(writer, "UNSEEN_ZERO", unseen_zero(writer->target));

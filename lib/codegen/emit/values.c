@@ -2,10 +2,9 @@
 
 #include "codegen/emit/accesses.h"
 #include "codegen/emit/branches.h"
-#include "codegen/emit/fields.h"
+#include "codegen/emit/codes.h"
 #include "codegen/emit/open_sizes.h"
 #include "graph/query.h"
-#include "graph/scalar.h"
 #include "passes/fusion/cost.h"
 
 #include <math.h>
@@ -40,31 +39,6 @@ static int bounding_operand(const struct node *node)
     return -1;
 }
 
-// The bounds keep the sum with 1.5 * 2^23 where a float's last place is 1, so that it rounds, and
-// leaves the integer in its low bits. What depends only on the zero point is worked out as a
-// scalar.
-static struct expression emit_quantize(struct emitter *emitter, enum dtype dtype,
-                                       const struct expression *operands, bool is_vector)
-{
-    int width = expression_width(emitter, is_vector);
-    struct expression zero = operands[1];
-    const char *real = expression_type(emitter, DTYPE_F32, zero.is_vector);
-    const char *steps = expression_as(emitter, operands[0], DTYPE_F32, is_vector);
-    for (enum scalar_op op = SCALAR_MAX; op >= SCALAR_MIN; op--) {
-        struct expression bound =
-            emit_variable(emitter, DTYPE_F32, zero.is_vector,
-                          emit_format(emitter, "convert_%s(%d - %s)", real,
-                                      (int)scalar_identity(op, dtype).integer, zero.text));
-        steps = emit_variable(emitter, DTYPE_F32, is_vector,
-                              confined_text(emitter->writer, op, width, steps,
-                                            expression_as(emitter, bound, DTYPE_F32, is_vector)))
-                    .text;
-    }
-    return emit_variable(emitter, dtype, is_vector,
-                         emit_format(emitter, "as_%s(%s + 12582912.0f) + (%s - 0x4b400000)",
-                                     expression_type(emitter, dtype, is_vector), steps, zero.text));
-}
-
 static bool is_whole_sum(const struct node *node)
 {
     return node->primitive == PRIM_SCHEDULED &&
@@ -81,6 +55,8 @@ struct expression emit_pointwise(struct emitter *emitter, const struct node *nod
     emitter->cost += (node_cost(node) - 1) * (emitter->in_lane_loop ? emitter->width : 1);
     if (node->op == SCALAR_QUANTIZE)
         return emit_quantize(emitter, node->dtype, operands, is_vector);
+    if (node->op == SCALAR_LOOK_UP)
+        return emit_look_up(emitter, node, operands[0]);
     const char *texts[3] = {0};
     for (int i = 0; i < node->input_count; i++)
         texts[i] = expression_as(emitter, operands[i], node->inputs[i]->dtype, is_vector);

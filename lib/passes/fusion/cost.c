@@ -25,6 +25,8 @@ static int scalar_cost(const struct node *node)
         return EXPENSIVE_COST;
     if (node->op == SCALAR_DIV || node->op == SCALAR_SQRT)
         return dtype_is_float(node->dtype) ? 4 : EXPENSIVE_COST;
+    if (node->op == SCALAR_LOOK_UP)
+        return 8;
     return node->op == SCALAR_QUANTIZE ? 4 : node->op == SCALAR_DEQUANTIZE ? 3 : 1;
 }
 

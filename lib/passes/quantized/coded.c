@@ -18,6 +18,16 @@ const struct node *under_views(const struct node *node)
     return node;
 }
 
+bool is_uniform(const struct node *node)
+{
+    return size_is(node_count(under_views(node)), 1);
+}
+
+struct node *as_scalar(struct graph *graph, struct node *uniform)
+{
+    return ir_reshape(graph, (struct node *)under_views(uniform), (struct extents){0});
+}
+
 static bool find_coded(struct graph *graph, struct node *node, int room, struct coded *coded)
 {
     if (node_applies(node, SCALAR_DEQUANTIZE)) {

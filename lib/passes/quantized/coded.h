@@ -14,6 +14,9 @@ bool coded_of(struct graph *graph, struct node *node, struct coded *coded);
 struct node *same_view(struct graph *graph, const struct node *view, struct node *x);
 const struct node *under_views(const struct node *node);
 
+// Whether all its elements are one, and that one.
+bool is_uniform(const struct node *node);
+struct node *as_scalar(struct graph *graph, struct node *uniform);
 // Bit d is set unless the views show that the node is the same all along axis d.
 unsigned axes_that_vary(const struct node *node);
 // Whether it is the same within each aligned block of that many elements along the axis.

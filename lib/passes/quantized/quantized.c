@@ -18,7 +18,7 @@ static bool rewrite_each(struct graph *graph, struct word_form form, rewrite_fun
 {
     struct arena scratch = {0};
     struct replacements results = replacements_for(&scratch, graph);
-    struct rewriter rewriter = {graph, form, replacements_for(&scratch, graph).of, results.count};
+    struct rewriter rewriter = {graph, form, &scratch, {.arena = &scratch}};
     bool done = true;
     for (int id = 0; done && id < results.count; id++) {
         struct node *node = graph->nodes.items[id];
@@ -39,8 +39,9 @@ static bool rewrite_each(struct graph *graph, struct word_form form, rewrite_fun
 
 bool encode_quantized(struct graph *graph, const struct target *target)
 {
-    static rewrite_function *const steps[] = {simpler_quantize, with_dot_signs, with_integer_sums,
-                                              with_small_weights};
+    static rewrite_function *const steps[] = {quantized_early,   with_dot_signs,
+                                              with_integer_sums, looked_up,
+                                              without_division,  with_small_weights};
     for (size_t i = 0; i < COUNT_OF(steps); i++)
         if (!rewrite_each(graph, word_form_of(target), steps[i]))
             return false;

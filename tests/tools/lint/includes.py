@@ -46,7 +46,7 @@ BELOW = {
 SOLE_USER = {"CL/": "lib/device", "sqlite3.h": "lib/cache", "uv.h": "daemon/front"}
 # Folders whose modules (NAME.c with NAME.h) form no circle, but for these recursive jobs.
 LAYERED = {
-    "lib/codegen/emit": [{"values", "branches", "fields"}],
+    "lib/codegen/emit": [{"values", "branches", "codes"}],
     "daemon/front": [],
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')

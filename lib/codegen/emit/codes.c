@@ -1,8 +1,46 @@
-#include "codegen/emit/fields.h"
+#include "codegen/emit/codes.h"
 
 #include "codegen/emit/accesses.h"
 #include "codegen/emit/values.h"
 #include "graph/codes.h"
+#include "graph/scalar.h"
+#include "passes/quantized/coded.h"
+
+// The bounds keep the sum with 1.5 * 2^23 where a float's last place is 1, so that it rounds, and
+// leaves the integer in its low bits. What depends only on the zero point is worked out as a
+// scalar.
+struct expression emit_quantize(struct emitter *emitter, enum dtype dtype,
+                                const struct expression *operands, bool is_vector)
+{
+    int width = expression_width(emitter, is_vector);
+    struct expression zero = operands[1];
+    const char *real = expression_type(emitter, DTYPE_F32, zero.is_vector);
+    const char *steps = expression_as(emitter, operands[0], DTYPE_F32, is_vector);
+    for (enum scalar_op op = SCALAR_MAX; op >= SCALAR_MIN; op--) {
+        struct expression bound =
+            emit_variable(emitter, DTYPE_F32, zero.is_vector,
+                          emit_format(emitter, "convert_%s(%d - %s)", real,
+                                      (int)scalar_identity(op, dtype).integer, zero.text));
+        steps = emit_variable(emitter, DTYPE_F32, is_vector,
+                              confined_text(emitter->writer, op, width, steps,
+                                            expression_as(emitter, bound, DTYPE_F32, is_vector)))
+                    .text;
+    }
+    return emit_variable(emitter, dtype, is_vector,
+                         emit_format(emitter, "as_%s(%s + 12582912.0f) + (%s - 0x4b400000)",
+                                     expression_type(emitter, dtype, is_vector), steps, zero.text));
+}
+
+struct expression emit_look_up(struct emitter *emitter, const struct node *node,
+                               struct expression bytes)
+{
+    struct writer *writer = emitter->writer;
+    struct argument table = {.tensor = tensor_of(writer->planning, under_views(node->inputs[1]))};
+    return emit_variable(emitter, node->dtype, bytes.is_vector,
+                         look_up_text(writer, node->dtype,
+                                      expression_width(emitter, bytes.is_vector),
+                                      argument_start(writer, table), bytes.text));
+}
 
 // Bytes that lie together in memory are the word already.
 struct expression emit_pack(struct emitter *emitter, const struct node *node,

@@ -1,0 +1,10 @@
+// The primitives of graph/codes.h that are more than a pattern of text.
+#pragma once
+
+#include "codegen/emit/emitter.h"
+
+struct expression emit_quantize(struct emitter *emitter, enum dtype dtype,
+                                const struct expression *operands, bool is_vector);
+struct expression emit_look_up(struct emitter *emitter, const struct node *node,
+                               struct expression bytes);
+emit_function emit_pack, emit_unpack;
