@@ -47,7 +47,8 @@ KERNEL
         uint line = IS_ONE_LINE ? 0 : DIV(row, OUT_W);
         int image = DIV(line, OUT_H), top = (int)MOD(line, OUT_H) * STRIDE_H - PAD_H;
         int left = (int)(IS_ONE_LINE ? row : MOD(row, OUT_W)) * STRIDE_W - PAD_W;
-        NO_UNROLL for (uint tap = 0; tap < TAPS; tap++) {
+#pragma unroll TAP_UNROLL
+        for (uint tap = 0; tap < TAPS; tap++) {
             int y = top + (int)(tap % KERNEL_H) * DILATION_H;
             int x = left + (int)(tap / KERNEL_H) * DILATION_W;
             bool inside = !IS_PADDED || ((uint)y < IN_H && (uint)x < IN_W);

@@ -1,8 +1,10 @@
 // A problem by itself, as a graph that the tuner can time and check.
 #include "codegen/family.h"
 #include "codegen/planner.h"
+#include "graph/query.h"
 #include "graph/recurrence.h"
 #include "graph/scalar.h"
+#include "passes/position.h"
 
 #include <math.h>
 
@@ -36,12 +38,25 @@ static int64_t depth_of(const struct node *root)
     }
 }
 
+// Quantised weights are decoded in the same way, from seeded codes and scales.
+static struct node *decoded_alike(struct graph *graph, const struct node *node, int64_t depth)
+{
+    if (node->is_constant && !node_literal(node) && !is_affine_view(node))
+        return seeded_weight(graph, node->dtype, &node->shape, depth);
+    struct node *inputs[MAX_OPERANDS];
+    for (int i = 0; i < node->input_count; i++)
+        inputs[i] = decoded_alike(graph, node->inputs[i], depth);
+    return ir_clone(graph, node, inputs);
+}
+
 static struct node *stand_in(struct graph *graph, const struct node *root, int number, bool half)
 {
     const struct node *operand = root->inputs[number];
     enum dtype dtype = half ? DTYPE_F16 : operand->dtype;
     if (root->primitive == PRIM_ATTENTION && number == 3)
         return ir_node(graph, PRIM_HOLE, dtype, operand->shape, NULL, 0);
+    if (number == 1 && root->encoding.bits)
+        return ir_cast(graph, decoded_alike(graph, operand, 64 * depth_of(root)), dtype);
     if (!operand->is_constant)
         return ir_input(graph, arena_printf(graph->arena, "x%d", graph->inputs.count), dtype,
                         operand->shape);

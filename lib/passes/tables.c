@@ -1,6 +1,7 @@
 #include "passes/tables.h"
 
 #include "graph/build.h"
+#include "graph/codes.h"
 #include "passes/halves.h"
 #include "passes/position.h"
 #include "passes/stage.h"
@@ -28,7 +29,8 @@ bool shows_packed_weight(const struct node *node)
 
 static struct node *before_packing(struct node *node)
 {
-    while (is_one_to_one_view(node) || (node->primitive == PRIM_PAD && node->prepares))
+    while (is_one_to_one_view(node) || node->primitive == PRIM_PACK ||
+           node->primitive == PRIM_RESIDENT || (node->primitive == PRIM_PAD && node->prepares))
         node = node->inputs[0];
     return node;
 }
@@ -44,6 +46,10 @@ static struct node *view_of(struct graph *graph, struct node *x, enum primitive 
 static struct node *undone(struct graph *graph, const struct node *step, struct node *result)
 {
     const struct extents *shape = &step->inputs[0]->shape;
+    if (step->primitive == PRIM_RESIDENT)
+        return result;
+    if (step->primitive == PRIM_PACK)
+        return ir_unpack(graph, result, step->inputs[0]->dtype, step->fields);
     if (step->primitive == PRIM_RESHAPE)
         return view_of(graph, result, PRIM_RESHAPE, *shape);
     struct node *view = view_of(graph, result, PRIM_STRIDED, *shape);
@@ -76,8 +82,9 @@ static struct node *viewed_as(struct graph *graph, struct arena *scratch, struct
                               struct node *table)
 {
     node_list views = {0};
-    for (; is_one_to_one_view(data); data = data->inputs[0])
-        list_push(scratch, &views, data);
+    for (; is_one_to_one_view(data) || data->primitive == PRIM_RESIDENT; data = data->inputs[0])
+        if (data->primitive != PRIM_RESIDENT)
+            list_push(scratch, &views, data);
     while (views.count)
         table = ir_clone(graph, views.items[--views.count], &table);
     return table;
@@ -94,7 +101,9 @@ static struct packed_table *find_packed(struct arena *scratch, const struct grap
     struct packed_table *tables =
         arena_new(scratch, struct packed_table, (size_t)graph->nodes.count);
     list_each (item, &graph->nodes) {
-        const struct node *node = *item;
+        struct node *node = *item;
+        if (node->primitive == PRIM_RESIDENT && node->prepares)
+            tables[before_packing(node)->id].packed = node;
         if (node->primitive != PRIM_SCHEDULED ||
             node->stage->problem->root->primitive > PRIM_MATMUL)
             continue;
@@ -108,6 +117,16 @@ static struct packed_table *find_packed(struct arena *scratch, const struct grap
     return tables;
 }
 
+// The slot through which a gather reads its table, which for quantised values is that of the codes.
+static struct node **table_slot(struct node *gather)
+{
+    struct node *data = gather->inputs[0];
+    while (is_one_to_one_view(data) || node_applies(data, SCALAR_CAST))
+        data = data->inputs[0];
+    return node_applies(data, SCALAR_DEQUANTIZE) && !data->is_constant ? &data->inputs[0]
+                                                                       : &gather->inputs[0];
+}
+
 void tie_tables(struct graph *graph)
 {
     struct arena scratch = {0};
@@ -118,12 +137,17 @@ void tie_tables(struct graph *graph)
         struct node *gather = graph->nodes.items[id];
         if (gather->primitive != PRIM_GATHER || gather->is_constant)
             continue;
-        struct packed_table table = tables[before_packing(gather->inputs[0])->id];
+        struct node **slot = table_slot(gather);
+        if ((*slot)->id >= count)
+            continue;
+        struct packed_table table = tables[before_packing(*slot)->id];
         if (!table.packed || (table.is_rounded && fates[id].needs_all_places))
             continue;
         graph->origin = gather->origin;
-        gather->inputs[0] =
-            viewed_as(graph, &scratch, gather->inputs[0], unpacked(graph, table.packed));
+        // Of constant codes, the values themselves would be folded.
+        if (slot != gather->inputs && table.packed->is_constant)
+            table.packed = ir_resident(graph, table.packed);
+        *slot = viewed_as(graph, &scratch, *slot, unpacked(graph, table.packed));
     }
     if (graph->nodes.count > count)
         graph_sort(graph);

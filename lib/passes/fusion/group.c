@@ -24,6 +24,7 @@ struct grouper {
     int frames, roots;
     bool join_siblings;
     struct kernel *last_map; // the last kernel made with no root and no reduction
+    struct kernel *last_row; // and with a reduction
 };
 
 static bool is_later(const struct kernel *a, const struct kernel *b)
@@ -317,7 +318,7 @@ static struct kernel *new_kernel(struct grouper *grouper, const struct node *nod
     list_push(grouper->arena, &fusion->kernels, kernel);
     struct member first = on_the_space(node);
     if (is_reduce)
-        align_reduce(kernel, &first);
+        align_reduce(grouper->last_row = kernel, &first);
     else if (!kernel->root)
         grouper->last_map = kernel;
     add_member(grouper, kernel, first);
@@ -334,7 +335,11 @@ static struct kernel *sibling_of(const struct grouper *grouper, const struct nod
     const struct node *source = node->inputs[0];
     while (value_of(grouper->fusion, source)->placement == PLACE_INLINE && source->input_count)
         source = source->inputs[0];
-    return grouper->visits[source->id].reader;
+    if (grouper->visits[source->id].reader || source->primitive != PRIM_REDUCE)
+        return grouper->visits[source->id].reader;
+    // The next steps of reductions that share a kernel, as a range's two ends do.
+    struct kernel *row = grouper->last_row;
+    return row && row->after == value_of(grouper->fusion, source)->kernel ? row : NULL;
 }
 
 static bool join_sibling(struct grouper *grouper, struct kernel *sibling, const struct node *node,

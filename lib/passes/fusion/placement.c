@@ -286,10 +286,12 @@ static enum placement placement_of_constant(const struct assigner *assigner,
     if (node->primitive == PRIM_LITERAL || shows_packed_weight(node) ||
         reads_table_in_place(assigner, node))
         return PLACE_INLINE;
-    if (!is_affine_view(node) || facts_of(assigner, node)->views > MAX_INLINED_VIEWS)
+    bool is_view = is_affine_view(node);
+    if ((!is_view && node->primitive != PRIM_UNPACK) ||
+        facts_of(assigner, node)->views > MAX_INLINED_VIEWS)
         return PLACE_FOLDED;
     const struct node *input = node->inputs[0];
-    bool stays = typical_count(node) > typical_count(input) ||
+    bool stays = (is_view && typical_count(node) > typical_count(input)) ||
                  value_of(assigner->fusion, input)->placement == PLACE_INLINE;
     return stays ? PLACE_INLINE : PLACE_FOLDED;
 }

@@ -34,6 +34,8 @@ static struct node *in_panels(struct graph *graph, struct node *x)
     x = ir_reshape(graph, padded(graph, x, OUTPUTS, width),
                    EXTENTS(shape.dims[SHEETS], shape.dims[DEPTH], panels, width));
     x = ir_resident(graph, ir_transpose(graph, x, (int[]){2, 0, 1, 3}));
+    if (x)
+        x->prepares = true;
     shape.dims[OUTPUTS] = SIZE(panels * width);
     x = ir_reshape(graph, ir_transpose(graph, x, (int[]){1, 2, 0, 3}), shape);
     return ir_slice(graph, x, OUTPUTS, 0, outputs, 1);

@@ -297,6 +297,10 @@ static void write_rows(struct writer *writer, const struct node *node, const str
                        bool staged, int64_t tiles)
 {
     int64_t slots = tiles * gemm->tile.m0 * sliding_taps(&gemm->sizes);
+    // Left as a loop, the table is filled by scatters, which take longer than a narrow layer's
+    // sums.
+    int64_t taps = sliding_taps(&gemm->sizes);
+    writer_define(writer, "TAP_UNROLL", !staged && taps <= 9 ? taps : 1);
     writer_define(writer, "ROW_STAGE", staged ? slots * gemm->run_pitch : 1);
     if (staged) {
         writer_define(writer, "RUN_PITCH", gemm->run_pitch);
