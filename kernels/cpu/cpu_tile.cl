@@ -6,13 +6,6 @@
 typedef VEC(SUM, WIDTH) OWN(vec);
 typedef ROW_SPACE const SUM *OWN(row_pointer);
 
-// Drivers for CPUs make nothing of OpenCL's own prefetch(). A prefetch never faults.
-#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
-#define PREFETCH(address) __builtin_prefetch((const char *)(address), 0, 2)
-#else
-#define PREFETCH(address)
-#endif
-
 // Memory that a later tile will need, fetched a little at a time behind the arithmetic.
 typedef struct {
     size_t address;

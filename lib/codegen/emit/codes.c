@@ -31,6 +31,25 @@ struct expression emit_quantize(struct emitter *emitter, enum dtype dtype,
                                      expression_type(emitter, dtype, is_vector), steps, zero.text));
 }
 
+bool dequantizes_fields(const struct node *node)
+{
+    return node->op == SCALAR_DEQUANTIZE && node->dtype == DTYPE_F32 &&
+           node->inputs[0]->dtype == DTYPE_U8 &&
+           under_views(node->inputs[0])->primitive == PRIM_UNPACK;
+}
+
+// Under the exponent of 2^23, a code is a float without being converted, which GPUs do slowly. Its
+// mask and that exponent are then one instruction.
+struct expression emit_dequantize_fields(struct emitter *emitter, const char *const *operands,
+                                         bool is_vector)
+{
+    const char *type = expression_type(emitter, DTYPE_F32, is_vector);
+    return emit_variable(emitter, DTYPE_F32, is_vector,
+                         emit_format(emitter,
+                                     "(as_%s(%s | 0x4b000000) - as_%s(%s | 0x4b000000)) * %s", type,
+                                     operands[0], type, operands[1], operands[2]));
+}
+
 struct expression emit_look_up(struct emitter *emitter, const struct node *node,
                                struct expression bytes)
 {

@@ -48,24 +48,22 @@ static int bits_of(const struct node *codes)
                                             : 8 * (int)dtype_size(codes->dtype);
 }
 
-// Unsigned codes about their middle become signed ones, and need no zero point.
-static struct node *resident_codes(struct graph *graph, struct coded *weights)
+// They are held unsigned, which takes the fewest instructions to decode. Sets `offset` to what that
+// adds.
+static struct node *resident_codes(struct graph *graph, struct node *codes, int *offset)
 {
     static const int swap[] = {SHEETS, OUTPUTS, DEPTH};
-    struct node *codes = weights->codes;
     int64_t depth = codes->shape.dims[DEPTH].literal;
     struct fields fields = {bits_of(codes), false};
     if (fields.bits > 8 || depth < 8)
         return in_panels(graph, codes);
-    fields.flips =
-        codes->dtype == DTYPE_U8 && node_is_number(weights->zero, 1 << (fields.bits - 1));
-    enum dtype dtype = fields.flips ? DTYPE_I8 : codes->dtype;
-    if (fields.flips)
-        weights->zero = ir_zeros(graph, dtype, codes->shape);
+    fields.flips = codes->dtype == DTYPE_I8;
+    *offset = fields.flips << (fields.bits - 1);
     struct node *x =
         padded(graph, ir_transpose(graph, codes, swap), 2, fields_in(DTYPE_I32, fields));
     x = in_panels(graph, ir_transpose(graph, ir_pack(graph, x, DTYPE_I32, fields), swap));
-    x = ir_unpack(graph, ir_transpose(graph, x, swap), dtype, (struct fields){fields.bits, false});
+    x = ir_unpack(graph, ir_transpose(graph, x, swap), DTYPE_U8,
+                  (struct fields){fields.bits, false});
     return ir_slice(graph, ir_transpose(graph, x, swap), DEPTH, 0, depth, 1);
 }
 
@@ -81,13 +79,17 @@ static int block_of(const struct node *setting)
 }
 
 // A scale or a zero point, with each of its values held once.
-static struct node *resident_setting(struct graph *graph, struct node *setting)
+static struct node *resident_setting(struct graph *graph, struct node *setting, enum dtype dtype,
+                                     int offset)
 {
     struct extents shape = setting->shape;
     unsigned varying = axes_that_vary(setting);
     int64_t block = block_of(setting);
     struct node *x =
         sampled(graph, setting, (int64_t[]){varying & 1, block, varying >> OUTPUTS & 1});
+    x = ir_cast(graph, x, dtype);
+    if (offset)
+        x = ir_binary(graph, SCALAR_ADD, x, ir_integer(graph, dtype, offset));
     if (x && block) {
         const struct size *dims = x->shape.dims;
         x = ir_reshape(graph, in_panels(graph, x), EXTENTS(dims[0], dims[1], 1, dims[2]));
@@ -114,9 +116,13 @@ struct node *decoded_weights(struct graph *graph, const struct node *root, struc
                                  as_sheets(graph, weights.scale)};
     *encoding =
         (struct encoding){ENCODING_WEIGHTS, bits_of(weights.codes), block_of(weights.scale)};
-    struct node *codes = resident_codes(graph, &weights);
-    struct node *x = ir_dequantize(graph, codes, resident_setting(graph, weights.zero),
-                                   resident_setting(graph, weights.scale));
+    int offset = 0;
+    struct node *codes = resident_codes(graph, weights.codes, &offset);
+    if (!codes)
+        return NULL;
+    struct node *x =
+        ir_dequantize(graph, codes, resident_setting(graph, weights.zero, codes->dtype, offset),
+                      resident_setting(graph, weights.scale, DTYPE_F32, 0));
     if (!is_conv)
         return x;
     return ir_reshape(graph, ir_transpose(graph, x, (int[]){2, 1, 0}), root->inputs[1]->shape);

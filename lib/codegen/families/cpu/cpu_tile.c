@@ -7,8 +7,8 @@
 #include <math.h>
 #include <string.h>
 
-extern const char skeleton_cpu_tile[], skeleton_cpu_terms_floats[], skeleton_cpu_terms_pairs[],
-    skeleton_cpu_terms_quads[];
+extern const char skeleton_cpu_tile[], skeleton_prefetch[], skeleton_cpu_terms_floats[],
+    skeleton_cpu_terms_pairs[], skeleton_cpu_terms_quads[];
 
 enum { MOST_TILE_ROWS = 8 };
 
@@ -138,6 +138,7 @@ void cpu_write_tile(struct writer *writer, int width, int64_t depth, bool privat
     writer_define(writer, "WIDTH", width);
     writer_define(writer, "K0", depth % 2 != 0 && depth % 3 == 0 ? 3 : 2);
     writer_define_text(writer, "ROW_SPACE", private_rows ? "private" : "global");
+    writer_skeleton(writer, skeleton_prefetch);
     writer_skeleton(writer, skeleton_cpu_tile);
 }
 
