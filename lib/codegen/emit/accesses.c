@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-extern const char skeleton_half_words[];
+extern const char skeleton_half_words[], skeleton_byte_words[];
 
 static const struct index *tensor_offset(struct writer *writer, const struct node *node,
                                          const struct position *position)
@@ -91,18 +91,38 @@ static struct run run_in(struct emitter *emitter, const struct node *node,
         .skip = pointer.skip};
 }
 
-// NVIDIA's compiler splits an access to a ushort8 in two, but not one to a uint4.
+// NVIDIA's compiler splits an access to a ushort8 or a uchar8 in two, but not one to as many bytes
+// of uints. A kernel that changes a tensor in place could not take its bytes as constant.
 static bool moves_as_words(const struct emitter *emitter, const struct run *run)
 {
+    const struct node *root = emitter->writer->kernel->root;
+    bool has_bytes = dtype_size(run->dtype) == 1 && root && !root->stage->in_place;
     return emitter->writer->target->ptx_version > 0 && emitter->width == 8 &&
-           run->dtype == DTYPE_F16;
+           (run->dtype == DTYPE_F16 || run->dtype == DTYPE_U16 || has_bytes);
 }
 
-// The compiler sees through as_ushort8 and as_uint4, so the words are taken one by one.
-static const char *regrouped(struct emitter *emitter, const char *helper, const char *x)
+// What a load of `lvalue` gives. The compiler sees through as_ushort8 and as_uint4, so this and the
+// next take the words one by one.
+static const char *from_words(struct emitter *emitter, const struct run *run, const char *lvalue)
 {
+    if (dtype_size(run->dtype) == 1) {
+        sections_declare(&emitter->writer->sections, "byte words", skeleton_byte_words);
+        return emit_format(emitter, "as_%s8(load_bytes(&%s))", memory_type(run->dtype), lvalue);
+    }
     sections_declare(&emitter->writer->sections, "half words", skeleton_half_words);
-    return emit_format(emitter, "%s(%s)", helper, x);
+    return emit_format(emitter, "from_words(%s)", lvalue);
+}
+
+// `lanes` is the value in registers, and `bits` the same in its type in memory.
+static const char *to_words(struct emitter *emitter, const struct run *run, const char *lanes,
+                            const char *bits)
+{
+    if (dtype_size(run->dtype) == 1) {
+        sections_declare(&emitter->writer->sections, "byte words", skeleton_byte_words);
+        return emit_format(emitter, "byte_words(%s)", lanes);
+    }
+    sections_declare(&emitter->writer->sections, "half words", skeleton_half_words);
+    return emit_format(emitter, "to_words(%s)", bits);
 }
 
 // No buffer passes 4 GiB on these targets, so an offset in bytes needs no wide shift, and no sign.
@@ -132,7 +152,7 @@ static const char *vector_lvalue(struct emitter *emitter, const struct run *run)
     struct writer *writer = emitter->writer;
     const char *type = vector_type(writer, memory_type(run->dtype), emitter->width);
     if (moves_as_words(emitter, run))
-        type = "uint4";
+        type = dtype_size(run->dtype) == 1 ? "uint2" : "uint4";
     if (index_alignment(index_offset(emitter->indices, run->first, run->skip)) % emitter->width !=
         0) {
         if (writer->target->kind != TARGET_CPU)
@@ -161,7 +181,7 @@ static const char *vector_load_text(struct emitter *emitter, const struct run *r
 {
     const char *whole = size_is(run->step, 1) ? vector_lvalue(emitter, run) : NULL;
     if (whole)
-        return moves_as_words(emitter, run) ? regrouped(emitter, "from_words", whole) : whole;
+        return moves_as_words(emitter, run) ? from_words(emitter, run, whole) : whole;
     emitter->cost += emitter->width;
     if (size_is(run->step, 1))
         return emit_format(emitter, "vload%d(0, &%s)", emitter->width,
@@ -188,11 +208,12 @@ struct expression emit_load(struct emitter *emitter, const struct node *node,
         loaded_text(emitter->writer, run.dtype, expression_width(emitter, is_vector), bits));
 }
 
-static void store_run(struct emitter *emitter, const struct run *run, const char *bits)
+static void store_run(struct emitter *emitter, const struct run *run, const char *lanes,
+                      const char *bits)
 {
     const char *whole = size_is(run->step, 1) ? vector_lvalue(emitter, run) : NULL;
     if (whole) {
-        bits = moves_as_words(emitter, run) ? regrouped(emitter, "to_words", bits) : bits;
+        bits = moves_as_words(emitter, run) ? to_words(emitter, run, lanes, bits) : bits;
         emit_line(emitter, "%s = %s;", whole, bits);
         return;
     }
@@ -221,12 +242,12 @@ static void store_value(struct emitter *emitter, const struct node *node, struct
                   stored_text(writer, dtype, 1, value.text));
         return;
     }
+    const char *lanes = expression_as(emitter, value, node->dtype, true);
     const char *bits = emit_name(emitter, "v");
     emit_line(emitter, "%s%d %s = %s;", memory_type(dtype), emitter->width, bits,
-              stored_text(writer, dtype, emitter->width,
-                          expression_as(emitter, value, node->dtype, true)));
+              stored_text(writer, dtype, emitter->width, lanes));
     if (index_split_lane(emitter->indices, run.first, &linear.first, &linear.step))
-        store_run(emitter, &linear, bits);
+        store_run(emitter, &linear, lanes, bits);
     else
         store_lane_by_lane(emitter, &run, bits);
 }
