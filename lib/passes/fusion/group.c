@@ -99,7 +99,9 @@ static void count_operands(struct grouper *grouper, struct kernel *kernel, const
     for (int i = 0; i < root->input_count; i++) {
         const struct node *operand = root->inputs[i];
         int reads = root->stage->operands[i].reads;
-        bool is_narrow = operand->shape.rank == 4 && size_at_most(operand->shape.dims[3], 4);
+        // A word gathers several channels, and is one plain load once it is stored.
+        bool is_narrow = operand->shape.rank == 4 && size_at_most(operand->shape.dims[3], 4) &&
+                         !has_words(root->stage->problem->root);
         double times = reads == RARELY_READ ? 0 : reads ? reads : 1;
         struct read read = {operand, (double)typical_count(operand) * times, true, is_narrow};
         count_tree(grouper, kernel, read, ++grouper->frames);
