@@ -11,6 +11,14 @@ INLINE int OWN(column_of)(int first, int n)
                                   : first + n * WIDTH;
 }
 
+// Neighbouring fields share one load.
+INLINE float OWN(left_term)(PARAMS, int batch, int m, int run, int word, int field)
+{
+    float terms[LEFT_WIDTH];
+    VSTORE(LEFT_WIDTH, load_left(ARGS, batch, m, run, word, field - field % LEFT_WIDTH), terms);
+    return terms[field % LEFT_WIDTH];
+}
+
 // CHAINS sums for each result hide a multiply-add's latency.
 INLINE void OWN(add_run)(PARAMS, vec sums[ROWS][N0], int batch, int run, int first)
 {
@@ -20,7 +28,7 @@ INLINE void OWN(add_run)(PARAMS, vec sums[ROWS][N0], int batch, int run, int fir
         EACH_FIELD(field, EACH_VECTOR(n, {
             const vec codes = load_codes(ARGS, batch, run, word, field, column_of(first, n));
             EACH_ROW(m, parts[m][n][field % CHAINS] =
-                            MAD((vec)load_left(ARGS, batch, m, run, word, field), codes,
+                            MAD((vec)left_term(ARGS, batch, m, run, word, field), codes,
                                 parts[m][n][field % CHAINS]));
         }));
     }

@@ -3,6 +3,7 @@
 #include "codegen/emit/accesses.h"
 #include "codegen/emit/values.h"
 #include "graph/codes.h"
+#include "graph/query.h"
 #include "graph/scalar.h"
 #include "passes/quantized/coded.h"
 
@@ -39,15 +40,16 @@ bool dequantizes_fields(const struct node *node)
 }
 
 // Under the exponent of 2^23, a code is a float without being converted, which GPUs do slowly. Its
-// mask and that exponent are then one instruction.
-struct expression emit_dequantize_fields(struct emitter *emitter, const char *const *operands,
-                                         bool is_vector)
+// mask and that exponent are then one instruction. NVIDIA's compiler would keep a product by 1.
+struct expression emit_dequantize_fields(struct emitter *emitter, const struct node *node,
+                                         const char *const *operands, bool is_vector)
 {
     const char *type = expression_type(emitter, DTYPE_F32, is_vector);
-    return emit_variable(emitter, DTYPE_F32, is_vector,
-                         emit_format(emitter,
-                                     "(as_%s(%s | 0x4b000000) - as_%s(%s | 0x4b000000)) * %s", type,
-                                     operands[0], type, operands[1], operands[2]));
+    const char *value = emit_format(emitter, "(as_%s(%s | 0x4b000000) - as_%s(%s | 0x4b000000))",
+                                    type, operands[0], type, operands[1]);
+    if (!node_is_number(node->inputs[2], 1))
+        value = emit_format(emitter, "%s * %s", value, operands[2]);
+    return emit_variable(emitter, DTYPE_F32, is_vector, value);
 }
 
 struct expression emit_look_up(struct emitter *emitter, const struct node *node,

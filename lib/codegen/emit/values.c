@@ -61,7 +61,7 @@ struct expression emit_pointwise(struct emitter *emitter, const struct node *nod
     for (int i = 0; i < node->input_count; i++)
         texts[i] = expression_as(emitter, operands[i], node->inputs[i]->dtype, is_vector);
     if (dequantizes_fields(node))
-        return emit_dequantize_fields(emitter, texts, is_vector);
+        return emit_dequantize_fields(emitter, node, texts, is_vector);
     enum dtype dtype = node->inputs[node->input_count - 1]->dtype;
     // Exact sums need no saturating.
     if (node->op == SCALAR_CAST && node->dtype == DTYPE_I32 && is_whole_sum(node->inputs[0]))

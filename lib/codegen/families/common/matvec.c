@@ -130,11 +130,13 @@ static void write_matvec(struct writer *writer, const struct node *node)
     bool is_cpu = problem->target->kind == TARGET_CPU;
     int64_t span = steps_of_a_group(problem, steps, columns), pieces = ceil_div(steps, span);
     int64_t word = gcd(run, 32 / problem->root->encoding.bits);
+    int left_width = problem->target->kind == TARGET_NVIDIA ? (int)gcd(word, 4) : 1;
     writer_define(writer, "ROWS", dims[1]);
     writer_define(writer, "COLUMNS", dims[2]);
     writer_define(writer, "RUN", run);
     writer_define(writer, "RUNS", runs);
     writer_define(writer, "WORD", word);
+    writer_define(writer, "LEFT_WIDTH", left_width);
     writer_define(writer, "SPAN", span);
     writer_define(writer, "PIECES", pieces);
     writer_define(writer, "HAS_BLOCKS", problem->root->encoding.block != 0);
@@ -143,7 +145,7 @@ static void write_matvec(struct writer *writer, const struct node *node)
     writer_define_repeat(writer, "EACH_ROW", dims[1].literal);
     writer_define_repeat(writer, "EACH_FIELD", word);
     writer_load(writer, "load_left", LEFT,
-                (struct access){EXTENTS(dims[0], dims[1], runs, run / word, word), 4, 1});
+                (struct access){EXTENTS(dims[0], dims[1], runs, run / word, word), 4, left_width});
     writer_load(
         writer, "load_codes", CODES,
         (struct access){EXTENTS(dims[0], runs, run / word, word, dims[2]), 4, values[WIDTH]});
