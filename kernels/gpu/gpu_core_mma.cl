@@ -1,8 +1,9 @@
-// The core of gpu_gemm.cl on tensor cores: a warp sums PART_M rows by PART_N columns of halves.
+// The core of gpu_gemm.cl on tensor cores: a warp sums PART_M rows by PART_N columns. An element
+// is a half, or a pair of bytes.
 
 #define CHUNK 8 // elements in a slot
-typedef float8 OWN(chunk);
-#define to_slot(values) pack_halves(values)
+typedef VEC(SUM, 8) OWN(chunk);
+#define to_slot(values) pack_eight(values)
 
 #define WARPS_M (TILE_M / PART_M)
 #define WARPS_N (TILE_N / PART_N)
@@ -18,7 +19,7 @@ typedef float8 OWN(chunk);
 #define STRIPS (PART_M / 16)
 #define PIECES (PART_N / 16)
 #define SUMS_PITCH (TILE_N + 8)
-typedef float8 OWN(piece);
+typedef VEC(SUM, 8) OWN(piece);
 
 // A warp's operands for 16 of the depth.
 struct OWN(operands) {
@@ -52,9 +53,9 @@ INLINE void OWN(multiply_tiles)(piece sums[STRIPS][PIECES], local const slot *a,
         multiply_round(sums, load_round(a, b, k));
 }
 
-INLINE void OWN(spill_strip)(local float *strip, const piece sums[PIECES])
+INLINE void OWN(spill_strip)(local SUM *strip, const piece sums[PIECES])
 {
-    local float *row = strip + (WARP_M * 16 + LANE / 4) * SUMS_PITCH + WARP_N * PART_N;
+    local SUM *row = strip + (WARP_M * 16 + LANE / 4) * SUMS_PITCH + WARP_N * PART_N;
     UNROLL for (int j = 0; j < PIECES; j++)
         spill_pairs(row + j * 16, SUMS_PITCH, sums[j]);
 }

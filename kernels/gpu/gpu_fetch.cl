@@ -6,6 +6,7 @@
 
 struct OWN(tile) {
     uint group, batch, m, n;
+    SUM padding;
 };
 
 INLINE struct tile OWN(tile_of)(PARAMS, uint group)
@@ -16,6 +17,7 @@ INLINE struct tile OWN(tile_of)(PARAMS, uint group)
         .batch = BATCHES == 1 ? 0 : DIV(line, TILES_M),
         .m = MOD(line, TILES_M) * TILE_M, // even for one batch, so that the compiler knows a bound
         .n = MOD(number, TILES_N) * TILE_N,
+        .padding = PADDING,
     };
     return tile;
 }
@@ -37,7 +39,9 @@ INLINE void OWN(clear_sums)(piece sums[STRIPS][PIECES])
 
 #define B_COLUMN ((uint)ITEM_ID % (TILE_N / CHUNK))
 #define B_ROWS_A_TURN (GROUP_SIZE / (TILE_N / CHUNK))
-#define B_ROW(turn) ((uint)ITEM_ID / (TILE_N / CHUNK) + (turn)*B_ROWS_A_TURN)
+// An item that decodes weights takes runs of B_RUN rows, which share their words and scales.
+#define B_RUN_OF(turn) ((uint)ITEM_ID / (TILE_N / CHUNK) + (turn) / B_RUN * B_ROWS_A_TURN)
+#define B_ROW(turn) (B_RUN_OF(turn) * B_RUN + (turn) % B_RUN)
 #define B_TURNS CEIL_DIV(TILE_K, B_ROWS_A_TURN)
 #define B_HAS_TURN(turn) ((turn + 1) * B_ROWS_A_TURN <= TILE_K || B_ROW(turn) < TILE_K)
 
@@ -58,8 +62,13 @@ INLINE void OWN(fetch_a)(PARAMS, local slot *stage, struct held *held, struct ti
 #if A_IS_COPIED
         const struct tap tap = tap_at(ARGS, first_k, A_COLUMN * CHUNK);
         const int rows = turn * A_ROWS_A_TURN;
-        copy_slot(stage + a_slot(A_ROW(0) + rows % 8, A_COLUMN), a_slot(rows / 8 * 8, 0),
-                  address_a(ARGS, PLACE(row, tap)), is_inside(ARGS, row, tap));
+        local slot *to = stage + a_slot(A_ROW(0) + rows % 8, A_COLUMN);
+        global const void *from = address_a(ARGS, PLACE(row, tap));
+        if (HAS_WORDS && IS_PADDED)
+            copy_or_fill(to, a_slot(rows / 8 * 8, 0), from, is_inside(ARGS, row, tap),
+                         as_uint(to_slot((chunk)tile.padding).x));
+        else
+            copy_slot(to, a_slot(rows / 8 * 8, 0), from, is_inside(ARGS, row, tap));
 #else
         held->a[turn] = read_a(ARGS, row, first_k, A_COLUMN * CHUNK);
 #endif
@@ -78,16 +87,16 @@ INLINE void OWN(fetch_b)(PARAMS, local slot *stage, struct held *held, struct ti
     UNROLL for (int turn = 0; turn < B_TURNS; turn++) {
         if (!B_HAS_TURN(turn))
             continue;
-        const int k = first_k + B_ROW(turn);
-        const bool exists = (SIZE_K == PADDED_K || k < SIZE_K) & has_column;
+        const int run = (uint)first_k / B_RUN + B_RUN_OF(turn);
+        const bool exists = (SIZE_K == PADDED_K || run < SIZE_K / B_RUN) & has_column;
 #if B_IS_COPIED
         const int rows = turn * B_ROWS_A_TURN;
         copy_slot(stage + b_slot(B_ROW(0) + rows % 8, B_COLUMN), A_SLOTS + b_slot(rows / 8 * 8, 0),
-                  B_IS_DENSE ? address_b(ARGS, panel, k - rows, n) + rows * PANEL_N
-                             : address_b(ARGS, panel, k, n),
+                  B_IS_DENSE ? address_b(ARGS, panel, run - rows, 0, n) + rows * PANEL_N
+                             : address_b(ARGS, panel, run, 0, n),
                   exists);
 #else
-        held->b[turn] = exists ? load_b(ARGS, panel, k, n) : (chunk)0;
+        held->b[turn] = exists ? load_b(ARGS, panel, run, turn % B_RUN, n) : (chunk)0;
 #endif
     }
 }

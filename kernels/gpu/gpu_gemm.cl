@@ -8,15 +8,15 @@
 // Results leave through local memory, as many strips of rows in each pass as fit.
 #define STRIP_ROWS (TILE_M / STRIPS)
 #define PASS_ROWS (PASS_STRIPS * STRIP_ROWS)
-#define SLICE_FLOATS (PASS_ROWS * SUMS_PITCH)
+#define SLICE_SUMS (PASS_ROWS * SUMS_PITCH)
 #define OUT_ROW ((uint)ITEM_ID / (TILE_N / CHUNK))
 #define OUT_COLUMN ((uint)ITEM_ID % (TILE_N / CHUNK) * CHUNK)
 #define OUT_ROWS_A_TURN (GROUP_SIZE / (TILE_N / CHUNK))
 
-// A chunk, as aligned quarters of floats.
+// A chunk, as aligned quarters.
 typedef union {
     chunk whole;
-    float4 quarters[CHUNK / 4];
+    four quarters[CHUNK / 4];
 } OWN(result);
 
 INLINE bool OWN(has_result)(PARAMS, struct tile tile, uint row)
@@ -31,14 +31,14 @@ INLINE void OWN(store_result)(PARAMS, struct tile tile, uint row, result sum)
           sum.whole);
 }
 
-INLINE result OWN(add_slices)(local const float *first)
+INLINE result OWN(add_slices)(local const SUM *first)
 {
     result sum;
     UNROLL for (int q = 0; q < CHUNK / 4; q++) {
-        sum.quarters[q] = ((local const float4 *)first)[q];
+        sum.quarters[q] = ((local const four *)first)[q];
 #pragma unroll 8
         for (int slice = 1; slice < SLICES; slice++)
-            sum.quarters[q] += ((local const float4 *)(first + slice * SLICE_FLOATS))[q];
+            sum.quarters[q] += ((local const four *)(first + slice * SLICE_SUMS))[q];
     }
     return sum;
 }
@@ -59,7 +59,7 @@ INLINE global float *OWN(partial_at)(PARAMS, uint group, uint row)
 INLINE void OWN(hand_over)(PARAMS, struct tile tile, uint row, result sum)
 {
     UNROLL for (int q = 0; q < CHUNK / 4; q++)
-        publish(partial_at(ARGS, tile.group, row) + 4 * q, sum.quarters[q]);
+        publish(partial_at(ARGS, tile.group, row) + 4 * q, as_float4(sum.quarters[q]));
 }
 
 INLINE void OWN(join_splits)(PARAMS, struct tile tile, local int *arrived_before)
@@ -78,14 +78,15 @@ INLINE void OWN(join_splits)(PARAMS, struct tile tile, local int *arrived_before
         result sum = {(chunk)0};
         UNROLL for (int split = 0; split < SPLITS; split++)
             UNROLL for (int q = 0; q < CHUNK / 4; q++)
-                sum.quarters[q] += collect(partial_at(ARGS, number * SPLITS + split, row) + 4 * q);
+                sum.quarters[q] +=
+                    as_four(collect(partial_at(ARGS, number * SPLITS + split, row) + 4 * q));
         store_result(ARGS, tile, row, sum);
     }
 }
 #endif
 
 // The remaining strips move up, since registers cannot be indexed by the pass.
-INLINE void OWN(spill_pass)(local float *spilled, piece sums[STRIPS][PIECES])
+INLINE void OWN(spill_pass)(local SUM *spilled, piece sums[STRIPS][PIECES])
 {
     UNROLL for (int i = 0; i < PASS_STRIPS; i++)
         spill_strip(spilled + i * STRIP_ROWS * SUMS_PITCH, sums[i]);
@@ -94,7 +95,7 @@ INLINE void OWN(spill_pass)(local float *spilled, piece sums[STRIPS][PIECES])
             sums[i - PASS_STRIPS][j] = sums[i][j];
 }
 
-INLINE void OWN(finish_pass)(PARAMS, local const float *spilled, struct tile tile, uint first_row)
+INLINE void OWN(finish_pass)(PARAMS, local const SUM *spilled, struct tile tile, uint first_row)
 {
 #pragma unroll 4
     for (int turn = 0; turn < CEIL_DIV(PASS_ROWS, OUT_ROWS_A_TURN); turn++) {
@@ -110,16 +111,16 @@ INLINE void OWN(finish_pass)(PARAMS, local const float *spilled, struct tile til
 KERNEL
 {
     BIND_TENSORS;
-    local slot memory[LARGER(BUFFERS * STAGE_SLOTS, SLICES * SLICE_FLOATS / 4)] ON_A_LINE;
+    local slot memory[LARGER(BUFFERS * STAGE_SLOTS, SLICES * SLICE_SUMS / 4)] ON_A_LINE;
     const struct tile tile = tile_of(ARGS, GROUP_ID);
     piece sums[STRIPS][PIECES];
     clear_sums(sums);
     sum_steps(ARGS, sums, memory, tile, tile.group % SPLITS * STEPS);
 
-    local float *spilled = (local float *)memory;
+    local SUM *spilled = (local SUM *)memory;
     NO_UNROLL for (int pass = 0; pass < CEIL_DIV(STRIPS, PASS_STRIPS); pass++) {
         barrier(CLK_LOCAL_MEM_FENCE);
-        spill_pass(spilled + SLICE * SLICE_FLOATS, sums);
+        spill_pass(spilled + SLICE * SLICE_SUMS, sums);
         barrier(CLK_LOCAL_MEM_FENCE);
         finish_pass(ARGS, spilled, tile, pass * PASS_ROWS);
     }

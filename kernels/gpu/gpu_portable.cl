@@ -5,6 +5,12 @@ INLINE void OWN(copy_slot)(local slot *to, int offset, global const void *from, 
     to[offset] = is_inside ? *(global const slot *)from : (slot)0;
 }
 
+INLINE void OWN(copy_or_fill)(local slot *to, int offset, global const void *from, bool is_inside,
+                              uint filler)
+{
+    to[offset] = is_inside ? *(global const slot *)from : as_float4((uint4)filler);
+}
+
 #define commit_copies()
 #define await_copies(batches)
 #define exp_of_negative(x) exp(x)

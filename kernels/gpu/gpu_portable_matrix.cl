@@ -8,23 +8,35 @@ INLINE slot OWN(pack_halves)(float8 values)
     return packed;
 }
 
+#if HAS_WORDS
+#define slot_values(at) convert_int8(*(local const ushort8 *)(at))
+#define slot_value(at, i) ((local const ushort *)(at))[i]
+#define terms_of(left, right) PORTABLE_DOT(left, right)
+#else
+#define slot_values(at) vload_half8(0, (local const half *)(at))
+#define slot_value(at, i) vload_half(i, (local const half *)(at))
+#define terms_of(left, right) ((left) * (right))
+#endif
+
+typedef VEC(SUM, 16) OWN(sixteen);
+
 // All that a lane will multiply: two rows of a left side, or four columns of a right side.
 typedef struct {
-    float16 lines[4];
+    sixteen lines[4];
 } OWN(fragment);
 
-float16 OWN(read_across)(local const slot *tile, uint width, uint row, uint column)
+sixteen OWN(read_across)(local const slot *tile, uint width, uint row, uint column)
 {
-    return (float16)(vload_half8(0, (local const half *)(tile + swizzle(width, row, column))),
-                     vload_half8(0, (local const half *)(tile + swizzle(width, row, column + 1))));
+    return (sixteen)(slot_values(tile + swizzle(width, row, column)),
+                     slot_values(tile + swizzle(width, row, column + 1)));
 }
 
-float16 OWN(read_down)(local const slot *tile, uint width, uint row, uint column, uint index)
+sixteen OWN(read_down)(local const slot *tile, uint width, uint row, uint column, uint index)
 {
-    float line[16];
+    SUM line[16];
     NO_UNROLL for (uint k = 0; k < 16; k++) {
         local const slot *eight = tile + swizzle(width, row + k, column + index / 8);
-        line[k] = vload_half(index % 8, (local const half *)eight);
+        line[k] = slot_value(eight, index % 8);
     }
     return vload16(0, line);
 }
@@ -55,13 +67,14 @@ INLINE fragment OWN(load_right_transposed)(local const slot *tile, uint width, u
     return columns;
 }
 
-float8 OWN(multiply_fragments)(fragment left, fragment right, float8 sums)
+VEC(SUM, 8) OWN(multiply_fragments)(fragment left, fragment right, VEC(SUM, 8) sums)
 {
-    float products[8];
+    SUM products[8];
     NO_UNROLL for (uint i = 0; i < 8; i++) {
-        const float16 terms = left.lines[i / 2 % 2] * right.lines[i / 4 * 2 + i % 2];
-        const float8 pairs = terms.lo + terms.hi;
-        products[i] = dot(pairs.lo + pairs.hi, (float4)1.0f);
+        const sixteen terms = terms_of(left.lines[i / 2 % 2], right.lines[i / 4 * 2 + i % 2]);
+        const VEC(SUM, 8) pairs = terms.lo + terms.hi;
+        const four parts = pairs.lo + pairs.hi;
+        products[i] = parts.x + parts.y + parts.z + parts.w;
     }
     return sums + vload8(0, products);
 }

@@ -17,6 +17,19 @@ INLINE void OWN(copy_slot)(local slot *to, int offset, global const void *from, 
                      : "r"(local_address(to, offset)), "l"((ulong)from), "r"(is_inside ? 16 : 0));
 }
 
+// The same with other bits than zeros. To copy those would send all of a launch's padding to one
+// line of the cache.
+INLINE void OWN(copy_or_fill)(local slot *to, int offset, global const void *from, bool is_inside,
+                              uint filler)
+{
+    __asm__ volatile("{ .reg .pred inside; setp.ne.b32 inside, %2, 0; "
+                     "@inside cp.async.cg.shared.global [%0], [%1], 16; "
+                     "@!inside st.shared.v4.b32 [%0], {%3, %3, %3, %3}; }"
+                     :
+                     : "r"(local_address(to, offset)), "l"((ulong)from), "r"((int)is_inside),
+                       "r"(filler));
+}
+
 // Ends a batch of copies. await_copies returns once at most `batches` of them are unfinished.
 #define commit_copies() __asm__ volatile("cp.async.commit_group;" : : : "memory")
 #define await_copies(batches) __asm__ volatile("cp.async.wait_group %0;" : : "n"(batches) : "memory")

@@ -18,7 +18,8 @@ INLINE slot OWN(pack_halves)(float8 values)
     return as_float4(pack_pairs(values));
 }
 
-// A 16x16 matrix of halves, spread over a warp. Every lane must make the same calls.
+// A 16x16 matrix of halves or of pairs of bytes, spread over a warp. Every lane must make the same
+// calls.
 typedef uint4 OWN(fragment);
 
 INLINE fragment OWN(load_quarters)(uint lane_row)
@@ -62,20 +63,29 @@ INLINE fragment OWN(load_right_transposed)(local const slot *tile, uint width, u
     return load_quarters(lane_address(tile, width, row, column, down, LANE / 8 % 2));
 }
 
-INLINE float4 OWN(multiply_16x8)(fragment a, uint2 b, float4 sums)
+// Both instructions spread their operands' 16-bit elements alike.
+#if HAS_WORDS
+#define MULTIPLY "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32"
+#define SUMMED "+r"
+#else
+#define MULTIPLY "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
+#define SUMMED "+f"
+#endif
+
+INLINE four OWN(multiply_16x8)(fragment a, uint2 b, four sums)
 {
-    float x = sums.x, y = sums.y, z = sums.z, w = sums.w;
-    __asm__ volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, "
-                     "{%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-                     : "+f"(x), "+f"(y), "+f"(z), "+f"(w)
+    SUM x = sums.x, y = sums.y, z = sums.z, w = sums.w;
+    __asm__ volatile(MULTIPLY " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                     : SUMMED(x), SUMMED(y), SUMMED(z), SUMMED(w)
                      : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
-    return (float4)(x, y, z, w);
+    return (four)(x, y, z, w);
 }
 
 // sums + left * right, with the sums spread as spill_pairs describes.
-INLINE float8 OWN(multiply_fragments)(fragment left, fragment right, float8 sums)
+INLINE VEC(SUM, 8) OWN(multiply_fragments)(fragment left, fragment right, VEC(SUM, 8) sums)
 {
-    return (float8)(multiply_16x8(left, right.xy, sums.lo), multiply_16x8(left, right.zw, sums.hi));
+    return (VEC(SUM, 8))(multiply_16x8(left, right.xy, sums.lo),
+                         multiply_16x8(left, right.zw, sums.hi));
 }
 
 // Makes the result of one product the left side of another.

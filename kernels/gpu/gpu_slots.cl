@@ -1,5 +1,6 @@
-// Local memory is moved in slots of 16 bytes: four floats, or eight halves.
+// Local memory is moved in slots of 16 bytes: four floats or eight halves, or words of their sizes.
 typedef float4 OWN(slot);
+typedef VEC(SUM, 4) OWN(four);
 
 #define CEIL_DIV(a, b) (((a) + (b)-1) / (b))
 #define SMALLER(a, b) ((a) < (b) ? (a) : (b))
@@ -22,12 +23,12 @@ INLINE uint OWN(swizzle)(uint width, uint row, uint column)
     return row * width + (column ^ turn);
 }
 
-// A warp holds a 16x16 matrix as a float8 in each lane: with r = LANE / 4 and c = LANE % 4 * 2, the
-// pairs that start at (r, c), (r + 8, c), (r, c + 8) and (r + 8, c + 8). This writes them, given
-// the start of row r.
-INLINE void OWN(spill_pairs)(local float *row, uint pitch, float8 pairs)
+// A warp holds a 16x16 matrix as eight sums in each lane: with r = LANE / 4 and c = LANE % 4 * 2,
+// the pairs that start at (r, c), (r + 8, c), (r, c + 8) and (r + 8, c + 8). This writes them,
+// given the start of row r.
+INLINE void OWN(spill_pairs)(local SUM *row, uint pitch, VEC(SUM, 8) pairs)
 {
-    local float2 *upper = (local float2 *)row + LANE % 4, *lower = upper + 4 * pitch;
+    local VEC(SUM, 2) *upper = (local VEC(SUM, 2) *)row + LANE % 4, *lower = upper + 4 * pitch;
     upper[0] = pairs.s01;
     lower[0] = pairs.s23;
     upper[4] = pairs.s45;

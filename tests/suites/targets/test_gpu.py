@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from tools.sweep import codes
 from tools.sweep.case import Builder
 from tools.sweep.probe import Probe
 
@@ -44,12 +45,39 @@ def half_product(rows, depth, columns):
     return g.case(g.MatMul(left, right))
 
 
+def bytes_in(g, shape):
+    """Signed, so that they are copied as they lie; with a zero point that the padding must read."""
+    values = g.feed(g.random(shape, "int8"))
+    return codes.exact(g, g.DequantizeLinear(values, np.float32(2.0**-6), np.int8(-77)))
+
+
+def byte_weights(g, shape):
+    values = g.constant(g.random(shape, "int8"))
+    return codes.exact(g, g.DequantizeLinear(values, np.float32(2.0**-10), np.int8(0)))
+
+
+def byte_conv(side, inputs, outputs, size):
+    g = Builder()
+    x, w = bytes_in(g, (1, side, side + 1, inputs)), byte_weights(g, (outputs, inputs, size, size))
+    y = codes.exact(g, g.Conv(x, w, pads=[size // 2] * 4, layout="NHWC"))
+    y = codes.exact(g, g.Add(y, bytes_in(g, y.shape)))
+    return g.case(g.QuantizeLinear(y, np.float32(2.0**-4), np.int8(3)))
+
+
+def decoded_product(rows, depth, columns):
+    g = Builder()
+    return g.case(g.MatMul(g.input((rows, depth)), byte_weights(g, (depth, columns))))
+
+
 # Sizes leave a partial tile on every axis.
 CASES = {
     "splits": (product(3, 1000, 7), {"family": "gpu_gemm", "splits": 4}),
     "slices": (product(1, 70, 9), {"family": "gpu_gemm", "tile_m": 1, "slices": 16}),
     "first layer": (conv(7, 3, 9, 3, half=True, stride=2), {"family": "gpu_mma"}),
     "copied": (half_product(9, 136, 24), {"family": "gpu_mma", "tile_k": 32, "splits": 1}),
+    "copied bytes": (byte_conv(2, 16, 9, 2), {"family": "gpu_mma", "tile_k": 32}),
+    "first bytes": (byte_conv(2, 3, 9, 3), {"family": "gpu_mma"}),
+    "decoded": (decoded_product(5, 136, 20), {"family": "gpu_gemm", "tile_k": 64, "splits": 1}),
     "winograd": (conv(5, 5, 6, 3), {"family": "gpu_winograd", "tile": 2}),
     "depthwise first": (pair(4, 10, (10, 3, 10), (9, 1, 1)), {"family": "gpu_gemm"}),
     "pool first": (pooled(6, 9, 5, half=True), {"family": "gpu_mma"}),
@@ -100,6 +128,12 @@ def test_tensor_cores_take_halves_only_on_nvidia(probe):
     assert default(probe, in_precision(case), "generic-gpu")["family"] == "gpu_gemm"
 
 
+def test_words_of_four_bytes(oclgrind):
+    case = byte_conv(2, 8, 9, 3)
+    assert default(oclgrind, case, "generic-gpu")["family"] == "gpu_gemm"
+    case.check(oclgrind, target="generic-gpu")
+
+
 @pytest.mark.parametrize("half", [False, True])
 def test_a_small_deep_product_fills_the_device(probe, half):
     found = default(probe, in_precision(product(49, 4096, 256), half), "nvidia")
@@ -147,6 +181,7 @@ def compiled(source, standard):
     ("case", "expected"),
     [
         (half_product(16, 2048, 32), ["cp.async", "ldmatrix", "mma.sync", "atom.acq_rel"]),
+        (byte_conv(8, 16, 16, 3), ["@!inside st.shared", "s32.s8.s8", "ld.global.nc", "prmt"]),
         (in_precision(FUSED["depthwise last"]), ["mma.sync"]),
         (in_precision(FUSED["attention"]), ["mma.sync", "shfl.sync"]),
         (FUSED["attention"], ["cp.async", "shfl.sync"]),

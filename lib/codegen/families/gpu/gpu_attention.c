@@ -186,7 +186,7 @@ static void write_attention(struct writer *writer, const struct node *node)
     writer_define(writer, "ZEROES_NAN_ROWS", node->stage->problem->root->zeroes_nan_rows);
     writer_store(writer, "store", (struct access){node->shape, 2, 4});
     writer_skeleton(writer, skeleton_unroll);
-    gpu_write_primitives(writer, node->stage->problem->target, sizes.tensor_cores);
+    gpu_write_primitives(writer, node->stage->problem, sizes.tensor_cores);
     writer_skeleton(writer,
                     sizes.tensor_cores ? skeleton_gpu_attention_mma : skeleton_gpu_attention_fma);
     writer_skeleton(writer, skeleton_gpu_attention_fetch);

@@ -24,6 +24,7 @@ static const struct {
 static const struct {
     double slot, windowed_slot; // to fetch one
     double scalar, inner_tap;   // to fetch an element, or each of its taps
+    double code;                // to decode one
     double step, finish;        // for each warp
     double region_tap;
 } count = {
@@ -31,6 +32,7 @@ static const struct {
     .windowed_slot = 22,
     .scalar = 25,
     .inner_tap = 12,
+    .code = 8,
     .step = 27,
     .finish = 150,
     .region_tap = 44,
@@ -65,8 +67,9 @@ static double fetch_instructions(const struct gpu_product *product, const int *t
     if (product->reader == READ_VECTORS)
         left = (taps > 1 ? count.windowed_slot : count.slot) / chunk;
     else if (product->reader == READ_SCALARS)
-        left = count.scalar;
-    return (left * tiling[TILE_M] + count.slot / chunk * tiling[TILE_N]) * tiling[TILE_K] / WARP;
+        left = count.scalar / gpu_product_left_run(product);
+    double right = gpu_product_decodes(product) ? count.code : count.slot / chunk;
+    return (left * tiling[TILE_M] + right * tiling[TILE_N]) * tiling[TILE_K] / WARP;
 }
 
 static struct work step_work(const struct gpu_product *product, const int *tiling, double warps)
@@ -80,7 +83,7 @@ static struct work step_work(const struct gpu_product *product, const int *tilin
         .local = reads / rate.local_reads[product->tensor_cores],
         .traffic = bytes / rate.fetched_bytes,
     };
-    double trip = product->reader == READ_VECTORS ? wait.copy / (tiling[STAGES] - 1) : wait.load;
+    double trip = gpu_product_may_copy(product) ? wait.copy / (tiling[STAGES] - 1) : wait.load;
     double alone = wait.step + 2.1 * work.issue / fmin(warps, SCHEDULERS);
     work.latency = sqrt(trip * trip + alone * alone);
     return work;
@@ -108,7 +111,7 @@ static struct work finish_work(const struct gpu_product *product, const int *til
 static double resident_groups(const struct gpu_product *product, const int *tiling, double warps)
 {
     double sums = (double)tiling[PART_M] * tiling[PART_N] / (product->tensor_cores ? WARP : 1);
-    double registers = product->reader == READ_VECTORS ? 44 + 1.55 * sums : 120 + sums;
+    double registers = gpu_product_may_copy(product) ? 44 + 1.55 * sums : 120 + sums;
     double memory = (gpu_is_ampere_or_later(product->target) ? 228 : 64) * 1024.0;
     double by_memory = memory / (double)(gpu_product_local_bytes(product, tiling) + 1024);
     return fmax(1, floor(fmin(2048 / registers / warps, by_memory)));

@@ -1,14 +1,17 @@
 #include "codegen/families/gpu/gpu_device.h"
 
+#include "codegen/families/common/words.h"
+
 #include <ctype.h>
 #include <stdio.h>
 
 extern const char skeleton_gpu_slots[], skeleton_gpu_ptx[], skeleton_gpu_portable[],
     skeleton_gpu_ptx_matrix[], skeleton_gpu_portable_matrix[];
 
-void gpu_write_primitives(struct writer *writer, const struct target *target, bool tensor_cores)
+void gpu_write_primitives(struct writer *writer, const struct problem *problem, bool tensor_cores)
 {
-    bool runs_ptx = gpu_runs_ptx(target);
+    bool runs_ptx = gpu_runs_ptx(problem->target);
+    words_define(writer, problem);
     writer_skeleton(writer, skeleton_gpu_slots);
     writer_skeleton(writer, runs_ptx ? skeleton_gpu_ptx : skeleton_gpu_portable);
     if (tensor_cores)
@@ -18,7 +21,7 @@ void gpu_write_primitives(struct writer *writer, const struct target *target, bo
 static bool lies_in_slots(struct writer *writer, int operand, struct access access)
 {
     struct plain_operand plain;
-    return writer_is_plain(writer, operand, access, &plain) && dtype_is_float(plain.dtype) &&
+    return writer_is_plain(writer, operand, access, &plain) &&
            access.width * (int)dtype_size(plain.dtype) == SLOT_BYTES && plain.step == 1 &&
            plain.alignment % access.width == 0 &&
            size_divides(access.width, access.view.dims[access.axis], NULL);

@@ -12,7 +12,7 @@ static inline bool gpu_is_preferred(const struct target *target)
     return target->kind == TARGET_NVIDIA || target->kind == TARGET_OTHER_GPU;
 }
 
-// Whether it has what kernels/gpu/gpu_ptx.cl uses: background copies, mma.sync on halves, and a
+// Whether it has what kernels/gpu/gpu_ptx.cl uses: background copies, mma.sync, and a
 // fence between work-groups. A device that only stands in for such a GPU runs the portable twin.
 static inline bool gpu_is_ampere_or_later(const struct target *target)
 {
@@ -26,7 +26,7 @@ static inline bool gpu_runs_ptx(const struct target *target)
 
 static inline bool gpu_may_use_tensor_cores(const struct problem *problem)
 {
-    return problem->half && gpu_is_ampere_or_later(problem->target);
+    return (problem->half || has_words(problem->root)) && gpu_is_ampere_or_later(problem->target);
 }
 
 // What a kernel may declare. Some drivers keep a few bytes, which the alignment makes 128.
@@ -42,7 +42,7 @@ static inline int gpu_chunk(bool tensor_cores)
 }
 
 // Adds kernels/gpu/gpu_slots.cl and the primitives.
-void gpu_write_primitives(struct writer *writer, const struct target *target, bool tensor_cores);
+void gpu_write_primitives(struct writer *writer, const struct problem *problem, bool tensor_cores);
 
 // For the letter 'a', defines and returns A_IS_COPIED. If the operand lies in memory as whole,
 // aligned slots of access.width elements, that is 1 and address_a is defined; otherwise load_a is.

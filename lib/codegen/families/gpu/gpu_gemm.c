@@ -1,5 +1,6 @@
-// Convolutions and matrix products tiled in local memory: gpu_gemm in single precision, and gpu_mma
-// on tensor cores. Both can compute a depthwise convolution or a pool on the way in.
+// Convolutions and matrix products tiled in local memory: gpu_mma on tensor cores, and gpu_gemm
+// without them. Both take floats or words, and can compute a depthwise convolution or a pool on the
+// way in.
 #include "codegen/families/common/window_tile.h"
 #include "codegen/families/gpu/gpu_tilings.h"
 
@@ -102,8 +103,10 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
     struct node *operands[DEPTHWISE_WEIGHTS + 1] = {(inner ? inner : root)->inputs[0]};
     operands[RIGHT] = pack_panels(graph, &product.layer, product.packing);
     gpu_product_policies(&product, &stage);
+    if (root->input_count > PADDING)
+        operands[PADDING] = root->inputs[PADDING];
     if (!inner)
-        return ir_stage(graph, &stage, root->shape, operands, RIGHT + 1);
+        return ir_stage(graph, &stage, root->shape, operands, root->input_count);
     operands[BETWEEN] = ir_between_roots(graph, problem);
     stage.operands[BETWEEN].use = OPERAND_INLINE;
     if (product.reader == READ_POOL)
@@ -126,6 +129,7 @@ const struct family gpu_gemm_family = {
     .name = "gpu_gemm",
     .parameters = {TILING_PARAMETERS},
     .method = METHOD_GEMM,
+    .takes_words = true,
     .pick = pick_gemm,
     .list = list_gemm,
     .prepare = prepare,
@@ -136,6 +140,7 @@ const struct family gpu_mma_family = {
     .name = "gpu_mma",
     .parameters = {TILING_PARAMETERS},
     .method = METHOD_GEMM,
+    .takes_words = true,
     .pick = pick_mma,
     .list = list_mma,
     .prepare = prepare,

@@ -1,9 +1,12 @@
 #include "codegen/families/gpu/gpu_product.h"
 
+#include "codegen/families/common/words.h"
+
 extern const char skeleton_gpu_window[], skeleton_gpu_fetch[], skeleton_gpu_gemm[],
-    skeleton_gpu_steps[], skeleton_gpu_steps_overlapped[], skeleton_gpu_core_fma[],
-    skeleton_gpu_core_mma[], skeleton_gpu_read_vectors[], skeleton_gpu_read_scalars[],
-    skeleton_gpu_read_depthwise[], skeleton_gpu_read_pool[];
+    skeleton_gpu_steps[], skeleton_gpu_steps_overlapped[], skeleton_gpu_steps_interleaved[],
+    skeleton_gpu_core_fma[], skeleton_gpu_core_mma[], skeleton_gpu_read_vectors[],
+    skeleton_gpu_read_scalars[], skeleton_gpu_read_depthwise[], skeleton_gpu_read_pool[],
+    skeleton_gpu_terms_floats[], skeleton_gpu_terms_words[];
 
 // Results may take this much local memory on their way out, even if the steps need less.
 enum { SPILL_BYTES = 18 << 10 };
@@ -52,6 +55,13 @@ int gpu_product_group_size(const struct gpu_product *product, const int *tiling)
 {
     int parts = tiling[TILE_M] / tiling[PART_M] * (tiling[TILE_N] / tiling[PART_N]);
     return parts * tiling[SLICES] * (product->tensor_cores ? WARP : 1);
+}
+
+int gpu_product_right_run(const struct gpu_product *product, const int *tiling)
+{
+    int covered = gpu_product_group_size(product, tiling) * gpu_chunk(product->tensor_cores);
+    int64_t turns = ceil_div((int64_t)tiling[TILE_K] * tiling[TILE_N], covered);
+    return gpu_product_decodes(product) ? (int)gcd(turns, product->depth) : 1;
 }
 
 // This and the next two mirror the layouts in kernels/gpu/gpu_core_*.cl.
@@ -135,7 +145,8 @@ static bool write_left(struct writer *writer, const struct node *node,
     const struct sliding *s = &product->windows;
     struct access access = {
         EXTENTS(size_mul(s->batch, s->images), s->in[0], s->in[1], s->groups, s->channels), 4,
-        product->reader == READ_SCALARS ? 1 : gpu_chunk(product->tensor_cores)};
+        gpu_product_left_run(product)};
+    padding_define(writer, node, PADDING);
     if (product->reader == READ_VECTORS) {
         if (gpu_write_operand(writer, 'a', LEFT, access))
             return true;
@@ -144,23 +155,30 @@ static bool write_left(struct writer *writer, const struct node *node,
     }
     writer_define(writer, "A_IS_COPIED", 0);
     writer_load(writer, "load_a", LEFT, access);
-    if (product->reader == READ_SCALARS)
+    if (product->reader == READ_SCALARS) {
+        writer_define(writer, "RUN", access.width);
         writer_skeleton(writer, skeleton_gpu_read_scalars);
-    else
+    } else {
         write_inner_root(writer, node, product);
+    }
     return false;
 }
 
 static bool write_right(struct writer *writer, const struct node *node,
                         const struct gpu_product *product)
 {
+    const struct size *dims = node->inputs[RIGHT]->shape.dims;
+    struct access whole = {node->inputs[RIGHT]->shape, 2, 1};
+    bool is_stored = writer_is_plain(writer, RIGHT, whole, &(struct plain_operand){0});
+    int64_t run = is_stored ? 1 : gpu_product_right_run(product, node->stage->schedule->values);
+    struct extents view = EXTENTS(dims[0], size_div(dims[1], run), run, dims[2]);
     writer_define(writer, "B_IS_DENSE", node->stage->operands[RIGHT].use == OPERAND_DENSE);
+    writer_define(writer, "B_RUN", run);
     writer_define(writer, "PANELS_N",
                   size_ceil_div(product->exact.columns, product->packing.panel_width));
     writer_define(writer, "PANEL_N", product->packing.panel_width);
-    return gpu_write_operand(
-        writer, 'b', RIGHT,
-        (struct access){node->inputs[RIGHT]->shape, 2, gpu_chunk(product->tensor_cores)});
+    return gpu_write_operand(writer, 'b', RIGHT,
+                             (struct access){view, 3, gpu_chunk(product->tensor_cores)});
 }
 
 static void define_sizes(struct writer *writer, const struct gpu_product *product,
@@ -179,18 +197,30 @@ static void define_sizes(struct writer *writer, const struct gpu_product *produc
     writer_define(writer, "TAP_DEPTH", product->packing.tap_depth);
 }
 
+static void write_core(struct writer *writer, const struct problem *problem, bool tensor_cores)
+{
+    enum { FIRST_WITH_DP4A = 61 };
+    gpu_write_primitives(writer, problem, tensor_cores);
+    if (has_words(problem->root))
+        writer_define(writer, "HAS_DP4A", problem->target->ptx_version >= FIRST_WITH_DP4A);
+    writer_skeleton(writer, has_words(problem->root) ? skeleton_gpu_terms_words
+                                                     : skeleton_gpu_terms_floats);
+    writer_skeleton(writer, tensor_cores ? skeleton_gpu_core_mma : skeleton_gpu_core_fma);
+}
+
 void gpu_product_write_sums(struct writer *writer, const struct node *node,
                             const struct gpu_product *product, const char *rows)
 {
     const int *tiling = node->stage->schedule->values;
     define_sizes(writer, product, tiling);
-    gpu_write_primitives(writer, product->target, product->tensor_cores);
-    writer_skeleton(writer, product->tensor_cores ? skeleton_gpu_core_mma : skeleton_gpu_core_fma);
+    write_core(writer, node->stage->problem, product->tensor_cores);
     writer_skeleton(writer, rows);
     bool overlaps = write_left(writer, node, product) && product->tensor_cores;
     overlaps = write_right(writer, node, product) && overlaps;
     writer_skeleton(writer, skeleton_gpu_fetch);
-    writer_skeleton(writer, overlaps ? skeleton_gpu_steps_overlapped : skeleton_gpu_steps);
+    writer_skeleton(writer, overlaps                       ? skeleton_gpu_steps_overlapped
+                            : gpu_product_decodes(product) ? skeleton_gpu_steps_interleaved
+                                                           : skeleton_gpu_steps);
     writer_grid(writer, size_mul(exact_tiles(product, tiling), tiling[SPLITS]),
                 gpu_product_group_size(product, tiling));
 }

@@ -40,6 +40,26 @@ static inline struct size gpu_product_padded_depth(const struct gpu_product *pro
     return size_round_up(product->exact.depth, (int64_t)tiling[TILE_K] * tiling[SPLITS]);
 }
 
+// Whether the right side's loads decode quantised weights.
+static inline bool gpu_product_decodes(const struct gpu_product *product)
+{
+    return product->layer.encoding == ENCODING_WEIGHTS;
+}
+
+// Whether neither side need pass through registers.
+static inline bool gpu_product_may_copy(const struct gpu_product *product)
+{
+    return product->reader == READ_VECTORS && !gpu_product_decodes(product);
+}
+
+// The elements of the left side that one load takes.
+static inline int gpu_product_left_run(const struct gpu_product *product)
+{
+    int chunk = gpu_chunk(product->tensor_cores);
+    return product->reader == READ_SCALARS ? (int)gcd(product->layer.channels.literal, chunk)
+                                           : chunk;
+}
+
 // For each work-group, typically.
 static inline int64_t gpu_product_steps(const struct gpu_product *product, const int *tiling)
 {
@@ -53,10 +73,12 @@ static inline int64_t gpu_product_tiles(const struct gpu_product *product, const
 }
 
 int gpu_product_group_size(const struct gpu_product *product, const int *tiling);
+// The neighbouring rows of the right side that an item fetches.
+int gpu_product_right_run(const struct gpu_product *product, const int *tiling);
 int64_t gpu_product_local_bytes(const struct gpu_product *product, const int *tiling);
 
-// The operands of the launch. The last two are for two roots in one kernel.
-enum { LEFT, RIGHT, BETWEEN, DEPTHWISE_WEIGHTS };
+// The operands of the launch. The last two are for two roots in one kernel, which have no words.
+enum { LEFT, RIGHT, PADDING, BETWEEN = PADDING, DEPTHWISE_WEIGHTS };
 
 // Sets the policy of both sides. The right one is what product->packing makes of the layer.
 void gpu_product_policies(const struct gpu_product *product, struct stage *stage);

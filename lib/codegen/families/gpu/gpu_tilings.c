@@ -43,7 +43,7 @@ static void try_stages(struct search *search)
 {
     const struct gpu_product *product = search->product;
     int *tiling = search->tiling;
-    bool is_pipelined = gpu_is_ampere_or_later(product->target) && product->reader == READ_VECTORS;
+    bool is_pipelined = gpu_is_ampere_or_later(product->target) && gpu_product_may_copy(product);
     int64_t steps = gpu_product_steps(product, tiling);
     for (size_t i = 0; i < (is_pipelined ? COUNT_OF(stage_counts) : 1); i++) {
         tiling[STAGES] = (int)min64(stage_counts[i], steps + 1);
