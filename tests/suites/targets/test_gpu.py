@@ -77,7 +77,7 @@ CASES = {
     "copied": (half_product(9, 136, 24), {"family": "gpu_mma", "tile_k": 32, "splits": 1}),
     "copied bytes": (byte_conv(2, 16, 9, 2), {"family": "gpu_mma", "tile_k": 32}),
     "first bytes": (byte_conv(2, 3, 9, 3), {"family": "gpu_mma"}),
-    "decoded": (decoded_product(5, 136, 20), {"family": "gpu_gemm", "tile_k": 64, "splits": 1}),
+    "decoded": (decoded_product(5, 136, 20), {"family": "gpu_gemm", "tile_k": 128}),
     "winograd": (conv(5, 5, 6, 3), {"family": "gpu_winograd", "tile": 2}),
     "depthwise first": (pair(4, 10, (10, 3, 10), (9, 1, 1)), {"family": "gpu_gemm"}),
     "pool first": (pooled(6, 9, 5, half=True), {"family": "gpu_mma"}),
