@@ -18,9 +18,9 @@ typedef short OWN(shorts) __attribute__((ext_vector_type(2 * WIDTH)));
         __builtin_convertvector(                                                                   \
             __builtin_astype(__builtin_convertvector(words, VEC(ushort, WIDTH)), bytes), shorts),  \
         VEC(int, WIDTH))
+#define as_shorts(words) __builtin_astype(words, shorts)
 #define add_terms(left, right, sums)                                                               \
-    (sums + (VEC(int, WIDTH))PAIR_PRODUCTS(__builtin_astype(left, shorts),                         \
-                                           __builtin_astype(right, shorts)))
+    (sums + __builtin_astype(PAIR_PRODUCTS(as_shorts(left), as_shorts(right)), VEC(int, WIDTH)))
 #else
 #define widened(words) (words)
 #define add_terms(left, right, sums) (sums + PORTABLE_DOT(left, right))

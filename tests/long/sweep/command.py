@@ -14,6 +14,7 @@ from tools.sweep.sizes import trials as open_trials
 from long.sweep import scaling
 
 PROGRESS_EVERY = 50
+BY_SEED = {"graphs": trials.try_graph, "quantized": trials.try_quantized, "plans": trials.try_plans}
 
 
 def seeds(text):
@@ -24,7 +25,7 @@ def seeds(text):
 def parse():
     parser = argparse.ArgumentParser(prog="tests/long/sweep", description=__doc__)
     add = parser.add_argument
-    add("what", choices=["kernels", "graphs", "sizes", "flow", "plans", "planning"])
+    add("what", choices=["kernels", "graphs", "quantized", "sizes", "flow", "plans", "planning"])
     add("--seeds", type=seeds, help="such as 3,10:20 (0:10 for kernels, or else 0:5000)")
     add("--target", help="plan as for this device, as in `opfuse explain --target`")
     add("--oclgrind", action="store_true", help="run under Oclgrind, for races and stray accesses")
@@ -57,7 +58,7 @@ def parse():
 def list_jobs(arguments):
     names = (one.name for one in fields(trials.Settings))
     settings = trials.Settings(**{name: getattr(arguments, name) for name in names})
-    if trial := {"graphs": trials.try_graph, "plans": trials.try_plans}.get(arguments.what):
+    if trial := BY_SEED.get(arguments.what):
         return [(trial, seed, settings) for seed in arguments.seeds or range(5000)]
     if arguments.what in open_trials.GENERATORS:
         chosen = arguments.seeds or range(5000)

@@ -14,6 +14,7 @@ from tools.support.connection import Refused
 from tools.sweep.graphs import random_graph
 from tools.sweep.probe import Fault, Probe
 from tools.sweep.problems import KINDS, random_problem
+from tools.sweep.quantized import quantized_network
 from tools.sweep.shrink import shrink
 
 TARGETS = ["cpu-avx512", "cpu-neon", "nvidia", "mali-g610", "adreno-740", "intel-xe", "generic-gpu"]
@@ -82,8 +83,8 @@ def report(name, case, failure, settings, options):
     return f"{text}\n  saved in {folder}"
 
 
-def try_graph(seed, settings):
-    case, outcome = random_graph(seed), Outcome(collections.Counter(graphs=1))
+def try_graph(seed, settings, generator=random_graph):
+    case, outcome = generator(seed), Outcome(collections.Counter(graphs=1))
     for unfused in False, True:
         options = {"target": settings.target, "unfused": unfused}
         if failure := judge(case, settings, options, outcome):
@@ -96,6 +97,10 @@ def try_graph(seed, settings):
             outcome.failures.append(report(f"graph {seed}", case, failure, settings, options))
             break
     return outcome
+
+
+def try_quantized(seed, settings):
+    return try_graph(seed, settings, quantized_network)
 
 
 def try_plans(seed, settings):
