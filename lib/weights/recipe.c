@@ -2,6 +2,7 @@
 
 #include "base/source.h"
 #include "base/util.h"
+#include "graph/codes.h"
 #include "graph/fold.h"
 #include "graph/host/blocks.h"
 #include "graph/query.h"
@@ -80,14 +81,27 @@ struct recipe recipe_of(struct originals *originals, struct node *node, enum dty
     return recipe;
 }
 
+// A word counts as its codes, and a code from a file's nibbles as half a byte.
+static int64_t elements_held(const struct node *node, const node_list *steps)
+{
+    int64_t count = typical_count(node);
+    list_each (step, steps) {
+        if ((*step)->primitive == PRIM_PACK)
+            count *= fields_in((*step)->dtype, (*step)->fields);
+        if ((*step)->primitive == PRIM_UNPACK)
+            count = ceil_div(count, fields_in((*step)->inputs[0]->dtype, (*step)->fields));
+    }
+    return count;
+}
+
 void recipe_count_packed(struct node *node)
 {
     struct arena scratch = {0};
     node_list steps = fold_steps(&scratch, node);
+    int64_t elements = elements_held(node, &steps);
     list_each (step, &steps)
         if (facts_of(*step))
-            facts_of(*step)->packed_bytes +=
-                max64((int64_t)size_as(node, (*step)->dtype), (int64_t)size_of(node));
+            facts_of(*step)->packed_bytes += elements * (int64_t)dtype_size((*step)->dtype);
     arena_free(&scratch);
 }
 

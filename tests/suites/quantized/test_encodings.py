@@ -34,7 +34,9 @@ class Quantised(Network):
 
     def decoded(self, *shape, axis=0):
         zeros = self.constant(np.zeros(shape[axis], np.int8))
-        return self("DequantizeLinear", self.codes(*shape), self.scale(shape[axis]), zeros, axis=axis)
+        return self(
+            "DequantizeLinear", self.codes(*shape), self.scale(shape[axis]), zeros, axis=axis
+        )
 
     def layer(self, x, inputs, outputs, size, group=1):
         weights = self.decoded(outputs, inputs // group, size, size)
@@ -44,7 +46,9 @@ class Quantised(Network):
         blocks = depth // 32
         codes, zeros = (self.codes(outputs, *n, dtype="u1") for n in [(blocks, 16), (blocks // 2,)])
         sizes = {"K": depth, "N": outputs, "bits": 4, "block_size": 32}
-        return self("com.microsoft.MatMulNBits", x, codes, self.scale(outputs, blocks), zeros, **sizes)
+        return self(
+            "com.microsoft.MatMulNBits", x, codes, self.scale(outputs, blocks), zeros, **sizes
+        )
 
 
 def block(side=32, calibration=0):

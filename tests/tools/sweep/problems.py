@@ -403,6 +403,7 @@ def bytes_matmul(g):
     if g.chance(0.7):
         return codes.requantised(g, g.MatMul(a, codes.weights(g, (terms, channels(g)), 1)))
     b = codes.activations(g, (*a.shape[:-2], terms, channels(g)))
+    a = codes.weights(g, (rows, terms), 0) if g.chance(0.4) else a
     return codes.requantised(g, g.MatMul(a, b))
 
 

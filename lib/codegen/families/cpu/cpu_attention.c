@@ -72,7 +72,7 @@ static int usable_tiles(const struct problem *problem, struct cpu_tile tiles[CPU
 {
     struct attention sizes = sizes_of(problem);
     int count = 0,
-        all = cpu_tiles(problem->target, size_typical(sizes.keys), sizes.value_depth, 0, tiles);
+        all = cpu_tiles(problem->target, size_typical(sizes.keys), sizes.value_depth, 0, 0, tiles);
     for (int i = 0; i < all; i++) {
         struct cpu_tile tile = tiles[i];
         if (sizes.width % tile.m0 != 0)

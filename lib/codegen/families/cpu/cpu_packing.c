@@ -11,13 +11,20 @@ static const int64_t *usual_rows(const struct layer *layer, bool is_winograd)
     return is_winograd ? tiles : layer->is_conv ? pixels : tokens;
 }
 
+// The products of pairs are added by an instruction of their own.
+static int spare_registers(const struct layer *layer)
+{
+    return layer->weights->dtype == DTYPE_U16;
+}
+
 // For each row; 0 where no tile has that width.
 static double usual_cycles(const struct layer *layer, const int64_t *rows, int n0)
 {
     double cycles = 0;
     for (int i = 0; i < USUAL_COUNTS; i++) {
         struct cpu_tile tiles[CPU_MAX_TILES];
-        if (cpu_tiles(layer->target, rows[i], size_typical(layer->outputs), n0, tiles) == 0)
+        if (cpu_tiles(layer->target, rows[i], size_typical(layer->outputs), n0,
+                      spare_registers(layer), tiles) == 0)
             return 0;
         cycles +=
             cpu_tile_cycles(tiles[0], rows[i], size_typical(layer->outputs)) / (double)rows[i];
@@ -45,7 +52,8 @@ int cpu_accepted_tiles(const struct layer *layer, bool is_winograd, int64_t rows
     if (!is_winograd && layer_packs_channelwise(layer))
         return 0;
     int n0 = layer->weights->is_constant ? panel_vectors(layer, is_winograd) : 0;
-    return cpu_tiles(layer->target, rows, size_typical(layer->outputs), n0, tiles);
+    return cpu_tiles(layer->target, rows, size_typical(layer->outputs), n0, spare_registers(layer),
+                     tiles);
 }
 
 // cpu_direct takes a column of the window at a time, and cpu_gemm takes taps in any order.

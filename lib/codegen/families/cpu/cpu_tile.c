@@ -72,7 +72,7 @@ static void insert_by_speed(struct cpu_tile *tiles, int count, struct cpu_tile t
     tiles[count] = tile;
 }
 
-int cpu_tiles(const struct target *target, int64_t rows, int64_t columns, int n0,
+int cpu_tiles(const struct target *target, int64_t rows, int64_t columns, int n0, int spare,
               struct cpu_tile tiles[CPU_MAX_TILES])
 {
     static const int shapes[][2] = {
@@ -84,7 +84,7 @@ int cpu_tiles(const struct target *target, int64_t rows, int64_t columns, int n0
     int width = cpu_width_for(target, columns), count = 0;
     for (int i = 0; i < (n0 ? MOST_TILE_ROWS : (int)COUNT_OF(shapes)); i++) {
         struct cpu_tile tile = {n0 ? i + 1 : shapes[i][0], n0 ? n0 : shapes[i][1], width};
-        int registers = tile.m0 * tile.n0 + (tile.m0 > 1 ? tile.n0 : 1) + 1;
+        int registers = tile.m0 * tile.n0 + (tile.m0 > 1 ? tile.n0 : 1) + 1 + spare;
         if (registers <= vector_registers(target) && tile.m0 <= rows + 1 &&
             tile.n0 <= ceil_div(columns, width))
             insert_by_speed(tiles, count++, tile, rows, columns);
@@ -95,7 +95,7 @@ int cpu_tiles(const struct target *target, int64_t rows, int64_t columns, int n0
 struct cpu_tile cpu_best_tile(const struct target *target, int64_t rows, int64_t columns)
 {
     struct cpu_tile tiles[CPU_MAX_TILES] = {0};
-    cpu_tiles(target, rows, columns, 0, tiles);
+    cpu_tiles(target, rows, columns, 0, 0, tiles);
     return tiles[0];
 }
 

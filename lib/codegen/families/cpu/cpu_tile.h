@@ -42,8 +42,8 @@ bool cpu_is_packed_product(const struct problem *problem, const struct node *nod
 // Cycles, roughly, that the tile takes to cover [rows, columns], for each step of the depth.
 double cpu_tile_cycles(struct cpu_tile tile, int64_t rows, int64_t columns);
 // Fills `tiles` with those that fit the registers, fastest first, and returns their count. They are
-// `n0` vectors wide, or of any width where that is 0.
-int cpu_tiles(const struct target *target, int64_t rows, int64_t columns, int n0,
+// `n0` vectors wide, or of any width where that is 0, and leave `spare` registers.
+int cpu_tiles(const struct target *target, int64_t rows, int64_t columns, int n0, int spare,
               struct cpu_tile tiles[CPU_MAX_TILES]);
 struct cpu_tile cpu_best_tile(const struct target *target, int64_t rows, int64_t columns);
 
