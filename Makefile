@@ -52,5 +52,8 @@ clean:
 	rm -rf $(BUILD)
 
 # Each part adds its own targets.
+# At -O2, GCC leaves loops of unknown length as they are, and these pass over every quantised weight.
+$(call objects,lib/graph/host/fields.c): ALL_CFLAGS += -ftree-vectorize
+
 include $(sort $(wildcard daemon/*.mk client/*.mk debian/*.mk systemd/*.mk tests/*.mk tests/*/*/*.mk))
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

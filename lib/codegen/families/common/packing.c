@@ -9,7 +9,7 @@ struct layer layer_of(const struct problem *problem, const struct node *root)
 {
     const struct size *dims = root->inputs[1]->shape.dims;
     struct layer layer = {problem->target, root->inputs[1], .half = problem->half,
-                          .encoding = root->encoding.kind};
+                          .encoding = root->encoding.kind, .is_decoded = root->encoding.bits};
     layer.is_conv = root->primitive == PRIM_CONV;
     layer.parts = layer.is_conv ? SIZE(root->conv.groups) : dims[0];
     layer.size[0] = layer.is_conv ? dims[2].literal : 1;
@@ -108,7 +108,7 @@ bool layer_prefers_channelwise(const struct layer *layer)
 
 bool layer_packs_channelwise(const struct layer *layer)
 {
-    return layer->weights->is_constant && layer_prefers_channelwise(layer);
+    return (layer->weights->is_constant || layer->is_decoded) && layer_prefers_channelwise(layer);
 }
 
 bool layer_packs_panels(const struct layer *layer)

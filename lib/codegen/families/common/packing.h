@@ -15,6 +15,7 @@ struct layer {
     enum conv_method method;
     enum encoding_kind encoding; // with words, `channels` counts those
     bool is_conv, half;
+    bool is_decoded; // the weights are resident codes, which loads decode
 };
 
 // For problem->root or problem->inner.
@@ -44,7 +45,7 @@ struct node *pack_window(struct graph *graph, const struct layer *layer, struct 
 bool layer_is_channelwise(const struct layer *layer);
 // Whether that beats a product, or the layer's method asks for it.
 bool layer_prefers_channelwise(const struct layer *layer);
-// Whether the weights are a constant that pack_channelwise packs, so that no product can read them.
+// Whether the weights are held for pack_channelwise, so that no product reads them.
 bool layer_packs_channelwise(const struct layer *layer);
 // Whether they are a constant that lies in panels.
 bool layer_packs_panels(const struct layer *layer);

@@ -68,8 +68,7 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
         return false;
     int64_t terms =
         has_words(problem->root) ? (int64_t)dtype_size(problem->root->inputs[0]->dtype) : 1;
-    *preferred = conv.channels.literal * terms < 8 && !problem->root->encoding.bits &&
-                 sliding_taps(&conv) > 1 && conv.groups == 1;
+    *preferred = conv.channels.literal * terms < 8 && sliding_taps(&conv) > 1 && conv.groups == 1;
     struct cpu_tile tiles[CPU_MAX_TILES];
     return tiles_for(problem, tiles) > 0 && schedule_for(problem, tiles[0], schedule);
 }
