@@ -94,17 +94,40 @@ static bool are_tied(const struct comparison *pair)
            facts->is_transposed == pair->is_transposed;
 }
 
-// The operation's input, if it is a large matrix among the document's constants.
+// The operation's input, or the codes that it is dequantised from, if that is a large matrix among
+// the document's constants.
 static struct value *matrix_at(const struct operation *operation, const char *op, int input)
 {
     struct value *value = input < operation->inputs.count && strcmp(operation->origin.op, op) == 0
                               ? operation->inputs.items[input]
                               : NULL;
+    if (value && value->producer && strcmp(op, "DequantizeLinear") != 0)
+        return matrix_at(value->producer, "DequantizeLinear", 0);
     const struct node *node = value && value->constant ? value->node : NULL;
     return node && node->primitive == PRIM_WEIGHT && node->shape.rank == 2 &&
                    typical_count(node) * (int64_t)dtype_size(node->dtype) >= LEAST_BYTES
                ? value
                : NULL;
+}
+
+static struct value *right_factor(const struct operation *operation)
+{
+    static const struct {
+        const char *op;
+        int input;
+    } products[] = {
+        {"MatMul", 1},
+        {"Gemm", 1},
+        {"MatMulInteger", 1},
+        {"QLinearMatMul", 3},
+        {"com.microsoft.DynamicQuantizeMatMul", 1},
+        {"com.microsoft.MatMulIntegerToFloat", 1},
+        {"com.microsoft.QGemm", 3},
+    };
+    struct value *factor = NULL;
+    for (size_t i = 0; !factor && i < COUNT_OF(products); i++)
+        factor = matrix_at(operation, products[i].op, products[i].input);
+    return factor;
 }
 
 static void tie_to(struct graph *graph, struct node *table, struct value *factor)
@@ -134,8 +157,8 @@ bool tie_copies_of_tables(struct graph *graph, const struct document *document)
     }
     list_each (table, &tables)
         list_each (operation, &document->operations) {
-            struct value *factor = matrix_at(*operation, "MatMul", 1);
-            if (factor || (factor = matrix_at(*operation, "Gemm", 1)))
+            struct value *factor = right_factor(*operation);
+            if (factor)
                 tie_to(graph, (*table)->node, factor);
         }
     return graph->error->code == ERROR_NONE;

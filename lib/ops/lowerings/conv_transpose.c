@@ -104,6 +104,16 @@ static void find_range(struct layer *layer, int d, struct size extent)
     axis->extent = extent;
 }
 
+// Lengthens an axis by less than its extent. No band reads the added taps, so they repeat the
+// first: unlike padding that is a view, under which quantised weights stay codes.
+static struct node *wrapped_to(struct graph *graph, struct node *w, int axis, int64_t extent)
+{
+    if (!w || size_is(w->shape.dims[axis], extent))
+        return w;
+    struct extents factors = with_extent(EXTENTS(1, 1, 1, 1), axis, SIZE(2));
+    return ir_slice(graph, repeat_axes(graph, w, factors.dims, false), axis, 0, extent, 1);
+}
+
 // [C, O/G, KH, KW] to [G * phases down * phases across * O/G, C/G, taps down, taps across].
 static struct node *filters_of(const struct layer *layer, const struct band *const bands[2])
 {
@@ -113,7 +123,7 @@ static struct node *filters_of(const struct layer *layer, const struct band *con
     struct extents split = EXTENTS(layer->groups, ins, w->shape.dims[1], 0, 0, 0, 0);
     for (int d = 0; d < 2; d++) {
         int64_t size = layer->window.size[d], step = min64(layer->axes[d].tap_step, size);
-        w = ir_pad_to_multiple(graph, w, 2 + d, step);
+        w = wrapped_to(graph, w, 2 + d, round_up(size, step));
         split.dims[3 + 2 * d] = SIZE(ceil_div(size, step));
         split.dims[4 + 2 * d] = SIZE(step);
     }
