@@ -8,6 +8,7 @@
 #include "ops/lowerings.h"
 
 #include <math.h>
+#include <string.h>
 
 struct pooling {
     struct geometry geometry;
@@ -192,28 +193,36 @@ struct node *lower_max_pool(struct call *call)
     return pool(call, &pooling, pooling.geometry.x, POOL_MAX);
 }
 
+// So that the padding holds even the windows that ceil_mode adds.
+static void pad_for_ceil_mode(const struct call *call, struct geometry *geometry)
+{
+    for (int axis = 0; axis < SPATIAL_AXES && call_int(call, "ceil_mode"); axis++) {
+        struct path *path = &geometry->paths[axis];
+        path->pad_after = size_add(path->pad_after, path->stride - 1);
+    }
+}
+
 struct node *lower_average_pool(struct call *call)
 {
     struct pooling pooling;
     if (!read_pooling(call, &pooling))
         return NULL;
+    if (strcmp(call->schema->row->name, "com.microsoft.QLinearAveragePool") == 0)
+        pad_for_ceil_mode(call, &pooling.geometry);
     return pool(call, &pooling, pooling.geometry.x,
                 call_int(call, "count_include_pad") ? POOL_AVERAGE_PADDED : POOL_AVERAGE);
 }
 
-// A sum is an average whose padding holds even the windows that ceil_mode adds.
+// A sum is an average over whole windows.
 struct node *lower_lp_pool(struct call *call)
 {
     struct pooling pooling;
     if (!read_pooling(call, &pooling))
         return NULL;
+    pad_for_ceil_mode(call, &pooling.geometry);
     double taps = 1;
-    for (int axis = 0; axis < SPATIAL_AXES; axis++) {
-        struct path *path = &pooling.geometry.paths[axis];
-        taps *= (double)path->size;
-        if (call_int(call, "ceil_mode"))
-            path->pad_after = size_add(path->pad_after, path->stride - 1);
-    }
+    for (int axis = 0; axis < SPATIAL_AXES; axis++)
+        taps *= (double)pooling.geometry.paths[axis].size;
     struct node *mean =
         pool(call, &pooling, lp_terms(call, pooling.geometry.x), POOL_AVERAGE_PADDED);
     return lp_root(
