@@ -16,7 +16,7 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from onnxruntime.capi._pybind_state import get_all_operator_schema
 
-from .recipes import RECIPES, Draw
+from .recipes import RECIPES, Draw, full_name, quantized
 from .suites import DTYPES, make_case
 
 FIRST_OPSET = 7
@@ -55,8 +55,12 @@ def versions(op):
     return [s for s in found[first:] if not (s.deprecated and op == "Upsample")]
 
 
+def picks_own_dtypes(schema):
+    return full_name(schema) in quantized.OWN
+
+
 def dtypes_of(schema):
-    if not schema.type_constraints:
+    if not schema.type_constraints or picks_own_dtypes(schema):
         return ["float32"]
     constraints = {c.type_param_str: c.allowed_type_strs for c in schema.type_constraints}
     allowed = constraints[VARIED.get(schema.name, next(iter(constraints)))]
@@ -137,7 +141,8 @@ def draw_case(name, recipe, schema, dtype, path):
     for y, counts in zip(expected, draw.defined_rows):
         for sequence, count in zip(y, counts):
             sequence[..., count:, :] = 0
-    tolerance = 4e-3 if dtype == "float16" else 1e-5
+    has_halves = dtype == "float16" or picks_own_dtypes(schema) and expected[0].dtype == "float16"
+    tolerance = 4e-3 if has_halves else 1e-5
     sizes = np.abs(np.concatenate([np.ravel(y).astype(float) for y in expected]))
     scale = np.max(sizes[np.isfinite(sizes)], initial=1)
     return make_case(name, path, feeds.values(), expected, rtol=0, atol=tolerance * scale)

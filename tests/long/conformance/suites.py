@@ -22,6 +22,8 @@ CORRECTED_IN = [1, 24]
 WITHDRAWN = {f"test_resize_downsample_scales_{mode}_align_corners" for mode in ("linear", "cubic")}
 # Its indices once counted in the default shape, and now in output_shape, as in those two.
 WITHDRAWN.add("test_maxunpool_export_with_output_shape")
+# In Debian 13's release these wrap where the specification saturates, and later ones do not.
+WRAPPING = {f"test_qlinearmatmul_{rank}D_int8_float{bits}" for rank in (2, 3) for bits in (16, 32)}
 DTYPES = {1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64"}
 DTYPES |= {9: "bool", 10: "float16", 11: "float64", 12: "uint32"}
 
@@ -60,7 +62,7 @@ def debian_cases(wanted):
         inputs = read_tensors(data, "input", [i for i in graph.input if i.name not in weights])
         outputs = read_tensors(data, "output", graph.output)
         case = make_case(folder.name, folder / "model.onnx", inputs, outputs)
-        case.is_withdrawn = case.name in WITHDRAWN
+        case.is_withdrawn = case.name in WITHDRAWN | WRAPPING
         yield case
 
 

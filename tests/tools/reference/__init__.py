@@ -5,10 +5,19 @@ Every float is a double, whatever its declared dtype. Integers keep their dtype,
 
 import numpy as np
 
-from tools.reference import pointwise, recurrent, reductions, regions, selection, views, windows
+from tools.reference import (
+    pointwise,
+    quantized,
+    recurrent,
+    reductions,
+    regions,
+    selection,
+    views,
+    windows,
+)
 
 OPERATORS = pointwise.OPERATORS | reductions.OPERATORS | views.OPERATORS | windows.OPERATORS
-OPERATORS |= selection.OPERATORS | recurrent.OPERATORS | regions.OPERATORS
+OPERATORS |= selection.OPERATORS | recurrent.OPERATORS | regions.OPERATORS | quantized.OPERATORS
 
 
 def widen(array):
@@ -32,6 +41,8 @@ def apply(op, inputs, attrs):
 
 def constant_value(constant):
     data, dtype = constant["data"], constant["dtype"]
+    if dtype in quantized.NIBBLES:
+        return quantized.nibbles(data, dtype, constant["shape"])
     flat = np.frombuffer(data, dtype) if isinstance(data, bytes) else np.array(data, dtype)
     return flat.reshape(constant["shape"])
 

@@ -55,15 +55,6 @@ def along(vector, axis, rank):
     return vector.reshape([-1] + [1] * (rank - 1 - axis % rank)) if vector.ndim else vector
 
 
-def quantize(x, scale, zero, axis=1):
-    steps = np.rint(x / along(scale, axis, x.ndim))
-    return saturate(steps + along(zero, axis, x.ndim), zero.dtype)
-
-
-def dequantize(x, scale, zero, axis=1):
-    return (x.astype(np.float64) - along(zero, axis, x.ndim)) * along(scale, axis, x.ndim)
-
-
 def batch_norm(x, *parameters, epsilon=1e-5):
     scale, bias, mean, variance = (along(one, 1, x.ndim) for one in parameters)
     return (x - mean) / np.sqrt(variance + epsilon) * scale + bias
@@ -118,7 +109,5 @@ OPERATORS = {
     "Where": np.where,
     "Cast": cast,
     "Identity": lambda x: x,
-    "QuantizeLinear": quantize,
-    "DequantizeLinear": dequantize,
     "BatchNormalization": batch_norm,
 }

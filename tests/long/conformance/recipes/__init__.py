@@ -7,9 +7,9 @@ that the opset lacks, and turns them into inputs where the opset has moved them.
 import importlib
 import pkgutil
 
-from .draw import RECIPES, Draw
+from .draw import RECIPES, Draw, full_name
 
-__all__ = ["RECIPES", "Draw"]
+__all__ = ["RECIPES", "Draw", "full_name"]
 
 for module in pkgutil.iter_modules(__path__):
     importlib.import_module(f".{module.name}", __name__)

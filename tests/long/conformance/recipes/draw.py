@@ -14,6 +14,10 @@ def recipe(names):
     return register
 
 
+def full_name(schema):
+    return f"{schema.domain}.{schema.name}".lstrip(".")
+
+
 def ints(values):
     return np.array(values, np.int64)
 
