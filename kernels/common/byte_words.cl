@@ -2,7 +2,9 @@
 INLINE uchar8 OWN(load_bytes)(global const void *from)
 {
     uint low, high;
-    __asm__("ld.global.nc.v2.b32 {%0, %1}, [%2];" : "=r"(low), "=r"(high) : "l"((ulong)from));
+    __asm__ volatile("ld.global.nc.v2.b32 {%0, %1}, [%2];"
+                     : "=r"(low), "=r"(high)
+                     : "l"((ulong)from));
     return (uchar8)(as_uchar4(low), as_uchar4(high));
 }
 

@@ -1,7 +1,8 @@
-// The main loop of gpu_gemm.cl in two stages, where the right side is decoded. It has no branch, so
-// the compiler can put one step's products between the next one's loads and their decoding.
+// The main loop of gpu_gemm.cl in two stages, where codes are decoded or gathered. It has no
+// branch, so the compiler can put one step's products between the next one's loads and their use.
 
-INLINE void OWN(fetch_step)(PARAMS, local slot *stage, struct held *held, struct tile tile, int step)
+INLINE void OWN(fetch_step)(PARAMS, local slot *stage, struct held *held, struct tile tile,
+                            int step)
 {
     fetch_b(ARGS, stage, held, tile, step * TILE_K);
     fetch_a(ARGS, stage, held, tile, step * TILE_K);

@@ -128,6 +128,12 @@ def test_tensor_cores_take_halves_only_on_nvidia(probe):
     assert default(probe, in_precision(case), "generic-gpu")["family"] == "gpu_gemm"
 
 
+def test_tensor_cores_decode_weights_first_for_a_long_prompt(probe):
+    short, long = (in_precision(decoded_product(rows, 1024, 1024)) for rows in (64, 1024))
+    assert plan(probe, short, "nvidia")["launches"] == 1
+    assert plan(probe, long, "nvidia")["launches"] == 2
+
+
 def test_words_of_four_bytes(oclgrind):
     case = byte_conv(2, 8, 9, 3)
     assert default(oclgrind, case, "generic-gpu")["family"] == "gpu_gemm"

@@ -68,7 +68,7 @@ static double fetch_instructions(const struct gpu_product *product, const int *t
         left = (taps > 1 ? count.windowed_slot : count.slot) / chunk;
     else if (product->reader == READ_SCALARS)
         left = count.scalar / gpu_product_left_run(product);
-    double right = gpu_product_decodes(product) ? count.code : count.slot / chunk;
+    double right = product->decoding == DECODE_IN_LOADS ? count.code : count.slot / chunk;
     return (left * tiling[TILE_M] + right * tiling[TILE_N]) * tiling[TILE_K] / WARP;
 }
 

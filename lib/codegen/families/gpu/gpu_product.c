@@ -11,6 +11,17 @@ extern const char skeleton_gpu_window[], skeleton_gpu_fetch[], skeleton_gpu_gemm
 // Results may take this much local memory on their way out, even if the steps need less.
 enum { SPILL_BYTES = 18 << 10 };
 
+// Loads decode a weight again for each tile of rows, which tensor cores cannot hide.
+static enum decoding decoding_of(const struct layer *layer, struct size rows, bool tensor_cores)
+{
+    enum { MANY_ROWS = 512, WORTH_A_LAUNCH = 1 << 30 };
+    if (layer->encoding != ENCODING_WEIGHTS)
+        return DECODE_NOTHING;
+    bool is_large = size_typical(rows) >= MANY_ROWS &&
+                    size_typical(rows) * typical_count(layer->weights) >= WORTH_A_LAUNCH;
+    return tensor_cores && is_large ? DECODE_FIRST : DECODE_IN_LOADS;
+}
+
 struct gpu_product gpu_product_of(const struct layer *layer, const struct sliding *sizes,
                                   bool tensor_cores)
 {
@@ -28,6 +39,7 @@ struct gpu_product gpu_product_of(const struct layer *layer, const struct slidin
         .layer = *layer,
         .packing = packing,
         .reader = gpu_spans_taps(layer, tensor_cores) ? READ_SCALARS : READ_VECTORS,
+        .decoding = decoding_of(layer, exact.rows, tensor_cores),
         .tensor_cores = tensor_cores,
     };
 }
@@ -61,7 +73,7 @@ int gpu_product_right_run(const struct gpu_product *product, const int *tiling)
 {
     int covered = gpu_product_group_size(product, tiling) * gpu_chunk(product->tensor_cores);
     int64_t turns = ceil_div((int64_t)tiling[TILE_K] * tiling[TILE_N], covered);
-    return gpu_product_decodes(product) ? (int)gcd(turns, product->depth) : 1;
+    return product->decoding == DECODE_IN_LOADS ? (int)gcd(turns, product->depth) : 1;
 }
 
 // This and the next two mirror the layouts in kernels/gpu/gpu_core_*.cl.
@@ -108,6 +120,8 @@ void gpu_product_policies(const struct gpu_product *product, struct stage *stage
     stage->operands[LEFT].reads = (int)min64(left_reads, INT16_MAX);
     if (product->layer.weights->is_constant)
         stage->operands[RIGHT] = packed_policy(&product->layer);
+    else if (product->decoding == DECODE_FIRST)
+        stage->operands[RIGHT] = (struct operand_policy){OPERAND_DENSE, STORAGE_HALF, 0};
     else
         stage->operands[RIGHT].reads =
             (int)min64(ceil_div(product->rows, tiling[TILE_M]), INT16_MAX);
@@ -208,6 +222,14 @@ static void write_core(struct writer *writer, const struct problem *problem, boo
     writer_skeleton(writer, tensor_cores ? skeleton_gpu_core_mma : skeleton_gpu_core_fma);
 }
 
+static const char *main_loop(const struct gpu_product *product, bool overlaps)
+{
+    if (overlaps)
+        return skeleton_gpu_steps_overlapped;
+    bool interleaves = product->layer.encoding != ENCODING_NONE && !gpu_product_may_copy(product);
+    return interleaves ? skeleton_gpu_steps_interleaved : skeleton_gpu_steps;
+}
+
 void gpu_product_write_sums(struct writer *writer, const struct node *node,
                             const struct gpu_product *product, const char *rows)
 {
@@ -218,9 +240,7 @@ void gpu_product_write_sums(struct writer *writer, const struct node *node,
     bool overlaps = write_left(writer, node, product) && product->tensor_cores;
     overlaps = write_right(writer, node, product) && overlaps;
     writer_skeleton(writer, skeleton_gpu_fetch);
-    writer_skeleton(writer, overlaps                       ? skeleton_gpu_steps_overlapped
-                            : gpu_product_decodes(product) ? skeleton_gpu_steps_interleaved
-                                                           : skeleton_gpu_steps);
+    writer_skeleton(writer, main_loop(product, overlaps));
     writer_grid(writer, size_mul(exact_tiles(product, tiling), tiling[SPLITS]),
                 gpu_product_group_size(product, tiling));
 }

@@ -14,6 +14,9 @@ enum { TILE_M, TILE_N, TILE_K, PART_M, PART_N, SLICES, SPLITS, STAGES, TILING_VA
 // How a chunk of the left side comes about; each has a kernels/gpu/gpu_read_*.cl.
 enum left_reader { READ_VECTORS, READ_SCALARS, READ_DEPTHWISE, READ_POOL };
 
+// Where quantised weights become floats: as each tile is fetched, or in an earlier launch.
+enum decoding { DECODE_NOTHING, DECODE_IN_LOADS, DECODE_FIRST };
+
 struct gpu_product {
     const struct target *target;
     struct sliding windows; // over the left side; the inner root's, where there is one
@@ -24,6 +27,7 @@ struct gpu_product {
     struct layer layer;
     struct packing packing;
     enum left_reader reader;
+    enum decoding decoding;
     bool tensor_cores;
     // For gpu_expand, else 0: the tile's height, and the taps that it then takes of each column.
     int64_t region_rows, region_taps;
@@ -40,16 +44,10 @@ static inline struct size gpu_product_padded_depth(const struct gpu_product *pro
     return size_round_up(product->exact.depth, (int64_t)tiling[TILE_K] * tiling[SPLITS]);
 }
 
-// Whether the right side's loads decode quantised weights.
-static inline bool gpu_product_decodes(const struct gpu_product *product)
-{
-    return product->layer.encoding == ENCODING_WEIGHTS;
-}
-
 // Whether neither side need pass through registers.
 static inline bool gpu_product_may_copy(const struct gpu_product *product)
 {
-    return product->reader == READ_VECTORS && !gpu_product_decodes(product);
+    return product->reader == READ_VECTORS && product->decoding != DECODE_IN_LOADS;
 }
 
 // The elements of the left side that one load takes.
