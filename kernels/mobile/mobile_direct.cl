@@ -5,8 +5,17 @@
 #define SHIFT (STRIDE_W < KX0 ? STRIDE_W : KX0)
 #define TILE_COLUMNS ((M0 - 1) * SHIFT + KX0)
 
+// With runs, all of a sum is one.
+#if HAS_RUNS
+#define TOTALS run_sums
+#define ADD_TO_TOTALS add_to_run
+#else
+#define TOTALS vec
+#define ADD_TO_TOTALS add_terms
+#endif
+
 // `count` channels of the KX0 taps from `tap` on, whose first pixel is at `y` and `x`.
-INLINE void OWN(multiply_columns)(PARAMS, vec sums[M0], int group, int image, int y, int x,
+INLINE void OWN(multiply_columns)(PARAMS, TOTALS sums[M0], int group, int image, int y, int x,
                                   int column, int tap, int channel, int count)
 {
     left_factor left[TILE_COLUMNS][K0];
@@ -17,7 +26,7 @@ INLINE void OWN(multiply_columns)(PARAMS, vec sums[M0], int group, int image, in
         read_left(ARGS, left[j], left_at(ARGS, group, image, y, at, 0), channel, count);
     }
     right_cursor rights = right_at(ARGS, group, column, tap, channel);
-    UNROLL for (int i = 0; i < KX0; i++) {
+    EACH_TAP(i, {
         right_factors right[K0];
         read_right(ARGS, right, &rights, channel, count);
         if (IS_PACKED)
@@ -28,12 +37,12 @@ INLINE void OWN(multiply_columns)(PARAMS, vec sums[M0], int group, int image, in
             UNROLL for (int m = 0; m < M0; m++)
                 if (k < count)
                     sums[m] =
-                        mad((vec)left[m * SHIFT + i][k], CONVERT(float, N0, right[k]), sums[m]);
-    }
+                        ADD_TO_TOTALS(left[m * SHIFT + i][k], CONVERT(SUM, N0, right[k]), sums[m]);
+    });
 }
 
-INLINE void OWN(multiply_taps)(PARAMS, vec sums[M0], int group, int image, int y, int x, int column,
-                               int tap)
+INLINE void OWN(multiply_taps)(PARAMS, TOTALS sums[M0], int group, int image, int y, int x,
+                               int column, int tap)
 {
     NO_UNROLL for (int block = 0; block < TRIPS(CHANNELS / K0); block++)
         multiply_columns(ARGS, sums, group, image, y, x, column, tap, block * K0, K0);
@@ -55,15 +64,15 @@ KERNEL
     int y = MOD(id, OUT_H);
     id = DIV(id, OUT_H);
     int image = MOD(id, IMAGES), group = DIV(id, IMAGES);
-    vec sums[M0];
+    TOTALS sums[M0];
     UNROLL for (int m = 0; m < M0; m++)
-        sums[m] = 0.0f;
+        sums[m] = 0;
     NO_UNROLL for (int ky = 0; ky < TRIPS(KERNEL_H); ky++)
         NO_UNROLL for (int kx = 0; kx < TRIPS(KERNEL_W / KX0) * KX0; kx += KX0)
             multiply_taps(ARGS, sums, group, image, y * STRIDE_H - PAD_H + ky * DILATION_H,
                           x * STRIDE_W - PAD_W + kx * DILATION_W, column, ky * KERNEL_W + kx);
 #define KEEP(m, sum)                                                                               \
     if (OUT_W % M0 == 0 || x + m < OUT_W)                                                          \
-    store(ARGS, image, y, x + m, group, column, sum)
+    store(ARGS, image, y, x + m, group, column, CONVERT(SUM, N0, sum))
     KEEP_ROWS;
 }

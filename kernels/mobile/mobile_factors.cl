@@ -1,13 +1,15 @@
-// The arithmetic of a mobile GPU's products. HALF_MATH is 0 for floats; 1 to keep halves as they
+// The factors of a mobile GPU's products. HALF_MATH is 0 for floats; 1 to keep halves as they
 // are, in half the registers, until they are multiplied; 2 to sum short runs in half too. A device
 // without half arithmetic gets the same results from floats.
 
-typedef VEC(float, N0) OWN(vec);
+typedef VEC(SUM, N0) OWN(vec);
 
 #define CONVERT(type, width, value) PASTE(convert_, PASTE(type, width))(value)
 
-// The types of halves and floats in registers, and loads of `width` of them, by their type in
-// memory.
+// The types of factors in registers, and loads of `width` of them, by their type in memory.
+#define HELD_int int
+#define ALIGNED_int(width, p) (*(global const VEC(int, width) *)(p))
+#define LOOSE_int VLOAD
 #define HELD_float float
 #define ALIGNED_float(width, p) (*(global const VEC(float, width) *)(p))
 #define LOOSE_float VLOAD
@@ -31,16 +33,3 @@ typedef VEC(float, N0) OWN(vec);
 #define HELD(type) PASTE(HELD_, type)
 #define ALIGNED(type) PASTE(ALIGNED_, type)
 #define LOOSE(type) PASTE(LOOSE_, type)
-
-typedef VEC(HELD_half, N0) OWN(run_sums);
-
-INLINE run_sums OWN(add_in_half)(HELD_half left, run_sums right, run_sums run)
-{
-#if HAS_HALVES
-    return HALF_MAD((run_sums)left, right, run);
-#else
-    ushort rounded[N0];
-    VSTORE_HALF(N0, mad((vec)left, right, run), (half *)rounded);
-    return VLOAD_HALF(N0, (half *)rounded);
-#endif
-}

@@ -14,7 +14,7 @@ INLINE bool OWN(has_overflowed)(const vec sums[M0])
     vec total = sums[0];
     UNROLL for (int m = 1; m < M0; m++)
         total += sums[m];
-    float lanes[N0];
+    SUM lanes[N0];
     UNPACK(N0, total, lanes);
     UNROLL for (int n = 1; n < N0; n++)
         lanes[0] += lanes[n];
@@ -29,7 +29,7 @@ INLINE void OWN(store_row)(PARAMS, int4 tile, int m, vec sum)
     if (ROWS % M0 != 0 && (ROW_PITCH ? row < tile.s2 : row >= ROWS))
         return;
 #if SUBGROUP
-    float lanes[N0];
+    SUM lanes[N0];
     UNPACK(N0, sum, lanes);
     UNROLL for (int n = 0; n < N0; n++)
         if (OUTPUTS % (N0 * K0) == 0 || column + n * K0 < OUTPUTS)

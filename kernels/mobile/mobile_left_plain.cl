@@ -1,6 +1,6 @@
 // Inputs whose channels are neighbours in memory. A cursor is a pointer that steps through them,
 // since these compilers would otherwise work out a 64-bit address for each load. The padding is a
-// pixel of zeros.
+// pixel of its own.
 
 typedef global const LEFT_TYPE *OWN(left_cursor);
 typedef HELD(LEFT_TYPE) OWN(left_factor);
@@ -9,7 +9,7 @@ INLINE left_cursor OWN(left_at)(PARAMS, int part, int image, int y, int x, int c
 {
     left_cursor at = input_at(ARGS, (uint)part / GROUPS, image, y, x, (uint)part % GROUPS, channel);
 #if IS_PADDED
-    at = ((uint)y < IN_H) & ((uint)x < IN_W) ? at : (left_cursor)zeros_at(ARGS, 0);
+    at = ((uint)y < IN_H) & ((uint)x < IN_W) ? at : (left_cursor)padding_at(ARGS, 0);
 #endif
     return at;
 }

@@ -18,9 +18,9 @@ INLINE void OWN(read_right)(PARAMS, right_factors right[K1], right_cursor *curso
 {
     right_cursor at = *cursor;
 #if RIGHT_IS_TRANSPOSED
-    float columns[N0][K1];
+    SUM columns[N0][K1];
     UNROLL for (int n = 0; n < N0; n++) {
-        VEC(float, K1) loaded = load_right(ARGS, at.s0, at.s1, channel, COLUMN(n));
+        VEC(SUM, K1) loaded = load_right(ARGS, at.s0, at.s1, channel, COLUMN(n));
         UNPACK(K1, loaded, columns[n]);
     }
 #define RIGHT_LANE(n) columns[n][k]
@@ -29,7 +29,7 @@ INLINE void OWN(read_right)(PARAMS, right_factors right[K1], right_cursor *curso
 #endif
     UNROLL for (int k = 0; k < K1; k++)
 #if RIGHT_IS_TRANSPOSED || SUBGROUP
-        right[k] = PACK(float, N0, RIGHT_LANE);
+        right[k] = PACK(SUM, N0, RIGHT_LANE);
 #else
         right[k] = load_right(ARGS, at.s0, at.s1, channel + min(k, count - 1), at.s2);
 #endif

@@ -2,12 +2,14 @@
 // unit widens halves for nothing.
 
 typedef int2 OWN(right_cursor);
+#define READ_float read_imagef
+#define READ_int read_imagei
 #if HALF_MATH == 2 && HAS_HALVES
 typedef VEC(half, N0) OWN(right_factors);
 #define READ_FACTORS read_imageh
 #else
 typedef vec OWN(right_factors);
-#define READ_FACTORS read_imagef
+#define READ_FACTORS PASTE(READ_, SUM)
 #endif
 
 INLINE right_cursor OWN(right_at)(PARAMS, int part, uint column, int tap, int channel)

@@ -30,6 +30,7 @@
 #define block_read_us1 intel_sub_group_block_read_us
 #define block_read_us8 intel_sub_group_block_read_us8
 #define as_float1 as_float
+#define as_int1 as_int
 #define as_half1 as_half
 #define SPREAD_1(type, p) LOOSE(type)(1, (p) + LANE_ID)
 #define SPREAD_8(type, p)                                                                          \
@@ -39,8 +40,10 @@
                          SPREAD_1(type, p + 7 * K0))
 #if defined(cl_intel_subgroups) && defined(cl_intel_required_subgroup_size)
 #define SPREAD_float(width, p) as_float##width(block_read##width((global const uint *)(p)))
+#define SPREAD_int(width, p) as_int##width(block_read##width((global const uint *)(p)))
 #else
 #define SPREAD_float(width, p) SPREAD_##width(float, p)
+#define SPREAD_int(width, p) SPREAD_##width(int, p)
 #endif
 #if defined(cl_intel_subgroups_short) && defined(cl_intel_required_subgroup_size) && HAS_HALVES
 #define SPREAD_half(width, p) as_half##width(block_read_us##width((global const ushort *)(p)))
@@ -48,8 +51,8 @@
 #define SPREAD_half(width, p) SPREAD_##width(half, p)
 #endif
 
-#define DECLARE_EXCHANGE local float exchange[M0 * GROUP_SIZE]
-#define EXCHANGE local float *exchange
+#define DECLARE_EXCHANGE local SUM exchange[M0 * GROUP_SIZE]
+#define EXCHANGE local SUM *exchange
 
 #define PUBLISH(left, rows)                                                                        \
     if (!IS_SUBGROUP) {                                                                            \

@@ -2,11 +2,9 @@
 // `mends` takes only the tile's first row, and in single.
 
 #define SLICE_CHANNELS (CHANNELS / SLICES)
-// The most terms that are summed in half.
-#define RUN 32
 // Rows at a fixed distance share a cursor.
 #define CURSORS (ROW_PITCH ? 1 : M0)
-#define IN_HALF (HALF_MATH == 2 && !mends)
+#define IN_RUNS (HAS_RUNS && !mends)
 #define EACH(m, rows)                                                                              \
     UNROLL for (int m = 0; m < rows; m++)                                                          \
         if (m == 0 || !mends)
@@ -20,15 +18,13 @@ INLINE void OWN(multiply_part)(PARAMS, vec sums[M0], run_sums runs[M0], bool men
         return;
     right_factors right[K1];
     read_right(ARGS, right, rights, channel + first, count - first);
-    UNROLL for (int k = 0; k < K1; k++)
-        EACH (m, M0) {
-            if (first + k < count && IN_HALF)
-                runs[m] = add_in_half(LEFT_AS(HELD_half, m, first + k),
-                                      CONVERT(HELD_half, N0, right[k]), runs[m]);
-            else if (first + k < count)
-                sums[m] =
-                    mad((vec)LEFT_AS(float, m, first + k), CONVERT(float, N0, right[k]), sums[m]);
-        }
+    EACH_TERM(k, EACH (m, M0) {
+        if (first + k < count && IN_RUNS)
+            runs[m] = add_to_run(LEFT_AS(RUN_FACTOR, m, first + k),
+                                 CONVERT(RUN_FACTOR, N0, right[k]), runs[m]);
+        else if (first + k < count)
+            sums[m] = add_terms(LEFT_AS(SUM, m, first + k), CONVERT(SUM, N0, right[k]), sums[m]);
+    });
 }
 
 // Adds `count` channels, and steps past them.
@@ -68,7 +64,7 @@ INLINE left_cursor OWN(window_at)(PARAMS, int part, uint row, uint tap, int chan
 INLINE void OWN(add_runs)(vec sums[M0], run_sums runs[M0])
 {
     UNROLL for (int m = 0; m < M0; m++) {
-        sums[m] += CONVERT(float, N0, runs[m]);
+        sums[m] += CONVERT(SUM, N0, runs[m]);
         runs[m] = 0;
     }
 }
@@ -87,19 +83,19 @@ INLINE void OWN(multiply_tap)(PARAMS, vec sums[M0], bool mends, int part, int fi
     int remaining = TRIPS(SLICE_CHANNELS / K0);
     if (SLICE_CHANNELS >= K0)
         LOOP do {
-            int blocks = IN_HALF ? min(remaining, RUN / K0) : remaining;
+            int blocks = IN_RUNS ? min(remaining, RUN / K0) : remaining;
             remaining -= blocks;
             LOOP do {
                 multiply_block(ARGS, sums, runs, mends, lefts, &rights, channel, K0, exchange);
                 channel += K0;
             } while (--blocks);
-            if (IN_HALF)
+            if (IN_RUNS)
                 add_runs(sums, runs);
-        } while (IN_HALF && remaining);
+        } while (IN_RUNS && remaining);
     if (SLICE_CHANNELS % K0 == 0)
         return;
     multiply_block(ARGS, sums, runs, mends, lefts, &rights, channel, SLICE_CHANNELS % K0, exchange);
-    if (IN_HALF)
+    if (IN_RUNS)
         add_runs(sums, runs);
 }
 
@@ -107,7 +103,7 @@ INLINE void OWN(multiply)(PARAMS, vec sums[M0], bool mends, int part, int first_
                           int channel, EXCHANGE)
 {
     UNROLL for (int m = 0; m < M0; m++)
-        sums[m] = 0.0f;
+        sums[m] = 0;
     NO_UNROLL for (uint tap = 0; tap < TRIPS(KERNEL_H * KERNEL_W); tap++)
         multiply_tap(ARGS, sums, mends, part, first_row, column, channel, tap, exchange);
 }

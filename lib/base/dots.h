@@ -11,9 +11,10 @@ struct word_form {
     enum dtype left; // the left side's bytes
 };
 
-static inline bool has_vnni(const struct target *target)
+static inline bool has_mixed_dots(const struct target *target)
 {
-    return target->dot_product == DOT_AVX_VNNI || target->dot_product == DOT_AVX512_VNNI;
+    return target->dot_product == DOT_AVX_VNNI || target->dot_product == DOT_AVX512_VNNI ||
+           target->dot_product == DOT_KHR_MIXED || target->dot_product == DOT_QCOM;
 }
 
 // A CPU with no instruction for bytes has one for pairs of shorts. Tensor cores take a pair of
@@ -24,5 +25,5 @@ static inline struct word_form word_form_of(const struct target *target)
                          ? target->dot_product == DOT_NONE
                          : target->kind == TARGET_NVIDIA && target->generation >= 8;
     return (struct word_form){has_pairs ? DTYPE_U16 : DTYPE_I32,
-                              has_vnni(target) ? DTYPE_U8 : DTYPE_I8};
+                              has_mixed_dots(target) ? DTYPE_U8 : DTYPE_I8};
 }

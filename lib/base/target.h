@@ -38,7 +38,17 @@ enum driver_kind {
 };
 
 // The instruction that multiplies four bytes by four and adds them to a sum; see base/dots.h.
-enum dot_product { DOT_NONE, DOT_AVX_VNNI, DOT_AVX512_VNNI, DOT_NEON };
+enum dot_product {
+    DOT_NONE,
+    DOT_AVX_VNNI,
+    DOT_AVX512_VNNI,
+    DOT_NEON,
+    // A GPU's, by the extension that reaches it.
+    DOT_KHR,
+    DOT_KHR_MIXED, // quick only for unsigned bytes by signed ones
+    DOT_ARM,
+    DOT_QCOM,
+};
 
 struct target {
     // As the driver reports them.
@@ -69,6 +79,11 @@ void target_classify(struct target *target);
 static inline bool has_narrow_integers(const struct target *target)
 {
     return target->kind == TARGET_MALI || target->kind == TARGET_ADRENO;
+}
+
+static inline bool is_intel_before_xe(const struct target *target)
+{
+    return target->kind == TARGET_INTEL && target->generation && target->generation < INTEL_XE;
 }
 
 // The number of a Mali or an Adreno (71 for Mali-G71), or 0.

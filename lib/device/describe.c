@@ -65,6 +65,28 @@ static void describe_compiler(cl_device_id id, struct target *target)
         query_number(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
 }
 
+// Drivers offer the Khronos extension on GPUs that lack the instruction too, as a slow routine.
+static enum dot_product accelerated_dot_product(cl_device_id id)
+{
+    cl_device_integer_dot_product_acceleration_properties_khr packed = {0};
+    clGetDeviceInfo(id, CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED_KHR,
+                    sizeof packed, &packed, NULL);
+    return packed.signed_accelerated             ? DOT_KHR
+           : packed.mixed_signedness_accelerated ? DOT_KHR_MIXED
+                                                 : DOT_NONE;
+}
+
+// A maker's own extension is there only with the instruction, so it outranks Khronos's.
+static void describe_dot_product(cl_device_id id, const char *extension, struct target *target)
+{
+    if (strcmp(extension, "cl_arm_integer_dot_product_int8") == 0)
+        target->dot_product = DOT_ARM;
+    if (strcmp(extension, "cl_qcom_dot_product8") == 0)
+        target->dot_product = DOT_QCOM;
+    if (strcmp(extension, "cl_khr_integer_dot_product") == 0 && target->dot_product == DOT_NONE)
+        target->dot_product = accelerated_dot_product(id);
+}
+
 static void describe_extensions(cl_device_id id, struct target *target)
 {
     char *names = query_text(id, CL_DEVICE_EXTENSIONS), *rest = names;
@@ -74,6 +96,7 @@ static void describe_extensions(cl_device_id id, struct target *target)
         target->has_subgroups |= strcmp(name, "cl_khr_subgroups") == 0;
         target->has_intel_subgroups |= strcmp(name, "cl_intel_subgroups") == 0;
         target->has_arm_import |= strcmp(name, "cl_arm_import_memory_host") == 0;
+        describe_dot_product(id, name, target);
         if (strcmp(name, "cl_intel_device_attribute_query") == 0 && !target->is_cpu)
             target->intel_ip_version = intel_ip_version(id);
         if (strcmp(name, "cl_nv_device_attribute_query") == 0)
@@ -99,6 +122,16 @@ static enum dot_product cpu_dot_product(void)
         return DOT_NEON;
 #endif
     return DOT_NONE;
+}
+
+// Only the families of Mali, Adreno and Intel call an extension's function. Intel had no such
+// instruction before Xe, whatever its driver claims.
+static enum dot_product usable_dot_product(const struct target *target)
+{
+    if (target->driver_kind == DRIVER_POCL)
+        return cpu_dot_product();
+    bool is_xe = target->kind == TARGET_INTEL && !is_intel_before_xe(target);
+    return is_xe || has_narrow_integers(target) ? target->dot_product : DOT_NONE;
 }
 
 // Vendors rebuild drivers without changing the version. An installable driver's objects begin
@@ -135,8 +168,7 @@ void describe_device(cl_platform_id platform, cl_device_id id, struct target *ta
     describe_compiler(id, target);
     describe_extensions(id, target);
     target_classify(target);
-    if (target->driver_kind == DRIVER_POCL)
-        target->dot_product = cpu_dot_product();
+    target->dot_product = usable_dot_product(target);
     // Their kernels count bytes in 32 bits, and must not differ with the board's memory.
     if (has_narrow_integers(target))
         target->max_buffer_bytes = min64(target->max_buffer_bytes, (int64_t)1 << 32);

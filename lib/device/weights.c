@@ -175,7 +175,9 @@ static struct image *find_image(const struct weight *weight, const struct image_
 static struct image *add_image(struct weight *weight, const struct image_layout *layout,
                                struct error *error)
 {
-    cl_image_format format = {CL_RGBA, layout->dtype == DTYPE_F16 ? CL_HALF_FLOAT : CL_FLOAT};
+    cl_image_format format = {CL_RGBA, layout->dtype == DTYPE_F16   ? CL_HALF_FLOAT
+                                       : layout->dtype == DTYPE_I32 ? CL_SIGNED_INT32
+                                                                    : CL_FLOAT};
     cl_image_desc shape = {.image_type = CL_MEM_OBJECT_IMAGE2D,
                            .image_width = (size_t)layout->width,
                            .image_height = (size_t)layout->height};

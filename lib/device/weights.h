@@ -19,7 +19,7 @@ void weight_release(struct weight *weight);
 
 struct image_layout {
     int64_t offset;
-    enum dtype dtype; // float32 or float16, four to a pixel
+    enum dtype dtype; // float32, float16 or int32, four to a pixel
     int width, height;
 };
 

@@ -72,7 +72,7 @@ DRIVERS = {
             packages.INTEL_CPU,
             "Intel(R) OpenCL",
             by_vendor_file,
-            ("halves", "subgroups", "images"),
+            ("halves", "subgroups", "images", "dot products"),
         ),
         Driver(
             "pocl",
@@ -81,6 +81,8 @@ DRIVERS = {
             pocl_with_images,
             ("subgroups", "images"),
         ),
-        Driver("llvmpipe", packages.MESA, "rusticl", in_mesa_root, ("halves", "images")),
+        Driver(
+            "llvmpipe", packages.MESA, "rusticl", in_mesa_root, ("halves", "images", "dot products")
+        ),
     ]
 }

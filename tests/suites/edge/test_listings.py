@@ -133,6 +133,19 @@ def test_figures(name, kernel, loop):
     assert one.is_loop and one.share == loop[1] / loop[0]
 
 
+@pytest.mark.parametrize(
+    ("name", "old", "new", "mads"),
+    [
+        ("valhall", "FMA.v2f16", "IDPADD.v4s8", 5),
+        ("ir3", "mad.f32", "mad.s24", 4),
+        ("ir3", "mad.f32", "dp4acc.mixed.low", 16),
+        ("gen", "mad (16|M0)     r4.0", "dp4a (16|M0) r4.0", 10),
+    ],
+)
+def test_a_dot_product_is_four_multiply_adds(name, old, new, mads):
+    assert figures(name, old, new).mads == mads
+
+
 def test_the_mix_counts_repeats():
     mix = {"mad.f32": 4, "nop": 3, "ldg.u16": 1, "saml": 1, "add.u": 1, "br": 1}
     assert figures("ir3").mix == mix

@@ -208,6 +208,26 @@ START_TEST(intels_driver_tells_the_generation)
 }
 END_TEST
 
+#define KHR_DOTS "extensions=cl_khr_integer_dot_product"
+static const struct {
+    const char *settings;
+    enum dot_product expected;
+} dot_products[] = {
+    {"preset=mali-g52-mesa;" KHR_DOTS, DOT_NONE},
+    {"preset=mali-g610-mesa;signed_dots=1;" KHR_DOTS, DOT_KHR},
+    {"preset=adreno-740-mesa;mixed_dots=1;" KHR_DOTS, DOT_KHR_MIXED},
+    {"preset=intel-gen9;signed_dots=1;" KHR_DOTS, DOT_NONE},
+    {"preset=mali-g610;signed_dots=1;" KHR_DOTS " cl_arm_integer_dot_product_int8", DOT_ARM},
+    {"preset=adreno-740;extensions=cl_qcom_dot_product8 cl_khr_integer_dot_product", DOT_QCOM},
+};
+
+START_TEST(only_quick_dot_products_are_used)
+{
+    use_test_driver(dot_products[_i].settings);
+    ck_assert_int_eq(probe_test_target().dot_product, dot_products[_i].expected);
+}
+END_TEST
+
 START_TEST(kernels_that_require_a_subgroup_size_come_last)
 {
     struct code wide = {.program = {"a", "intel_reqd_sub_group_size(16)\n", 16}, .entry = "a1"};
@@ -229,6 +249,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, a_builder_finds_the_kernel_at_fault, 0, 2);
     tcase_add_loop_test(cases, a_child_that_hangs_is_killed, 0, 2);
     tcase_add_loop_test(cases, intels_driver_tells_the_generation, 0, 3);
+    tcase_add_loop_test(cases, only_quick_dot_products_are_used, 0, sizeof dot_products / sizeof *dot_products);
     tcase_add_test(cases, kernels_that_require_a_subgroup_size_come_last);
     suite_add_tcase(suite, cases);
     return suite;

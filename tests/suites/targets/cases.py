@@ -1,6 +1,8 @@
 """Single layers of fixed sizes, and the schedules that a plan gives them."""
 
+import numpy as np
 from tools.sweep.case import Builder
+from tools.sweep.codes import decoded, rounded_once
 
 
 def convolve(g, x, outputs, size, stride=1, dilation=1, group=1, **attrs):
@@ -20,6 +22,23 @@ def product(rows, depth, columns, half=False, constant=True):
     g = Builder(half=half)
     right = g.weight((depth, columns), terms=depth) if constant else g.input((depth, columns))
     return g.case(g.MatMul(g.input((rows, depth)), right))
+
+
+def bytes_conv(side, inputs, outputs, size):
+    """Its padding reads as a zero point that arrives at run time."""
+    g = Builder()
+    x = decoded(g, g.feed(g.random((1, inputs, side, side + 1), "uint8")), g.feed(np.uint8(77)))
+    w = decoded(g, g.constant(g.random((outputs, inputs, size, size), "int8")))
+    return g.case(rounded_once(g, g.Conv(x, w, pads=[size // 2] * 4)))
+
+
+def bytes_product(rows, depth, columns, constant=True, below=128):
+    g = Builder()
+    left = g.feed(g.rng.integers(-128, below, (rows, depth), np.int8))
+    right = (g.constant if constant else g.feed)(
+        g.rng.integers(-128, below, (depth, columns), np.int8)
+    )
+    return g.case(rounded_once(g, g.MatMul(decoded(g, left), decoded(g, right))))
 
 
 def parse(schedule):

@@ -6,7 +6,7 @@ import pytest
 from tools.sweep.case import Builder
 from tools.sweep.probe import Probe
 
-from suites.targets.cases import conv, default, forcing, plan, product
+from suites.targets.cases import bytes_conv, bytes_product, conv, default, forcing, plan, product
 
 # Sizes leave a partial tile on every axis.
 CASES = {
@@ -27,6 +27,18 @@ CASES = {
     "intel": ("intel-xe", conv(4, 19, 35, 3, stride=2), {"subgroup": 1, "n0": 2}),
     "intel half": ("intel-gen9", product(9, 17, 19, half=True), {"subgroup": 1, "half_math": 1}),
     "valhall subgroup": ("mali-g720", product(9, 17, 20, constant=False), {"subgroup": 1}),
+    "valhall words": (
+        "mali-g610",
+        bytes_conv(4, 18, 12, 3),
+        {"family": "mobile_gemm", "weight_image": 1},
+    ),
+    "adreno words": (
+        "adreno-740",
+        bytes_product(5, 22, 9, constant=False),
+        {"family": "mobile_gemm"},
+    ),
+    "intel words": ("intel-xe", bytes_product(9, 70, 19), {"subgroup": 1}),
+    "bifrost first words": ("mali-g52-mesa", bytes_conv(5, 3, 7, 3), {"family": "mobile_direct"}),
 }
 EXTENSIONS = {
     "intel": ("CL1.2", "+cl_intel_subgroups,+cl_intel_subgroups_short"),
@@ -62,7 +74,14 @@ def test_weights_past_the_image_limit(probe):
     product(2, 16385, 4).check(probe, target="adreno-640")
 
 
-def compiled(source, target):
+def test_bytes_as_floats_stay_exact_past_24_bits(probe):
+    case = bytes_product(3, 4 * 601, 5, below=-124)
+    (source,) = plan(probe, case, "mali-g52-mesa", source=True)["programs"]
+    assert "#define HAS_RUNS 1\n" in source and "#define SLICES 1\n" in source
+    case.check(probe, target="mali-g52-mesa")
+
+
+def compiled(source, target, *options):
     """LLVM's text for a generic 64-bit device with the target's extensions."""
     standard, extensions = EXTENSIONS[target.split("-")[0]]
     command = ["clang", "-x", "cl", f"-cl-std={standard}", "-target", "spir64", "-Werror"]
@@ -70,7 +89,7 @@ def compiled(source, target):
     if target.startswith("intel"):
         # Only the whole header declares Intel's built-ins.
         command += ["-Dcl_intel_required_subgroup_size", "-cl-no-stdinc", "-include", "opencl-c.h"]
-    command += ["-O1", "-S", "-emit-llvm", "-o", "-", "-"]
+    command += [*options, "-O1", "-S", "-emit-llvm", "-o", "-", "-"]
     result = subprocess.run(command, input=source, text=True, capture_output=True, check=False)
     assert result.returncode == 0, result.stderr
     return result.stdout
@@ -104,6 +123,21 @@ def test_native_half_sums_compile(probe, target, expected):
     ]
     text = compiled(source, target)
     assert [word for word in expected if word not in text] == []
+
+
+@pytest.mark.parametrize(
+    ("target", "extension", "declaration", "expected"),
+    [
+        ("mali-g610", "cl_arm_integer_dot_product_int8", "", "arm_dotDv4_cS_"),
+        ("mali-g610", "cl_arm_integer_dot_product_accumulate_int8", "", "arm_dot_accDv4_cS_i"),
+        ("adreno-740", "cl_qcom_dot_product8", "int qcom_dot8_acc(uint, uint, int);", "@qcom_dot8"),
+        ("intel-xe", "cl_khr_integer_dot_product", "", "dot_4x8packed_ss_intjj"),
+    ],
+)
+def test_native_dot_products_compile(probe, target, extension, declaration, expected):
+    plans = plan(probe, bytes_product(9, 70, 19), target, source=True, offline=True)
+    sources = (f"{declaration}\n{source}" for source in plans["programs"])
+    assert expected in "".join(compiled(source, target, f"-D{extension}") for source in sources)
 
 
 @pytest.mark.parametrize("columns", [9, 13, 16])

@@ -13,6 +13,7 @@
 //                the most items with which it launches any kernel, whatever the device's limit
 //   profiling    0: it refuses a queue that keeps times
 //   intel_ip     the answer to CL_DEVICE_IP_VERSION_INTEL
+//   signed_dots, mixed_dots  1 where Khronos's packed dot products are accelerated
 //   language     the answer to CL_DEVICE_OPENCL_C_VERSION
 //   backend      the driver to forward to, such as Oclgrind's
 // A preset reports no half arithmetic, subgroups or PTX, since PoCL cannot run them.
@@ -69,6 +70,7 @@ struct persona {
     char platform[VALUE_BYTES], extensions[VALUE_BYTES];
     char language[VALUE_BYTES];
     int64_t kernel_group_size, intel_ip;
+    cl_device_integer_dot_product_acceleration_properties_khr dots;
     bool copies_host_pointers, has_profiling;
 };
 extern struct persona persona;

@@ -71,6 +71,8 @@ static cl_int get_device_info(cl_device_id device, cl_device_info what, size_t r
         return ANSWER(cl_bool, persona.target.shares_host_memory);
     if (what == CL_DEVICE_IP_VERSION_INTEL)
         return ANSWER(cl_uint, persona.intel_ip);
+    if (what == CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED_KHR)
+        return answer(&persona.dots, sizeof persona.dots, room, to, size);
     if (!limit)
         return backend.clGetDeviceInfo(device, what, room, to, size);
     if (what == CL_DEVICE_MAX_COMPUTE_UNITS || what == CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT)
@@ -108,6 +110,8 @@ static void take_quirks(const char *settings)
     setting_text(settings, "language", persona.language);
     persona.kernel_group_size = setting_number(settings, "kernel_group_size", 0);
     persona.intel_ip = setting_number(settings, "intel_ip", 0);
+    persona.dots.signed_accelerated = setting_number(settings, "signed_dots", 0) != 0;
+    persona.dots.mixed_signedness_accelerated = setting_number(settings, "mixed_dots", 0) != 0;
     persona.has_profiling = setting_number(settings, "profiling", 1);
 }
 

@@ -62,7 +62,15 @@ def requantised(g, y):
     """The outputs of exact sums: as they are, or in bytes, perhaps after a residual."""
     y = exact(g, y)
     if np.abs(y.value).max() >= 2.0**7 or g.chance(0.3):  # where a float may round them
-        return [exact(g, y, 2.0**-27 * np.abs(y.value).max())]
+        return [rounded_once(g, y)]
     if g.chance(0.4):
         y = exact(g, g.Add(y, activations(g, y.shape)))
     return [g.QuantizeLinear(y, np.float32(2.0**-4), codes(g, (), g.pick("uint8", "int8")))]
+
+
+def decoded(g, values, zero=np.int8(0)):
+    return exact(g, g.DequantizeLinear(values, np.float32(2.0**-7), zero))
+
+
+def rounded_once(g, y):
+    return exact(g, y, 2.0**-27 * np.abs(y.value).max())

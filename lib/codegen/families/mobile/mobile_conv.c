@@ -79,8 +79,11 @@ static void write_gemm(struct writer *writer, const struct node *node)
     mobile_write_gemm(writer, node, &product);
 }
 
-static bool shares_columns(const struct window *window, const int *values)
+static bool shares_columns(const struct mobile_product *product, const int *values)
 {
+    const struct window *window = &product->sizes.window;
+    if (mobile_splits_words(product) && has_narrow_integers(product->problem->target))
+        return false;
     int64_t shift = min64(window->stride[1], window->size[1]);
     int64_t columns = (values[MOBILE_M0] - 1) * shift + window->size[1];
     return window->dilation[1] == 1 && columns * values[MOBILE_K0] <= MOST_HELD_INPUTS &&
@@ -97,7 +100,9 @@ static void write_direct(struct writer *writer, const struct node *node)
         writer, node, &product,
         size_mul(size_mul(conv->groups, conv->images), size_mul(conv->out[0], row_tiles)));
     writer_define_divisor(writer, "ROW_TILES", row_tiles);
-    writer_define(writer, "KX0", shares_columns(&conv->window, values) ? conv->window.size[1] : 1);
+    int64_t taps = shares_columns(&product, values) ? conv->window.size[1] : 1;
+    writer_define(writer, "KX0", taps);
+    writer_define_repeat(writer, "EACH_TAP", taps);
     struct extents view =
         EXTENTS(conv->images, conv->out[0], conv->out[1], conv->groups, conv->outputs);
     writer_store(writer, "store", (struct access){view, 4, values[MOBILE_N0]});
@@ -108,6 +113,7 @@ const struct family mobile_gemm_family = {
     .name = "mobile_gemm",
     .parameters = {MOBILE_PARAMETERS},
     .method = METHOD_GEMM,
+    .takes_words = true,
     .pick = pick_gemm,
     .list = list_gemm,
     .prepare = prepare,
@@ -118,6 +124,7 @@ const struct family mobile_direct_family = {
     .name = "mobile_direct",
     .parameters = {MOBILE_PARAMETERS},
     .method = METHOD_DIRECT,
+    .takes_words = true,
     .pick = pick_direct,
     .list = list_direct,
     .prepare = prepare,

@@ -23,9 +23,10 @@ bool is_mobile_target(const struct target *target)
 }
 
 // With so few channels or outputs, a product would reuse little but what neighbouring pixels share.
-static bool suits_direct(const struct sliding *conv)
+static bool suits_direct(const struct node *root, const struct sliding *conv)
 {
-    return sliding_taps(conv) > 1 && (conv->channels.literal <= 4 || conv->outputs.literal <= 4);
+    return sliding_taps(conv) > 1 &&
+           (conv->channels.literal <= (has_words(root) ? 1 : 4) || conv->outputs.literal <= 4);
 }
 
 enum conv_method mobile_method(const struct problem *problem)
@@ -37,7 +38,18 @@ enum conv_method mobile_method(const struct problem *problem)
     if (winograd_applies(problem, &conv) && winograd_stages_fit(&conv, 2) &&
         root->inputs[1]->is_constant && conv.channels.literal > 8 && conv.outputs.literal > 8)
         return METHOD_WINOGRAD;
-    return suits_direct(&conv) ? METHOD_DIRECT : METHOD_GEMM;
+    return suits_direct(root, &conv) ? METHOD_DIRECT : METHOD_GEMM;
+}
+
+// Mali, and Intel before Xe, multiply and add integers in two instructions. Adreno has one for 24
+// bits, and Xe's compiler finds its dot product in plain C.
+bool mobile_widens_bytes(const struct mobile_product *product)
+{
+    const struct target *target = product->problem->target;
+    if (!mobile_splits_words(product) ||
+        (!product->is_gemm && sliding_depth(&product->sizes).literal > WORDS_IN_A_RUN))
+        return false;
+    return target->kind == TARGET_MALI || is_intel_before_xe(target);
 }
 
 static bool offers_subgroups(const struct mobile_product *product)
@@ -171,18 +183,22 @@ static bool right_is_transposed(const struct layer *layer)
 }
 
 // Mali's are the largest that fit its 64 registers. A window takes a cursor for each row, a
-// transposed right side one for each column, and half sums half as many registers again.
+// transposed right side one for each column, half sums half as many registers again, and runs of
+// floats as many again.
 static struct tile usual_tile(const struct mobile_product *product, int half_math)
 {
     const struct target *target = product->problem->target;
     bool is_mali = target->kind == TARGET_MALI;
+    bool splits_words = mobile_splits_words(product);
     if (is_mali && target->generation == MALI_MIDGARD)
-        return (struct tile){2, 4, 4};
+        return (struct tile){2, 4, splits_words ? 1 : 4};
     // A first layer's pixels share a whole row of its window, one channel at a time.
     bool is_first = product->sizes.channels.literal <= 4 &&
                     product->sizes.window.size[1] <= MOST_SHARED_COLUMNS;
     if (!product->is_gemm)
-        return (struct tile){is_mali ? 3 : 4, 8, is_first ? 1 : 4};
+        return (struct tile){is_mali ? 3 : 4, 8, is_first || splits_words ? 1 : 4};
+    if (splits_words)
+        return (struct tile){4, mobile_widens_bytes(product) ? 4 : 8, 1};
     if (!is_mali)
         return (struct tile){4, 8, 4};
     if (right_is_transposed(&product->layer))

@@ -2,13 +2,16 @@
 
 #include "base/drivers.h"
 #include "codegen/families/common/weight_image.h"
+#include "codegen/families/common/words.h"
 
 extern const char skeleton_mobile_factors[], skeleton_mobile_registers[], skeleton_mobile_alone[],
     skeleton_mobile_subgroup[], skeleton_mobile_left_plain[], skeleton_mobile_left_any[],
     skeleton_mobile_right_panels[], skeleton_mobile_right_image[], skeleton_mobile_right_any[],
-    skeleton_mobile_sums[], skeleton_mobile_gemm[];
+    skeleton_mobile_sums[], skeleton_mobile_gemm[], skeleton_mobile_terms_floats[],
+    skeleton_mobile_terms_words[], skeleton_mobile_dot_khr[], skeleton_mobile_dot_arm[],
+    skeleton_mobile_dot_qcom[];
 
-enum { INPUT, RIGHT, ZEROS };
+enum { INPUT, RIGHT, PADDING };
 // In operators: a bias, a residual and a clip.
 enum { SHORT_STORE = 4 };
 
@@ -18,9 +21,13 @@ static int64_t span(const int *values)
     return (int64_t)mobile_lanes(values) * values[MOBILE_N0];
 }
 
-static struct node *zeros_for(struct graph *graph, const struct mobile_product *product)
+// A product's cursors point at a pixel of padding. A direct convolution selects zeros, or its word.
+static struct node *padding_for(struct graph *graph, const struct mobile_product *product)
 {
-    return ir_zeros(graph, DTYPE_F32, EXTENTS(size_round_up(product->sizes.channels, 4)));
+    const struct node *root = product->problem->root;
+    if (!sliding_is_padded(&product->sizes) || (!product->is_gemm && !has_words(root)))
+        return NULL;
+    return padding_of(graph, root, size_round_up(product->sizes.channels, 4));
 }
 
 struct node *mobile_stage(struct graph *graph, struct stage stage,
@@ -40,15 +47,14 @@ struct node *mobile_stage(struct graph *graph, struct stage stage,
         right = weight_image(graph, right, right->shape.dims[0].literal);
     if (values[MOBILE_IMAGE])
         policies[RIGHT].use = OPERAND_IMAGE;
-    policies[ZEROS] = (struct operand_policy){OPERAND_DENSE, STORAGE_SINGLE, 0};
-    bool has_zeros = product->is_gemm && sliding_is_padded(sizes);
-    struct node *operands[] = {input, right, has_zeros ? zeros_for(graph, product) : NULL};
-    return ir_stage(graph, &stage, shape, operands, 2 + has_zeros);
+    policies[PADDING] = (struct operand_policy){OPERAND_DENSE, STORAGE_SINGLE, 0};
+    struct node *operands[] = {input, right, padding_for(graph, product)};
+    return ir_stage(graph, &stage, shape, operands, operands[PADDING] ? 3 : 2);
 }
 
 static const char *type_name(enum dtype dtype)
 {
-    return dtype == DTYPE_F16 ? "half" : "float";
+    return dtype == DTYPE_F16 ? "half" : dtype == DTYPE_I32 ? "int" : "float";
 }
 
 // Where the rows are one line of pixels, the elements between them; otherwise 0.
@@ -75,7 +81,8 @@ static bool left_is_plain(struct writer *writer, const struct mobile_product *pr
 {
     return product->is_gemm &&
            writer_is_plain(writer, INPUT, left_access(&product->sizes, values), plain) &&
-           plain->step == 1 && (plain->dtype == DTYPE_F32 || plain->dtype == DTYPE_F16);
+           plain->step == 1 &&
+           (plain->dtype == DTYPE_F32 || plain->dtype == DTYPE_F16 || plain->dtype == DTYPE_I32);
 }
 
 // Only fusion knows whether the input is computed. It is then held in floats, of which a block
@@ -89,8 +96,8 @@ static void shorten_blocks(struct writer *writer, const struct mobile_product *p
     writer_skeleton(writer, "#undef K0\n#define K0 4");
 }
 
-static void write_left(struct writer *writer, const struct mobile_product *product,
-                       const int *values)
+static void write_left(struct writer *writer, const struct node *node,
+                       const struct mobile_product *product, const int *values)
 {
     const struct sliding *s = &product->sizes;
     struct access access = left_access(s, values);
@@ -98,6 +105,7 @@ static void write_left(struct writer *writer, const struct mobile_product *produ
     writer_define(writer, "LOAD_WIDTH", access.width);
     if (!left_is_plain(writer, product, values, &plain)) {
         writer_define(writer, "ROW_PITCH", 0);
+        padding_define(writer, node, PADDING);
         writer_load(writer, "load_input", INPUT, access);
         writer_skeleton(writer, skeleton_mobile_left_any);
         return;
@@ -107,7 +115,7 @@ static void write_left(struct writer *writer, const struct mobile_product *produ
     writer_define(writer, "LEFT_ALIGNMENT", plain.alignment);
     writer_plain(writer, "input_at", INPUT, access);
     if (sliding_is_padded(s))
-        writer_plain(writer, "zeros_at", ZEROS,
+        writer_plain(writer, "padding_at", PADDING,
                      (struct access){EXTENTS(size_round_up(s->channels, 4)), 0, 1});
     writer_skeleton(writer, skeleton_mobile_left_plain);
 }
@@ -135,6 +143,7 @@ static void write_right(struct writer *writer, const struct mobile_product *prod
     struct size panels = size_ceil_div(layer->outputs, packing.panel_width);
     int depth = values[MOBILE_SUBGROUP] ? 4 : values[MOBILE_K0];
     writer_define(writer, "K1", depth);
+    writer_define_repeat(writer, "EACH_TERM", depth);
     writer_define(writer, "IS_PACKED", layer->weights->is_constant);
     writer_define(writer, "PADDED_CHANNELS", packing.tap_depth);
     writer_define(writer, "PANELS", panels);
@@ -148,10 +157,36 @@ static void write_right(struct writer *writer, const struct mobile_product *prod
     } else {
         struct extents view = EXTENTS(layer->parts, panels, layer_taps(layer), packing.tap_depth,
                                       packing.panel_width);
-        writer_define_text(writer, "RIGHT_TYPE", layer->half ? "half" : "float");
+        writer_define_text(writer, "RIGHT_TYPE", layer->half ? "half" : "SUM");
         writer_plain(writer, "weights_at", RIGHT, (struct access){view, 4, 1});
         writer_skeleton(writer, skeleton_mobile_right_panels);
     }
+}
+
+// A device that stands in for another may have Khronos's extension, if no maker's.
+static const char *dot_skeleton(const struct target *target)
+{
+    enum dot_product own = target->emulates_dots ? DOT_KHR : target->dot_product;
+    return own == DOT_ARM    ? skeleton_mobile_dot_arm
+           : own == DOT_QCOM ? skeleton_mobile_dot_qcom
+                             : skeleton_mobile_dot_khr;
+}
+
+static void write_terms(struct writer *writer, const struct mobile_product *product)
+{
+    const struct problem *problem = product->problem;
+    words_define(writer, problem);
+    writer_skeleton(writer, skeleton_mobile_factors);
+    writer_skeleton(writer, skeleton_mobile_registers);
+    if (!has_words(problem->root)) {
+        writer_skeleton(writer, skeleton_mobile_terms_floats);
+        return;
+    }
+    if (problem->target->dot_product != DOT_NONE)
+        writer_skeleton(writer, dot_skeleton(problem->target));
+    writer_define(writer, "HAS_RUNS", mobile_widens_bytes(product));
+    writer_define(writer, "RUN", WORDS_IN_A_RUN);
+    writer_skeleton(writer, skeleton_mobile_terms_words);
 }
 
 // Intel's compiler spills around such a loop where another, which mends half sums, follows it.
@@ -184,11 +219,10 @@ void mobile_write_tile(struct writer *writer, const struct node *node,
     writer_define(writer, "SLICES", group.slices);
 
     shorten_blocks(writer, product, values);
-    writer_skeleton(writer, skeleton_mobile_factors);
-    writer_skeleton(writer, skeleton_mobile_registers);
+    write_terms(writer, product);
     writer_skeleton(writer,
                     values[MOBILE_SUBGROUP] ? skeleton_mobile_subgroup : skeleton_mobile_alone);
-    write_left(writer, product, values);
+    write_left(writer, node, product, values);
     write_right(writer, product, values);
     writer_grid(writer, size_ceil_div(teams, group.items / group.slices / mobile_lanes(values)),
                 group.items);

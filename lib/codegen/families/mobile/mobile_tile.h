@@ -21,6 +21,9 @@ enum {
 // Of the window of a direct convolution.
 enum { MOST_SHARED_COLUMNS = 9 };
 
+// A float holds any sum of 1,024 products of signed bytes exactly.
+enum { WORDS_IN_A_RUN = 256 };
+
 // The product that a launch computes, which for Winograd's method is not the root's.
 struct mobile_product {
     const struct problem *problem;
@@ -32,6 +35,16 @@ struct mobile_product {
 bool is_mobile_target(const struct target *target);
 // The method that the target's generation should use for a convolution or a product.
 enum conv_method mobile_method(const struct problem *problem);
+
+// With no instruction for words, each takes the registers of four channels.
+static inline bool mobile_splits_words(const struct mobile_product *product)
+{
+    return product->layer.encoding == ENCODING_WORDS &&
+           product->problem->target->dot_product == DOT_NONE;
+}
+
+// Whether it then takes their bytes as floats, for want of quick integers.
+bool mobile_widens_bytes(const struct mobile_product *product);
 
 // The items that share their rows.
 static inline int mobile_lanes(const int *values)

@@ -13,6 +13,7 @@ from long.edge.listings.figures import (
 )
 
 MOST_WAVES = 16
+MADS = {"mad.f": 1, "mad.s24": 1, "dp2acc": 2, "dp4acc": 4}
 # The compiler's own count has these moves of several registers as repeated.
 UNPRINTED_REPEATS = {"swz": 1, "gat": 3, "sct": 3}
 
@@ -35,7 +36,7 @@ def instruction(text: str) -> Line:
         text,
         name,
         slots=repeats + number(r"\(nop(\d)\)", text, otherwise=0),
-        mads=repeats * name.startswith("mad.f"),
+        mads=repeats * sum(count for start, count in MADS.items() if name.startswith(start)),
         loaded=loaded_bytes(name, text),
         is_texture="sam" in name,
         multiplies=name.startswith("mul.f"),

@@ -39,9 +39,10 @@ def read_line(line: str) -> Line:
     if opcode.startswith("send"):
         return message(text, opcode, comment.rpartition("//")[0] or comment)
     slots = max(1, int(lanes) // SLOT_LANES) if lanes else 0
-    is_mad = opcode == "mad" and re.search(r":h?f", text)
+    # A mad of integers works out an address.
+    mads = 4 if opcode == "dp4a" else int(opcode == "mad" and bool(re.search(r":h?f", text)))
     kind = re.search(r">(:\w+)", text)
-    return Line(text, opcode + (kind[1] if kind else ""), slots, mads=slots if is_mad else 0)
+    return Line(text, opcode + (kind[1] if kind else ""), slots, mads=slots * mads)
 
 
 def registers_named(lines: list[Line]) -> int:

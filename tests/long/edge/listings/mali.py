@@ -14,6 +14,7 @@ from long.edge.listings.figures import (
 )
 
 MOST_THREADS = 2
+MADS = {"FMA.f32": 1, "FMA.v2f16": 2, "IDPADD.v4s8": 4, "IDPADD.v4u8": 4}
 SUMMARY = r"^MESA_SHADER_\w+ shader: (\d+ inst.*)"
 
 
@@ -29,8 +30,8 @@ def instruction(text: str, slots: int) -> Line:
     words = text.lstrip("*+").split() or ["unknown"]
     opcode = ".".join(words[0].split(".")[:2])
     opcode = opcode if re.search(r"\.(v\d)?[fius]\d+$", opcode) else opcode.split(".")[0]
-    mads = {"FMA.f32": 1, "FMA.v2f16": 2}.get(opcode, 0)
-    return Line(text, opcode, slots, mads, loaded_bytes(opcode, text), opcode.startswith("TEX"))
+    mads, loaded = MADS.get(opcode, 0), loaded_bytes(opcode, text)
+    return Line(text, opcode, slots, mads, loaded, opcode.startswith("TEX"))
 
 
 def finish(text: str, summary: str, lines: list[Line], loops: list[range]) -> Listing:
