@@ -11,4 +11,7 @@ struct expression emit_dequantize_fields(struct emitter *emitter, const struct n
                                          const char *const *operands, bool is_vector);
 struct expression emit_look_up(struct emitter *emitter, const struct node *node,
                                struct expression bytes);
-emit_function emit_pack, emit_unpack;
+struct expression emit_pack(struct emitter *emitter, const struct node *node,
+                            const struct position *position);
+struct expression emit_unpack(struct emitter *emitter, const struct node *node,
+                              const struct position *position);

@@ -6,6 +6,7 @@
 #include "codegen/emit/open_sizes.h"
 #include "graph/query.h"
 #include "passes/fusion/cost.h"
+#include "passes/node_cost.h"
 
 #include <math.h>
 

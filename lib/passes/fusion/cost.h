@@ -13,9 +13,5 @@ enum {
 
 int max_kernel_tensors(const struct fusion *fusion);
 
-// For one element, in simple scalar operations.
-int node_cost(const struct node *node);
-bool node_is_expensive(const struct node *node);
-
 // Whether `extra_work` costs less than a launch that stores `count` elements for another to load.
 bool cheaper_than_a_pass(const struct target *target, double extra_work, int64_t count);

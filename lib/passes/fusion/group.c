@@ -5,6 +5,7 @@
 #include "graph/query.h"
 #include "passes/fusion/cost.h"
 #include "passes/fusion/fusion.h"
+#include "passes/node_cost.h"
 
 // Results of adopt, beside a member's number.
 enum { INDEPENDENT = NO_MEMBER, MISALIGNED = -2 };

@@ -6,6 +6,7 @@
 #include "passes/fusion/cost.h"
 #include "passes/fusion/fusion.h"
 #include "passes/layout.h"
+#include "passes/node_cost.h"
 #include "passes/quantized/coded.h"
 #include "passes/tables.h"
 

@@ -2,7 +2,7 @@
 // The host works them out, and a kernel looks them up.
 #include "graph/build.h"
 #include "graph/query.h"
-#include "passes/fusion/cost.h"
+#include "passes/node_cost.h"
 #include "passes/quantized/rewrites.h"
 
 // In scalar operations, of which a look-up takes about half as many.

@@ -249,7 +249,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, a_builder_finds_the_kernel_at_fault, 0, 2);
     tcase_add_loop_test(cases, a_child_that_hangs_is_killed, 0, 2);
     tcase_add_loop_test(cases, intels_driver_tells_the_generation, 0, 3);
-    tcase_add_loop_test(cases, only_quick_dot_products_are_used, 0, sizeof dot_products / sizeof *dot_products);
+    tcase_add_loop_test(cases, only_quick_dot_products_are_used, 0,
+                        sizeof dot_products / sizeof *dot_products);
     tcase_add_test(cases, kernels_that_require_a_subgroup_size_come_last);
     suite_add_tcase(suite, cases);
     return suite;

@@ -68,7 +68,8 @@ def requantised(g, y):
     return [g.QuantizeLinear(y, np.float32(2.0**-4), codes(g, (), g.pick("uint8", "int8")))]
 
 
-def decoded(g, values, zero=np.int8(0)):
+def decoded(g, values, zero=None):
+    zero = np.int8(0) if zero is None else zero
     return exact(g, g.DequantizeLinear(values, np.float32(2.0**-7), zero))
 
 

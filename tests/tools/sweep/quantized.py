@@ -1,4 +1,4 @@
-"""Seeded networks in the QDQ form, where every step ends in bytes. Any height and width suit one."""
+"""Seeded QDQ networks, where every step ends in bytes. Any height and width suit one."""
 
 import itertools
 import math
