@@ -8,8 +8,9 @@ OUTLINE void OWN(transform_patch)(PARAMS, vec *to, uint tile, int channel)
         bool is_inside = origin.image < IMAGES && (uint)y < IN_H;
         UNROLL for (int j = 0; j < PATCH; j++) {
             int x = origin.x + j * DILATION_W - PAD_W;
-            rows[i][j] = is_inside && (uint)x < IN_W ? load_input(ARGS, origin.image, y, x, channel)
-                                                     : (vec)0.0f;
+            rows[i][j] = AS_FACTORS(is_inside && (uint)x < IN_W
+                                        ? load_input(ARGS, origin.image, y, x, channel)
+                                        : (vec)PATCH_PADDING);
         }
         transform_data(rows[i]);
     });

@@ -21,8 +21,7 @@ OUTLINE void OWN(finish_tile)(PARAMS, const vec *from, uint tile, int channel)
         transform_products(rows[i]);
         EACH_RESULT(j, {
             int x = origin.x + j * DILATION_W;
-            if ((OUT_H % (TILE * DILATION_H) == 0 || y < OUT_H) &&
-                (OUT_W % (TILE * DILATION_W) == 0 || x < OUT_W))
+            if (IS_IN_RESULT(y, x))
                 store(ARGS, origin.image, y, x, channel, rows[i][j]);
         });
     });

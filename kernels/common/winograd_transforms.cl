@@ -1,22 +1,8 @@
-// Winograd's F(TILE, 3) along one axis, in place, for a TILE of 2 or 4. The larger one interpolates
-// at 0, +-sqrt(1/2), +-sqrt(2) and infinity, which loses less precision than whole numbers do.
-// A dilated convolution is several interleaved plain ones, so a tile's pixels lie a dilation apart.
+// Winograd's transforms of floats along one axis, in place. The larger tile interpolates at 0,
+// +-sqrt(1/2), +-sqrt(2) and infinity, which loses less precision than whole numbers do.
 
-#define PATCH (TILE + 2)
-#define POSITIONS (PATCH * PATCH)
-
-typedef struct {
-    int image, y, x;
-} OWN(tile_origin);
-
-INLINE tile_origin OWN(find_tile)(PARAMS, uint tile)
-{
-    uint line = DIV(tile, TILES_W), across = MOD(tile, TILES_W), down = MOD(line, TILES_H);
-    tile_origin origin = {DIV(line, TILES_H),
-                          down / DILATION_H * (DILATION_H * TILE) + down % DILATION_H,
-                          across / DILATION_W * (DILATION_W * TILE) + across % DILATION_W};
-    return origin;
-}
+#define PATCH_PADDING 0.0f
+#define AS_FACTORS(loaded) (loaded)
 
 // Both take an array of six, of which the smaller tile uses four.
 INLINE void OWN(transform_data)(vec d[6])

@@ -1,5 +1,5 @@
-// The terms of cpu_tile.cl, for words of two bytes. x86 multiplies pairs of shorts, so there each
-// word is widened to that. Its instruction for bytes would saturate.
+// The terms of cpu_tile.cl, for words of two bytes, each widened to a pair of shorts. x86
+// multiplies those; its instruction for bytes would saturate. Pairs can be added as `shorts`.
 
 #if WIDTH == 16 && defined(__AVX512BW__)
 #define PAIR_PRODUCTS __builtin_ia32_pmaddwd512
@@ -19,9 +19,23 @@ typedef short OWN(shorts) __attribute__((ext_vector_type(2 * WIDTH)));
             __builtin_astype(__builtin_convertvector(words, VEC(ushort, WIDTH)), bytes), shorts),  \
         VEC(int, WIDTH))
 #define as_shorts(words) __builtin_astype(words, shorts)
+#define as_words(pairs) __builtin_astype(pairs, VEC(int, WIDTH))
 #define add_terms(left, right, sums)                                                               \
-    (sums + __builtin_astype(PAIR_PRODUCTS(as_shorts(left), as_shorts(right)), VEC(int, WIDTH)))
+    (sums + as_words(PAIR_PRODUCTS(as_shorts(left), as_shorts(right))))
 #else
-#define widened(words) (words)
-#define add_terms(left, right, sums) (sums + PORTABLE_DOT(left, right))
+// A pair is its first short plus 65536 times its second.
+typedef VEC(int, WIDTH) OWN(shorts);
+
+INLINE shorts OWN(widened)(shorts words)
+{
+    return SIGNED_BYTE(words, 0) + (SIGNED_BYTE(words, 1) << 16);
+}
+
+#define as_shorts(words) (words)
+#define as_words(pairs) (pairs)
+#define add_terms(left, right, sums)                                                               \
+    (sums + (left << 16 >> 16) * (right << 16 >> 16) +                                             \
+     ((left + 32768) >> 16) * ((right + 32768) >> 16))
 #endif
+
+#define READ_PAIRS(space, p) widened(PASTE(convert_int, WIDTH)(*(const space VEC(ushort, WIDTH) *)(p)))

@@ -3,9 +3,9 @@
 // a patch and transforms those back.
 
 OUTLINE void OWN(multiply_position)(const vec *patches, const PANEL *panel, vec *products,
-                                    int row_tiles, int pace)
+                                    int row_tiles, size_t next, int pace)
 {
-    lookahead ahead = {(size_t)(panel + CHANNELS * PANEL_WIDTH), pace, MOST_LOOKAHEAD};
+    lookahead ahead = {next, pace, MOST_LOOKAHEAD};
     NO_UNROLL for (int i = 0; i < row_tiles * M0; i += M0) {
         row_pointer rows[M0];
         UNROLL for (int m = 0; m < M0; m++)
@@ -25,6 +25,7 @@ KERNEL
     int first = row_tiles.first * M0, count = row_tiles.count * M0;
 
     vec patches[POSITIONS * PATCH_PITCH], products[POSITIONS * PRODUCT_PITCH];
+    vec weights[WEIGHT_STAGE];
     NO_UNROLL for (int i = 0; i < count; i++)
         NO_UNROLL for (int c = 0; c < RUN_PITCH; c++)
             transform_patch(ARGS, patches + i * RUN_PITCH + c, first + i, c * WIDTH);
@@ -32,8 +33,9 @@ KERNEL
     NO_UNROLL for (int p = panels.first; p < panels.first + panels.count; p++) {
         NO_UNROLL for (int position = 0; position < POSITIONS; position++)
             multiply_position(patches + position * PATCH_PITCH,
-                              panel_at(ARGS, p * POSITIONS + position, 0),
-                              products + position * PRODUCT_PITCH, row_tiles.count, LOOKAHEAD);
+                              find_position(ARGS, p, position, weights),
+                              products + position * PRODUCT_PITCH, row_tiles.count,
+                              next_weights(ARGS, p, position), LOOKAHEAD);
         NO_UNROLL for (int i = 0; i < min(count, TILES - first); i++)
             NO_UNROLL for (int n = 0; n < N0 && (p * N0 + n) * WIDTH < OUTPUTS; n++)
                 finish_tile(ARGS, products + i * N0 + n, first + i, (p * N0 + n) * WIDTH);

@@ -384,6 +384,15 @@ def bytes_conv(g):
 
 
 @kind
+def bytes_conv_3x3(g):
+    x, layout = image(g, channels(g), codes.activations)
+    w = codes.weights(g, (channels(g), layers.split_shape(x, layout)[0], 3, 3), 0)
+    dilation = g.pick(1, 1, 1, 2)
+    window = {"pads": [dilation + g.pick(0, 0, 1) for _ in range(4)], "dilations": [dilation] * 2}
+    return codes.requantised(g, g.Conv(x, w, **window, **layers.layout_attr(layout)))
+
+
+@kind
 def bytes_conv_first(g):
     x, layout = image(g, g.pick(1, 3, 3, 4), codes.activations)
     return codes.requantised(g, codes.convolve(g, x, layout, channels(g), largest=7))

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
-extern const char skeleton_winograd_transforms[], skeleton_winograd_mend[],
+extern const char skeleton_winograd_tiles[], skeleton_winograd_transforms[], skeleton_winograd_mend[],
     skeleton_winograd_output[];
 
 enum { TAPS = 9, WIDEST_PANEL = 128 };
@@ -117,8 +117,7 @@ static void define_loop(struct writer *writer, const char *name, int64_t count)
     writer_define_text(writer, head, loop);
 }
 
-void winograd_write_transforms(struct writer *writer, const struct sliding *conv, int tile,
-                               bool unrolled)
+void winograd_write_tiles(struct writer *writer, const struct sliding *conv, int tile, bool unrolled)
 {
     struct size tiles = winograd_tiles(conv, tile);
     writer_define(writer, "TILES", tiles);
@@ -128,6 +127,13 @@ void winograd_write_transforms(struct writer *writer, const struct sliding *conv
     (unrolled ? writer_define_repeat : define_loop)(writer, "EACH_LINE", tile);
     writer_define_repeat(writer, "EACH_RESULT", tile);
     writer_define(writer, "RESULT_UNROLL", unrolled ? tile * tile : 1);
+    writer_skeleton(writer, skeleton_winograd_tiles);
+}
+
+void winograd_write_transforms(struct writer *writer, const struct sliding *conv, int tile,
+                               bool unrolled)
+{
+    winograd_write_tiles(writer, conv, tile, unrolled);
     writer_skeleton(writer, skeleton_winograd_transforms);
 }
 

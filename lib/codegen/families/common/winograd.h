@@ -4,7 +4,7 @@
 #include "codegen/families/common/packing.h"
 #include "codegen/families/common/sliding.h"
 
-// A float 3x3 convolution with no stride or groups, whose transformed operands fit a tensor.
+// A 3x3 convolution with no stride or groups, whose transformed operands fit a tensor.
 bool winograd_applies(const struct problem *problem, struct sliding *conv);
 
 static inline int64_t winograd_positions(int tile)
@@ -30,7 +30,9 @@ struct layer winograd_layer(const struct layer *layer, int tile);
 struct node *pack_winograd(struct graph *graph, const struct layer *layer, struct packing packing,
                            int tile, bool by_panel);
 
-// Adds kernels/common/winograd_transforms.cl. The family defines TILE and the type `vec`.
+// Adds kernels/common/winograd_tiles.cl. The family defines TILE.
+void winograd_write_tiles(struct writer *writer, const struct sliding *conv, int tile, bool unrolled);
+// That, and the transforms of floats. The family defines the type `vec` too.
 void winograd_write_transforms(struct writer *writer, const struct sliding *conv, int tile,
                                bool unrolled);
 // Adds finish_tile, after those. The family defines LANES, `store`, READ_PRODUCT and READ_WEIGHTS;

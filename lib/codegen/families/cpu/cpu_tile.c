@@ -150,7 +150,7 @@ static void define_panels(struct writer *writer, const char *space, enum dtype d
         read = "VLOAD_HALF(WIDTH, p)";
     } else if (dtype == DTYPE_U16) {
         element = "PANEL_SPACE ushort";
-        read = "widened(PASTE(convert_int, WIDTH)(*(const PANEL_SPACE VEC(ushort, WIDTH) *)(p)))";
+        read = "READ_PAIRS(PANEL_SPACE, p)";
     }
     writer_define_text(writer, "PANEL_SPACE", space);
     writer_define_text(writer, "PANEL", element);

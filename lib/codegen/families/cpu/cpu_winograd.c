@@ -1,17 +1,20 @@
 // 3x3 convolutions on a CPU by Winograd's method, with both transforms inside the one kernel.
+// Floats' weights are transformed at load. Pairs of bytes keep a product's packing.
 #include "codegen/families/common/winograd.h"
+#include "codegen/families/common/words.h"
 #include "codegen/families/cpu/cpu_packing.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-extern const char skeleton_cpu_winograd[], skeleton_winograd_input[];
+extern const char skeleton_cpu_winograd[], skeleton_winograd_input[], skeleton_cpu_winograd_floats[], skeleton_cpu_winograd_pairs[];
 extern const struct family cpu_winograd_family;
 
 enum { TILE, M0, N0, ROW_BLOCKS, COLUMN_BLOCKS };
-enum { INPUT, WEIGHTS };
+enum { INPUT, WEIGHTS, PADDING };
 // For a group's transformed patches and products together.
 enum { MOST_STAGE_BYTES = 1 << 20, SMALL_STAGE_BYTES = 128 << 10 };
+enum { TAPS = 9 };
 
 struct tiled {
     struct sliding conv;
@@ -19,6 +22,7 @@ struct tiled {
     struct cpu_tile tile;
     struct size row_tiles;
     int64_t positions, panels, run_pitch;
+    bool has_pairs;
 };
 
 static struct tiled tiled_of(const struct problem *problem, int side, int m0, int n0)
@@ -28,7 +32,8 @@ static struct tiled tiled_of(const struct problem *problem, int side, int m0, in
     tiled.tile =
         (struct cpu_tile){m0, n0, cpu_width_for(problem->target, tiled.conv.outputs.literal)};
     struct layer layer = layer_of(problem, problem->root);
-    tiled.weight_size = winograd_layer(&layer, side).half ? 2 : 4;
+    tiled.has_pairs = has_words(problem->root);
+    tiled.weight_size = tiled.has_pairs || winograd_layer(&layer, side).half ? 2 : 4;
     tiled.positions = winograd_positions(side);
     tiled.row_tiles = size_ceil_div(winograd_tiles(&tiled.conv, side), m0);
     tiled.panels = ceil_div(tiled.conv.outputs.literal, (int64_t)n0 * tiled.tile.width);
@@ -49,7 +54,23 @@ static int64_t weight_count(const struct tiled *tiled)
 
 static int64_t weight_bytes(const struct tiled *tiled)
 {
-    return weight_count(tiled) * tiled->weight_size;
+    return weight_count(tiled) / tiled->positions * (tiled->has_pairs ? TAPS : tiled->positions) *
+           tiled->weight_size;
+}
+
+// For a row of positions of one panel.
+static int64_t staged_weight_bytes(const struct tiled *tiled)
+{
+    int64_t vectors = (tiled->side + 2) * tiled->conv.channels.literal * tiled->tile.n0;
+    return tiled->has_pairs ? vectors * tiled->tile.width * 4 : 0;
+}
+
+// The transforms multiply a sum of products of bytes by 4, or by 64 and an odd number, and it must
+// still fit an int.
+static bool sums_are_exact(const struct tiled *tiled)
+{
+    int64_t largest = TAPS * 2 * tiled->conv.channels.literal * 128 * 128;
+    return !tiled->has_pairs || largest * (tiled->side == 2 ? 4 : 64) <= INT32_MAX;
 }
 
 struct blocks {
@@ -83,6 +104,9 @@ static bool weights_stay(const struct tiled *tiled)
 
 static int64_t usual_stage_bytes(const struct tiled *tiled)
 {
+    // Each block of rows transforms pairs' weights anew.
+    if (tiled->has_pairs)
+        return max64(2 * SMALL_STAGE_BYTES, min64(4 * row_tile_bytes(tiled), MOST_STAGE_BYTES / 2));
     return weights_stay(tiled) ? SMALL_STAGE_BYTES : MOST_STAGE_BYTES;
 }
 
@@ -129,6 +153,8 @@ static double winograd_cycles(const struct tiled *tiled)
     double cycles = cpu_tile_cycles(tiled->tile, tiles, vectors * tiled->tile.width) *
                         (double)tiled->conv.channels.literal +
                     (double)(tiles * (tiled->run_pitch + vectors)) * CYCLES_PER_TRANSFORMED_VECTOR;
+    if (tiled->has_pairs)
+        cycles += (double)(passes * vectors * tiled->conv.channels.literal);
     return overlapped(cycles * (double)tiled->positions,
                       weight_bytes(tiled) *
                           (weights_stay(tiled) ? 1 : ceil_div(row_blocks, tiled->cores)),
@@ -153,10 +179,12 @@ static double product_cycles(const struct problem *problem, const struct sliding
     const struct target *target = problem->target;
     int64_t rows = size_typical(sliding_rows(conv)), depth = sliding_depth(conv).literal;
     struct cpu_tile tile = cpu_best_tile(target, rows, conv->outputs.literal);
-    double step = cpu_tile_cycles(tile, rows, conv->outputs.literal) * share_inside(conv, 0, 1) *
-                  share_inside(conv, 1, tile.m0);
+    bool has_pairs = has_words(problem->root);
+    double step = cpu_tile_cycles(tile, rows, conv->outputs.literal);
+    if (!has_pairs)
+        step = step * share_inside(conv, 0, 1) * share_inside(conv, 1, tile.m0);
     return overlapped(step * (double)depth / cpu_cores(target),
-                      depth * conv->outputs.literal * (problem->half ? 2 : 4), tile.width);
+                      depth * conv->outputs.literal * (problem->half || has_pairs ? 2 : 4), tile.width);
 }
 
 static int by_cycles(const void *a, const void *b)
@@ -179,12 +207,13 @@ static bool ranked(const struct problem *problem, int side, int rank, struct til
     struct layer layer = layer_of(problem, problem->root);
     int all =
         winograd_allows(problem, side)
-            ? cpu_accepted_tiles(&layer, true, size_typical(winograd_tiles(&conv, side)), tiles)
+            ? cpu_accepted_tiles(&layer, !has_words(problem->root), size_typical(winograd_tiles(&conv, side)), tiles)
             : 0;
     int count = 0;
     for (int i = 0; i < all; i++) {
-        all_tiled[count] = tiled_of(problem, side, tiles[i].m0, tiles[i].n0);
-        count += row_tile_bytes(&all_tiled[count]) <= MOST_STAGE_BYTES;
+        struct tiled one = all_tiled[count] = tiled_of(problem, side, tiles[i].m0, tiles[i].n0);
+        count += row_tile_bytes(&one) + staged_weight_bytes(&one) <= MOST_STAGE_BYTES &&
+                 sums_are_exact(&one);
     }
     qsort(all_tiled, (size_t)count, sizeof *all_tiled, by_cycles);
     if (rank < count)
@@ -196,13 +225,15 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
 {
     struct sliding conv;
     struct tiled best, large;
+    const struct node *weights = problem->root->inputs[1];
     if (problem->target->kind != TARGET_CPU || !winograd_applies(problem, &conv) ||
+        (has_words(problem->root) && (weights->dtype != DTYPE_U16 || !weights->is_constant)) ||
         !ranked(problem, problem->winograd_tile == 4 ? 4 : 2, 0, &best))
         return false;
     if (ranked(problem, 4, 0, &large) && winograd_cycles(&large) < winograd_cycles(&best))
         best = large;
     *schedule = usual_blocks(&best);
-    *preferred = problem->root->inputs[1]->is_constant && conv.channels.literal >= 8 &&
+    *preferred = weights->is_constant && conv.channels.literal >= 8 &&
                  winograd_cycles(&best) < 0.9 * product_cycles(problem, &conv);
     return true;
 }
@@ -231,14 +262,18 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
     const struct node *root = problem->root;
     struct tiled tiled = tiled_of(problem, values[TILE], values[M0], values[N0]);
     struct layer layer = layer_of(problem, root), products = winograd_layer(&layer, values[TILE]);
-    struct node *operands[] = {
-        root->inputs[0],
-        pack_winograd(graph, &layer, cpu_packing(&layer, values[N0]), values[TILE], true)};
+    struct packing packing = cpu_packing(&layer, values[N0]);
+    struct node *operands[] = {root->inputs[0],
+                               tiled.has_pairs
+                                   ? pack_panels(graph, &layer, packing)
+                                   : pack_winograd(graph, &layer, packing, values[TILE], true),
+                               root->input_count > PADDING ? root->inputs[PADDING] : NULL};
     struct stage stage = {.problem = problem, .schedule = schedule};
     stage.operands[INPUT].reads =
         (values[TILE] == 2 ? 4 : 2) * (int)size_typical(scheduled_blocks(&tiled, values).columns);
     stage.operands[WEIGHTS] = packed_policy(&products);
-    return ir_stage(graph, &stage, root->shape, operands, 2);
+    stage.operands[PADDING] = (struct operand_policy){OPERAND_DENSE, STORAGE_SINGLE, 0};
+    return ir_stage(graph, &stage, root->shape, operands, root->input_count);
 }
 
 // Positions lie an odd count of vectors apart, so that they fall in different sets of the cache.
@@ -251,10 +286,30 @@ static void define_stages(struct writer *writer, const struct tiled *tiled, int6
     writer_define_text(writer, "WRITE_PATCH(position, value)",
                        "to[(position) * PATCH_PITCH] = value");
     writer_define_text(writer, "READ_PRODUCT(position)", "from[(position) * PRODUCT_PITCH]");
+}
+
+static void write_floats(struct writer *writer, const struct node *node, const struct tiled *tiled)
+{
     writer_define_text(writer, "LANES", "WIDTH");
     writer_define_text(writer, "READ_WEIGHTS(position, input, output)",
                        "READ_PANEL(panel_at(ARGS, (output) / PANEL_WIDTH * POSITIONS + (position), "
                        "(input) * PANEL_WIDTH + (output) % PANEL_WIDTH))");
+    cpu_packed_panels(writer, node, WEIGHTS, SIZE(tiled->panels * tiled->positions));
+    cpu_write_tile(writer, tiled->tile.width, tiled->conv.channels.literal, true);
+    winograd_write_transforms(writer, &tiled->conv, tiled->side, false);
+    winograd_write_output(writer, node, INPUT);
+    writer_skeleton(writer, skeleton_cpu_winograd_floats);
+}
+
+static void write_pairs(struct writer *writer, const struct node *node, const struct tiled *tiled)
+{
+    struct size words = size_div(node_count(node->inputs[WEIGHTS]), tiled->panels);
+    writer_plain(writer, "panel_at", WEIGHTS, (struct access){EXTENTS(tiled->panels, words), 1, 1});
+    cpu_private_panels(writer);
+    cpu_write_tile(writer, tiled->tile.width, tiled->conv.channels.literal, true);
+    padding_define(writer, node, PADDING);
+    winograd_write_tiles(writer, &tiled->conv, tiled->side, false);
+    writer_skeleton(writer, skeleton_cpu_winograd_pairs);
 }
 
 static void write_winograd(struct writer *writer, const struct node *node)
@@ -269,20 +324,19 @@ static void write_winograd(struct writer *writer, const struct node *node)
     writer_define(writer, "PANELS", tiled.panels);
     writer_define(writer, "BLOCKS_DOWN", blocks.rows);
     writer_define(writer, "BLOCKS_ACROSS", blocks.columns);
-    int64_t fetched = weight_bytes(&tiled) <= CPU_CACHE_BYTES
-                          ? 0
-                          : (int64_t)values[N0] * width * tiled.weight_size;
+    int64_t fetched = (int64_t)values[N0] * width * tiled.weight_size;
+    if (tiled.has_pairs)
+        fetched = ceil_div(fetched * TAPS, tiled.positions);
+    if (weight_bytes(&tiled) <= CPU_CACHE_BYTES)
+        fetched = 0;
     cpu_define_lookahead(writer, fetched, size_max(size_div(tiled.row_tiles, blocks.rows), 1));
     define_stages(writer, &tiled,
                   tiled.row_tiles.open ? tiles_within(&tiled, usual_stage_bytes(&tiled))
                                        : size_ceil_div(tiled.row_tiles, blocks.rows).literal);
-    cpu_packed_panels(writer, node, WEIGHTS, SIZE(tiled.panels * tiled.positions));
-    cpu_write_tile(writer, width, tiled.conv.channels.literal, true);
-    winograd_write_transforms(writer, &tiled.conv, tiled.side, false);
     writer_load(writer, "load_input", INPUT, (struct access){node->inputs[INPUT]->shape, 3, width});
     writer_store(writer, "store", (struct access){node->shape, 3, width});
+    (tiled.has_pairs ? write_pairs : write_floats)(writer, node, &tiled);
     writer_skeleton(writer, skeleton_winograd_input);
-    winograd_write_output(writer, node, INPUT);
     writer_skeleton(writer, skeleton_cpu_winograd);
     writer_grid(writer, size_mul(blocks.rows, blocks.columns), 1);
 }
@@ -291,6 +345,7 @@ const struct family cpu_winograd_family = {
     .name = "cpu_winograd",
     .parameters = {"tile", "m0", "n0", "row_blocks", "column_blocks"},
     .method = METHOD_WINOGRAD,
+    .takes_words = true,
     .pick = pick,
     .list = list,
     .prepare = prepare,
