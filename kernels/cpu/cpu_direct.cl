@@ -61,10 +61,10 @@ KERNEL
             for (int m = 0; m < M0; m++) {
                 if (OUT_W % M0 != 0 && x + m >= OUT_W)
                     break;
-                UNROLL for (int n = 0; n < N0; n++) {
+                UNROLL for (int n = 0; n < N0; n += STORE_WIDTH / WIDTH) {
                     int column = p * PANEL_WIDTH + n * WIDTH;
                     if (OUTPUTS % PANEL_WIDTH == 0 || column < OUTPUTS)
-                        store(ARGS, image, y, x + m, group, column, results[m * N0 + n]);
+                        store(ARGS, image, y, x + m, group, column, STORED(results + m * N0 + n));
                 }
             }
         }

@@ -20,10 +20,10 @@ INLINE void OWN(compute_tile)(PARAMS, int part, int row, int column, const row_p
     for (int m = 0; m < M0; m++) {
         if (ROWS % M0 != 0 && row + m >= ROWS)
             break;
-        UNROLL for (int n = 0; n < N0; n++)
+        UNROLL for (int n = 0; n < N0; n += STORE_WIDTH / WIDTH)
             if (PANELS * PANEL_WIDTH - OUTPUTS < (N0 - n) * WIDTH || column + n * WIDTH < OUTPUTS)
                 store(ARGS, part / GROUPS, row + m, part % GROUPS, column + n * WIDTH,
-                      results[m * N0 + n]);
+                      STORED(results + m * N0 + n));
     }
 }
 

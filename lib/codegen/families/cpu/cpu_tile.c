@@ -183,6 +183,17 @@ void cpu_define_lookahead(struct writer *writer, int64_t row_bytes, struct size 
     writer_define(writer, "MOST_LOOKAHEAD", most);
 }
 
+// Narrowing two vectors of sums to bytes takes few more instructions than one.
+int cpu_define_store_width(struct writer *writer, struct cpu_tile tile, struct size outputs)
+{
+    bool joins = has_words(writer->kernel->root->stage->problem->root) && tile.width <= 8 &&
+                 tile.n0 % 2 == 0 && size_factor(outputs) % (2 * (int64_t)tile.width) == 0;
+    int width = joins ? 2 * tile.width : tile.width;
+    writer_define(writer, "STORE_WIDTH", width);
+    writer_define_text(writer, "STORED(p)", joins ? "(VEC(SUM, STORE_WIDTH))((p)[0], (p)[1])" : "*(p)");
+    return width;
+}
+
 void cpu_define_store_unroll(struct writer *writer, int m0, int64_t depth)
 {
     writer_define(writer, "STORE_UNROLL", depth <= 32 ? m0 : 1);

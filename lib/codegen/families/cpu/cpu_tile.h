@@ -58,6 +58,8 @@ int cpu_packed_panels(struct writer *writer, const struct node *node, int operan
                       struct size count);
 // LOOKAHEAD, for `tiles` that share the fetching of a panel with rows of so many bytes.
 void cpu_define_lookahead(struct writer *writer, int64_t row_bytes, struct size tiles);
+// STORE_WIDTH, which it returns, and STORED(p): the lanes of a tile's row that one store takes.
+int cpu_define_store_width(struct writer *writer, struct cpu_tile tile, struct size outputs);
 // STORE_UNROLL: stores are unrolled only where they take a good share of a tile's time, since
 // each copy of the consumers costs time to compile.
 void cpu_define_store_unroll(struct writer *writer, int m0, int64_t depth);
