@@ -118,9 +118,9 @@ static bool pick_from(const struct family *family, const struct problem *problem
         return false;
     // Winograd's transforms in floats would widen quantised weights, and round whole numbers.
     bool is_winograd = family->method == METHOD_WINOGRAD;
-    if (has_words(root)
-            ? !family->takes_words
-            : is_winograd && root->encoding.kind != ENCODING_NONE && root->conv.method == METHOD_ANY)
+    if (has_words(root) ? !family->takes_words
+                        : is_winograd && root->encoding.kind != ENCODING_NONE &&
+                              root->conv.method == METHOD_ANY)
         return false;
     if (problem->sizes && family != &plain_family && is_winograd != (problem->winograd_tile != 0))
         return false;

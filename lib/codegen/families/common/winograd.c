@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdio.h>
 
-extern const char skeleton_winograd_tiles[], skeleton_winograd_transforms[], skeleton_winograd_mend[],
-    skeleton_winograd_output[];
+extern const char skeleton_winograd_tiles[], skeleton_winograd_transforms[],
+    skeleton_winograd_mend[], skeleton_winograd_output[];
 
 enum { TAPS = 9, WIDEST_PANEL = 128 };
 
@@ -117,7 +117,8 @@ static void define_loop(struct writer *writer, const char *name, int64_t count)
     writer_define_text(writer, head, loop);
 }
 
-void winograd_write_tiles(struct writer *writer, const struct sliding *conv, int tile, bool unrolled)
+void winograd_write_tiles(struct writer *writer, const struct sliding *conv, int tile,
+                          bool unrolled)
 {
     struct size tiles = winograd_tiles(conv, tile);
     writer_define(writer, "TILES", tiles);

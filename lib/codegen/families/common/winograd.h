@@ -31,7 +31,8 @@ struct node *pack_winograd(struct graph *graph, const struct layer *layer, struc
                            int tile, bool by_panel);
 
 // Adds kernels/common/winograd_tiles.cl. The family defines TILE.
-void winograd_write_tiles(struct writer *writer, const struct sliding *conv, int tile, bool unrolled);
+void winograd_write_tiles(struct writer *writer, const struct sliding *conv, int tile,
+                          bool unrolled);
 // That, and the transforms of floats. The family defines the type `vec` too.
 void winograd_write_transforms(struct writer *writer, const struct sliding *conv, int tile,
                                bool unrolled);

@@ -190,7 +190,8 @@ int cpu_define_store_width(struct writer *writer, struct cpu_tile tile, struct s
                  tile.n0 % 2 == 0 && size_factor(outputs) % (2 * (int64_t)tile.width) == 0;
     int width = joins ? 2 * tile.width : tile.width;
     writer_define(writer, "STORE_WIDTH", width);
-    writer_define_text(writer, "STORED(p)", joins ? "(VEC(SUM, STORE_WIDTH))((p)[0], (p)[1])" : "*(p)");
+    writer_define_text(writer, "STORED(p)",
+                       joins ? "(VEC(SUM, STORE_WIDTH))((p)[0], (p)[1])" : "*(p)");
     return width;
 }
 

@@ -7,7 +7,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-extern const char skeleton_cpu_winograd[], skeleton_winograd_input[], skeleton_cpu_winograd_floats[], skeleton_cpu_winograd_pairs[];
+extern const char skeleton_cpu_winograd[], skeleton_winograd_input[],
+    skeleton_cpu_winograd_floats[], skeleton_cpu_winograd_pairs[];
 extern const struct family cpu_winograd_family;
 
 enum { TILE, M0, N0, ROW_BLOCKS, COLUMN_BLOCKS };
@@ -184,7 +185,8 @@ static double product_cycles(const struct problem *problem, const struct sliding
     if (!has_pairs)
         step = step * share_inside(conv, 0, 1) * share_inside(conv, 1, tile.m0);
     return overlapped(step * (double)depth / cpu_cores(target),
-                      depth * conv->outputs.literal * (problem->half || has_pairs ? 2 : 4), tile.width);
+                      depth * conv->outputs.literal * (problem->half || has_pairs ? 2 : 4),
+                      tile.width);
 }
 
 static int by_cycles(const void *a, const void *b)
@@ -205,10 +207,10 @@ static bool ranked(const struct problem *problem, int side, int rank, struct til
     struct cpu_tile tiles[CPU_MAX_TILES];
     struct tiled all_tiled[CPU_MAX_TILES];
     struct layer layer = layer_of(problem, problem->root);
-    int all =
-        winograd_allows(problem, side)
-            ? cpu_accepted_tiles(&layer, !has_words(problem->root), size_typical(winograd_tiles(&conv, side)), tiles)
-            : 0;
+    int all = winograd_allows(problem, side)
+                  ? cpu_accepted_tiles(&layer, !has_words(problem->root),
+                                       size_typical(winograd_tiles(&conv, side)), tiles)
+                  : 0;
     int count = 0;
     for (int i = 0; i < all; i++) {
         struct tiled one = all_tiled[count] = tiled_of(problem, side, tiles[i].m0, tiles[i].n0);
