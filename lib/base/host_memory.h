@@ -5,8 +5,6 @@
 
 // The machine's, or the lowest limit of this process's cgroup and those above it.
 int64_t host_memory(void);
-// The cgroups' part of that, or INT64_MAX, from the /proc and /sys beneath `root`.
-int64_t cgroup_memory(const char *root);
 // This process's limit on data, or INT64_MAX. A compile helper's is [compile] memory_bytes.
 int64_t process_memory(void);
 // Sets that limit, in a way that lets this process and its children raise it again.

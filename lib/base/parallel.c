@@ -1,5 +1,6 @@
 #include "base/parallel.h"
 
+#include "base/cgroup.h"
 #include "base/util.h"
 
 #include <pthread.h>
@@ -19,7 +20,8 @@ struct loop {
 int core_count(void)
 {
     cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+    int allowed = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+    return (int)min64(allowed, cgroup_cores(""));
 }
 
 static void *take_turns(void *context)

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-// That this process may run on; at least 1.
+// That this process may run on, and has the quota for; at least 1.
 int core_count(void);
 // Calls `work` once for each index, in rising order, on up to `threads` threads with the caller's.
 // None of them is left when it returns.

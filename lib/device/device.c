@@ -23,8 +23,7 @@ static void merge_twins(struct inventory *found)
     int twin = found->count - 2, threaded = found->count - 1;
     if (twin < 0 || !pocl_is_twin(&found->targets[twin], &found->targets[threaded]))
         return;
-    // Members take turns at the driver's locks, which a larger pool would queue for.
-    found->needs_pool[twin] = found->targets[threaded].compute_units <= MAX_POOL_THREADS;
+    found->needs_pool[twin] = pocl_can_be_called(&found->targets[twin]);
     if (found->needs_pool[twin])
         pocl_adopt_twin(&found->targets[threaded], &found->targets[twin]);
     else
@@ -172,16 +171,6 @@ static bool open_queue(struct device *device, cl_command_queue_properties proper
     return opencl_ok(status, "make a command queue", error);
 }
 
-static bool start_pool(struct device *device, struct error *error)
-{
-    device->pool_size = device->target.compute_units;
-    for (int i = 0; i < device->pool_size; i++)
-        if (!open_queue(device, 0, &device->pool_queues[i], error))
-            return false;
-    device->pool = thread_pool_start(device->pool_size);
-    return true;
-}
-
 static bool connect_to(struct device *device, const char *selector, struct error *error)
 {
     struct inventory found;
@@ -208,10 +197,11 @@ static bool connect_to(struct device *device, const char *selector, struct error
     // Rusticl refuses this on a GPU whose clock it cannot read, though it says that it has it.
     device->timed_queue =
         clCreateCommandQueue(device->context, device->id, CL_QUEUE_PROFILING_ENABLE, NULL);
+    if (found.needs_pool[index])
+        device->pool = thread_pool_start(device->target.compute_units);
     return open_queue(device, 0, &device->run_queue, error) &&
            open_queue(device, 0, &device->transfer_queue, error) &&
-           open_queue(device, 0, &device->load_queue, error) &&
-           (!found.needs_pool[index] || start_pool(device, error));
+           open_queue(device, 0, &device->load_queue, error);
 }
 
 struct device *device_open(const struct device_options *options, struct error *error)
@@ -242,8 +232,6 @@ void device_close(struct device *device)
     if (!device)
         return;
     thread_pool_stop(device->pool);
-    for (int i = 0; i < device->pool_size; i++)
-        close_queue(device->pool_queues[i]);
     close_queue(device->run_queue);
     close_queue(device->timed_queue);
     close_queue(device->transfer_queue);

@@ -33,10 +33,8 @@ struct device {
     cl_command_queue transfer_queue;
     bool has_transfers_aside;    // since the last wait
     cl_command_queue load_queue; // so that loads never wait behind runs
-    // Where the device runs commands in the thread that enqueues them: else NULL and 0.
+    // Where the device runs commands in the thread that enqueues them: else NULL.
     struct thread_pool *pool;
-    cl_command_queue pool_queues[MAX_POOL_THREADS];
-    int pool_size;
     bool uses_host_pointers;              // CL_MEM_USE_HOST_PTR buffers are the host's own pages
     import_memory_function import_memory; // NULL without cl_arm_import_memory
     int unflushed;                        // launches
@@ -62,6 +60,7 @@ struct program {
     struct shared shared;
     struct device *device;
     cl_program handle;
+    struct pocl_code *codes; // under the device's lock
 };
 
 // True for CL_SUCCESS. Otherwise sets an error that names `action`, as in "allocate a buffer".
@@ -78,8 +77,18 @@ void pocl_configure(void);
 bool pocl_is_twin(const struct target *twin, const struct target *threaded);
 void pocl_adopt_twin(struct target *threaded, const struct target *twin);
 
-// Keeps a kernel's code loaded until the result is passed to dlclose. NULL where there is no need.
-void *pocl_hold_code(const struct target *target, const char *kernel);
+// Runs one work-group. Each argument is given by its address; a buffer's value is its memory's.
+typedef void pocl_group_function(void *const *arguments, size_t *context, size_t x, size_t y,
+                                 size_t z);
+
+// Whether that is how this release's code is called.
+bool pocl_can_be_called(const struct target *twin);
+// It lasts as long as the program. NULL if the kernel's code cannot be found.
+pocl_group_function *pocl_find_function(struct program *program, const char *kernel);
+void pocl_forget_functions(struct program *program);
+// For a kernel whose groups are one item, with no local memory.
+void pocl_run_groups(pocl_group_function *function, void *const *arguments, int64_t first,
+                     int64_t count);
 
 // A buffer that is the given pages themselves, or NULL where the device cannot work in place.
 cl_mem memory_in_place(struct device *device, cl_mem_flags access, void *pages, size_t size);

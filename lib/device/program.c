@@ -124,6 +124,7 @@ static bool build_binary(struct program *program, const struct binary *binary, s
 
 static void free_program(struct program *program)
 {
+    pocl_forget_functions(program);
     if (program->handle)
         clReleaseProgram(program->handle);
     free(program);

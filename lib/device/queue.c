@@ -3,69 +3,70 @@
 #include "base/util.h"
 #include "device/opencl.h"
 
-#include <dlfcn.h>
 #include <sched.h>
 #include <stdlib.h>
 
-// A kernel object serves one thread, so each member of a thread pool has its own.
-struct clone {
-    cl_kernel handle;
-    cl_uint first_group; // as bound
-    uint64_t changes;    // the dispatch's, when this was last bound
-};
-
 struct parameter {
-    union {
+    _Alignas(16) union {
         uint64_t words[2]; // an offset; or a buffer and its serial, since handles are used again
+        cl_mem memory;
         cl_int sizes[4];
     } value;
-    uint64_t change; // the last to it, or 0 until it is set
-    size_t size;
+    size_t size; // 0 until it is set
+    bool is_buffer, has_changed;
+    void *address; // of a buffer, for `function`
 };
 
 struct dispatch {
     struct device *device;
-    struct clone clones[MAX_POOL_THREADS];
-    int clone_count;
-    void *code; // from pocl_hold_code
+    cl_kernel kernel;
     size_t group_size;
-    struct parameter *parameters;
-    cl_uint last_parameter;
-    uint64_t changes;
-    double group_ns; // on a thread pool
+    cl_uint last_parameter, first_group; // the second as bound
+    bool has_changed;
+    // Where the thread pool runs the kernel: else NULL.
+    pocl_group_function *function;
+    void **arguments;
+    double group_ns;
     // Of the last timed launch: an event, or else the host's clock.
     cl_event event;
     int64_t start_ns, end_ns;
+    struct parameter parameters[];
 };
+
+// Another target's kernels, which the tests run on a CPU, may not suit.
+static bool suits_pool(const struct dispatch *dispatch)
+{
+    cl_ulong local_bytes = 1;
+    if (dispatch->device->pool && dispatch->group_size == 1)
+        clGetKernelWorkGroupInfo(dispatch->kernel, dispatch->device->id, CL_KERNEL_LOCAL_MEM_SIZE,
+                                 sizeof local_bytes, &local_bytes, NULL);
+    return local_bytes == 0;
+}
 
 struct dispatch *dispatch_create(struct program *program, const char *name, int group_size,
                                  int parameters, struct error *error)
 {
-    size_t parameter_bytes = (size_t)parameters * sizeof(struct parameter);
-    struct dispatch *dispatch = calloc(1, sizeof *dispatch + parameter_bytes);
-    if (!dispatch)
+    struct dispatch *dispatch =
+        calloc(1, sizeof *dispatch + (size_t)parameters * sizeof(struct parameter));
+    void **arguments = calloc((size_t)parameters + 1, sizeof *arguments);
+    if (!dispatch || !arguments)
         out_of_memory();
     dispatch->device = program->device;
-    dispatch->clone_count = (int)max64(1, program->device->pool_size);
     dispatch->group_size = (size_t)group_size;
-    dispatch->parameters = (struct parameter *)(dispatch + 1);
     dispatch->last_parameter = (cl_uint)parameters;
-    cl_int status = CL_SUCCESS;
-    for (int i = 0; status == CL_SUCCESS && i < dispatch->clone_count; i++) {
-        cl_kernel kernel = clCreateKernel(program->handle, name, &status);
-        dispatch->clones[i].handle = kernel;
-        if (status == CL_SUCCESS)
-            status = clSetKernelArg(kernel, (cl_uint)parameters, sizeof(cl_uint), &(cl_uint){0});
+    dispatch->arguments = arguments;
+    arguments[parameters] = &dispatch->first_group;
+    cl_int status;
+    dispatch->kernel = clCreateKernel(program->handle, name, &status);
+    if (status == CL_SUCCESS)
+        status =
+            clSetKernelArg(dispatch->kernel, (cl_uint)parameters, sizeof(cl_uint), &(cl_uint){0});
+    if (!opencl_ok(status, "make a kernel", error)) {
+        dispatch_release(dispatch);
+        return NULL;
     }
-    if (opencl_ok(status, "make a kernel", error))
-        return dispatch;
-    dispatch_release(dispatch);
-    return NULL;
-}
-
-void dispatch_hold_code(struct dispatch *dispatch, const char *name)
-{
-    dispatch->code = pocl_hold_code(&dispatch->device->target, name);
+    dispatch->function = suits_pool(dispatch) ? pocl_find_function(program, name) : NULL;
+    return dispatch;
 }
 
 static void forget_times(struct dispatch *dispatch)
@@ -81,28 +82,28 @@ void dispatch_release(struct dispatch *dispatch)
     if (!dispatch)
         return;
     forget_times(dispatch);
-    for (int i = 0; i < dispatch->clone_count && dispatch->clones[i].handle; i++)
-        clReleaseKernel(dispatch->clones[i].handle);
-    if (dispatch->code)
-        dlclose(dispatch->code);
+    if (dispatch->kernel)
+        clReleaseKernel(dispatch->kernel);
+    free(dispatch->arguments);
     free(dispatch);
 }
 
 static void set_parameter(struct dispatch *dispatch, int index, struct parameter parameter)
 {
     struct parameter *own = &dispatch->parameters[index];
-    if (own->change && own->value.words[0] == parameter.value.words[0] &&
+    if (own->size && own->value.words[0] == parameter.value.words[0] &&
         own->value.words[1] == parameter.value.words[1])
         return;
     *own = parameter;
-    own->change = ++dispatch->changes;
+    own->has_changed = dispatch->has_changed = true;
 }
 
 void dispatch_set_buffer(struct dispatch *dispatch, int index, const struct buffer *buffer)
 {
     set_parameter(dispatch, index,
                   (struct parameter){.value.words = {(uintptr_t)buffer->memory, buffer->serial},
-                                     .size = sizeof(cl_mem)});
+                                     .size = sizeof(cl_mem),
+                                     .is_buffer = true});
 }
 
 void dispatch_set_offset(struct dispatch *dispatch, int index, uint64_t offset)
@@ -121,26 +122,51 @@ void dispatch_set_sizes(struct dispatch *dispatch, int index, const int64_t *siz
     }
 }
 
-static cl_int bind_changes(const struct dispatch *dispatch, struct clone *clone)
+// False for an image, and for any buffer that is not the host's own pages.
+static bool find_address(cl_mem memory, void **address)
 {
-    for (cl_uint i = 0; clone->changes != dispatch->changes && i < dispatch->last_parameter; i++) {
-        const struct parameter *parameter = &dispatch->parameters[i];
-        cl_int status = parameter->change > clone->changes
-                            ? clSetKernelArg(clone->handle, i, parameter->size, &parameter->value)
+    cl_mem_flags flags = 0;
+    return !memory ||
+           (!clGetMemObjectInfo(memory, CL_MEM_FLAGS, sizeof flags, &flags, NULL) &&
+            flags & CL_MEM_USE_HOST_PTR &&
+            !clGetMemObjectInfo(memory, CL_MEM_HOST_PTR, sizeof *address, address, NULL));
+}
+
+static bool bind_addresses(struct dispatch *dispatch)
+{
+    for (cl_uint i = 0; i < dispatch->last_parameter; i++) {
+        struct parameter *one = &dispatch->parameters[i];
+        if (one->has_changed && one->is_buffer && !find_address(one->value.memory, &one->address))
+            return false;
+        one->has_changed = false;
+        dispatch->arguments[i] = one->is_buffer ? (void *)&one->address : &one->value;
+    }
+    return true;
+}
+
+static cl_int bind_changes(struct dispatch *dispatch)
+{
+    if (!dispatch->has_changed)
+        return CL_SUCCESS;
+    bool leaves_pool = dispatch->function && !bind_addresses(dispatch);
+    if (leaves_pool)
+        dispatch->function = NULL;
+    for (cl_uint i = 0; !dispatch->function && i < dispatch->last_parameter; i++) {
+        struct parameter *one = &dispatch->parameters[i];
+        cl_int status = one->has_changed || (leaves_pool && one->size)
+                            ? clSetKernelArg(dispatch->kernel, i, one->size, &one->value)
                             : CL_SUCCESS;
         if (status != CL_SUCCESS)
             return status;
+        one->has_changed = false;
     }
-    clone->changes = dispatch->changes;
+    dispatch->has_changed = false;
     return CL_SUCCESS;
 }
 
 bool dispatch_bind(struct dispatch *dispatch, struct error *error)
 {
-    cl_int status = CL_SUCCESS;
-    for (int i = 0; status == CL_SUCCESS && i < dispatch->clone_count; i++)
-        status = bind_changes(dispatch, &dispatch->clones[i]);
-    return opencl_ok(status, "bind an argument", error);
+    return opencl_ok(bind_changes(dispatch), "bind an argument", error);
 }
 
 void dispatch_expect(struct dispatch *dispatch, double factor)
@@ -158,22 +184,20 @@ static cl_int flush_if_due(struct queue queue)
     return clFlush(queue_handle(queue));
 }
 
-static cl_int enqueue(cl_command_queue queue, struct dispatch *dispatch, struct clone *clone,
-                      int64_t first_group, int64_t groups, cl_event *event)
+static cl_int enqueue(cl_command_queue queue, struct dispatch *dispatch, int64_t first_group,
+                      int64_t groups, cl_event *event)
 {
-    cl_int status = bind_changes(dispatch, clone);
-    if (status != CL_SUCCESS)
-        return status;
-    if (clone->first_group != first_group) {
+    if (dispatch->first_group != first_group) {
         cl_uint group = (cl_uint)first_group;
-        status = clSetKernelArg(clone->handle, dispatch->last_parameter, sizeof group, &group);
+        cl_int status =
+            clSetKernelArg(dispatch->kernel, dispatch->last_parameter, sizeof group, &group);
         if (status != CL_SUCCESS)
             return status;
-        clone->first_group = group;
+        dispatch->first_group = group;
     }
     size_t items = (size_t)groups * dispatch->group_size;
-    return clEnqueueNDRangeKernel(queue, clone->handle, 1, NULL, &items, &dispatch->group_size, 0,
-                                  NULL, event);
+    return clEnqueueNDRangeKernel(queue, dispatch->kernel, 1, NULL, &items, &dispatch->group_size,
+                                  0, NULL, event);
 }
 
 // The command has normally run before it is back from being enqueued. But PoCL may leave it to
@@ -191,20 +215,23 @@ cl_int complete_command(cl_command_queue queue, cl_event event)
     return status ? status : state;
 }
 
-static int run_groups(void *context, int member, int64_t first, int64_t count)
+static void run_groups(void *context, int64_t first, int64_t count)
 {
-    struct dispatch *dispatch = context;
-    cl_command_queue queue = dispatch->device->pool_queues[member];
-    cl_event event;
-    cl_int status = enqueue(queue, dispatch, &dispatch->clones[member], first, count, &event);
-    return status ? status : complete_command(queue, event);
+    const struct dispatch *dispatch = context;
+    pocl_run_groups(dispatch->function, dispatch->arguments, first, count);
 }
 
-static cl_int launch_on_pool(struct dispatch *dispatch, int64_t first_group, int64_t groups)
+static cl_int launch_at_once(struct dispatch *dispatch, int64_t first_group, int64_t groups)
 {
+    struct device *device = dispatch->device;
+    cl_int status = CL_SUCCESS;
+    cl_event event;
     dispatch->start_ns = monotonic_ns();
-    cl_int status = thread_pool_run(dispatch->device->pool, run_groups, dispatch, first_group,
-                                    groups, &dispatch->group_ns);
+    if (dispatch->function)
+        thread_pool_run(device->pool, run_groups, dispatch, first_group, groups,
+                        &dispatch->group_ns);
+    else if (!(status = enqueue(device->run_queue, dispatch, first_group, groups, &event)))
+        status = complete_command(device->run_queue, event);
     dispatch->end_ns = monotonic_ns();
     return status;
 }
@@ -216,7 +243,7 @@ static cl_int launch_alone(cl_command_queue queue, struct dispatch *dispatch, in
     cl_int status = clFinish(queue);
     dispatch->start_ns = monotonic_ns();
     if (status == CL_SUCCESS)
-        status = enqueue(queue, dispatch, dispatch->clones, first_group, groups, NULL);
+        status = enqueue(queue, dispatch, first_group, groups, NULL);
     if (status == CL_SUCCESS)
         status = clFinish(queue);
     dispatch->end_ns = monotonic_ns();
@@ -227,13 +254,15 @@ bool queue_launch(struct queue queue, struct dispatch *dispatch, int64_t first_g
                   int64_t groups, struct error *error)
 {
     forget_times(dispatch);
+    if (!dispatch_bind(dispatch, error))
+        return false;
     cl_int status;
     if (queue.device->pool)
-        status = launch_on_pool(dispatch, first_group, groups);
+        status = launch_at_once(dispatch, first_group, groups);
     else if (queue.timed && !queue.device->timed_queue)
         status = launch_alone(queue_handle(queue), dispatch, first_group, groups);
     else
-        status = enqueue(queue_handle(queue), dispatch, dispatch->clones, first_group, groups,
+        status = enqueue(queue_handle(queue), dispatch, first_group, groups,
                          queue.timed ? &dispatch->event : NULL);
     return opencl_ok(status ? status : flush_if_due(queue), "launch a kernel", error);
 }

@@ -8,13 +8,10 @@
 // which is the number of the first work-group.
 struct dispatch *dispatch_create(struct program *program, const char *name, int group_size,
                                  int parameters, struct error *error);
-// Keeps the kernel's code mapped while this dispatch lives, which serves its other dispatches too.
-void dispatch_hold_code(struct dispatch *dispatch, const char *name);
 // Accepts NULL.
 void dispatch_release(struct dispatch *dispatch);
 
-// These only note a value. The driver hears of one that has changed at the next launch, from each
-// thread that takes part in it.
+// These only note a value. The driver hears of one that has changed at the next launch.
 void dispatch_set_buffer(struct dispatch *dispatch, int index, const struct buffer *buffer);
 void dispatch_set_offset(struct dispatch *dispatch, int index, uint64_t offset);
 // Four to a parameter, from `index` on.

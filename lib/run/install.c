@@ -131,15 +131,10 @@ static bool make_dispatches(struct instance *instance, _Atomic int64_t *progress
     list_ports(instance);
     if (has_instructions(instance))
         course_create(instance);
-    bool *is_held = arena_new(&instance->memory, bool, (size_t)plan->programs.count);
     for (int i = 0; i < plan->launches.count; i++) {
         note_progress(progress);
         if (!make_dispatch(instance, i, error))
             return false;
-        int program = plan->launches.items[i].program;
-        if (!is_held[program])
-            dispatch_hold_code(instance->dispatches[i], instance->executable.codes[program]->entry);
-        is_held[program] = true;
     }
     return true;
 }

@@ -1,4 +1,5 @@
 // Reading the config file.
+#include "base/cgroup.h"
 #include "base/folder.h"
 #include "base/host_memory.h"
 #include "base/text.h"
@@ -103,6 +104,29 @@ START_TEST(the_lowest_cgroup_limit_counts)
 }
 END_TEST
 
+static const struct {
+    const char *groups, *limits[2][2];
+    int64_t cores;
+} quotas[] = {
+    {"0::/a/b\n", {{"a/b/cpu.max", "max 100000\n"}, {"a/cpu.max", "250000 100000\n"}}, 3},
+    {"0::/a/b\n", {{"a/b/cpu.max", "1000 50000\n"}, {"a/cpu.max", "400000 100000\n"}}, 1},
+    {"3:cpuset:/b\n2:cpu,cpuacct:/a\n",
+     {{"cpu/a/cpu.cfs_quota_us", "40000\n"}, {"cpu/a/cpu.cfs_period_us", "20000\n"}},
+     2},
+    {"2:cpu:/a\n",
+     {{"cpu/a/cpu.cfs_quota_us", "-1\n"}, {"cpu/a/cpu.cfs_period_us", "100000\n"}},
+     INT64_MAX},
+};
+
+START_TEST(a_quota_counts_in_whole_cores)
+{
+    write_file("proc/self", "cgroup", quotas[_i].groups);
+    for (int i = 0; i < 2; i++)
+        write_file("sys/fs/cgroup", quotas[_i].limits[i][0], quotas[_i].limits[i][1]);
+    ck_assert_int_eq(cgroup_cores(test_directory()), quotas[_i].cores);
+}
+END_TEST
+
 static const char sample[] = "[cache]\r\n  folder = \"/my models/x\" \r\r"
                              "max_bytes=3g # plenty\r\n[user]\r\n\thandles = 7";
 
@@ -158,6 +182,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, defaults_follow_the_memory);
     tcase_add_test(tcase, a_number_replaces_a_default_that_follows_the_memory);
     tcase_add_loop_test(tcase, the_lowest_cgroup_limit_counts, 0, COUNT_OF(hierarchies));
+    tcase_add_loop_test(tcase, a_quota_counts_in_whole_cores, 0, COUNT_OF(quotas));
     tcase_add_test(tcase, a_file_is_read_as_editors_save_it);
     tcase_add_loop_test(tcase, a_mistake_is_named_with_its_line, 0, COUNT_OF(mistakes));
     suite_add_tcase(suite, tcase);

@@ -1,6 +1,7 @@
 // Building and running in one process, and the guard zones that kernel tests rely on.
 #include "compile/build.h"
 #include "compile/direct.h"
+#include "device/opencl.h"
 #include "tests/suites/runtime/plans.h"
 #include "tests/tools/support/support.h"
 
@@ -68,6 +69,24 @@ static void a_refusal_shows_the_line(struct device *device)
 }
 
 // One process, since a driver's first build is by far its slowest.
+// Otherwise every launch would take one core.
+static void the_pool_finds_pocls_code(struct device *device)
+{
+    static const char source[] = "kernel void mark(global int *x) { x[get_group_id(0)] = 7; }";
+    struct binary binary;
+    if (device->target.driver_kind != DRIVER_POCL || !device->target.is_cpu)
+        return;
+    ck_assert_ptr_nonnull(device->pool);
+    ck_assert(program_compile(device, source, test_arena(), &binary, &error));
+    struct program *program = program_load(device, &binary, &error);
+    pocl_group_function *function = pocl_find_function(program, "mark");
+    ck_assert(function);
+    int marks[4] = {0}, *address = marks;
+    pocl_run_groups(function, (void *[]){&address}, 1, 2);
+    ck_assert_mem_eq(marks, ((int[]){0, 7, 7, 0}), sizeof marks);
+    program_release(program);
+}
+
 START_TEST(direct)
 {
     struct device *device = open_test_device();
@@ -75,6 +94,7 @@ START_TEST(direct)
     guards_catch_stray_writes(device);
     sources_share_a_program(device);
     a_refusal_shows_the_line(device);
+    the_pool_finds_pocls_code(device);
     device_close(device);
 }
 END_TEST

@@ -1,9 +1,10 @@
 """The CPU families' special paths, each at a size that leaves partial tiles."""
 
+import numpy as np
 import pytest
 from tools.sweep.case import Builder
 
-from suites.targets.cases import conv, convolve, forcing, parse
+from suites.targets.cases import conv, convolve, forcing, parse, plan
 
 
 def families(result):
@@ -24,6 +25,24 @@ def test_taps_that_are_all_padding_are_skipped(probe):
 def test_dilated_winograd(probe, tile):
     case = conv(14, 9, 20, 3, dilation=3)
     case.check(probe, schedules=forcing(probe, case, None, family="cpu_winograd", tile=tile))
+
+
+def largest_sums(channels):
+    """Codes at the ends of their range. In the first image and filter they are all the lowest."""
+    g = Builder()
+    x, w = (
+        g.rng.choice(np.int8([-128, 127]), s) for s in [(2, channels, 6, 7), (9, channels, 3, 3)]
+    )
+    x[0] = w[0] = -128
+    return g.case(g.ConvInteger(g.feed(x), g.constant(w), pads=[1] * 4))
+
+
+@pytest.mark.parametrize(("tile", "channels"), [(4, 226), (2, 3640)])
+def test_winograd_on_bytes_is_exact_up_to_its_limit(probe, tile, channels):
+    case, wanted = largest_sums(channels), {"family": "cpu_winograd", "tile": tile}
+    case.check(probe, target="cpu-avx2", schedules=forcing(probe, case, "cpu-avx2", **wanted))
+    (beyond,) = plan(probe, largest_sums(channels + 1), "cpu-avx2")["problems"]
+    assert not any(wanted.items() <= parse(one).items() for one in beyond["legal"])
 
 
 def test_a_stride_on_one_pixel_does_not_cross_images(probe):
