@@ -52,22 +52,37 @@ static struct node *with_sign(struct graph *graph, struct node *bytes, enum dtyp
     return bytes && bytes->dtype != dtype ? flipped(graph, bytes) : bytes;
 }
 
+// No kernel makes a graph's input, and so none could flip it on the way. Its reader flips words.
+static bool flips_as_words(const struct product *product, const struct node *bytes,
+                           enum dtype dtype)
+{
+    return bytes->dtype != dtype && under_views(bytes)->primitive == PRIM_INPUT &&
+           size_factor(bytes->shape.dims[bytes->shape.rank - 1]) %
+                   (int64_t)dtype_size(product->form.word) ==
+               0;
+}
+
 // Along the last axis, and padded with zeros. The host flips a constant as it packs it.
 static struct node *as_words(const struct product *product, struct node *bytes, enum dtype dtype)
 {
     struct graph *graph = product->graph;
+    enum dtype word = product->form.word;
+    if (bytes && flips_as_words(product, bytes, dtype))
+        return ir_binary(graph, SCALAR_BIT_XOR,
+                         ir_pack(graph, bytes, word, (struct fields){8, false}),
+                         ir_integer(graph, word, word == DTYPE_U16 ? 0x8080 : -0x7f7f7f80));
     bytes = bytes && !bytes->is_constant ? with_sign(graph, bytes, dtype) : bytes;
     if (!bytes)
         return NULL;
     struct fields fields = {8, bytes->dtype != dtype};
-    int last = bytes->shape.rank - 1, count = fields_in(product->form.word, fields);
+    int last = bytes->shape.rank - 1, count = fields_in(word, fields);
     struct size extent = bytes->shape.dims[last], after[MAX_RANK] = {0};
     after[last] = size_within(size_sub(size_round_up(extent, count), extent), 0, count - 1);
     bytes = ir_pad(graph, bytes, (struct size[MAX_RANK]){0}, after,
                    ir_integer(graph, bytes->dtype, fields.flips ? 128 : 0));
     if (bytes && bytes->primitive == PRIM_PAD)
         bytes->prepares = true;
-    return ir_pack(graph, bytes, product->form.word, fields);
+    return ir_pack(graph, bytes, word, fields);
 }
 
 // An image's channels as [groups, channels of one].

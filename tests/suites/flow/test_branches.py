@@ -48,7 +48,7 @@ def test_nested_arms_read_outer_values_and_hide_their_names(load):
 
 
 def test_arms_share_their_weights(load):
-    w = noise(256, 256)
+    w = noise(256, 192)  # whole panels, on any CPU
     arms = [([node("MatMul", "x w", "p"), node(op, "p", "a")], "a") for op in ("Relu", "Neg")]
     inputs = {"x": ("float32", 2, 256), "flag": ("bool",)}
     model = load(document(inputs, [branch("flag", "y", *arms)], "y", w=w))

@@ -93,6 +93,7 @@ def test_any_kernels_compile_as_one_program(probe, target):
         "-Dasm=__asm__",
         "-Xclang",
         "-cl-ext=-all,+cl_khr_fp16,+cl_khr_byte_addressable_store",
+        "-Dcl_arm_integer_dot_product_int8",
     ]
     result = subprocess.run(command, input=joined, text=True, capture_output=True, check=False)
     assert result.returncode == 0, result.stderr[:3000]

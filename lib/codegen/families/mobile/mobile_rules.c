@@ -207,13 +207,17 @@ static struct tile usual_tile(const struct mobile_product *product, int half_mat
     bool is_aligned = !product->sizes.channels.open && product->sizes.channels.literal % 8 == 0;
     if (half_math)
         return (struct tile){half_math == 2 ? 2 : 3, 8, is_aligned ? 8 : 4};
-    return sliding_is_pointwise(&product->sizes) ? (struct tile){3, 8, 4} : (struct tile){4, 4, 4};
+    // A loop of one trip is merged with the requantising, whose constants then crowd the sums.
+    bool is_short =
+        product->layer.encoding == ENCODING_WORDS && size_typical(product->sizes.channels) < 8;
+    return sliding_is_pointwise(&product->sizes) && !is_short ? (struct tile){3, 8, 4}
+                                                              : (struct tile){4, 4, 4};
 }
 
-// Padding keeps each row's coordinates in registers too.
-static int usual_subgroup_rows(const struct sliding *sizes)
+// Padding keeps each row's coordinates in registers too, and runs of floats a second set of sums.
+static int usual_subgroup_rows(const struct mobile_product *product)
 {
-    return sliding_is_padded(sizes) ? 7 : 8;
+    return (sliding_is_padded(&product->sizes) ? 7 : 8) - 2 * mobile_widens_bytes(product);
 }
 
 bool mobile_pick(const struct family *family, const struct mobile_product *product,
@@ -225,7 +229,7 @@ bool mobile_pick(const struct family *family, const struct mobile_product *produ
     int *values = schedule->values;
     values[MOBILE_HALF_MATH] = sums_in_half(product) ? 2 : product->layer.half && target->has_fp16;
     if (product->is_gemm && mobile_prefers_subgroups(&product->layer))
-        set_subgroup_tile(product, usual_subgroup_rows(sizes), SUBGROUP_COLUMNS, values);
+        set_subgroup_tile(product, usual_subgroup_rows(product), SUBGROUP_COLUMNS, values);
     else
         set_tile(product, usual_tile(product, values[MOBILE_HALF_MATH]), values);
     // Fewer rows load more for each product, so they are the last resort.

@@ -44,7 +44,7 @@ EXAMPLES = [
     example("ReduceMax", [bools([[0, 1], [0, 0]]), i64([1])], bools([[1], [0]])),
     example("ArgMax", [[1, NAN, 5, NAN]], i64([1])),
     example("Range", [i64(2**62), i64(2**62 - 3), i64(-2)], i64([2**62, 2**62 - 2])),
-    example("QuantizeLinear", [[0.5, 1.5, 1e6, NAN], 1], i16([0, 2, 32767, 0]), output_dtype=5),
+    example("QuantizeLinear", [[0.5, 1.5, 1e6, NAN], 1], i16([0, 2, 32767, -32768]), output_dtype=5),
     example("DequantizeLinear", [u8([0, 255]), f16(0.5), u8(128)], f16([-64, 63.5])),
     example("BitwiseAnd", [i8([-1, 6]), i8(3)], i8([3, 2])),
     example("BitwiseOr", [i16([-2, 4]), i16(1)], i16([-1, 5])),
