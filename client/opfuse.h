@@ -130,6 +130,16 @@ typedef struct opfuse_state_pair {
     const char *output, *input;
 } opfuse_state_pair;
 
+/* How a frame's pixels lie in memory. As a uint8 port, NV12 and I420 are [height * 3 / 2, width],
+ * YUYV is [height, width, 2], and RGB and BGR are [height, width, 3]. */
+typedef enum opfuse_pixel_format {
+    OPFUSE_NV12 = 0,
+    OPFUSE_I420 = 1,
+    OPFUSE_YUYV = 2,
+    OPFUSE_RGB = 3,
+    OPFUSE_BGR = 4
+} opfuse_pixel_format;
+
 typedef struct opfuse_load_options {
     size_t size;
     const opfuse_shape *shapes;
