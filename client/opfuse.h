@@ -24,6 +24,7 @@ extern "C" {
 
 #define OPFUSE_API __attribute__((visibility("default")))
 #define OPFUSE_MAX_RANK 8
+#define OPFUSE_MAX_PLANES 4
 
 typedef struct opfuse_client opfuse_client;
 typedef struct opfuse_graph opfuse_graph;
@@ -231,13 +232,34 @@ typedef struct opfuse_tensor_options {
 OPFUSE_API opfuse_status opfuse_tensor_create(opfuse_client *client,
                                               const opfuse_tensor_options *options,
                                               opfuse_tensor **tensor);
+
+/* Rows of bytes in a memfd or a dma-buf. */
+typedef struct opfuse_plane {
+    int fd;
+    size_t offset, stride; /* in bytes: to the first row, and from each row to the next */
+    size_t rows, row_bytes;
+} opfuse_plane;
+
+/* A tensor for inputs, in memory that the caller has already. Its bytes are the planes' rows, one
+ * after another, as they are at each run, and must be exactly the port's. The descriptors stay the
+ * caller's, who may close them. Import each buffer of a pool once, not each frame.
+ * A memfd that lacks F_SEAL_SHRINK, or any other file, is copied at each run. */
+OPFUSE_API opfuse_status opfuse_tensor_import(opfuse_client *client, const opfuse_plane *planes,
+                                              size_t count, opfuse_tensor **tensor);
+/* The planes of a frame that starts at the start of `fd`, one after another as V4L2 lays them out.
+ * `stride` is the first plane's, or 0 for no padding. For another layout, change their `fd`,
+ * `offset` and `stride` afterwards. */
+OPFUSE_API opfuse_status opfuse_frame_planes(opfuse_pixel_format format, int width, int height,
+                                             int fd, size_t stride,
+                                             opfuse_plane planes[OPFUSE_MAX_PLANES], size_t *count);
+
 /* Gives it the shape that an open input takes from it. */
 OPFUSE_API opfuse_status opfuse_tensor_reshape(opfuse_tensor *tensor, opfuse_dtype dtype,
                                                size_t rank, const int64_t *dims);
 /* Its shape, as last given or written, and sets `rank`. NULL if it has none, as an open output's
  * after a failed run. */
 OPFUSE_API const int64_t *opfuse_tensor_dims(const opfuse_tensor *tensor, size_t *rank);
-/* NULL for one on the device. */
+/* NULL for one that is on the device, or imported. */
 OPFUSE_API void *opfuse_tensor_data(const opfuse_tensor *tensor);
 OPFUSE_API size_t opfuse_tensor_size(const opfuse_tensor *tensor);
 /* Waits as opfuse_unload does. Accepts NULL. */
