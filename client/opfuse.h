@@ -141,6 +141,29 @@ typedef enum opfuse_pixel_format {
     OPFUSE_BGR = 4
 } opfuse_pixel_format;
 
+typedef enum opfuse_fit {
+    OPFUSE_STRETCH = 0,
+    OPFUSE_LETTERBOX = 1, /* keeps the proportions, in the middle of a border */
+    OPFUSE_CROPS = 2      /* the next input, NAME.boxes, is float32 [N, 4]: x0, y0, x1, y1 */
+} opfuse_fit;
+
+/* Has an input take a camera's frames, which the device converts, scales and normalises. */
+typedef struct opfuse_frame_options {
+    size_t size;
+    const char *input; /* the first */
+    opfuse_pixel_format format;
+    int width, height;
+    int bt709;      /* rather than BT.601 */
+    int full_range; /* rather than limited */
+    opfuse_fit fit;
+    int fill; /* the border's grey, from 0 to 255 */
+    int bgr;  /* the model takes blue first */
+    /* A value is (level - mean) * scale, by the model's channels. Where all three scales are 0, they
+     * are 1/255 for an input of floats, and else 1. */
+    float mean[3], scale[3];
+    int model_width, model_height; /* where the model leaves them open */
+} opfuse_frame_options;
+
 typedef struct opfuse_load_options {
     size_t size;
     const opfuse_shape *shapes;
@@ -156,6 +179,8 @@ typedef struct opfuse_load_options {
     size_t example_count;
     const opfuse_state_pair *state;
     size_t state_count;
+    const opfuse_frame_options *frames;
+    size_t frame_count;
 } opfuse_load_options;
 
 /* Opens an .onnx, .json or .msgpack file, for the daemon to read. To restore the graph,
@@ -172,6 +197,12 @@ OPFUSE_API void opfuse_unload(opfuse_graph *graph);
 
 /* The library owns the structs below, which live as long as the graph. All but opfuse_property may
  * gain fields. */
+typedef struct opfuse_frame_info {
+    int model_width, model_height;
+    /* For x and y, frame = model * box_scale + box_offset. Both are 0 for crops. */
+    double box_scale[2], box_offset[2];
+} opfuse_frame_info;
+
 typedef struct opfuse_port {
     const char *name;
     opfuse_dtype dtype;
@@ -180,6 +211,7 @@ typedef struct opfuse_port {
     size_t bytes;                           /* 0 for an open port */
     const char *dim_names[OPFUSE_MAX_RANK]; /* of open dimensions, as in the file; else NULL */
     int is_open;                            /* whether each run gives its own shape */
+    const opfuse_frame_info *frame;         /* of an input that takes frames; else NULL */
 } opfuse_port;
 
 typedef struct opfuse_property {

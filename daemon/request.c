@@ -50,24 +50,6 @@ bool request_decode(struct request *request, struct decoded *decoded, const char
     return true;
 }
 
-static int index_among(const msgpack_object *string, const char *const *choices)
-{
-    for (int i = 0; choices[i]; i++)
-        if (string_is(string, choices[i]))
-            return i;
-    return -1;
-}
-
-bool refuse_other_keys(const msgpack_object *map, const char *const *keys, struct error *error)
-{
-    for (uint32_t i = 0; i < map->via.map.size; i++) {
-        const msgpack_object *key = &map->via.map.ptr[i].key;
-        if (index_among(key, keys) < 0)
-            return fail(error, ERROR_BAD_REQUEST, "unknown key \"%.*s\"", STRING_ARGS(key));
-    }
-    return true;
-}
-
 bool optional_bool(const msgpack_object *map, const char *key, bool *value, struct error *error)
 {
     const msgpack_object *object = map_get(map, key);
@@ -87,20 +69,6 @@ bool optional_span(const msgpack_object *map, const char *key, double *value, st
     const msgpack_object *object = map_get(map, key);
     return !object || (as_number(object, value) && *value >= 0 && *value <= 1e9) ||
            fail(error, ERROR_BAD_REQUEST, "\"%s\" must be a number from 0 to 1e9", key);
-}
-
-bool optional_choice(const msgpack_object *map, const char *key, const char *const *choices,
-                     int *index, struct error *error)
-{
-    const msgpack_object *object = map_get(map, key);
-    if (!object || (*index = index_among(object, choices)) >= 0)
-        return true;
-    fail(error, ERROR_BAD_REQUEST, "\"%s\" must be \"%s\"", key, choices[0]);
-    for (int i = 1; choices[i]; i++)
-        fail(error, error->code, "%s or \"%s\"", error->message, choices[i]);
-    if (object->type == MSGPACK_OBJECT_STR)
-        fail(error, error->code, "%s, not \"%.*s\"", error->message, STRING_ARGS(object));
-    return false;
 }
 
 static bool optional_text(const msgpack_object *map, const char *key, char *text, size_t capacity,
@@ -149,7 +117,7 @@ void reply_start(struct message *reply, const msgpack_object *id, const struct e
 
 #define LOAD_KEYS                                                                                  \
     "id", "method", "graph", "file", "files", "outputs", "values", "shapes", "precision", "fuse",  \
-        "label", "cache_only", "plain", "pin", "tune_s", "example", "state"
+        "label", "cache_only", "plain", "pin", "tune_s", "example", "state", "frames"
 
 bool load_options_read(struct load_options *options, const struct request *request,
                        struct error *error)

@@ -19,17 +19,11 @@ bool request_decode(struct request *request, struct decoded *decoded, const char
 // The id of a request that cannot be decoded, if it comes early and before the fault.
 msgpack_object request_salvage_id(const char *bytes, size_t size);
 
-// Refuses by name any key but those listed, up to a NULL.
-bool refuse_other_keys(const msgpack_object *map, const char *const *keys, struct error *error);
-
 // These leave the value alone where the key is absent.
 bool optional_bool(const msgpack_object *map, const char *key, bool *value, struct error *error);
 bool optional_int(const msgpack_object *map, const char *key, int64_t *value, struct error *error);
 // A number from 0 to a billion.
 bool optional_span(const msgpack_object *map, const char *key, double *value, struct error *error);
-// Gives the index among the choices, which end with a NULL.
-bool optional_choice(const msgpack_object *map, const char *key, const char *const *choices,
-                     int *index, struct error *error);
 bool required_handle(const msgpack_object *map, const char *key, int64_t *handle,
                      struct error *error);
 

@@ -198,3 +198,35 @@ bool error_from_map(const msgpack_object *map, struct error *error)
     return fail(error, error_code_from_name(name), "%.*s",
                 (int)min64(message->via.str.size, ERROR_MESSAGE_SIZE), message->via.str.ptr);
 }
+
+static int index_among(const msgpack_object *string, const char *const *choices)
+{
+    for (int i = 0; choices[i]; i++)
+        if (string_is(string, choices[i]))
+            return i;
+    return -1;
+}
+
+bool refuse_other_keys(const msgpack_object *map, const char *const *keys, struct error *error)
+{
+    for (uint32_t i = 0; i < map->via.map.size; i++) {
+        const msgpack_object *key = &map->via.map.ptr[i].key;
+        if (index_among(key, keys) < 0)
+            return fail(error, ERROR_BAD_REQUEST, "unknown key \"%.*s\"", STRING_ARGS(key));
+    }
+    return true;
+}
+
+bool optional_choice(const msgpack_object *map, const char *key, const char *const *choices,
+                     int *index, struct error *error)
+{
+    const msgpack_object *object = map_get(map, key);
+    if (!object || (*index = index_among(object, choices)) >= 0)
+        return true;
+    fail(error, ERROR_BAD_REQUEST, "\"%s\" must be \"%s\"", key, choices[0]);
+    for (int i = 1; choices[i]; i++)
+        fail(error, error->code, "%s or \"%s\"", error->message, choices[i]);
+    if (object->type == MSGPACK_OBJECT_STR)
+        fail(error, error->code, "%s, not \"%.*s\"", error->message, STRING_ARGS(object));
+    return false;
+}

@@ -33,6 +33,12 @@ bool as_bool(const msgpack_object *object, bool *value);
 bool as_string(const msgpack_object *object, char *string, size_t capacity);
 int64_t map_int(const msgpack_object *map, const char *key, int64_t fallback);
 
+// Refuses by name any key but those listed, up to a NULL.
+bool refuse_other_keys(const msgpack_object *map, const char *const *keys, struct error *error);
+// Gives the index among the choices, which end with a NULL; or leaves it alone for no such key.
+bool optional_choice(const msgpack_object *map, const char *key, const char *const *choices,
+                     int *index, struct error *error);
+
 // Reads the {"code", "message"} of an error reply, and returns false.
 bool error_from_map(const msgpack_object *map, struct error *error);
 

@@ -31,6 +31,7 @@ const struct option_entry option_entries[OPTION_COUNT] = {
                       "Graph options"},
     [OPTION_OPEN] = {"open", NULL, "keep them open, whatever sizes are given", 0, NULL},
     [OPTION_STATE] = {"state", "OUTPUT=INPUT", "keep on the device: 'present.*=past.*'", 0, NULL},
+    [OPTION_FRAME] = {"frame", "[NAME=]FRAME", "take frames: nv12:1920x1080,fit=letterbox", 0, NULL},
     [OPTION_OUTPUTS] = {"outputs", "NAME,...", "cut the graph at these tensors", 0, NULL},
     [OPTION_PRECISION] = {"precision", "f32|f16|f16-fast", "half tensors; fast: half sums too (f32)",
                           0, NULL},
@@ -52,7 +53,8 @@ const struct option_entry option_entries[OPTION_COUNT] = {
 
 #define WITH(option) (UINT64_C(1) << OPTION_##option)
 #define GRAPH \
-    (WITH(INPUT) | WITH(SHAPE) | WITH(OPEN) | WITH(OUTPUTS) | WITH(PRECISION) | WITH(NO_FUSE))
+    (WITH(INPUT) | WITH(SHAPE) | WITH(OPEN) | WITH(FRAME) | WITH(OUTPUTS) | WITH(PRECISION) | \
+     WITH(NO_FUSE))
 #define IMAGES (WITH(SIZE) | WITH(CROP) | WITH(MEAN) | WITH(SCALE) | WITH(BGR))
 #define DAEMON (WITH(SOCKET) | WITH(CACHE_DIR) | WITH(DEVICE) | WITH(CONFIG))
 

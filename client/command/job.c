@@ -1,6 +1,7 @@
 #include "client/command/job.h"
 
 #include "client/command/advice.h"
+#include "client/command/frames.h"
 #include "client/command/terminal.h"
 #include "read/edit.h"
 
@@ -44,7 +45,7 @@ bool job_read_graph(struct job *job, struct error *error)
     if (!opened_open(&job->opened, job->path, error) ||
         !model_read(model, &job->opened.file, model_format_of_path(job->path), error))
         return fail_in(error, "%s", job->path);
-    if (!read_state(job, error))
+    if (!read_state(job, error) || !take_frames(job->arguments, model, &job->frames, error))
         return false;
     word_list names = cut_names(job);
     if (!names.count)
@@ -160,13 +161,15 @@ static bool send_request(struct job *job, const char *method, const msgpack_obje
     struct model_request request = {
         .fd = job->opened.file.fd,
         .path = job->path,
-        .keys = tree_copy_map(tree, keys, 3),
+        .keys = tree_copy_map(tree, keys, 4),
         .values = arena_new(job->arguments->arena, struct input_value, (size_t)job->inputs.count)};
     msgpack_object shapes = shapes_map(job);
     if (shapes.via.map.size)
         tree_add(&request.keys, "shapes", shapes);
     if (job->state.type == MSGPACK_OBJECT_MAP)
         tree_add(&request.keys, "state", job->state);
+    if (job->frames.type == MSGPACK_OBJECT_MAP)
+        tree_add(&request.keys, "frames", job->frames);
     if (tree_count(&job->outputs))
         tree_add(&request.keys, "outputs", job->outputs);
     list_each (input, &job->inputs)

@@ -42,11 +42,12 @@ struct job {
     bool is_open;     // the load leaves dimensions open, or may
     LIST(struct job_range) ranges;
     msgpack_object state;         // output names to input names; nil for none
+    msgpack_object frames;        // as --frame gives them; nil for none
     struct model_request request; // the last
     struct reply reply;           // to the latest request
 };
 
-// Reads the graph, but not its weights, and cuts it at --outputs.
+// Reads the graph, but not its weights, gives it its frames, and cuts it at --outputs.
 bool job_read_graph(struct job *job, struct error *error);
 // Then reads the input files, and gives the inputs what shapes it can.
 bool job_read_inputs(struct job *job, struct error *error);

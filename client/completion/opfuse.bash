@@ -13,19 +13,19 @@ _opfuse_operand() {
     local options='' first=''
     case ${COMP_WORDS[1]} in
     run)
-        options=' --input --output --shape --open --outputs --precision --no-fuse --cache-only --size --crop --mean --scale --bgr --socket --cache-dir --device --config --help'
+        options=' --input --output --shape --open --frame --outputs --precision --no-fuse --cache-only --size --crop --mean --scale --bgr --socket --cache-dir --device --config --help'
         ;;
     bench)
-        options=' --input --runs --profile --trace --json --shape --open --outputs --precision --no-fuse --cache-only --size --crop --mean --scale --bgr --socket --cache-dir --device --config --help'
+        options=' --input --runs --profile --trace --json --shape --open --frame --outputs --precision --no-fuse --cache-only --size --crop --mean --scale --bgr --socket --cache-dir --device --config --help'
         ;;
     explain)
-        options=' --input --json --source --dot --target --shape --open --state --outputs --precision --no-fuse --socket --cache-dir --device --config --help'
+        options=' --input --json --source --dot --target --shape --open --state --frame --outputs --precision --no-fuse --socket --cache-dir --device --config --help'
         ;;
     verify)
-        options=' --input --expect --tolerance --shape --open --outputs --precision --no-fuse --size --crop --mean --scale --bgr --socket --cache-dir --device --config --help'
+        options=' --input --expect --tolerance --shape --open --frame --outputs --precision --no-fuse --size --crop --mean --scale --bgr --socket --cache-dir --device --config --help'
         ;;
     precompile)
-        options=' --input --tune --device-optional --shape --open --state --outputs --precision --no-fuse --socket --cache-dir --device --config --help'
+        options=' --input --tune --device-optional --shape --open --state --frame --outputs --precision --no-fuse --socket --cache-dir --device --config --help'
         ;;
     convert)
         options=' --outputs --help'
@@ -76,6 +76,7 @@ _opfuse() {
     --timeout) _opfuse_words '' ;;
     --shape) _opfuse_words '' ;;
     --state) _opfuse_words '' ;;
+    --frame) _opfuse_words '' ;;
     --outputs) _opfuse_words '' ;;
     --precision) _opfuse_words 'f32 f16 f16-fast' ;;
     --size) _opfuse_words '' ;;

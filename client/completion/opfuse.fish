@@ -32,6 +32,7 @@ complete -c opfuse -n '__fish_seen_subcommand_from doctor' -l timeout -x -d 'tak
 complete -c opfuse -n '__fish_seen_subcommand_from run bench explain verify precompile' -l shape -x -d 'fix open dimensions: x=1x3x224x224, or batch=8'
 complete -c opfuse -n '__fish_seen_subcommand_from run bench explain verify precompile' -l open -d 'keep them open, whatever sizes are given'
 complete -c opfuse -n '__fish_seen_subcommand_from explain precompile' -l state -x -d 'keep on the device: ’present.*=past.*’'
+complete -c opfuse -n '__fish_seen_subcommand_from run bench explain verify precompile' -l frame -x -d 'take frames: nv12:1920x1080,fit=letterbox'
 complete -c opfuse -n '__fish_seen_subcommand_from run bench explain verify precompile convert' -l outputs -x -d 'cut the graph at these tensors'
 complete -c opfuse -n '__fish_seen_subcommand_from run bench explain verify precompile' -l precision -x -a 'f32 f16 f16-fast' -d 'half tensors; fast: half sums too (f32)'
 complete -c opfuse -n '__fish_seen_subcommand_from run bench explain verify precompile' -l no-fuse -d 'run each operator by itself'

@@ -1,6 +1,7 @@
 // A loaded graph.
 #include "base/dtype.h"
 #include "client/library/client.h"
+#include "client/library/preparation.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,17 +9,16 @@
 static bool read_port(struct tree *tree, const msgpack_object *map, opfuse_port *port)
 {
     struct shape shape;
-    enum dtype wanted, dtype;
+    enum dtype dtype;
     if (!tree_to_shape(map_get(map, "shape"), &shape) ||
-        !dtype_from_name(tree_text(tree, map, "dtype"), &wanted))
+        !dtype_from_name(tree_text(tree, map, "dtype"), &dtype))
         return false;
     *port = (opfuse_port){.name = tree_text(tree, map, "name"),
+                          .dtype = (opfuse_dtype)dtype_to_onnx(dtype),
                           .rank = (size_t)shape.rank,
                           .bytes = (size_t)map_int(map, "bytes", 0),
                           .is_open = !map_get(map, "bytes")};
     memcpy(port->dims, shape.dims, sizeof port->dims);
-    while (!dtype_from_onnx(port->dtype, &dtype) || dtype != wanted)
-        port->dtype++;
     return true;
 }
 
@@ -76,6 +76,8 @@ static bool read_ports(opfuse_graph *graph, const msgpack_object *result, struct
         if (!read_port(&graph->tree, map, &graph->ports[i]))
             return fail(error, ERROR_UNSUPPORTED, "a port of the graph needs a newer libopfuse");
         const char *name = graph->ports[i].name;
+        if (i < first_output)
+            graph->ports[i].frame = frame_info(&graph->tree, map_get(map_get(result, "frames"), name));
         name_dimensions(&graph->tree, map, &graph->ports[i]);
         name_dimensions(&graph->tree,
                         i < first_output ? declared_input(model, name)

@@ -3,6 +3,7 @@
 #include "base/precision.h"
 #include "client/library/client.h"
 #include "client/library/paths.h"
+#include "client/library/preparation.h"
 #include "proto/memfd.h"
 
 #include <errno.h>
@@ -97,7 +98,7 @@ static bool keep_options(struct recipe *recipe, const opfuse_load_options *given
         return fail(error, ERROR_BAD_REQUEST, "%d is not an opfuse_precision", options.precision);
     const char *path = recipe->request.path;
     msgpack_object *keys = &recipe->request.keys;
-    *keys = tree_map(&recipe->tree, 8);
+    *keys = tree_map(&recipe->tree, 9);
     tree_add(keys, "precision", tree_string(precisions[options.precision]));
     tree_add(keys, "fuse", tree_bool(!options.no_fuse));
     tree_add(keys, "cache_only", tree_bool(options.cache_only));
@@ -111,6 +112,7 @@ static bool keep_options(struct recipe *recipe, const opfuse_load_options *given
         tree_add(keys, "outputs", outputs);
     keep_state(recipe, &options);
     return keep_shapes(recipe, &options, error) && keep_example(recipe, &options, error) &&
+           add_frames(&recipe->tree, keys, &options, error) &&
            tree_check(&recipe->tree, error);
 }
 

@@ -84,7 +84,7 @@ static msgpack_object plain_values(struct tree *tree, const msgpack_object *give
 msgpack_object canonical_request(struct model *model, const msgpack_object *request,
                                  const msgpack_object *state)
 {
-    msgpack_object canonical = tree_map(&model->tree, 5);
+    msgpack_object canonical = tree_map(&model->tree, 6);
     tree_add(&canonical, "file", tree_int(model->format));
     add_shapes(model, map_get(request, "shapes"), &canonical);
     if (tree_get(&model->document, "outputs"))
@@ -93,6 +93,8 @@ msgpack_object canonical_request(struct model *model, const msgpack_object *requ
         tree_add(&canonical, "values", plain_values(&model->tree, map_get(request, "values")));
     if (state)
         tree_add(&canonical, "state", sorted(&model->tree, state));
+    if (model->frames.type == MSGPACK_OBJECT_MAP)
+        tree_add(&canonical, "frames", model->frames);
     return canonical;
 }
 

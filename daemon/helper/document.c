@@ -5,6 +5,7 @@
 #include "daemon/request.h"
 #include "read/describe.h"
 #include "read/edit.h"
+#include "read/frames.h"
 #include "read/references.h"
 #include "read/scopes.h"
 
@@ -102,6 +103,11 @@ static bool edit(struct request_document *document, const msgpack_object *reques
 {
     const msgpack_object *values = map_get(request, "values");
     const msgpack_object *outputs = map_get(request, "outputs");
+    const msgpack_object *frames = map_get(request, "frames");
+    if (frames && !model_take_frames(&document->model, frames, error))
+        return false;
+    if (frames)
+        document->declared = document->model.document;
     for (uint32_t i = 0; values && i < values->via.map.size; i++)
         if (!bind_value(document, &values->via.map.ptr[i], error))
             return false;
@@ -181,9 +187,11 @@ struct digest document_stamp(const struct request_document *document)
 bool document_describe(const struct request_document *document, const struct error *error,
                        struct message *reply)
 {
-    bool is_from_file = document->declared.type != MSGPACK_OBJECT_NIL;
-    if (is_from_file)
+    bool is_described = document->declared.type != MSGPACK_OBJECT_NIL;
+    if (is_described)
         model_describe(&document->model, &document->declared, reply);
+    if (!error && document->model.frames.type == MSGPACK_OBJECT_MAP)
+        put_object(reply, "frames", &document->model.frames);
     if (!error)
         return false;
     if (error->code == ERROR_NEEDS_FILES) {
@@ -192,5 +200,5 @@ bool document_describe(const struct request_document *document, const struct err
             put_string(reply, NULL, *name);
         close_nested(reply);
     }
-    return error->code == ERROR_NEEDS_FILES || (is_from_file && document->lacks_value);
+    return error->code == ERROR_NEEDS_FILES || (is_described && document->lacks_value);
 }

@@ -9,7 +9,7 @@
 struct request_document {
     struct sources *sources;
     struct model model;
-    msgpack_object declared;     // the file's document before any change; nil until it is read
+    msgpack_object declared;     // with only its frames changed; nil for a `graph` without any
     msgpack_object canonical;    // what the request makes of its file; nil for a `graph`
     msgpack_object state;        // its pairs, each by name
     const msgpack_object *files; // the request's
@@ -25,7 +25,7 @@ bool document_from_request(struct request_document *document, const msgpack_obje
 // for files with no stamp.
 struct digest document_stamp(const struct request_document *document);
 
-// Adds what is known of the file to a result or to an error: `model`, or the `files` that it needs.
-// True if the error only asks the client for something, and so is no failed load.
+// Adds what is known of the file to a result or to an error: `model` and `frames`, or the `files`
+// that it needs. True if the error only asks the client for something, and so is no failed load.
 bool document_describe(const struct request_document *document, const struct error *error,
                        struct message *reply);

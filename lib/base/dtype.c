@@ -44,6 +44,11 @@ bool dtype_from_onnx(int64_t code, enum dtype *dtype)
     return false;
 }
 
+int dtype_to_onnx(enum dtype dtype)
+{
+    return dtypes[dtype].onnx;
+}
+
 const struct narrow_type *narrow_from_name(const char *name)
 {
     for (const struct narrow_type *type = narrow_types; type->name; type++)

@@ -24,6 +24,7 @@ const char *dtype_name(enum dtype dtype);
 bool dtype_from_name(const char *name, enum dtype *dtype);
 // From a value of ONNX's TensorProto.DataType.
 bool dtype_from_onnx(int64_t code, enum dtype *dtype);
+int dtype_to_onnx(enum dtype dtype);
 size_t dtype_size(enum dtype dtype);
 bool dtype_is_float(enum dtype dtype);
 

@@ -24,6 +24,7 @@ struct model {
     enum model_format format;
     msgpack_object document;
     msgpack_object declared_outputs, metadata; // nil but for ONNX
+    msgpack_object frames;                     // nil unless frames.h has put some before inputs
     bool names_files;
     LIST(const struct source *) files; // its own, and then those that it names
     struct table handles;              // of those, by name

@@ -9,7 +9,7 @@ import msgpack
 import numpy as np
 
 from ._connection import Connection
-from ._errors import InvalidGraph, LimitExceeded
+from ._errors import Error, InvalidGraph, LimitExceeded
 from ._memory import Array, SharedBuffer, round_up
 from ._model import Model
 
@@ -174,7 +174,21 @@ class Document(Model):
         self.describe({**self._document, "inputs": inputs, "outputs": [{"name": n} for n in names]})
 
     def _send(self, connection: Connection, parameters: Mapping[str, Any]) -> dict[str, Any]:
-        parameters = {**self._cut, **parameters}
+        """A load's frames change the inputs, which the reply then describes."""
+        reply: Mapping[str, Any] = {}
+        try:
+            reply = result = self._send_with_weights(connection, {**self._cut, **parameters})
+        except Error as error:
+            reply = error.details
+            raise
+        finally:
+            if "model" in reply:
+                self.describe(reply["model"])
+        return result
+
+    def _send_with_weights(
+        self, connection: Connection, parameters: Mapping[str, Any]
+    ) -> dict[str, Any]:
         if self._weights is None:
             return connection.call("load", graph=self._document, **parameters)
         with connection.attached([self._weights.fd]) as (handle,):

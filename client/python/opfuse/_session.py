@@ -38,6 +38,16 @@ def _as_tuples(shapes: Shapes) -> dict[str, tuple[int, ...]]:
     return tuples
 
 
+def _as_settings(frames: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
+    """A copy, without numpy's types. The daemon judges the values."""
+    if not isinstance(frames, Mapping) or not all(isinstance(f, Mapping) for f in frames.values()):
+        raise BadRequest("frames must map input names to their settings")
+    return {
+        name: {key: np.asarray(value).tolist() for key, value in settings.items()}
+        for name, settings in frames.items()
+    }
+
+
 def _as_input(name: str, value: ArrayLike, dtype: str) -> Array:
     is_typed = not isinstance(value, (list, tuple, int, float))
     try:
@@ -75,6 +85,8 @@ class Session:
     `model` is the path of an .onnx, .json or .msgpack file, a serialised ONNX model, or a graph
     document. `state` maps outputs to the inputs that they become, which then stay on the device.
     `share` names a session whose connection this one uses too, for the sake of device tensors.
+    `frames` has inputs take a camera's frames: each maps to its `format`, `width`, `height`, `fit`
+    and the other settings in the manual.
     """
 
     def __init__(
@@ -95,6 +107,7 @@ class Session:
         reconnect_timeout: float = 5,
         state: Mapping[str, str] | None = None,
         share: Session | None = None,
+        frames: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> None:
         if max_loaded < 1:
             raise BadRequest("max_loaded must be at least 1")
@@ -123,6 +136,8 @@ class Session:
             label = Path(model).stem.encode(errors="replace")[:60].decode(errors="ignore")
         if label:
             options["label"] = label
+        if frames:
+            options["frames"] = _as_settings(frames)
         link = share._runner.join() if share else Link(address, reconnect_timeout)
         self._runner: Runner = Runner(self._model, link, options, max_loaded)
         weakref.finalize(self, self._runner.abandon)

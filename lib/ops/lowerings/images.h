@@ -7,5 +7,7 @@
 lowering_function lower_grid_sample, lower_affine_grid;
 // roi_align.c
 lowering_function lower_roi_align;
+// frames.c
+lowering_function lower_prepare_frame;
 // col2im.c
 lowering_function lower_col2im;
