@@ -195,7 +195,7 @@ static msgpack_object attributes(struct tree *tree, const struct frame *frame)
     tree_add(&map, "pads", tree_ints(tree, pads, 4));
     tree_add(&map, "to", tree_int(dtype_to_onnx(frame->dtype)));
     tree_add(&map, "keepdims", tree_int(frame->has_batch));
-    tree_add(&map, "layout", tree_string(frame->is_channels_last ? "NHWC" : "NCHW"));
+    tree_add(&map, "channels_last", tree_int(frame->is_channels_last));
     return map;
 }
 

@@ -237,7 +237,7 @@ static struct node *normalize(struct call *call, struct node *words)
     if (!words)
         return NULL;
     const struct size *dims = words->shape.dims;
-    int axis = call_choice_is(call, "layout", "NHWC") ? 3 : 1;
+    int axis = call_int(call, "channels_last") ? 3 : 1;
     struct extents shape =
         axis == 3 ? EXTENTS(dims[0], dims[1], dims[2], 1) : EXTENTS(dims[0], 1, dims[1], dims[2]);
     struct node *channel = along_axis(graph, ir_iota(graph, SIZE(CHANNELS)), axis, 4);

@@ -27,7 +27,7 @@ const struct onnx_operator images_operators[] = {
      .lower = lower_col2im, .widens = true},
     {"PrepareFrame", 1, 1 << DTYPE_U8, "frame boxes?:float",
      "format:nv12|i420|yuyv|rgb|bgr matrix:bt601|bt709 range:limited|full size:ints pads?:ints fill:int=0 "
-     "order:rgb|bgr mean?:floats scale?:floats to:dtype=1 keepdims:int=1 layout:NCHW|NHWC",
+     "order:rgb|bgr mean?:floats scale?:floats to:dtype=1 keepdims:int=1 channels_last:int=0",
      .lower = lower_prepare_frame},
     {0},
 };

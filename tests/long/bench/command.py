@@ -13,6 +13,7 @@ from pathlib import Path
 from tools.support.daemon import BUILD
 
 from long.bench import accuracy, export, models, peers, publish, race, report, sizes, workers
+from long.bench.frames import rows as frame_rows
 from long.bench.overheads import OVERHEADS
 from long.bench.sizes.setting import Setting
 from long.bench.whole import rows as whole
@@ -25,6 +26,8 @@ DEFAULTS = {
     ("check", False): ["core", "wide", "pretrained", "classes", "quantized", "dynamo", "whole"],
     ("check", True): ["core", "wide", "transformers", "speech", "whole_seeded", "quantized_seeded"],
 }
+DEFAULTS["time", False] += ["frames"]
+DEFAULTS["time", True] += ["frames"]
 # What "quantized" stands for, and "quantized_seeded", which needs no network.
 QUANTIZED = {
     ("time", False): {
@@ -45,7 +48,7 @@ START = time.monotonic()
 
 def parse():
     known = [*models.SUITES, *OVERHEADS, "sizes", *sizes.ROWS, *models.MODELS]
-    known += [*whole.GROUPS, *whole.TASKS, "quantized", "quantized_seeded", *tokens.ROWS]
+    known += [*whole.GROUPS, *whole.TASKS, "quantized", "quantized_seeded", *tokens.ROWS, "frames"]
     parser = argparse.ArgumentParser(prog="tests/long/bench", description=__doc__)
     add = parser.add_argument
     add("action", choices=["time", "check", "prepare", "publish"], help="prepare: all but timing")
@@ -175,6 +178,7 @@ class Benchmark:
             "sizes": self._rows_of({name: sizes.ROWS[name] for name in sizes.select(self.names)}),
             "whole": self._rows_of({name: partial(whole.time, name=name) for name in self.whole}),
             "tokens": self._rows_of({n: row for n, row in tokens.ROWS.items() if n in self.names}),
+            "frames": self._rows_of({"frames": frame_rows} if "frames" in self.names else {}),
         }
         for table, rows in tables.items():
             for row in rows:

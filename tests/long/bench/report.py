@@ -101,7 +101,7 @@ def sizes_cells(row):
     ]
 
 
-PASS_TABLES = "sizes", "whole", "tokens"
+PASS_TABLES = "sizes", "whole", "tokens", "frames"
 CELLS = {"rows": cells} | dict.fromkeys(PASS_TABLES, sizes_cells)
 
 

@@ -42,6 +42,12 @@ EXAMPLES = [
     example("RoiAlign", [-SQUARE, [[0.5, 0.5, 1.5, 1.5], [0.5, 0.5, 90.5, 1.5], [1, 1, 1, 1]],
                          i64([0, 0, 0])], [[[[v]]] for v in (-0.25, 0, 0)], mode="max"),
 
+    # Three white pixels and a black one, above a border; then a crop of one pixel.
+    example("PrepareFrame", [u8([[235, 16], [235, 235], [128, 128]])], [[[[95.5], [2]]] * 3],
+            size=[1, 1], pads=[0, 0, 1, 0], fill=4, scale=[0.5] * 3),
+    example("PrepareFrame", [u8([[[1, 2, 3], [4, 5, 6]]]), [[1, 0, 2, 1]]], u8([[[[6, 5, 4]]]]),
+            format="bgr", size=[1, 1], to=2, channels_last=1),
+
     example("Col2Im", [[[[1, 2], [10, 20], [100, 200]]], i64([5]), i64([3])],
             [[[1, 10, 102, 20, 200]]], strides=[2]),
     example("Col2Im", [i32([[[1, 2, 3], [10, 20, 30]]]), i64([7]), i64([2])],
