@@ -134,10 +134,15 @@ static struct node *pick(const struct sampling *sampling, struct node *x, const 
         x = ir_slice(graph, x, axis, lines[axis].start, sampling->shape.dims[1 + axis],
                      lines[axis].step);
     }
-    return ir_cast(graph,
-                   count ? ir_gather(graph, x, sampling->shape, &map, indices)
-                         : ir_reshape(graph, x, sampling->shape),
-                   DTYPE_F32);
+    return count ? ir_gather(graph, x, sampling->shape, &map, indices)
+                 : ir_reshape(graph, x, sampling->shape);
+}
+
+// Fusion stores no dequantised value, so four taps' worth do not count among a kernel's outputs.
+static struct node *decoded(struct call *call, struct node *bytes, int zero, double scale)
+{
+    return ir_dequantize(call->graph, bytes, ir_integer(call->graph, DTYPE_U8, zero),
+                         ir_real(call->graph, DTYPE_F32, scale));
 }
 
 // From the luma's shares of red and blue, as ITU-R BT.601 and BT.709 give them.
@@ -148,11 +153,11 @@ static struct colour to_rgb(struct call *call, struct colour yuv)
     double red = is_709 ? 0.2126 : 0.299, blue = is_709 ? 0.0722 : 0.114, green = 1 - red - blue;
     double gain = is_full ? 1 : 255.0 / 224;
     double red_v = 2 * (1 - red) * gain, blue_u = 2 * (1 - blue) * gain;
-    const struct term y = {
-        "y", FORMULA(call, is_full ? "y" : "max(y - 16, 0) * gain", {"y", yuv.of[0]},
-                     real(call, "gain", 255.0 / 219))};
-    const struct term u = {"u", FORMULA(call, "u - 128", {"u", yuv.of[1]})};
-    const struct term v = {"v", FORMULA(call, "v - 128", {"v", yuv.of[2]})};
+    const struct term y = {"y", FORMULA(call, "max(y, 0)",
+                                        {"y", decoded(call, yuv.of[0], is_full ? 0 : 16,
+                                                      is_full ? 1 : 255.0 / 219)})};
+    const struct term u = {"u", decoded(call, yuv.of[1], 128, 1)};
+    const struct term v = {"v", decoded(call, yuv.of[2], 128, 1)};
     struct colour rgb = {{
         FORMULA(call, "y + v * k", y, v, real(call, "k", red_v)),
         FORMULA(call, "y - u * j - v * k", y, u, v, real(call, "j", blue_u * blue / green),
@@ -169,8 +174,10 @@ static struct colour sample(const struct sampling *sampling, int axis, struct li
 {
     struct colour colour;
     if (axis > ACROSS) {
-        for (int i = 0; i < CHANNELS; i++)
-            colour.of[i] = pick(sampling, sampling->planes.of[i], lines);
+        for (int i = 0; i < CHANNELS; i++) {
+            struct node *bytes = pick(sampling, sampling->planes.of[i], lines);
+            colour.of[i] = sampling->is_yuv ? bytes : decoded(sampling->call, bytes, 0, 1);
+        }
         return sampling->is_yuv ? to_rgb(sampling->call, colour) : colour;
     }
     const struct neighbours *pair = &sampling->along[axis];

@@ -7,6 +7,7 @@ import numpy as np
 import opfuse
 import pytest
 from tools.reference import frames as reference
+from tools.sweep.probe import Probe
 
 NAN, INF = np.nan, np.inf
 MEAN, SCALE = [124, 116, 104], [0.017, 0.018, 0.019]
@@ -106,6 +107,21 @@ def test_crops_take_any_number_of_any_boxes():
         undefined = crops([[NAN] * 4, [-INF, -INF, INF, INF], [NAN, 0, 5, INF]])
         corners = picture[:: len(picture) - 1, :: picture.shape[1] - 1].reshape(4, 1, 3)
         assert np.abs(undefined.reshape(1, -1, 3) - corners).max(2).min(0).max() <= 0.501
+
+
+def test_no_box_reads_outside_the_frame_in_a_gpus_kernels():
+    boxes = np.array([*BOXES, *HOSTILE, [NAN] * 4, [-INF, -INF, INF, INF]], "f4")
+    feed = {"frame": reference.random_frame(**WHOLE), "boxes": boxes}
+    node = {"op": "PrepareFrame", "inputs": list(feed), "outputs": ["y"]}
+    document = {
+        "inputs": [{"name": n, "dtype": x.dtype.name, "shape": x.shape} for n, x in feed.items()],
+        "nodes": [node | {"attrs": {"size": [6, 8], "channels_last": 1}}],
+        "outputs": ["y"],
+    }
+    with Probe(oclgrind=True) as probe:
+        found = probe.run(document, feed, target="mali-g610", half=True)["outputs"]["y"]
+    picture = reference.to_rgb(feed["frame"], "nv12")
+    assert np.abs(found[:8] - [reference.crop(picture, b, 8, 6) for b in BOXES + HOSTILE]).max() <= 0.501
 
 
 def explain(build, path, *options):
