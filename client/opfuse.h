@@ -158,8 +158,8 @@ typedef struct opfuse_frame_options {
     opfuse_fit fit;
     int fill; /* the border's grey, from 0 to 255 */
     int bgr;  /* the model takes blue first */
-    /* A value is (level - mean) * scale, by the model's channels. Where all three scales are 0, they
-     * are 1/255 for an input of floats, and else 1. */
+    /* A value is (level - mean) * scale, by the model's channels. Where all three scales are 0,
+     * they are 1/255 for an input of floats, and else 1. */
     float mean[3], scale[3];
     int model_width, model_height; /* where the model leaves them open */
 } opfuse_frame_options;

@@ -26,9 +26,9 @@ word_list variant_words(struct arena *arena, const char *line)
 bool variant_parse(struct arguments *variant, const char *path, const word_list *words,
                    struct error *error)
 {
-    static const uint64_t allowed = 1U << OPTION_SHAPE | 1U << OPTION_OPEN | 1U << OPTION_STATE |
-                                    1U << OPTION_OUTPUTS | 1U << OPTION_INPUT |
-                                    1U << OPTION_PRECISION | 1U << OPTION_NO_FUSE | 1U << OPTION_FRAME;
+    static const uint64_t allowed =
+        1U << OPTION_SHAPE | 1U << OPTION_OPEN | 1U << OPTION_STATE | 1U << OPTION_OUTPUTS |
+        1U << OPTION_INPUT | 1U << OPTION_PRECISION | 1U << OPTION_NO_FUSE | 1U << OPTION_FRAME;
     struct arguments own = {.arena = variant->arena, .command = variant->command};
     if (!arguments_parse(&own, words, error))
         return false;

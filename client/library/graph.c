@@ -77,7 +77,8 @@ static bool read_ports(opfuse_graph *graph, const msgpack_object *result, struct
             return fail(error, ERROR_UNSUPPORTED, "a port of the graph needs a newer libopfuse");
         const char *name = graph->ports[i].name;
         if (i < first_output)
-            graph->ports[i].frame = frame_info(&graph->tree, map_get(map_get(result, "frames"), name));
+            graph->ports[i].frame =
+                frame_info(&graph->tree, map_get(map_get(result, "frames"), name));
         name_dimensions(&graph->tree, map, &graph->ports[i]);
         name_dimensions(&graph->tree,
                         i < first_output ? declared_input(model, name)

@@ -112,8 +112,7 @@ static bool keep_options(struct recipe *recipe, const opfuse_load_options *given
         tree_add(keys, "outputs", outputs);
     keep_state(recipe, &options);
     return keep_shapes(recipe, &options, error) && keep_example(recipe, &options, error) &&
-           add_frames(&recipe->tree, keys, &options, error) &&
-           tree_check(&recipe->tree, error);
+           add_frames(&recipe->tree, keys, &options, error) && tree_check(&recipe->tree, error);
 }
 
 static bool keep_value(struct recipe *recipe, const msgpack_object *model, size_t index,

@@ -4,8 +4,8 @@
 
 #include "read/model.h"
 
-// The request's `file`, `shapes`, `outputs`, `values`, `frames`, and the pairs of its state, which may be
-// NULL. Its `shapes` names every input, if the given ones settle them all.
+// The request's `file`, `shapes`, `outputs`, `values`, `frames`, and the pairs of its state, which
+// may be NULL. Its `shapes` names every input, if the given ones settle them all.
 msgpack_object canonical_request(struct model *model, const msgpack_object *request,
                                  const msgpack_object *state);
 // Empty where a value lies in a buffer, which no digest of the request covers.

@@ -37,7 +37,8 @@ static bool read_number(const msgpack_object *map, const char *key, int64_t leas
         *value = least - 1;
     return (*value >= least && *value <= most) ||
            fail(error, ERROR_BAD_REQUEST,
-                "\"%s\" must be given as an integer from %" PRId64 " to %" PRId64, key, least, most);
+                "\"%s\" must be given as an integer from %" PRId64 " to %" PRId64, key, least,
+                most);
 }
 
 static bool read_channels(const msgpack_object *map, const char *key, double fallback,

@@ -153,9 +153,9 @@ static struct colour to_rgb(struct call *call, struct colour yuv)
     double red = is_709 ? 0.2126 : 0.299, blue = is_709 ? 0.0722 : 0.114, green = 1 - red - blue;
     double gain = is_full ? 1 : 255.0 / 224;
     double red_v = 2 * (1 - red) * gain, blue_u = 2 * (1 - blue) * gain;
-    const struct term y = {"y", FORMULA(call, "max(y, 0)",
-                                        {"y", decoded(call, yuv.of[0], is_full ? 0 : 16,
-                                                      is_full ? 1 : 255.0 / 219)})};
+    const struct term y = {
+        "y", FORMULA(call, "max(y, 0)",
+                     {"y", decoded(call, yuv.of[0], is_full ? 0 : 16, is_full ? 1 : 255.0 / 219)})};
     const struct term u = {"u", decoded(call, yuv.of[1], 128, 1)};
     const struct term v = {"v", decoded(call, yuv.of[2], 128, 1)};
     struct colour rgb = {{

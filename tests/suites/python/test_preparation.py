@@ -74,9 +74,7 @@ def test_a_frame_is_within_rounding_of_the_reference(prepared, name):
     assert np.abs(levels - expected).max() <= 0.501 + half_rounding
 
 
-@pytest.mark.parametrize(
-    ("matrix", "red"), [("bt601", (81, 90, 240)), ("bt709", (63, 102, 240))]
-)
+@pytest.mark.parametrize(("matrix", "red"), [("bt601", (81, 90, 240)), ("bt709", (63, 102, 240))])
 def test_the_reference_knows_the_standards_red(matrix, red):
     frame = np.array([[[red[0], red[1]], [red[0], red[2]]]], np.uint8)
     np.testing.assert_allclose(reference.to_rgb(frame, "yuyv", matrix)[0, 0], [255, 0, 0], atol=1)
@@ -121,7 +119,10 @@ def test_no_box_reads_outside_the_frame_in_a_gpus_kernels():
     with Probe(oclgrind=True) as probe:
         found = probe.run(document, feed, target="mali-g610", half=True)["outputs"]["y"]
     picture = reference.to_rgb(feed["frame"], "nv12")
-    assert np.abs(found[:8] - [reference.crop(picture, b, 8, 6) for b in BOXES + HOSTILE]).max() <= 0.501
+    assert (
+        np.abs(found[:8] - [reference.crop(picture, b, 8, 6) for b in BOXES + HOSTILE]).max()
+        <= 0.501
+    )
 
 
 def explain(build, path, *options):
