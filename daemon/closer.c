@@ -77,18 +77,30 @@ bool closer_is_backed_up(int64_t uid)
     return is_backed_up;
 }
 
+struct impatience impatience_begin(void)
+{
+    static const struct itimerspec period = {{0, INTERRUPT_NS}, {0, INTERRUPT_NS}};
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN};
+    event._sigev_un._tid = gettid();
+    struct impatience impatience = {0};
+    impatience.has_timer = timer_create(CLOCK_MONOTONIC, &event, &impatience.timer) == 0;
+    if (impatience.has_timer)
+        timer_settime(impatience.timer, 0, &period, NULL);
+    return impatience;
+}
+
+void impatience_end(struct impatience impatience)
+{
+    if (impatience.has_timer)
+        timer_delete(impatience.timer);
+}
+
 // A signal ends a socket's lingering and a terminal's draining, and the descriptor still closes.
 void close_impatiently(int fd)
 {
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN};
-    event._sigev_un._tid = gettid();
-    timer_t timer;
-    bool has_timer = timer_create(CLOCK_MONOTONIC, &event, &timer) == 0;
-    if (has_timer)
-        timer_settime(timer, 0, &(struct itimerspec){{0, INTERRUPT_NS}, {0, INTERRUPT_NS}}, NULL);
+    struct impatience impatience = impatience_begin();
     close(fd);
-    if (has_timer)
-        timer_delete(timer);
+    impatience_end(impatience);
 }
 
 static void dispose(struct task *task)

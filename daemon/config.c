@@ -47,6 +47,7 @@ static const struct setting {
     {"executor", "slice_us", AT(slice_us), 2000, 0, 10000000},
     {"executor", "plans", AT(plans), 16, 2, 1024},
     {"executor", "shrink_ms", AT(shrink_ms), 5000, 10, DAY_MS},
+    {"executor", "fence_ms", AT(fence_ms), 2000, 1, DAY_MS},
     {"executor", "hang_ms", AT(hang_ms), 10000, 100, DAY_MS},
     {"executor", "strikes", AT(strikes), 3, 1, 1000000},
     {"executor", "refusal_seconds", AT(refusal_seconds), 300, 0, DAY_SECONDS},

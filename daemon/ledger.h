@@ -14,7 +14,7 @@ enum priority { PRIORITY_LOW, PRIORITY_NORMAL, PRIORITY_HIGH, PRIORITY_COUNT };
 // Ends with a NULL.
 extern const char *const priority_names[PRIORITY_COUNT + 1];
 
-enum { LATENCY_BUCKETS = 512, LEDGER_GRAPHS = 65536, LEDGER_JOBS = 32 };
+enum { LATENCY_BUCKETS = 512, LEDGER_GRAPHS = 65536, LEDGER_JOBS = 48 };
 
 typedef _Atomic int64_t counter;
 

@@ -60,7 +60,7 @@ bool memfd_check(int fd, size_t *size, struct error *error)
 {
     int seals = fcntl(fd, F_GET_SEALS);
     if (seals < 0)
-        return fail(error, ERROR_BAD_REQUEST, "the descriptor is not a memfd");
+        return fail(error, ERROR_BAD_REQUEST, "the descriptor is not a memfd or a dma-buf");
     if (!(seals & F_SEAL_SHRINK))
         return fail(error, ERROR_BAD_REQUEST,
                     "the memfd is not sealed against shrinking; add F_SEAL_SHRINK");

@@ -108,6 +108,7 @@ static void forget_handles(opfuse_client *client)
 {
     opfuse_tensor *tensor;
     opfuse_graph *graph;
+    sources_forget_handles(client);
     TAILQ_FOREACH (tensor, &client->tensors, entry) {
         tensor->handle = -1;
         tensor->is_blank = tensor->on_device;
@@ -122,7 +123,7 @@ static void forget_handles(opfuse_client *client)
 static bool restore(opfuse_client *client, struct error *error)
 {
     struct error later;
-    bool ok = true;
+    bool ok = sources_restore(client, error);
     opfuse_tensor *tensor;
     opfuse_graph *graph;
     TAILQ_FOREACH (tensor, &client->tensors, entry)

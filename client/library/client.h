@@ -1,6 +1,7 @@
 // The library's insides, which the command uses too.
 #pragma once
 
+#include "base/plane.h"
 #include "client/library/send_model.h"
 
 #include <sys/queue.h>
@@ -23,6 +24,7 @@ struct opfuse_client {
     struct runs runs;
     TAILQ_HEAD(, opfuse_graph) graphs;
     TAILQ_HEAD(, opfuse_tensor) tensors;
+    LIST_HEAD(, source_file) sources; // of imported tensors
 };
 
 enum { NO_SHAPE = -1 };
@@ -38,6 +40,12 @@ struct opfuse_tensor {
     bool is_blank;      // on the device, and no run has written this memory
     struct shape shape; // of rank NO_SHAPE where it has none
     int64_t shaper;     // the id of the run whose reply will tell its shape, or 0
+    // If it is imported. It then has memory of its own only for the planes that must be copied.
+    int plane_count;
+    struct imported_plane {
+        struct source_file *source;
+        struct plane plane;
+    } planes[MAX_PLANES];
     TAILQ_ENTRY(opfuse_tensor) entry;
 };
 
@@ -92,8 +100,19 @@ int64_t tensor_bytes(opfuse_dtype dtype, const struct shape *shape);
 // Gives it the shape, and the memory for that if it grows.
 bool tensor_set_shape(opfuse_tensor *tensor, opfuse_dtype dtype, const struct shape *shape,
                       struct error *error);
+// One with no memory yet. NULL on failure.
+opfuse_tensor *tensor_add(opfuse_client *client, struct error *error);
+// Replaces its memory. On failure it keeps what it had.
+bool tensor_allocate(opfuse_tensor *tensor, size_t bytes, struct error *error);
 bool tensor_restore(opfuse_tensor *tensor, struct error *error);
 void tensor_free(opfuse_tensor *tensor);
+
+// Adds an imported tensor's `planes` to a request, having copied those that the daemon cannot map.
+bool planes_put(const opfuse_tensor *tensor, struct message *request, struct error *error);
+// Lets go of a tensor's sources. `detaches` tells the daemon of those that no other tensor has.
+void planes_free(opfuse_tensor *tensor, bool detaches);
+void sources_forget_handles(opfuse_client *client);
+bool sources_restore(opfuse_client *client, struct error *error);
 
 bool runs_open(struct runs *runs, struct error *error);
 void runs_close(struct runs *runs);

@@ -59,7 +59,7 @@ bool link_call(struct link *link, int fd, struct reply *reply, struct error *err
 // False, in the same way, if the daemon has gone or this process is a forked child.
 bool link_check(struct link *link, bool probe, struct error *error);
 
-// Shares a memfd with the daemon. Returns its handle, or -1.
+// Shares a memfd or a dma-buf with the daemon. Returns its handle, or -1.
 int64_t link_attach(struct link *link, int fd, struct error *error);
 // The same for new memory on the device.
 int64_t link_allocate(struct link *link, size_t bytes, struct error *error);

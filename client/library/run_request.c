@@ -58,8 +58,10 @@ static bool put_input(const struct run_call *call, size_t index, struct error *e
                     "restored",
                     port->name);
     open_map(request, port->name);
-    if (!call->prepares)
+    if (!call->prepares && !tensor->plane_count)
         put_int(request, "buffer", tensor->handle);
+    else if (!call->prepares && !planes_put(tensor, request, error))
+        return fail_in(error, "input '%s'", port->name);
     if (port->is_open)
         put_shape(request, &tensor->shape);
     close_nested(request);
@@ -98,6 +100,9 @@ static bool put_outputs(const struct run_call *call, struct message *request, st
             continue;
         if (!tensor_for(call, port, tensor, error))
             return false;
+        if (tensor->plane_count)
+            return fail(error, ERROR_UNSUPPORTED,
+                        "output '%s': an imported tensor serves only for inputs", port->name);
         open_map(request, port->name);
         put_int(request, "buffer", tensor->handle);
         if (port->is_open)

@@ -20,13 +20,14 @@ static void unmap(opfuse_tensor *tensor)
 bool tensor_restore(opfuse_tensor *tensor, struct error *error)
 {
     struct link *link = &tensor->client->link;
+    if (!tensor->room)
+        return true;
     tensor->handle = tensor->on_device ? link_allocate(link, tensor->room, error)
                                        : link_attach(link, tensor->fd, error);
     return tensor->handle >= 0;
 }
 
-// Replaces its memory. On failure it keeps what it had.
-static bool allocate(opfuse_tensor *tensor, size_t bytes, struct error *error)
+bool tensor_allocate(opfuse_tensor *tensor, size_t bytes, struct error *error)
 {
     if (bytes > SIZE_MAX / 4)
         return fail(error, ERROR_LIMIT_EXCEEDED, "%zu bytes are too many", bytes);
@@ -50,6 +51,18 @@ static bool allocate(opfuse_tensor *tensor, size_t bytes, struct error *error)
     return true;
 }
 
+opfuse_tensor *tensor_add(opfuse_client *client, struct error *error)
+{
+    opfuse_tensor *tensor = malloc(sizeof *tensor);
+    if (!tensor) {
+        fail(error, ERROR_INTERNAL, "out of memory");
+        return NULL;
+    }
+    *tensor = (opfuse_tensor){.client = client, .handle = -1, .fd = -1, .shape.rank = NO_SHAPE};
+    TAILQ_INSERT_TAIL(&client->tensors, tensor, entry);
+    return tensor;
+}
+
 opfuse_status opfuse_tensor_create(opfuse_client *client, const opfuse_tensor_options *given,
                                    opfuse_tensor **made)
 {
@@ -57,18 +70,13 @@ opfuse_status opfuse_tensor_create(opfuse_client *client, const opfuse_tensor_op
     *made = NULL;
     if (!options_copy(&options, sizeof options, given, last_error()))
         return status_of(false, client);
-    opfuse_tensor *tensor = malloc(sizeof *tensor);
+    opfuse_tensor *tensor = tensor_add(client, last_error());
     if (!tensor)
-        return status_of(fail(last_error(), ERROR_INTERNAL, "out of memory"), client);
-    *tensor = (opfuse_tensor){.client = client,
-                              .handle = -1,
-                              .fd = -1,
-                              .size = options.bytes,
-                              .grows = options.grows,
-                              .on_device = options.on_device,
-                              .shape.rank = NO_SHAPE};
-    TAILQ_INSERT_TAIL(&client->tensors, tensor, entry);
-    if (allocate(tensor, options.bytes, last_error()))
+        return status_of(false, client);
+    tensor->size = options.bytes;
+    tensor->grows = options.grows;
+    tensor->on_device = options.on_device;
+    if (tensor_allocate(tensor, options.bytes, last_error()))
         *made = tensor;
     else
         tensor_free(tensor);
@@ -105,7 +113,7 @@ bool tensor_set_shape(opfuse_tensor *tensor, opfuse_dtype dtype, const struct sh
     if (tensor->grows && (uint64_t)bytes > tensor->room) {
         int64_t headroom = tensor->size ? min64(bytes / 2, MOST_HEADROOM) : 0;
         runs_settle(tensor->client);
-        if (!allocate(tensor, (size_t)min64(bytes + headroom, SSIZE_MAX), error))
+        if (!tensor_allocate(tensor, (size_t)min64(bytes + headroom, SSIZE_MAX), error))
             return false;
     }
     if (tensor->grows)
@@ -141,7 +149,7 @@ const int64_t *opfuse_tensor_dims(const opfuse_tensor *tensor, size_t *rank)
 
 void *opfuse_tensor_data(const opfuse_tensor *tensor)
 {
-    return tensor->bytes;
+    return tensor->plane_count ? NULL : tensor->bytes;
 }
 
 size_t opfuse_tensor_size(const opfuse_tensor *tensor)
@@ -152,6 +160,7 @@ size_t opfuse_tensor_size(const opfuse_tensor *tensor)
 void tensor_free(opfuse_tensor *tensor)
 {
     TAILQ_REMOVE(&tensor->client->tensors, tensor, entry);
+    planes_free(tensor, false);
     unmap(tensor);
     free(tensor);
 }
@@ -162,5 +171,6 @@ void opfuse_tensor_free(opfuse_tensor *tensor)
         return;
     runs_settle(tensor->client);
     link_release(&tensor->client->link, "detach", "buffer", tensor->handle);
+    planes_free(tensor, true);
     tensor_free(tensor);
 }

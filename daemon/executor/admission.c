@@ -1,5 +1,5 @@
 // What a run needs at the moment that it would begin: a plan for its sizes, room for its outputs,
-// and a workspace. Earlier runs may change any of these, so none is looked for sooner.
+// finished dma-bufs and a workspace. Earlier runs may change these, so none is looked for sooner.
 #include "base/util.h"
 #include "daemon/executor/executor.h"
 
@@ -24,16 +24,19 @@ static enum admission find_plan(struct run *run, struct error *error)
 
 static bool bind_tensors(const struct run *run, struct error *error)
 {
-    for (int i = 0; i < run->graph->ports.count; i++) {
+    for (int i = 0; i < run->tensor_count; i++) {
         const struct placed_port *tensor = &run->tensors[i];
         if (tensor->buffer && tensor->buffer->is_on_device && !device_tensor_check(tensor, error))
             return false;
         struct binding *binding = &run->graph->bindings[tensor->port->index];
-        *binding = tensor->buffer
+        *binding = tensor->buffer && !tensor->plane.rows
                        ? tensor_bind(tensor)
                        : (struct binding){.is_unwanted = tensor->is_output && !tensor->is_given};
         binding->room = tensor->bytes;
     }
+    each_placed (tensor, run)
+        if (tensor->plane.rows)
+            planes_bind(run, tensor);
     return true;
 }
 
@@ -96,7 +99,11 @@ enum admission run_admit(struct run *run, struct error *error)
     enum admission admission = find_plan(run, error);
     if (admission != RUN_ADMITTED || run->only_prepares)
         return admission;
-    if (!shapes_check_rooms(run, false, error) || !bind_tensors(run, error))
+    if (!shapes_check_rooms(run, false, error))
+        return RUN_REFUSED;
+    if ((admission = fences_await(run, error)) != RUN_ADMITTED)
+        return admission;
+    if (!bind_tensors(run, error))
         return RUN_REFUSED;
     if (run->graph->workspace && (admission = find_workspace(run, error)) != RUN_ADMITTED)
         return admission;

@@ -1,6 +1,7 @@
 // Clients' buffers: mapping them, and making the parts that runs use known to the device.
 #include "daemon/executor/executor.h"
 #include "daemon/memory.h"
+#include "daemon/receive.h"
 #include "proto/memfd.h"
 
 #include <errno.h>
@@ -8,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 // A tensor that would need a further one is copied.
 enum { MAX_WINDOWS = 64 };
@@ -23,38 +25,66 @@ struct window {
     struct window *next;
 };
 
+static bool refuse_mapping(const char *kind, struct error *error)
+{
+    return fail(error, errno == ENOMEM ? ERROR_LIMIT_EXCEEDED : ERROR_BAD_REQUEST,
+                "cannot map the %s: %s", kind, strerror(errno));
+}
+
 // A driver may pin pages for writing even where it only reads them. So a frozen memfd gets a
 // private writable mapping, which would go stale for one that can still change. No page is touched.
-bool session_attach(struct session *session, int64_t handle, int fd, size_t size,
-                    struct error *error)
+static bool map_memfd(struct mapped_buffer *buffer, int fd, struct error *error)
 {
-    bool writable = memfd_is_writable(fd);
-    if (!writable && !(fcntl(fd, F_GET_SEALS) & F_SEAL_WRITE))
+    buffer->writable = memfd_is_writable(fd);
+    if (!buffer->writable && !(fcntl(fd, F_GET_SEALS) & F_SEAL_WRITE))
         return fail(error, ERROR_BAD_REQUEST,
                     "the memfd must be open for writing, or else sealed with F_SEAL_WRITE");
+    buffer->bytes = mmap(NULL, buffer->size ? buffer->size : 1, PROT_READ | PROT_WRITE,
+                         buffer->writable ? MAP_SHARED : MAP_PRIVATE, fd, 0);
+    return buffer->bytes != MAP_FAILED || refuse_mapping("memfd", error);
+}
+
+// It keeps a descriptor, for the fences.
+static bool map_dma_buf(struct mapped_buffer *buffer, int fd, struct error *error)
+{
+    if (!descriptor_fits(fd + MAX_FDS_A_MESSAGE, error))
+        return false;
+    buffer->bytes = mmap(NULL, buffer->size, PROT_READ, MAP_SHARED, fd, 0);
+    if (buffer->bytes == MAP_FAILED)
+        return refuse_mapping("dma-buf", error);
+    buffer->dma_buf = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (buffer->dma_buf < 0)
+        munmap(buffer->bytes, buffer->size);
+    return buffer->dma_buf >= 0 || out_of_descriptors(error);
+}
+
+bool session_attach(struct session *session, const msgpack_object *order, int fd,
+                    struct error *error)
+{
     struct stat status;
-    void *bytes = fstat(fd, &status) != 0 ? MAP_FAILED
-                                          : mmap(NULL, size ? size : 1, PROT_READ | PROT_WRITE,
-                                                 writable ? MAP_SHARED : MAP_PRIVATE, fd, 0);
-    if (bytes == MAP_FAILED)
-        return fail(error, errno == ENOMEM ? ERROR_LIMIT_EXCEEDED : ERROR_BAD_REQUEST,
-                    "cannot map the memfd: %s", strerror(errno));
+    if (fstat(fd, &status) != 0)
+        return refuse_mapping("buffer", error);
+    struct mapped_buffer draft = {.lease = {.holders = 1, .uid = session->tenant->uid},
+                                  .size = (size_t)map_int(order, "size", 0),
+                                  .identity = {status.st_dev, status.st_ino},
+                                  .dma_buf = -1};
+    if (!(map_int(order, "dma_buf", 0) ? map_dma_buf : map_memfd)(&draft, fd, error))
+        return false;
     struct mapped_buffer *buffer = allocate_one(struct mapped_buffer);
-    *buffer = (struct mapped_buffer){.lease = {.holders = 1, .uid = session->tenant->uid},
-                                     .bytes = bytes,
-                                     .size = size,
-                                     .identity = status.st_ino,
-                                     .writable = writable,
-                                     .copied = region_for_copies(bytes)};
-    registry_add(&session->buffers, handle, buffer);
+    *buffer = draft;
+    buffer->copied = region_for_copies(buffer->bytes);
+    registry_add(&session->buffers, map_int(order, "handle", 0), buffer);
     return true;
 }
 
 static void wrap(struct job *job)
 {
     struct window *window = (struct window *)job;
+    struct device *device = window->executor->device;
+    int dma_buf = window->buffer->dma_buf;
     char *base = (char *)window->buffer->bytes + window->extent.offset;
-    window->region = region_wrap(window->executor->device, base, window->extent.size);
+    window->region = dma_buf >= 0 ? region_import(device, dma_buf, base, window->extent.size)
+                                  : region_wrap(device, base, window->extent.size);
 }
 
 static void finish_wrap(struct job *job)
@@ -75,7 +105,8 @@ static struct window *add_window(struct executor *executor, struct mapped_buffer
                               .executor = executor,
                               .buffer = buffer,
                               .extent = extent,
-                              .is_open = region_wraps_quickly(executor->device, extent.size),
+                              .is_open = buffer->dma_buf < 0 &&
+                                         region_wraps_quickly(executor->device, extent.size),
                               .next = buffer->windows};
     buffer->windows = window;
     if (!window->is_open) {
@@ -91,7 +122,9 @@ void tensor_prepare(struct executor *executor, struct placed_port *tensor)
     if (buffer->is_on_device)
         return;
     struct extent own = {(size_t)tensor->offset, (size_t)tensor->bytes};
-    struct extent wanted = region_extent_for(executor->device, buffer->size, own);
+    struct extent wanted = buffer->dma_buf >= 0
+                               ? (struct extent){0, buffer->size}
+                               : region_extent_for(executor->device, buffer->size, own);
     struct window *window = buffer->windows;
     int count = 0;
     for (; window && memcmp(&window->extent, &wanted, sizeof wanted) != 0; window = window->next)
@@ -128,8 +161,12 @@ static void free_buffer(struct job *job)
     region_release(buffer->copied);
     buffer_release(buffer->memory);
     losses_free(&buffer->losses);
-    if (!buffer->is_on_device)
+    if (buffer->dma_buf >= 0) {
+        munmap(buffer->bytes, buffer->size); // whole, since an exporter may count its mappings
+        close(buffer->dma_buf);
+    } else if (!buffer->is_on_device) {
         memfd_unmap(buffer->bytes, buffer->size);
+    }
 }
 
 void let_go_of_buffer(struct executor *executor, struct mapped_buffer *buffer)

@@ -41,7 +41,8 @@ void session_allocate(struct session *session, int64_t handle, size_t size, int6
     struct mapped_buffer *buffer = allocate_one(struct mapped_buffer);
     *buffer = (struct mapped_buffer){.lease = {.holders = 2, .uid = session->tenant->uid},
                                      .size = size,
-                                     .identity = ~(uint64_t)handle,
+                                     .identity.inode = (uint64_t)handle,
+                                     .dma_buf = -1,
                                      .writable = true,
                                      .is_on_device = true,
                                      .is_allocating = true};

@@ -104,8 +104,7 @@ static void take_descriptor(struct session *session, const msgpack_object *order
     struct error error;
     bool ok = passed->count == 1 || out_of_descriptors(&error);
     if (ok && string_is(map_get(order, "op"), "attach"))
-        ok = session_attach(session, map_int(order, "handle", 0), passed->fds[0],
-                            (size_t)map_int(order, "size", 0), &error);
+        ok = session_attach(session, order, passed->fds[0], &error);
     else if (ok && (ok = channel_open(session, passed->fds[0], &error)))
         passed->count = 0;
     answer_call(session->executor, call, ok ? NULL : &error);

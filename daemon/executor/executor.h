@@ -76,7 +76,10 @@ struct mapped_buffer {
     struct lease lease;
     void *bytes;
     size_t size;
-    uint64_t identity; // a memfd's inode, since one may be attached twice
+    struct identity {
+        uint64_t device, inode;
+    } identity;  // since one may be attached twice
+    int dma_buf; // its descriptor, or -1 for other memory
     bool writable;
     struct window *windows; // made as runs need them: many buffers only carry weights
     struct region *copied;  // for a tensor that has no window
@@ -133,9 +136,10 @@ struct installed_graph {
     int64_t load_call;
     struct installed_plan first;
     struct ports ports;
-    struct binding *bindings; // of the run at hand, in the plans' order
-    struct run *started;      // a graph has one run at a time
-    struct run *spare;        // finished runs, for use again
+    struct binding *bindings;                // of the run at hand, in the plans' order
+    struct host_plane (*planes)[MAX_PLANES]; // for those of its inputs
+    struct run *started;                     // a graph has one run at a time
+    struct run *spare;                       // finished runs, for use again
 
     // The rest is for one that has open dimensions or state.
     struct workspace *workspace;
@@ -162,6 +166,9 @@ struct placed_port {
     const struct named_port *port;
     struct window *window; // NULL for one that is copied
     bool is_output, is_given;
+    // For a part of an input, whose span is then the offset and the bytes. Else it has no rows.
+    int plane_index;
+    struct plane plane;
 };
 
 enum { NO_SHAPE = -1 };
@@ -182,11 +189,19 @@ struct run {
     int64_t *registers;
     int register_count, most_registers;
     bool found_state; // when it began
+    bool reads_dma_buf;
+    struct access *access; // to those, from when its turn first comes
     TAILQ_ENTRY(run) entry;
     struct run *next_spare;
-    struct placed_port *tensors; // one for each port, those with buffers first
-    struct shape *shapes;        // for each of the graph's inputs, as given; or a rank of NO_SHAPE
+    // One for each port, and for each further plane; those with buffers first.
+    struct placed_port *tensors;
+    int tensor_count;
+    struct shape *shapes; // for each of the graph's inputs, as given; or a rank of NO_SHAPE
 };
+
+#define each_placed(tensor, run)                                                                   \
+    for (struct placed_port *tensor = (run)->tensors;                                              \
+         tensor < (run)->tensors + (run)->tensor_count && tensor->buffer; tensor++)
 
 enum admission { RUN_ADMITTED, RUN_WAITS, RUN_REFUSED };
 
@@ -226,7 +241,8 @@ bool lease_let_go(struct executor *executor, struct lease *lease, void (*release
 
 // buffers.c
 
-bool session_attach(struct session *session, int64_t handle, int fd, size_t size,
+// The descriptor stays the caller's.
+bool session_attach(struct session *session, const msgpack_object *order, int fd,
                     struct error *error);
 // Answers the call once it is done.
 void session_detach(struct session *session, int64_t handle, int64_t call);
@@ -236,6 +252,21 @@ void tensor_prepare(struct executor *executor, struct placed_port *tensor);
 bool tensor_is_ready(const struct placed_port *tensor);
 // May call the driver.
 struct binding tensor_bind(const struct placed_port *tensor);
+
+// planes.c
+
+// For an input's entry that has `planes`. Adds a tensor to the run for each further one it needs.
+bool planes_place(struct run *run, struct placed_port *tensor, const msgpack_object *place,
+                  struct error *error);
+// Adds one to its port's binding, which starts empty. May call the driver.
+void planes_bind(const struct run *run, const struct placed_port *tensor);
+
+// fences.c
+
+// Sets about waiting for the writers of the run's dma-bufs, or says how that ended.
+enum admission fences_await(struct run *run, struct error *error);
+// Once it will read them no more. May be called again.
+void fences_let_go(struct run *run);
 
 // device_buffers.c
 

@@ -23,6 +23,7 @@ static void read_ports(struct executor *executor, struct installed_graph *graph,
     struct ports ports = graph->ports = ports_read(&graph->memory, map_get(order, "result"));
     int count = ports.count + ports.states;
     graph->bindings = arena_new(&graph->memory, struct binding, (size_t)count);
+    graph->planes = arena_alloc(&graph->memory, (size_t)ports.inputs, sizeof *graph->planes);
     run_make_spare(graph);
     if (!map_int(order, "grows", 0))
         return;

@@ -8,8 +8,9 @@
 #include "daemon/pool.h"
 
 enum job_lane {
-    JOB_LANE_LOAD, // installs and releases, in order, so that memory is free before it is wanted
-    JOB_LANE_WRAP, // what a queued run's tensors need
+    JOB_LANE_LOAD,  // installs and releases, in order, so that memory is free before it is wanted
+    JOB_LANE_WRAP,  // what a queued run's tensors need
+    JOB_LANE_FENCE, // waits for dma-bufs, which a driver that hangs must not hold up
     JOB_LANES,
 };
 

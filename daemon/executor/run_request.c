@@ -16,7 +16,8 @@ static struct run *take_run(struct installed_graph *graph)
     }
     run = allocate_one(struct run);
     run->graph = graph;
-    run->tensors = allocate((size_t)graph->ports.count, sizeof *run->tensors);
+    int most_tensors = graph->ports.count + graph->ports.inputs * (MAX_PLANES - 1);
+    run->tensors = allocate((size_t)most_tensors, sizeof *run->tensors);
     run->shapes = allocate((size_t)graph->ports.inputs, sizeof *run->shapes);
     return run;
 }
@@ -49,6 +50,8 @@ static bool check_extent(const struct placed_port *tensor, struct error *error)
         return fail(error, ERROR_BAD_REQUEST,
                     "offset %" PRId64 " is not a multiple of the element size, %zu", tensor->offset,
                     element);
+    if (tensor->is_output && tensor->buffer->dma_buf >= 0)
+        return fail(error, ERROR_UNSUPPORTED, "a dma-buf serves only for inputs");
     return !tensor->is_output || tensor->buffer->writable ||
            fail(error, ERROR_BAD_REQUEST, "the buffer is sealed against writing");
 }
@@ -86,10 +89,12 @@ static bool read_room(const struct run *run, struct placed_port *tensor,
            (tensor->bytes >= 0 || fail(error, ERROR_BAD_REQUEST, "\"bytes\" is negative"));
 }
 
-static bool find_memory(const struct run *run, struct placed_port *tensor,
-                        const msgpack_object *place, struct error *error)
+static bool find_memory(struct run *run, struct placed_port *tensor, const msgpack_object *place,
+                        struct error *error)
 {
     int64_t handle;
+    if (map_get(place, "planes"))
+        return planes_place(run, tensor, place, error);
     if (tensor->bytes == 0 && !map_get(place, "buffer"))
         return true;
     if (!required_handle(place, "buffer", &handle, error) ||
@@ -108,7 +113,7 @@ static bool find_memory(const struct run *run, struct placed_port *tensor,
 static bool place_tensor(struct run *run, struct placed_port *tensor, const msgpack_object *place,
                          struct error *error)
 {
-    static const char *const input_keys[] = {"buffer", "offset", "shape", NULL};
+    static const char *const input_keys[] = {"buffer", "offset", "shape", "planes", NULL};
     static const char *const output_keys[] = {"buffer", "offset", "bytes", NULL};
     static const char *const state_keys[] = {"shape", NULL};
     tensor->is_given = true;
@@ -146,15 +151,19 @@ static bool place_side(struct run *run, const msgpack_object *request, bool outp
     return true;
 }
 
+static int compare_buffers(const struct placed_port *a, const struct placed_port *b)
+{
+    return memcmp(&a->buffer->identity, &b->buffer->identity, sizeof a->buffer->identity);
+}
+
 static int compare_places(const void *left, const void *right)
 {
     const struct placed_port *a = left;
     const struct placed_port *b = right;
     if (!a->buffer || !b->buffer)
         return !a->buffer - !b->buffer;
-    if (a->buffer->identity != b->buffer->identity)
-        return a->buffer->identity < b->buffer->identity ? -1 : 1;
-    return (a->offset > b->offset) - (a->offset < b->offset);
+    int order = compare_buffers(a, b);
+    return order ? order : (a->offset > b->offset) - (a->offset < b->offset);
 }
 
 static int64_t end_of(const struct placed_port *tensor)
@@ -164,12 +173,12 @@ static int64_t end_of(const struct placed_port *tensor)
 
 // In order of address, a tensor that overlaps any earlier one overlaps the one that reaches
 // furthest; and an earlier output that is not that one has been refused already.
-static bool check_overlaps(struct run *run, int count, struct error *error)
+static bool check_overlaps(struct run *run, struct error *error)
 {
-    qsort(run->tensors, (size_t)count, sizeof *run->tensors, compare_places);
+    qsort(run->tensors, (size_t)run->tensor_count, sizeof *run->tensors, compare_places);
     const struct placed_port *furthest = NULL;
-    for (const struct placed_port *tensor = run->tensors; count-- > 0 && tensor->buffer; tensor++) {
-        if (furthest && furthest->buffer->identity != tensor->buffer->identity)
+    each_placed (tensor, run) {
+        if (furthest && compare_buffers(furthest, tensor) != 0)
             furthest = NULL;
         if (furthest && tensor->offset < end_of(furthest) &&
             (tensor->is_output || furthest->is_output))
@@ -192,6 +201,7 @@ static bool is_missing(const struct run *run, const struct placed_port *input)
 static bool place_tensors(struct run *run, const msgpack_object *request, struct error *error)
 {
     const struct ports *ports = &run->graph->ports;
+    run->tensor_count = ports->count;
     for (int i = 0; i < ports->count; i++)
         run->tensors[i] = (struct placed_port){.port = &ports->items[i],
                                                .bytes = ports->items[i].port.bytes,
@@ -204,7 +214,7 @@ static bool place_tensors(struct run *run, const msgpack_object *request, struct
         if (is_missing(run, &run->tensors[i]))
             return fail(error, ERROR_BAD_REQUEST, "input \"%.200s\" is missing",
                         ports->items[i].port.name);
-    return check_overlaps(run, ports->count, error);
+    return check_overlaps(run, error);
 }
 
 static bool read_state_options(struct run *run, const msgpack_object *request, struct error *error)

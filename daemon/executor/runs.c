@@ -2,10 +2,6 @@
 #include "base/util.h"
 #include "daemon/executor/executor.h"
 
-#define each_placed(tensor, run)                                                                   \
-    for (struct placed_port *tensor = (run)->tensors;                                              \
-         tensor < (run)->tensors + (run)->graph->ports.count && tensor->buffer; tensor++)
-
 static bool is_ready(const struct run *run)
 {
     if (!run->leads || run->waits)
@@ -46,6 +42,7 @@ static void enqueue(struct run *run)
     plan_want(executor, &run->graph->first);
     each_placed (tensor, run) {
         tensor->buffer->lease.holders++;
+        run->reads_dma_buf |= tensor->buffer->dma_buf >= 0;
         tensor_prepare(executor, tensor);
     }
     update_queue(executor, queue);
@@ -87,6 +84,7 @@ static void dequeue(struct run *run, bool has_succeeded)
     update_queue(executor, queue);
     account_add(&run->session->account, RESOURCE_QUEUED_RUNS, -1);
     counter_add(&executor->ledger->queued_runs, -1);
+    fences_let_go(run);
     each_placed (tensor, run) {
         if (tensor->is_output && tensor->buffer->is_on_device)
             device_tensor_settle(run, tensor, has_succeeded);
@@ -272,6 +270,8 @@ static enum step step(struct executor *executor, struct run *run, struct error *
     ledger->suspect.came_by_channel = run->requester.channel != NULL;
     atomic_store_explicit(&ledger->running, true, memory_order_release);
     enum step result = take_turn(executor, run, error);
+    if (result != STEP_MORE)
+        fences_let_go(run); // ahead of the reply, on which the client may give them to a writer
     atomic_store_explicit(&ledger->running, false, memory_order_release);
     return result;
 }

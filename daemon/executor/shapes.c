@@ -144,10 +144,11 @@ bool shapes_check_rooms(const struct run *run, bool are_known, struct error *err
 {
     if (!are_known && instance_plan(run->instance)->depends_on_data)
         return true;
-    for (int i = 0; i < run->graph->ports.count; i++) {
+    for (int i = 0; i < run->tensor_count; i++) {
         const struct placed_port *tensor = &run->tensors[i];
         const struct plan_port *port = shapes_port_of(run, tensor);
-        if (!tensor->is_given || port->is_state || port->bytes <= tensor->bytes)
+        if (!tensor->is_given || tensor->plane.rows || port->is_state ||
+            port->bytes <= tensor->bytes)
             continue;
         if (!tensor->is_output)
             return fail(error, ERROR_INTERNAL, "a plan misjudges input \"%.200s\"", port->name);

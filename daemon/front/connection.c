@@ -1,5 +1,6 @@
 #include "daemon/front/connection.h"
 
+#include "daemon/dma_buf.h"
 #include "daemon/front/service.h"
 #include <sys/socket.h>
 
@@ -214,7 +215,7 @@ struct descriptor *ticket_take_descriptor(const struct ticket *ticket, struct er
 struct descriptor *ticket_take_file(const struct ticket *ticket, struct error *error)
 {
     struct descriptor *file = ticket_take_descriptor(ticket, error);
-    if (!file || (file->fd >= 0 && !is_channel_end(file->fd)))
+    if (!file || (file->fd >= 0 && !is_channel_end(file->fd) && !is_dma_buf(file->fd)))
         return file;
     descriptor_release(file);
     fail(error, ERROR_BAD_REQUEST, "the descriptor is not that of a regular file");

@@ -1,6 +1,7 @@
 #include "daemon/front/handles.h"
 
 #include "base/pages.h"
+#include "daemon/dma_buf.h"
 #include "daemon/front/service.h"
 #include "daemon/role.h"
 #include "proto/memfd.h"
@@ -62,11 +63,12 @@ struct client_buffer *handles_add_buffer(struct connection *connection, struct d
                                          bool is_file, struct error *error)
 {
     size_t size = 0;
-    if (!is_file && !memfd_check(file->fd, &size, error))
+    struct client_buffer draft = {
+        .file = file, .is_file = is_file, .is_dma_buf = is_dma_buf(file->fd)};
+    if (!is_file && !(draft.is_dma_buf ? dma_buf_size : memfd_check)(file->fd, &size, error))
         return NULL;
-    return add_buffer(
-        connection, (struct client_buffer){.file = file, .is_file = is_file, .size = (int64_t)size},
-        error);
+    draft.size = (int64_t)size;
+    return add_buffer(connection, draft, error);
 }
 
 struct client_buffer *handles_add_device_buffer(struct connection *connection, int64_t size,
@@ -232,6 +234,7 @@ struct cargo handles_describe_buffer(const struct client_buffer *buffer, struct 
     put_int(order, "handle", buffer->handle);
     if (!buffer->is_file)
         put_int(order, "size", buffer->size);
+    put_int(order, "dma_buf", buffer->is_dma_buf);
     return (struct cargo){buffer->file, NULL};
 }
 

@@ -17,6 +17,7 @@ struct client_buffer {
     enum handle_state state;
     struct descriptor *file; // NULL for one on the device
     bool is_file;            // which only loads read, and whose size only their helpers know
+    bool is_dma_buf;         // which only runs read
     int64_t size;
     int64_t closed_at; // the serial of its detach
 };

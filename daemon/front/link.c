@@ -1,5 +1,6 @@
 #include "daemon/front/link.h"
 
+#include "daemon/dma_buf.h"
 #include "daemon/parking.h"
 #include "daemon/receive.h"
 
@@ -158,10 +159,10 @@ static bool is_regular_file(int fd)
            S_ISREG(status.stx_mode);
 }
 
-// Any kind but a memfd or a channel could block a new child, which closes all that it inherits.
+// Any other kind of descriptor could block a new child, which closes all that it inherits.
 static int safe_form_of(const struct link *link, int fd, bool *fits)
 {
-    if (fcntl(fd, F_GET_SEALS) >= 0 || is_channel_end(fd))
+    if (fcntl(fd, F_GET_SEALS) >= 0 || is_channel_end(fd) || is_dma_buf(fd))
         return fd;
     if (!is_regular_file(fd))
         return -1;

@@ -20,6 +20,11 @@ static struct source *fetch(struct sources *sources, int64_t handle, const char 
         fail(error, ERROR_BAD_REQUEST, "buffer %" PRId64 " is not attached", handle);
         return NULL;
     }
+    if (map_int(&sources->front->decoded.root, "dma_buf", 0)) {
+        fail(error, ERROR_UNSUPPORTED, "buffer %" PRId64 " is a dma-buf, which only runs read",
+             handle);
+        return NULL;
+    }
     int fd = passed->count ? unpark_file(passed->fds[0]) : -1;
     struct source *source = arena_new(sources->arena, struct source, 1);
     return (fd >= 0 ? source_open(source, fd, name, error) : out_of_descriptors(error)) ? source

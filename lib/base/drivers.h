@@ -38,6 +38,8 @@ struct driver {
     // Weights can be read where they are mapped. Intel's kernel drivers pin a user pointer for
     // writing, which fails on such pages, and Arm's cleans the cache over an import for every job.
     bool reads_mapped_weights;
+    // It never closes the descriptor of a dma-buf that it has imported.
+    bool borrows_descriptors;
     // It unpacks binaries into files.
     bool needs_scratch;
     // It never frees what it reads from a binary, so programs are kept for their next use.

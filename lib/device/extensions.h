@@ -1,4 +1,4 @@
-// For people: the compiler needs only what is in a target.
+// What a driver offers beyond a target, which has all that the compiler needs.
 #pragma once
 
 #include "base/arena.h"

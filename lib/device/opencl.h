@@ -21,6 +21,9 @@ typedef cl_mem(CL_API_CALL *import_memory_function)(cl_context, cl_mem_flags,
                                                     const cl_import_properties_arm *, void *,
                                                     size_t, cl_int *);
 
+typedef cl_int(CL_API_CALL *hand_over_function)(cl_command_queue, cl_uint, const cl_mem *, cl_uint,
+                                                const cl_event *, cl_event *);
+
 enum { KEPT_PROGRAMS = 32 };
 
 struct device {
@@ -92,6 +95,16 @@ void pocl_run_groups(pocl_group_function *function, void *const *arguments, int6
 
 // A buffer that is the given pages themselves, or NULL where the device cannot work in place.
 cl_mem memory_in_place(struct device *device, cl_mem_flags access, void *pages, size_t size);
+
+struct dma_import {
+    int fd;
+    void *mapping;
+    size_t size;
+    hand_over_function acquire, release; // set by an import that needs them around its use
+};
+
+// The same for a dma-buf, which the device only reads.
+cl_mem memory_from_dma_buf(struct device *device, struct dma_import *import);
 
 // Takes a reference to the entry with this digest, or returns NULL.
 struct shared *shared_find(struct device *device, struct shared **list,

@@ -3,6 +3,7 @@
 
 #include "device/buffer.h"
 #include "device/program.h"
+#include "device/region.h"
 
 // Each launch has its own, so that its arguments stay bound. `parameters` counts all but the last,
 // which is the number of the first work-group.
@@ -48,6 +49,9 @@ struct place {
 
 bool queue_copy(struct queue queue, struct place to, struct place from, size_t size,
                 struct error *error);
+// Its rows, one after another and without their gaps.
+bool queue_upload_plane(struct queue queue, struct place to, const struct host_plane *from,
+                        struct error *error);
 // Zeroes whole ints from the buffer's start.
 bool queue_zero(struct queue queue, const struct buffer *buffer, size_t size, struct error *error);
 

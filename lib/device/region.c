@@ -15,6 +15,8 @@ struct region {
     char *base;
     struct buffer in_place;
     cl_mem pin;
+    struct dma_import import; // with no mapping for other memory
+    int users;                // between region_acquire and region_yield
 };
 
 // A discrete GPU's driver locks the pages that a buffer wraps, and then transfers from any address
@@ -61,6 +63,42 @@ struct region *region_wrap(struct device *device, void *base, size_t size)
     return region;
 }
 
+// A mapping of a dma-buf is not ordinary memory: it cannot be pinned, and may be uncached.
+struct region *region_import(struct device *device, int fd, void *base, size_t size)
+{
+    struct region *region = region_for_copies(base);
+    region->import = (struct dma_import){fd, base, .size = size};
+    region->in_place = (struct buffer){.device = device, .serial = ++device->buffers_made};
+    region->in_place.memory = memory_from_dma_buf(device, &region->import);
+    return region;
+}
+
+// It waits, since a run may use any of the device's queues.
+static void hand_over(struct region *region, hand_over_function function)
+{
+    struct buffer *buffer = &region->in_place;
+    if (!function || !buffer->memory)
+        return;
+    cl_command_queue queue = buffer->device->run_queue;
+    if (function(queue, 1, &buffer->memory, 0, NULL, NULL) == CL_SUCCESS &&
+        clFinish(queue) == CL_SUCCESS)
+        return;
+    clReleaseMemObject(buffer->memory);
+    buffer->memory = NULL;
+}
+
+void region_acquire(struct region *region)
+{
+    if (region->users++ == 0)
+        hand_over(region, region->import.acquire);
+}
+
+void region_yield(struct region *region)
+{
+    if (--region->users == 0)
+        hand_over(region, region->import.release);
+}
+
 void region_release(struct region *region)
 {
     if (!region)
@@ -80,4 +118,9 @@ char *region_base(const struct region *region)
 const struct buffer *region_buffer(const struct region *region)
 {
     return region->in_place.memory ? &region->in_place : NULL;
+}
+
+const struct buffer *region_imported(const struct region *region)
+{
+    return region->import.mapping ? region_buffer(region) : NULL;
 }

@@ -37,6 +37,42 @@ bool queue_copy(struct queue queue, struct place to, struct place from, size_t s
                      "copy on the device", error);
 }
 
+static cl_int copy_rows(struct queue queue, struct place to, const struct buffer *from,
+                        struct plane plane)
+{
+    cl_event event = NULL;
+    cl_int status = clEnqueueCopyBufferRect(
+        queue_handle(queue), from->memory, to.buffer->memory, (size_t[3]){(size_t)plane.offset},
+        (size_t[3]){to.offset}, (size_t[3]){(size_t)plane.row_bytes, (size_t)plane.rows, 1},
+        (size_t)plane.stride, 0, (size_t)plane.row_bytes, 0, 0, NULL,
+        queue.device->pool ? &event : NULL);
+    return status || !event ? status : complete_command(queue_handle(queue), event);
+}
+
+static cl_int write_rows(struct queue queue, struct place to, const char *from, struct plane plane)
+{
+    return clEnqueueWriteBufferRect(
+        queue_handle(queue), to.buffer->memory, queue.device->pool != NULL, (size_t[3]){to.offset},
+        (size_t[3]){0}, (size_t[3]){(size_t)plane.row_bytes, (size_t)plane.rows, 1},
+        (size_t)plane.row_bytes, 0, (size_t)plane.stride, 0, from + plane.offset, 0, NULL, NULL);
+}
+
+// A dma-buf may be uncached for the CPU, so the device copies it if it can. Arm's older drivers let
+// only kernels read an import.
+bool queue_upload_plane(struct queue queue, struct place to, const struct host_plane *from,
+                        struct error *error)
+{
+    struct plane plane = from->plane;
+    char *base = region_base(from->region);
+    const struct buffer *imported = region_imported(from->region);
+    if (imported && copy_rows(queue, to, imported, plane) == CL_SUCCESS)
+        return true;
+    if (plane.rows > 1)
+        return opencl_ok(write_rows(queue, to, base, plane), "upload an input", error);
+    struct transfer row = {to.buffer, to.offset, base + plane.offset, (size_t)plane.row_bytes};
+    return queue_upload(queue, &row, error);
+}
+
 bool queue_zero(struct queue queue, const struct buffer *buffer, size_t size, struct error *error)
 {
     const cl_uint zero = 0;

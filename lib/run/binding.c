@@ -110,7 +110,7 @@ static void place_port(struct instance *instance, struct port_state *port)
     port->staging = has_own ? slab_of(instance, port) : &instance->workspace->slabs[SLAB_STAGING];
     port->staging_offset = port->staging->needed;
     port->staging->needed += round_up(port->bytes, TENSOR_ALIGNMENT);
-    port->moves_aside = has_own && port->binding.region;
+    port->moves_aside = has_own && port->binding.region && !region_imported(port->binding.region);
     if (port->moves_aside)
         instance->ports_aside.items[instance->ports_aside.count++] = port;
 }
@@ -153,6 +153,18 @@ struct place port_home(const struct port_state *port)
                           : binding->buffer ? binding->buffer
                                             : region_buffer(binding->region),
                           binding->offset};
+}
+
+int port_planes(const struct port_state *port, struct host_plane planes[MAX_PLANES])
+{
+    const struct binding *binding = &port->binding;
+    for (int i = 0; i < binding->plane_count; i++)
+        planes[i] = binding->planes[i];
+    if (!binding->region)
+        return binding->plane_count;
+    planes[0] =
+        (struct host_plane){binding->region, dense_plane((int64_t)binding->offset, port->bytes)};
+    return 1;
 }
 
 struct place port_place(const struct instance *instance, const struct port_state *port)

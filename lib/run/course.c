@@ -152,6 +152,17 @@ static void widen_registers(struct slice *slice, const struct instruction *read)
     }
 }
 
+// False for an input that is not in the host's memory.
+static bool gather_input(const struct port_state *input, char *to, int64_t size)
+{
+    struct host_plane planes[MAX_PLANES];
+    int count = port_planes(input, planes);
+    for (int64_t i = 0, done = 0; i < count; i++)
+        done +=
+            plane_gather(planes[i].plane, region_base(planes[i].region), to + done, size - done);
+    return count > 0;
+}
+
 static bool fetch(struct slice *slice, const struct instruction *read, bool *must_wait)
 {
     const struct instance *instance = slice->instance;
@@ -159,8 +170,8 @@ static bool fetch(struct slice *slice, const struct instruction *read, bool *mus
         read->variable < slice->plan->inputs.count ? &instance->ports[read->variable] : NULL;
     void *registers = &slice->course->registers[read->first];
     size_t size = (size_t)read->count * dtype_size(read->dtype);
-    if (input && input->binding.region)
-        return memcpy(registers, region_base(input->binding.region) + input->binding.offset, size);
+    if (input && gather_input(input, registers, (int64_t)size))
+        return true;
     struct place place = input ? port_home(input) : slice->course->variables[read->variable].place;
     *must_wait = true;
     return queue_download(slice->queue,

@@ -109,6 +109,8 @@ struct place port_place(const struct instance *instance, const struct port_state
 void bind_launch(const struct instance *instance, int index);
 // Where the tensor itself lies, if the device can reach that.
 struct place port_home(const struct port_state *port);
+// The parts of an input in the host's memory, of which a dense one has one; else 0.
+int port_planes(const struct port_state *port, struct host_plane planes[MAX_PLANES]);
 // Routes each port by its binding, and sets what the workspace needs for that.
 void instance_place_ports(struct instance *instance);
 // Sets every parameter, as the ports have been placed.

@@ -43,6 +43,9 @@ struct binding {
     int64_t room;                // of an output
     const struct buffer *buffer; // or in the device's
     bool is_unwanted;            // an output that is neither stored nor copied
+    // Or, for an input, in several parts or with gaps. The list must outlive the run.
+    const struct host_plane *planes;
+    int plane_count;
 };
 
 // Sets what the workspace needs for a run with a binding for each port, in the plan's order.

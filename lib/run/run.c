@@ -39,10 +39,19 @@ static struct transfer transfer_of(const struct port_state *port)
 
 static bool stage_input(struct queue queue, const struct port_state *port, struct error *error)
 {
-    if (!port->binding.region)
-        return queue_copy(queue, port_staging(port), port_home(port), (size_t)port->bytes, error);
-    struct transfer transfer = transfer_of(port);
-    return (port->moves_aside ? queue_upload_aside : queue_upload)(queue, &transfer, error);
+    if (port->moves_aside) {
+        struct transfer transfer = transfer_of(port);
+        return queue_upload_aside(queue, &transfer, error);
+    }
+    struct host_plane planes[MAX_PLANES];
+    struct place to = port_staging(port);
+    int count = port_planes(port, planes);
+    for (int i = 0; i < count; i++) {
+        if (!queue_upload_plane(queue, to, &planes[i], error))
+            return false;
+        to.offset += (size_t)plane_bytes(planes[i].plane);
+    }
+    return count > 0 || queue_copy(queue, to, port_home(port), (size_t)port->bytes, error);
 }
 
 static bool deliver_output(struct queue queue, const struct port_state *port, struct error *error)

@@ -26,6 +26,7 @@ from ._errors import (
     TooSmall,
     Unsupported,
 )
+from ._frame import Frame, Plane
 from ._memory import shared_array
 from ._model import ModelMetadata, NodeArg
 from ._session import Session
@@ -46,6 +47,7 @@ __all__ = [
     "DeviceLost",
     "DeviceTensor",
     "Error",
+    "Frame",
     "Internal",
     "InvalidGraph",
     "LimitExceeded",
@@ -55,6 +57,7 @@ __all__ = [
     "NodeArg",
     "NotCached",
     "PermissionDenied",
+    "Plane",
     "Session",
     "StateLost",
     "TooSmall",

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from ._binding import Binding
 from ._device import DeviceTensor
 from ._errors import BadRequest
+from ._frame import Frame
 from ._memory import Array
 from ._model import ModelMetadata, NodeArg, Shapes, Source
 from ._runner import Priority
@@ -50,7 +51,7 @@ class AsyncSession:
     async def run(
         self,
         output_names: Sequence[str] | None,
-        input_feed: Mapping[str, ArrayLike | DeviceTensor],
+        input_feed: Mapping[str, ArrayLike | DeviceTensor | Frame],
         *,
         into: Mapping[str, DeviceTensor] | None = None,
         priority: Priority | None = None,
@@ -77,7 +78,7 @@ class AsyncSession:
 
     async def bind(
         self,
-        inputs: Mapping[str, Array] | None = None,
+        inputs: Mapping[str, Array | Frame] | None = None,
         outputs: Mapping[str, Array] | None = None,
         *,
         shapes: Shapes | None = None,

@@ -9,12 +9,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ._connection import Connection, Handle, RunRequest
 from ._errors import BadRequest
+from ._frame import Frame
 from ._graphs import Graph, Sizes
 from ._memory import Array, SharedBuffer, locate, shared_arrays
 from ._runner import Priority, Runner, run_options
 
 if TYPE_CHECKING:
     from ._session import Session
+
+
+def _check_type(port: Mapping[str, Any], tensor: Array | Frame) -> None:
+    if tensor.dtype != port["dtype"] or list(tensor.shape) != port["shape"]:
+        raise BadRequest(
+            f"'{port['name']}' must be {port['dtype']} of shape {port['shape']}, "
+            f"not {tensor.dtype} of shape {list(tensor.shape)}"
+        )
 
 
 def _arrays_for(ports: Sequence[Mapping[str, Any]], given: Mapping[str, Array]) -> dict[str, Array]:
@@ -25,13 +34,8 @@ def _arrays_for(ports: Sequence[Mapping[str, Any]], given: Mapping[str, Array]) 
         made = shared_arrays([(port["shape"], port["dtype"]) for port in missing])
         arrays.update({port["name"]: made[i] for i, port in enumerate(missing)})
     for port in ports:
-        name, array = port["name"], arrays[port["name"]]
-        locate(name, array)
-        if array.dtype != port["dtype"] or list(array.shape) != port["shape"]:
-            raise BadRequest(
-                f"'{name}' must be {port['dtype']} of shape {port['shape']}, "
-                f"not {array.dtype} of shape {list(array.shape)}"
-            )
+        locate(port["name"], arrays[port["name"]])
+        _check_type(port, arrays[port["name"]])
     return {port["name"]: arrays[port["name"]] for port in ports}
 
 
@@ -49,7 +53,7 @@ class Binding:
         session: Session,
         runner: Runner,
         sizes: Sizes,
-        inputs: Mapping[str, Array],
+        inputs: Mapping[str, Array | Frame],
         outputs: Mapping[str, Array],
     ) -> None:
         self.session = session
@@ -57,7 +61,12 @@ class Binding:
         self._attachment: _Attachment | None = None
         self._is_closed = False
         info = runner.call(self._fixed_graph).info
-        self.inputs: Mapping[str, Array] = MappingProxyType(_arrays_for(info["inputs"], inputs))
+        self._frames = {name: one for name, one in inputs.items() if isinstance(one, Frame)}
+        arrays = {name: one for name, one in inputs.items() if not isinstance(one, Frame)}
+        ports = {port["name"]: port for port in info["inputs"]}
+        for name, frame in self._frames.items():
+            _check_type(ports.pop(name), frame)
+        self.inputs: Mapping[str, Array] = MappingProxyType(_arrays_for([*ports.values()], arrays))
         self.outputs: Mapping[str, Array] = MappingProxyType(_arrays_for(info["outputs"], outputs))
 
     def _fixed_graph(self, connection: Connection) -> Graph:
@@ -78,7 +87,7 @@ class Binding:
         earlier = self._attachment.handles if self._attachment else {}
         handles = {b: handle for b, handle in earlier.items() if handle.connection is connection}
 
-        def place(name: str, array: Array) -> dict[str, int]:
+        def place(name: str, array: Array) -> dict[str, Any]:
             buffer, offset = locate(name, array)
             if buffer not in handles:
                 handles[buffer] = connection.attach(buffer.fd)
@@ -88,6 +97,7 @@ class Binding:
             {name: place(name, array) for name, array in arrays.items()}
             for arrays in (self.inputs, self.outputs)
         )
+        inputs.update({name: frame._place(connection) for name, frame in self._frames.items()})
         request = RunRequest(graph.handle.number, inputs, outputs)
         return _Attachment(weakref.ref(graph), handles, request)
 
@@ -97,6 +107,8 @@ class Binding:
         if not (attachment and graph and graph.handle.connection is connection):
             graph = self._fixed_graph(connection)
             attachment = self._attachment = self._attach(connection, graph)
+        for frame in self._frames.values():
+            frame._copy_in()
         return float(self._runner.send(graph, attachment.request, options)["run_us"]) * 1e-6
 
     def run(self, *, priority: Priority | None = None, deadline_ms: float | None = None) -> float:
@@ -107,7 +119,7 @@ class Binding:
 
     def close(self) -> None:
         """Detaches its arrays from the daemon. They stay valid."""
-        self._is_closed, self._attachment = True, None
+        self._is_closed, self._attachment, self._frames = True, None, {}
         self._runner.link.release_dropped()
 
     def __enter__(self) -> Binding:

@@ -20,6 +20,7 @@ from ._daemons import Address
 from ._device import DeviceTensor
 from ._document import Document
 from ._errors import BadRequest, Error, LimitExceeded, NeedsConstant, NotCached, StateLost
+from ._frame import Frame
 from ._graphs import Sizes, Values
 from ._link import Link
 from ._memory import Array
@@ -61,7 +62,7 @@ def _as_input(name: str, value: ArrayLike, dtype: str) -> Array:
     return array
 
 
-def _check_on_device(name: str, tensor: DeviceTensor, dtype: str) -> None:
+def _check_unstaged(name: str, tensor: DeviceTensor | Frame, dtype: str) -> None:
     if tensor.dtype is None:
         raise StateLost(f"the device tensor for '{name}' holds nothing; no run has written it")
     if tensor.dtype != dtype:
@@ -242,11 +243,13 @@ class Session:
         """The daemon's counters."""
         return self._runner.call(Connection.call, "status")
 
-    def _checked_input(self, name: str, value: ArrayLike | DeviceTensor) -> Array | DeviceTensor:
+    def _checked_input(
+        self, name: str, value: ArrayLike | DeviceTensor | Frame
+    ) -> Array | DeviceTensor | Frame:
         self._model.check_inputs([name])
         dtype = self._model.inputs[name]["dtype"]
-        if isinstance(value, DeviceTensor):
-            _check_on_device(name, value, dtype)
+        if isinstance(value, (DeviceTensor, Frame)):
+            _check_unstaged(name, value, dtype)
             return value
         array = _as_input(name, value, dtype)
         self._dtypes[name] = np.dtype(dtype)
@@ -273,7 +276,7 @@ class Session:
         sizes = {name: tensor.shape for name, tensor in feed.items()}
         values: Values = {}
         for name in self._constant_inputs:
-            if isinstance(feed.get(name), DeviceTensor):
+            if isinstance(feed.get(name), (DeviceTensor, Frame)):
                 raise BadRequest(f"input '{name}' sets a shape, so it must be an array")
             if name in feed:
                 data = feed[name].astype(feed[name].dtype.name).tobytes()
@@ -283,7 +286,7 @@ class Session:
     def run(
         self,
         output_names: Sequence[str] | None,
-        input_feed: Mapping[str, ArrayLike | DeviceTensor],
+        input_feed: Mapping[str, ArrayLike | DeviceTensor | Frame],
         run_options: None = None,
         *,
         into: Mapping[str, DeviceTensor] | None = None,
@@ -350,12 +353,15 @@ class Session:
 
     def bind(
         self,
-        inputs: Mapping[str, Array] | None = None,
+        inputs: Mapping[str, Array | Frame] | None = None,
         outputs: Mapping[str, Array] | None = None,
         *,
         shapes: Shapes | None = None,
     ) -> Binding:
-        """Ties a shared array to each input and output: those given, and new ones for the rest."""
+        """Ties a shared array to each input and output: those given, and new ones for the rest.
+
+        An input may be a frame instead.
+        """
         inputs, outputs = inputs or {}, outputs or {}
         check_names("output", outputs, self._output_names)
         for name, array in (*inputs.items(), *outputs.items()):

@@ -12,14 +12,16 @@ import numpy as np
 
 from ._connection import Connection, Handle, RunRequest
 from ._device import DeviceTensor
+from ._frame import Frame
 from ._graphs import Graph, Sizes, Values
 from ._memory import Array, Occupancy, SharedBuffer, room_for
 
 OutputShapes = Mapping[str, Sequence[int]]  # as a reply gives them
+_UNSTAGED = frozenset([DeviceTensor, Frame])
 
 
 class Call(NamedTuple):
-    feed: Mapping[str, Any]  # arrays and device tensors
+    feed: Mapping[str, Any]  # arrays, device tensors and frames
     sizes: Sizes
     values: Values
     names: tuple[str, ...]  # of the outputs to return
@@ -82,7 +84,7 @@ class Staging:
         """The last call's graph, if its layout serves this one too."""
         if self._likeness != (call.sizes, call.values, call.names) or call.into:
             return None
-        return None if DeviceTensor in map(type, call.feed.values()) else self._graph()
+        return self._graph() if _UNSTAGED.isdisjoint(map(type, call.feed.values())) else None
 
     def lay_out(self, graph: Graph, call: Call) -> None:
         """An open output has the room that it had before, which is most often enough."""
@@ -92,7 +94,7 @@ class Staging:
 
     def _place_inputs(self, graph: Graph, call: Call) -> None:
         area, feed = self._inputs, call.feed
-        needs = {n: feed[n].nbytes for n in graph.inputs if type(feed[n]) is not DeviceTensor}
+        needs = {n: feed[n].nbytes for n in graph.inputs if type(feed[n]) not in _UNSTAGED}
         self._input_views = {}
         area.reserve(needs)
         self._input_bytes = sum(needs.values()) + len(needs) * mmap.PAGESIZE
@@ -104,6 +106,9 @@ class Staging:
                 offset = area.offsets[name]
                 entry = {"buffer": area.number, "offset": offset}
                 self._input_views[name] = np.ndarray(shape, port.dtype, area.buffer, offset)
+            elif type(feed[name]) is Frame:
+                entry = feed[name]._place(self.connection)
+                feed[name]._copy_in()
             else:
                 entry = {"buffer": feed[name]._buffer_to_read(self.connection, name)}
             if port.is_open:

@@ -103,6 +103,30 @@ static cl_int write_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocki
                                                 wait_for, event);
 }
 
+static cl_int write_rows(cl_command_queue queue, cl_mem buffer, cl_bool blocking, const size_t *to,
+                         const size_t *from, const size_t *size, size_t to_row, size_t to_slice,
+                         size_t from_row, size_t from_slice, const void *bytes, cl_uint waits,
+                         const cl_event *wait_for, cl_event *event)
+{
+    cl_int fault = intercept("transfer", "write rows", CL_OUT_OF_RESOURCES);
+    return fault ? fault
+                 : backend.clEnqueueWriteBufferRect(queue, buffer, blocking, to, from, size, to_row,
+                                                    to_slice, from_row, from_slice, bytes, waits,
+                                                    wait_for, event);
+}
+
+static cl_int copy_rows(cl_command_queue queue, cl_mem source, cl_mem target, const size_t *from,
+                        const size_t *to, const size_t *size, size_t from_row, size_t from_slice,
+                        size_t to_row, size_t to_slice, cl_uint waits, const cl_event *wait_for,
+                        cl_event *event)
+{
+    cl_int fault = intercept("transfer", "copy rows", CL_INVALID_OPERATION);
+    return fault ? fault
+                 : backend.clEnqueueCopyBufferRect(queue, source, target, from, to, size, from_row,
+                                                   from_slice, to_row, to_slice, waits, wait_for,
+                                                   event);
+}
+
 static cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset,
                           size_t size, void *bytes, cl_uint waits, const cl_event *wait_for,
                           cl_event *event)
@@ -133,6 +157,8 @@ void override_commands(void)
     ours.clCreateCommandQueue = create_queue;
     ours.clEnqueueNDRangeKernel = launch;
     ours.clEnqueueWriteBuffer = write_buffer;
+    ours.clEnqueueWriteBufferRect = write_rows;
+    ours.clEnqueueCopyBufferRect = copy_rows;
     ours.clEnqueueReadBuffer = read_buffer;
     ours.clGetEventProfilingInfo = get_event_time;
     ours.clGetKernelWorkGroupInfo = get_group_info;

@@ -8,6 +8,8 @@
 //   compute_units, float_width, max_group_size, local_bytes,
 //   image_width, image_height, parameter_bytes, global_bytes, buffer_bytes
 //                override one answer. Limits are enforced as well as reported.
+//   more_extensions
+//                added to the backend's, or to those above
 //   discrete     1: the device never works on the host's pages
 //   kernel_group_size
 //                the most items with which it launches any kernel, whatever the device's limit
@@ -35,7 +37,9 @@
 //   build        clBuildProgram from source    the source
 //   load         clCreateProgramWithBinary
 //   allocate     clCreateBuffer, clCreateImage "device", "host", "read-only host" or "image"
-//   transfer     reading or writing a buffer   "read" or "write"
+//   transfer     reading or writing a buffer   "read", "write", "write rows" or "copy rows"
+//   import       importing a dma-buf           the extension's name
+//   hand-over    acquiring or releasing one    "acquire" or "release"
 //   launch       clEnqueueNDRangeKernel        the kernel's name
 //   flush        clFlush
 //   finish       clFinish                      the last kernel that this thread launched, if any
@@ -49,7 +53,7 @@
 #include <CL/cl_icd.h>
 #include <stddef.h>
 
-enum { SETTINGS_BYTES = 4096, VALUE_BYTES = 1024 };
+enum { SETTINGS_BYTES = 4096, VALUE_BYTES = 1024, RUBBISH = 0xff };
 
 // The real driver's functions, and ours, which every object that we hand out leads to.
 extern cl_icd_dispatch backend, ours;
@@ -68,13 +72,14 @@ void read_device_settings(char settings[SETTINGS_BYTES]);
 struct persona {
     struct target target;
     char platform[VALUE_BYTES], extensions[VALUE_BYTES];
-    char language[VALUE_BYTES];
+    char language[VALUE_BYTES], more_extensions[VALUE_BYTES];
     int64_t kernel_group_size, intel_ip;
     cl_device_integer_dot_product_acceleration_properties_khr dots;
     bool copies_host_pointers, has_profiling;
 };
 extern struct persona persona;
 void persona_start(const char *settings);
+bool offers(const char *extension);
 
 enum { CALL_SKIPPED = 1 };
 // Logs a call and plays any fault. Returns CL_SUCCESS to go on, CALL_SKIPPED, or the failure's
@@ -88,7 +93,16 @@ cl_mem import_pages(cl_context context, cl_mem_flags flags, void *pages, size_t 
 void imports_take_over(cl_command_queue queue, cl_kernel kernel);
 void imports_hand_back(cl_command_queue queue);
 
+cl_mem refuse_memory(cl_int fault, cl_int *status);
+cl_mem import_by_arm(cl_context context, cl_mem_flags flags, const int *fd, size_t size,
+                     cl_int *status);
+cl_mem import_by_qualcomm(cl_context context, cl_mem_flags flags, const cl_mem_ion_host_ptr *source,
+                          size_t size, cl_int *status);
+// One of cl_khr_external_memory's functions, or NULL.
+void *find_hand_over(const char *name);
+
 void override_memory(void);
+void override_dma_bufs(void);
 void override_imports(void);
 void override_programs(void);
 void override_commands(void);

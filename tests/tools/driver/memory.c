@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { RUBBISH = 0xff, PAGE_BYTES = 4096 };
+enum { PAGE_BYTES = 4096 };
 
 static atomic_int_fast64_t bytes_held;
 
-static cl_mem refuse(cl_int fault, cl_int *status)
+cl_mem refuse_memory(cl_int fault, cl_int *status)
 {
     if (status)
         *status = fault;
@@ -45,7 +45,7 @@ static cl_mem create_rubbish(cl_context context, cl_mem_flags flags, size_t size
 {
     void *rubbish = malloc(size);
     if (!rubbish)
-        return refuse(CL_OUT_OF_HOST_MEMORY, status);
+        return refuse_memory(CL_OUT_OF_HOST_MEMORY, status);
     cl_mem memory = backend.clCreateBuffer(context, flags | CL_MEM_COPY_HOST_PTR, size,
                                            memset(rubbish, RUBBISH, size), status);
     free(rubbish);
@@ -60,9 +60,11 @@ static const char *host_subject(cl_mem_flags flags)
 static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
                             cl_int *status)
 {
+    if (flags & CL_MEM_EXT_HOST_PTR_QCOM)
+        return import_by_qualcomm(context, flags, host, size, status);
     cl_int fault = check_room(host ? host_subject(flags) : "device", size);
     if (fault != CL_SUCCESS)
-        return refuse(fault, status);
+        return refuse_memory(fault, status);
     if ((flags & CL_MEM_USE_HOST_PTR) && persona.copies_host_pointers)
         flags ^= CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR;
     return hold(host ? backend.clCreateBuffer(context, flags, size, host, status)
@@ -76,12 +78,12 @@ static cl_mem create_image(cl_context context, cl_mem_flags flags, const cl_imag
     const struct target *limits = &persona.target;
     if ((limits->max_image_width && shape->image_width > (size_t)limits->max_image_width) ||
         (limits->max_image_height && shape->image_height > (size_t)limits->max_image_height))
-        return refuse(CL_INVALID_IMAGE_SIZE, status);
+        return refuse_memory(CL_INVALID_IMAGE_SIZE, status);
     size_t size = shape->image_width * shape->image_height *
                   (format->image_channel_data_type == CL_HALF_FLOAT ? 8 : 16);
     cl_int fault = check_room("image", size);
     if (fault != CL_SUCCESS)
-        return refuse(fault, status);
+        return refuse_memory(fault, status);
     return hold(backend.clCreateImage(context, flags, format, shape, host, status), size);
 }
 
@@ -89,19 +91,21 @@ static cl_mem import_memory(cl_context context, cl_mem_flags flags,
                             const cl_import_properties_arm *properties, void *pages, size_t size,
                             cl_int *status)
 {
-    (void)properties;
+    if (properties[1] == CL_IMPORT_TYPE_DMA_BUF_ARM)
+        return import_by_arm(context, flags, pages, size, status);
     cl_int fault =
         (uintptr_t)pages % PAGE_BYTES ? CL_INVALID_VALUE : check_room(host_subject(flags), size);
     if (fault != CL_SUCCESS)
-        return refuse(fault, status);
+        return refuse_memory(fault, status);
     return adopt(import_pages(context, flags, pages, size, status));
 }
 
 static void *find_extension(cl_platform_id platform, const char *name)
 {
     (void)platform;
-    bool is_offered = strstr(persona.extensions, "cl_arm_import_memory");
-    return is_offered && strcmp(name, "clImportMemoryARM") == 0 ? import_memory : NULL;
+    if (strcmp(name, "clImportMemoryARM") == 0)
+        return offers("cl_arm_import_memory") ? import_memory : NULL;
+    return offers("cl_khr_external_memory") ? find_hand_over(name) : NULL;
 }
 
 void override_memory(void)

@@ -57,11 +57,29 @@ static int64_t claimed_limit(cl_device_info what)
     }
 }
 
+bool offers(const char *extension)
+{
+    return strstr(persona.extensions, extension) || strstr(persona.more_extensions, extension);
+}
+
+static cl_int list_extensions(cl_device_id device, size_t room, void *to, size_t *size)
+{
+    char own[SETTINGS_BYTES] = "", all[SETTINGS_BYTES + VALUE_BYTES];
+    backend.clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS, sizeof own, own, NULL);
+    snprintf(all, sizeof all, "%s %s", *persona.extensions ? persona.extensions : own,
+             persona.more_extensions);
+    return answer(all, strlen(all) + 1, room, to, size);
+}
+
 static cl_int get_device_info(cl_device_id device, cl_device_info what, size_t room, void *to,
                               size_t *size)
 {
     const char *text = claimed_text(what);
     int64_t limit = claimed_limit(what);
+    if (what == CL_DEVICE_EXTENSIONS && *persona.more_extensions)
+        return list_extensions(device, room, to, size);
+    if (what == CL_DEVICE_EXT_MEM_PADDING_IN_BYTES_QCOM && offers("cl_qcom"))
+        return ANSWER(size_t, 0);
     if (*text)
         return answer(text, strlen(text) + 1, room, to, size);
     if (what == CL_DEVICE_TYPE)
@@ -108,6 +126,7 @@ static void take_limits(const char *settings, struct target *target)
 static void take_quirks(const char *settings)
 {
     setting_text(settings, "language", persona.language);
+    setting_text(settings, "more_extensions", persona.more_extensions);
     persona.kernel_group_size = setting_number(settings, "kernel_group_size", 0);
     persona.intel_ip = setting_number(settings, "intel_ip", 0);
     persona.dots.signed_accelerated = setting_number(settings, "signed_dots", 0) != 0;

@@ -106,6 +106,7 @@ static void start(void)
     persona_start(settings);
     override_memory();
     override_imports();
+    override_dma_bufs();
     override_programs();
     override_commands();
 }
