@@ -21,6 +21,14 @@ load_is_a_hit
 grep -E '^Seccomp:\s2' "/proc/$(property MainPID)/status"
 test "$(runuser -u opfuse -- id -Gn | tr ' ' '\n' | sort | xargs)" = "opfuse render video"
 
+: "Frames come from dma-bufs, inside the sandbox"
+python3 /root/dma_buf.py $model
+modprobe --remove vgem
+if [ "${1:-}" = dma-buf ]; then
+    echo "All checks" passed
+    exit
+fi
+
 : "Only the group may connect"
 test "$(stat -c '%G %a' $socket)" = "opfuse 660"
 runuser -u outsider -- opfuse status && exit 1

@@ -1,5 +1,6 @@
 # Checks in a fresh Debian, each of several minutes. They need root, and keep their files in ROOTS.
-# SUITE is the release: bookworm is Debian 12, and trixie is 13.
+# SUITE is the release: bookworm is Debian 12, and trixie is 13. `make test-boot ONLY=dma-buf`
+# leaves out the checks of the units.
 ROOTS ?= $(BUILD)/roots
 SUITE ?= bookworm
 
