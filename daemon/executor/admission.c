@@ -22,6 +22,18 @@ static enum admission find_plan(struct run *run, struct error *error)
     return shapes_check_limit(run, error) ? RUN_ADMITTED : RUN_REFUSED;
 }
 
+// Adds it to its port's binding, which starts empty.
+static void bind_plane(const struct run *run, const struct placed_port *tensor)
+{
+    struct binding *binding = &run->graph->bindings[tensor->port->index];
+    struct host_plane *planes = run->graph->planes[tensor->port->index];
+    struct binding part = tensor_bind(tensor);
+    planes[tensor->plane_index] = (struct host_plane){part.region, tensor->plane};
+    planes[tensor->plane_index].plane.offset = (int64_t)part.offset;
+    binding->planes = planes;
+    binding->plane_count++;
+}
+
 static bool bind_tensors(const struct run *run, struct error *error)
 {
     for (int i = 0; i < run->tensor_count; i++) {
@@ -36,7 +48,7 @@ static bool bind_tensors(const struct run *run, struct error *error)
     }
     each_placed (tensor, run)
         if (tensor->plane.rows)
-            planes_bind(run, tensor);
+            bind_plane(run, tensor);
     return true;
 }
 

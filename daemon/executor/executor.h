@@ -258,8 +258,6 @@ struct binding tensor_bind(const struct placed_port *tensor);
 // For an input's entry that has `planes`. Adds a tensor to the run for each further one it needs.
 bool planes_place(struct run *run, struct placed_port *tensor, const msgpack_object *place,
                   struct error *error);
-// Adds one to its port's binding, which starts empty. May call the driver.
-void planes_bind(const struct run *run, const struct placed_port *tensor);
 
 // fences.c
 

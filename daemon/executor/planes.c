@@ -5,6 +5,17 @@
 
 #include <inttypes.h>
 
+// A transfer cannot be cut, and takes time for each row. And drivers count a stride in 32 bits.
+enum { MOST_ROWS = 1 << 20, LONGEST_STRIDE = 1 << 30 };
+
+static bool check_limits(struct plane plane, struct error *error)
+{
+    return plane.rows == 1 || (plane.rows <= MOST_ROWS && plane.stride <= LONGEST_STRIDE) ||
+           fail(error, ERROR_LIMIT_EXCEEDED,
+                "a plane with gaps may have %d rows, and a stride of %d", MOST_ROWS,
+                LONGEST_STRIDE);
+}
+
 static bool read_plane(const struct run *run, const msgpack_object *map,
                        struct mapped_buffer **buffer, struct plane *plane, struct error *error)
 {
@@ -26,7 +37,10 @@ static bool read_plane(const struct run *run, const msgpack_object *map,
         return unknown_handle("buffer", handle, error);
     if ((*buffer)->is_on_device)
         return fail(error, ERROR_UNSUPPORTED, "a plane cannot lie in an allocated buffer");
-    return plane_check(*plane, (int64_t)(*buffer)->size, error);
+    if (!plane_check(*plane, (int64_t)(*buffer)->size, error))
+        return false;
+    *plane = plane_simplified(*plane);
+    return check_limits(*plane, error);
 }
 
 // Returns the tensor that then ends with the plane.
@@ -65,22 +79,11 @@ bool planes_place(struct run *run, struct placed_port *tensor, const msgpack_obj
         if (!read_plane(run, tree_at(list, i), &buffer, &plane, error))
             return fail_in(error, "plane %zu", i);
         given += plane_bytes(plane); // each is mapped, so far from overflowing
-        last = append(run, last, buffer, plane_simplified(plane));
+        last = append(run, last, buffer, plane);
     }
     if (last == tensor && tensor->plane.rows == 1)
         tensor->plane = (struct plane){0}; // an ordinary tensor, which may be used in place
     return given == wanted ||
            fail(error, ERROR_BAD_REQUEST,
                 "its planes have %" PRId64 " bytes, and it takes %" PRId64, given, wanted);
-}
-
-void planes_bind(const struct run *run, const struct placed_port *tensor)
-{
-    struct binding *binding = &run->graph->bindings[tensor->port->index];
-    struct host_plane *planes = run->graph->planes[tensor->port->index];
-    struct binding part = tensor_bind(tensor);
-    planes[tensor->plane_index] = (struct host_plane){part.region, tensor->plane};
-    planes[tensor->plane_index].plane.offset = (int64_t)part.offset;
-    binding->planes = planes;
-    binding->plane_count++;
 }

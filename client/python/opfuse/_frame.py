@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import operator
 import os
@@ -63,8 +64,8 @@ class _Source:
 
     def handle_on(self, connection: Connection) -> Handle | None:
         """None where the daemon will not map it, and it can be copied."""
-        if connection in self._handles:
-            return self._handles.get(connection)
+        with contextlib.suppress(KeyError):
+            return self._handles[connection]
         for earlier in [one for one in list(self._handles) if not one.is_open]:
             self._handles.pop(earlier, None)
         # Of two threads, the first wins. A lock could be left held in a forked child.

@@ -30,7 +30,12 @@ def requests():
     run = {"id": 1, "method": "run", "graph": 1, "priority": "low", "deadline_ms": 1.5}
     run["inputs"] = {"a": place(2, 0), "b": place(3, 64), "empty": place(5, 0)}
     run["outputs"] = {"y": place(3, 72), "z": place(4, 128)}
-    runs = [run, run | {"profile": True}]
+    planes = [place(n, 1) | {"stride": 20, "rows": 2, "row_bytes": 8} for n in (2, 3, 5, 5)]
+    runs = [
+        run,
+        run | {"profile": True},
+        run | {"inputs": run["inputs"] | {"a": {"planes": planes}}},
+    ]
     for rows, options in ((4, {"reset": True}), (0, {"keep": 1}), (2**16, {"prepare": True})):
         inputs = run["inputs"] | {"a": place(2, 0) | {"shape": [rows, 4]}}
         inputs |= {"empty": {"shape": [0, rows, 2**32]}, "h": {"shape": [rows, 2]}}

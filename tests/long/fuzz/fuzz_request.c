@@ -15,11 +15,12 @@
 enum { BUFFERS = 4, MAX_INPUT_BYTES = 1 << 15, PIECES = 3, OPEN = -1, MAX_TENSOR_BYTES = 1 << 20 };
 enum { FIXED_GRAPH = 1, OPEN_GRAPH = 6 };
 
-// The first two are one memfd.
-static struct mapped_buffer buffers[BUFFERS] = {{.size = 256, .identity = 1, .writable = true},
-                                                {.size = 512, .identity = 1, .writable = true},
-                                                {.size = 130, .identity = 2, .writable = true},
-                                                {.size = 64, .identity = 3}};
+// The first two are one memfd, and the last is a dma-buf.
+static struct mapped_buffer buffers[BUFFERS] = {
+    {.size = 256, .identity.inode = 1, .dma_buf = -1, .writable = true},
+    {.size = 512, .identity.inode = 1, .dma_buf = -1, .writable = true},
+    {.size = 130, .identity.inode = 2, .dma_buf = -1, .writable = true},
+    {.size = 64, .identity.inode = 3, .dma_buf = 0}};
 static struct executor executor;
 static struct session session = {.executor = &executor};
 
@@ -76,8 +77,18 @@ static void set_up(void)
 
 static bool overlap(const struct placed_port *a, const struct placed_port *b)
 {
-    return a != b && b->buffer && a->buffer->identity == b->buffer->identity &&
+    return a != b && b->buffer && a->buffer->identity.inode == b->buffer->identity.inode &&
            a->offset < b->offset + b->bytes && b->offset < a->offset + a->bytes;
+}
+
+static int64_t bytes_of(const struct run *run, const struct placed_port *input)
+{
+    if (!input->plane.rows)
+        return input->bytes;
+    int64_t bytes = 0;
+    each_placed (tensor, run)
+        bytes += tensor->port == input->port ? plane_bytes(tensor->plane) : 0;
+    return bytes;
 }
 
 // The sanitizer sees any overflow here.
@@ -86,7 +97,7 @@ static void check_shape(const struct run *run, const struct placed_port *input)
     const struct plan_port *port = &input->port->port;
     const struct shape *shape = &run->shapes[input->port - run->graph->ports.items];
     if (shape->rank == NO_SHAPE) {
-        assert(port->is_state || (!port->open_axes && input->bytes == port->bytes));
+        assert(port->is_state || (!port->open_axes && bytes_of(run, input) == port->bytes));
         return;
     }
     assert(shape->rank == port->shape.rank);
@@ -96,7 +107,7 @@ static void check_shape(const struct run *run, const struct placed_port *input)
         assert(port->shape.dims[axis] == OPEN || port->shape.dims[axis] == shape->dims[axis]);
         bytes *= shape->dims[axis];
     }
-    assert(bytes == input->bytes && bytes <= MAX_TENSOR_BYTES);
+    assert(bytes == bytes_of(run, input) && bytes <= MAX_TENSOR_BYTES);
 }
 
 static void check_tensor(const struct run *run, const struct placed_port *tensor)
@@ -111,8 +122,10 @@ static void check_tensor(const struct run *run, const struct placed_port *tensor
         return;
     assert(tensor->offset >= 0 && tensor->bytes > 0);
     assert(tensor->offset + tensor->bytes <= (int64_t)tensor->buffer->size);
-    assert(tensor->offset % (int64_t)dtype_size(port->dtype) == 0);
-    for (int i = 0; tensor->is_output && i < run->graph->ports.count; i++)
+    assert(!tensor->plane.rows ||
+           (tensor->plane.offset == tensor->offset && plane_span(tensor->plane) == tensor->bytes));
+    assert(!tensor->is_output || tensor->offset % (int64_t)dtype_size(port->dtype) == 0);
+    for (int i = 0; tensor->is_output && i < run->tensor_count; i++)
         assert(tensor->buffer->writable && !overlap(tensor, &run->tensors[i]));
 }
 
@@ -123,7 +136,7 @@ static bool serve(const struct request *request, struct error *error)
     if (!string_is(request->method, "run"))
         return load_options_read(&options, request, error);
     struct run *run = run_from_request(&session, request->map, 0, error);
-    for (int i = 0; run && i < run->graph->ports.count; i++)
+    for (int i = 0; run && i < run->tensor_count; i++)
         check_tensor(run, &run->tensors[i]);
     if (run)
         run_recycle(run);

@@ -165,6 +165,14 @@ def test_planes_that_do_not_fit_are_refused(client):
     check(scaler, memory, [(ROOM - 88, 24, 4, 16)])
 
 
+def test_planes_have_limits(client):
+    scaler, (sparse, _) = Scaler(client), client.attach(2**30 + ROOM)
+    for plane in ({"stride": 2, "rows": 2**20 + 1}, {"stride": 2**30 + 1, "rows": 2}):
+        entry = {"planes": [{"buffer": sparse, "row_bytes": 1, **plane}]}
+        with refused("limit_exceeded", "a plane with gaps"):
+            client.result_of(send(scaler, entry))
+
+
 def test_misplaced_planes_are_refused(client):
     scaler, memory = Scaler(client), Memory(client)
     (plane,) = memory.entry([(0, 4096, 2, 32)])["planes"]
