@@ -1,0 +1,33 @@
+#include "client/gstreamer/labels.h"
+
+#include <string.h>
+
+GStrv labels_of_file(const char *path, GError **error)
+{
+    g_autofree char *bytes = NULL;
+    if (!g_file_get_contents(path, &bytes, NULL, error))
+        return NULL;
+    g_autofree char *text = g_utf8_make_valid(bytes, -1);
+    GStrv lines = g_strsplit(g_strchomp(text), "\n", 0);
+    for (char **line = lines; *line; line++)
+        g_strstrip(*line);
+    return lines;
+}
+
+// They are a dictionary as Python prints it: {0: 'person', 1: "potter's wheel"}
+GStrv labels_of_model(const opfuse_graph *graph)
+{
+    const opfuse_metadata *metadata = opfuse_info(graph)->metadata;
+    const char *names = "";
+    for (size_t i = 0; i < metadata->property_count; i++)
+        if (strcmp(metadata->properties[i].key, "names") == 0)
+            names = metadata->properties[i].value;
+    g_autoptr(GRegex) entry = g_regex_new("\\G[{,] ?\\d+: (['\"])(.*?)\\1(?=[,}])", 0, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    GPtrArray *labels = g_ptr_array_new();
+    for (g_regex_match(entry, names, 0, &match); g_match_info_matches(match);
+         g_match_info_next(match, NULL))
+        g_ptr_array_add(labels, g_match_info_fetch(match, 2));
+    g_ptr_array_add(labels, NULL);
+    return (GStrv)g_ptr_array_free(labels, FALSE);
+}
