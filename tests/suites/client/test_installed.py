@@ -1,22 +1,32 @@
 """The library as it is installed, with the camera example."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
 
 import numpy as np
 import pytest
+from tools.reference import frames as reference
 from tools.support.daemon import BUILD, ROOT
 
 from . import protobuf as pb
 from .tools import ENVIRONMENT, graph, node, port
 
 COMPILERS = {"c": ["cc", "-std=c99"], "c++": ["c++", "-std=c++11"]}
-SIZE = 9000
-MEANS = graph(
-    [port("image", [SIZE // 3, 3], "uint8")],
-    [node("Cast", "image", "wide", to=1), node("ReduceMean", "wide", "y", axes=[0])],
+# A detector's rows, of which the second scores too little and the last lies in the border.
+ROWS = [[0, 4, 8, 12, 0.5, 7], [0, 4, 8, 12, -1, 1], [9, 0, 15, 9, 0.5, 2], [1, 0, 5, 3, 0.5, 3]]
+BOXES = {7: [0, 0, 16, 16], 2: [18, 0, 30, 10]}
+FRAMES = [reference.random_frame("nv12", 32, 16, seed) for seed in range(5)]
+# The letterboxed frame's brightness adds to each score.
+DETECTOR = graph(
+    [port("x", [1, 3, 16, 16])],
+    [node("ReduceMean", "x", "m", keepdims=0), node("Mul", "m mask", "b"), node("Add", "b rows", "y")],
+    constants=[
+        port("mask", [6]) | {"data": [0, 0, 0, 0, 1, 0]},
+        port("rows", [len(ROWS), 6]) | {"data": np.ravel(ROWS).tolist()},
+    ],
     opset=13,
 )
 
@@ -42,15 +52,33 @@ def compile_with(prefix, language, source, program):
     return program
 
 
-def expected_line(frame):
-    places = np.arange(SIZE)
-    means = (places % 3 * 37 * frame + places // 4096).astype(np.uint8).reshape(-1, 3).mean(0)
-    return frame, means.argmax(), pytest.approx(means.max(), abs=1e-2)
+def camera_command(prefix, opfuse, language, batch, frames):
+    """Its classes are a crop's three colours."""
+    camera = compile_with(prefix, language, ROOT / "client/examples/camera.c", opfuse.folder / "a")
+    means = node("ReduceMean", "x", "y", axes=[2, 3], keepdims=0)
+    classifier = graph([port("x", [batch, 3, 4, 4])], [means], opset=13)
+    video = opfuse.folder / "video.nv12"
+    video.write_bytes(b"".join(FRAMES[i % len(FRAMES)].tobytes() for i in range(frames)))
+    models = opfuse.write("d.json", DETECTOR), opfuse.write("c.json", classifier)
+    return [camera, video, "32x16", *(opfuse.folder / name for name in models)]
 
 
-def parsed(line):
-    _, frame, _, best, _, score = line.replace(",", "").replace(":", "").split()
-    return int(frame), int(best), float(score)
+def expected_lines(frames):
+    def findings(frame):
+        picture = reference.to_rgb(frame, "nv12")
+        score = 0.5 + reference.letterbox(picture, 16, 16, 114).mean() / 255
+        for kind, box in sorted(BOXES.items()):
+            levels = reference.crop(picture, box, 4, 4).mean((0, 1))
+            scores = (levels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+            yield pytest.approx([kind, score, *box, scores.argmax(), scores.max()], abs=0.011)
+
+    each = [list(findings(frame)) for frame in FRAMES]
+    return [(number, one) for number in range(frames) for one in each[number % len(FRAMES)]]
+
+
+def parsed(lines):
+    numbers = [[float(word) for word in re.findall(r"-?[\d.]+", line)] for line in lines]
+    return sorted((number, rest) for number, *rest in numbers)
 
 
 def test_exports_and_dependencies():
@@ -71,20 +99,17 @@ def test_exports_and_dependencies():
     assert not any(name in dynamic for name in others)
 
 
-@pytest.mark.parametrize("language", COMPILERS)
-def test_camera(prefix, opfuse, language):
-    camera = compile_with(prefix, language, ROOT / "client/examples/camera.c", opfuse.folder / "a")
-    model = opfuse.folder / opfuse.write("m.json", MEANS)
-    lines = output_of(camera, model, "9", **opfuse.env).splitlines()
-    assert list(map(parsed, lines)) == list(map(expected_line, range(9)))
+@pytest.mark.parametrize(("language", "batch"), [("c", "n"), ("c++", 1)])
+def test_camera(prefix, opfuse, language, batch):
+    command = camera_command(prefix, opfuse, language, batch, 9)
+    assert parsed(output_of(*command, **opfuse.env).splitlines()) == expected_lines(9)
 
 
 def test_camera_outlives_its_daemon(prefix, opfuse, daemon, start_daemon):
     own = start_daemon(cache_dir=daemon.cache_dir)
-    camera = compile_with(prefix, "c", ROOT / "client/examples/camera.c", opfuse.folder / "a")
     # More lines than a pipe holds, so that it cannot finish before the daemon is killed.
-    frames = 4000
-    command = [camera, opfuse.folder / opfuse.write("m.json", MEANS), str(frames)]
+    frames = 1500
+    command = camera_command(prefix, opfuse, "c", "n", frames)
     env = opfuse.env | {"OPFUSE_SOCKET": own.socket}
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
         lines = [process.stdout.readline()]
@@ -93,7 +118,7 @@ def test_camera_outlives_its_daemon(prefix, opfuse, daemon, start_daemon):
         own.start()
         lines += process.stdout.readlines()
     assert process.returncode == 0
-    assert sorted(map(parsed, lines)) == list(map(expected_line, range(frames)))
+    assert parsed(lines) == expected_lines(frames)
 
 
 def test_a_private_daemon_is_found_from_any_prefix(prefix, alone):
