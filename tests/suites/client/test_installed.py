@@ -121,6 +121,13 @@ def test_camera_outlives_its_daemon(prefix, opfuse, daemon, start_daemon):
     assert parsed(lines) == expected_lines(frames)
 
 
+@pytest.mark.skipif(not (BUILD / "gstreamer-1.0").exists(), reason="GStreamer has no headers here")
+def test_the_gstreamer_plugin_finds_its_library(prefix, tmp_path):
+    plugin = prefix / "lib/any-linux-gnu/gstreamer-1.0/libgstopfuse.so"
+    assert "opfuseinfer" in output_of("gst-inspect-1.0", plugin, GST_REGISTRY=str(tmp_path / "r"))
+    assert f"libopfuse.so.0 => {prefix}" in output_of("ldd", plugin)
+
+
 def test_a_private_daemon_is_found_from_any_prefix(prefix, alone):
     source = alone.write(
         "main.c",

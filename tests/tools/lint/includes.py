@@ -36,6 +36,7 @@ BELOW = {
     "daemon/executor": ["daemon", "lib/run"],
     "daemon/helper": ["daemon", "lib/compile", "lib/read", "lib/codegen/explain"],
     "client": ["proto"],
+    "client/gstreamer": ["client"],
     # `opfuse devices` asks the drivers itself.
     "client/command": ["client", "lib/read", "lib/device"],
     # It has the host compute what the device should give.
