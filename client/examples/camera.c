@@ -1,12 +1,14 @@
 // Finds objects in a camera's frames, and classifies each, without touching a pixel: the device
-// letterboxes a frame for the detector, and crops the boxes from that same frame for the classifier.
-// Two frames are in flight, and it goes on through a restart of the daemon. It builds as C and C++:
+// letterboxes a frame for the detector, and crops the boxes from that same frame for the
+// classifier. Two frames are in flight, and it goes on through a restart of the daemon. It builds
+// as C and C++:
 //
 //     cc camera.c $(pkg-config --cflags --libs opfuse) -o camera
 //     ./camera /dev/video0 1280x720 detector.onnx classifier.onnx
 //
-// The source may also be a file or a pipe of NV12 frames. The detector gives rows of x0, y0, x1, y1,
-// score and class, as `yolo export format=onnx nms=True` makes it. The classifier is ImageNet's kind.
+// The source may also be a file or a pipe of NV12 frames. The detector gives rows of x0, y0, x1,
+// y1, score and class, as `yolo export format=onnx nms=True` makes it. The classifier is ImageNet's
+// kind.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -100,7 +102,8 @@ static size_t set_camera_format(void)
     format.width = (int)one->width;
     format.height = (int)one->height;
     format.bt709 = matrix ? matrix == V4L2_YCBCR_ENC_709 : space == V4L2_COLORSPACE_REC709;
-    format.full_range = range ? range == V4L2_QUANTIZATION_FULL_RANGE : space == V4L2_COLORSPACE_JPEG;
+    format.full_range =
+        range ? range == V4L2_QUANTIZATION_FULL_RANGE : space == V4L2_COLORSPACE_JPEG;
     return has_many_planes() ? many->plane_fmt[0].bytesperline : one->bytesperline;
 }
 
@@ -257,7 +260,8 @@ static void take_objects(struct slot *slot)
             double end = i % 2 ? format.height : format.width;
             found.box[i] = (float)(at < 0 ? 0 : at > end ? end : at);
         }
-        if (found.score >= LEAST_SCORE && found.box[2] > found.box[0] && found.box[3] > found.box[1])
+        if (found.score >= LEAST_SCORE && found.box[2] > found.box[0] &&
+            found.box[3] > found.box[1])
             slot->objects[slot->count++] = found;
     }
     slot->is_detected = 1;
@@ -296,7 +300,8 @@ static void go_on(struct slot *slot, opfuse_status status)
     give_back(slot);
 }
 
-// A camera's frame is dropped while two are in flight, so that results stay fresh. False at the end.
+// A camera's frame is dropped while two are in flight, so that results stay fresh. False at the
+// end.
 static int take_frame(void)
 {
     struct slot *slot = capture();
@@ -345,7 +350,8 @@ int main(int argc, char **argv)
     start(argv);
     for (int has_frames = 1; has_frames || in_flight;) {
         int listens = has_frames && (buffer_type || in_flight < IN_FLIGHT);
-        struct pollfd ready[] = {{opfuse_fd(client), POLLIN, 0}, {listens ? source : -1, POLLIN, 0}};
+        struct pollfd ready[] = {{opfuse_fd(client), POLLIN, 0},
+                                 {listens ? source : -1, POLLIN, 0}};
         poll(ready, 2, -1);
         void *slot;
         for (opfuse_status status; (status = opfuse_collect(client, 0, &slot)) != OPFUSE_NOT_READY;)

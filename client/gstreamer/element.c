@@ -63,7 +63,8 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
 // Returns FALSE.
 static gboolean report(GstOpfuseInfer *self, GError *error)
 {
-    gst_element_post_message(GST_ELEMENT(self), gst_message_new_error(GST_OBJECT(self), error, NULL));
+    gst_element_post_message(GST_ELEMENT(self),
+                             gst_message_new_error(GST_OBJECT(self), error, NULL));
     return FALSE;
 }
 
@@ -77,7 +78,8 @@ static gboolean start(GstBaseTransform *base)
     self->timing = (struct timing){0};
     self->failing_since = 0;
     if (!SETTING(&settings, string, MODEL))
-        g_set_error(&error, GST_LIBRARY_ERROR, GST_LIBRARY_ERROR_SETTINGS, "set the property model");
+        g_set_error(&error, GST_LIBRARY_ERROR, GST_LIBRARY_ERROR_SETTINGS,
+                    "set the property model");
     else if (!labels || (self->labels = labels_of_file(labels, &error)))
         model_connect(&self->model, &settings, &error);
     return !error || report(self, error);

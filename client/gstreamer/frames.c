@@ -25,9 +25,9 @@ static bool locate_plane(const struct frames *frames, GstBuffer *buffer, size_t 
     int stride = (meta ? meta->stride : frames->video.stride)[number];
     guint index, count;
     struct stat status;
-    if (stride <= 0 ||
-        !gst_buffer_find_memory(buffer, offset, (plane->rows - 1) * (gsize)stride + plane->row_bytes,
-                                &index, &count, &skip))
+    if (stride <= 0 || !gst_buffer_find_memory(buffer, offset,
+                                               (plane->rows - 1) * (gsize)stride + plane->row_bytes,
+                                               &index, &count, &skip))
         return false;
     GstMemory *memory = gst_buffer_peek_memory(buffer, index);
     if (count != 1 || !gst_is_fd_memory(memory))

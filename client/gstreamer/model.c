@@ -60,12 +60,12 @@ static opfuse_status make_outputs(struct model *model)
 static opfuse_status load(struct model *model, const struct settings *settings, GError **error)
 {
     const char *path = SETTING(settings, string, MODEL);
-    opfuse_load_options options = {
-        .size = sizeof options,
-        .precision = (opfuse_precision)SETTING(settings, enum, PRECISION),
-        .cache_only = SETTING(settings, boolean, CACHE_ONLY),
-        .frames = &model->preparation,
-        .frame_count = 1};
+    opfuse_load_options options = {.size = sizeof options,
+                                   .precision =
+                                       (opfuse_precision)SETTING(settings, enum, PRECISION),
+                                   .cache_only = SETTING(settings, boolean, CACHE_ONLY),
+                                   .frames = &model->preparation,
+                                   .frame_count = 1};
     opfuse_status status =
         checked(model, opfuse_load_file(model->client, path, &options, &model->graph), error);
     if (status != OPFUSE_OK)

@@ -22,7 +22,11 @@ FRAMES = [reference.random_frame("nv12", 32, 16, seed) for seed in range(5)]
 # The letterboxed frame's brightness adds to each score.
 DETECTOR = graph(
     [port("x", [1, 3, 16, 16])],
-    [node("ReduceMean", "x", "m", keepdims=0), node("Mul", "m mask", "b"), node("Add", "b rows", "y")],
+    [
+        node("ReduceMean", "x", "m", keepdims=0),
+        node("Mul", "m mask", "b"),
+        node("Add", "b rows", "y"),
+    ],
     constants=[
         port("mask", [6]) | {"data": [0, 0, 0, 0, 1, 0]},
         port("rows", [len(ROWS), 6]) | {"data": np.ravel(ROWS).tolist()},

@@ -161,7 +161,9 @@ def test_each_frame_passes_untouched_with_its_outputs(watch, mirror, format, cap
 
 
 def test_it_follows_new_caps_and_keeps_another_elements_results(watch, detector):
-    sources = [f"videotestsrc num-buffers=2 ! {NV12.replace('128', n)} ! both." for n in ("128", "64")]
+    sources = [
+        f"videotestsrc num-buffers=2 ! {NV12.replace('128', n)} ! both." for n in ("128", "64")
+    ]
     elements = f"opfuseinfer name=a {detector} ! opfuseinfer name=b {detector} detector=none"
     buffers, _ = watch(f"{' '.join(sources)} concat name=both ! {elements}")
     assert [b["regions"] for b in buffers[:2]] == [SUPPRESSED] * 2
@@ -256,7 +258,9 @@ def test_four_pipelines_share_a_detector_through_a_restart(env, daemon, start_da
     with contextlib.ExitStack() as stack:
 
         def start():
-            process = stack.enter_context(launched(env, f"opfuseinfer {detector} socket={own.socket}"))
+            process = stack.enter_context(
+                launched(env, f"opfuseinfer {detector} socket={own.socket}")
+            )
             return process, read_until(process, "regions=")
 
         pipelines = [start()]

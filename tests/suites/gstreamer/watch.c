@@ -41,9 +41,9 @@ static json_t *describe_regions(GstBuffer *buffer)
         double score = -1;
         gst_structure_get(gst_video_region_of_interest_meta_get_param(region, "detection"),
                           "label_id", G_TYPE_INT, &id, "confidence", G_TYPE_DOUBLE, &score, NULL);
-        json_array_append_new(regions, json_pack("[sifiiii]", g_quark_to_string(region->roi_type),
-                                                 id, score, region->x, region->y, region->w,
-                                                 region->h));
+        json_array_append_new(regions,
+                              json_pack("[sifiiii]", g_quark_to_string(region->roi_type), id, score,
+                                        region->x, region->y, region->w, region->h));
     }
     return regions;
 }

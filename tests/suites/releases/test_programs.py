@@ -12,10 +12,15 @@ from onnx import TensorProto, helper, numpy_helper
 from tools.support.connection import Connection
 from tools.support.daemon import BUILD, ROOT
 
-from suites.client.test_installed import MEANS, expected_line, parsed
 from suites.client.tools import ENVIRONMENT, graph, node, port
 
 FRAMES = 9
+SIZE = 9000
+MEANS = graph(
+    [port("image", [SIZE // 3, 3], "uint8")],
+    [node("Cast", "image", "wide", to=1), node("ReduceMean", "wide", "y", axes=[0])],
+    opset=13,
+)
 # Large enough to travel by shared memory.
 WEIGHTS = np.sin(np.arange(96 * 512, dtype=np.float32)).reshape(96, 512)
 X = np.cos(np.arange(3 * 96, dtype=np.float32)).reshape(3, 96)
@@ -47,6 +52,17 @@ def run(daemon, tmp_path):
         return output
 
     return run_program
+
+
+def expected_line(frame):
+    places = np.arange(SIZE)
+    means = (places % 3 * 37 * frame + places // 4096).astype(np.uint8).reshape(-1, 3).mean(0)
+    return frame, means.argmax(), pytest.approx(means.max(), abs=1e-2)
+
+
+def parsed(line):
+    _, frame, _, best, _, score = line.replace(",", "").replace(":", "").split()
+    return int(frame), int(best), float(score)
 
 
 @pytest.mark.parametrize(
