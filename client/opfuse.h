@@ -192,6 +192,10 @@ OPFUSE_API opfuse_status opfuse_load_file(opfuse_client *client, const char *pat
 OPFUSE_API opfuse_status opfuse_load_memory(opfuse_client *client, const void *bytes, size_t size,
                                             const opfuse_load_options *options,
                                             opfuse_graph **graph);
+/* The same from such a file or memfd that is open for reading, which can name no other file either.
+ * It keeps a descriptor of its own, so leave the contents as they are. */
+OPFUSE_API opfuse_status opfuse_load_fd(opfuse_client *client, int fd,
+                                        const opfuse_load_options *options, opfuse_graph **graph);
 /* Waits for the client's runs in flight, which can still be collected. Accepts NULL. */
 OPFUSE_API void opfuse_unload(opfuse_graph *graph);
 
@@ -243,6 +247,31 @@ OPFUSE_API const opfuse_graph_info *opfuse_info(const opfuse_graph *graph);
 /* In the graph's order; NULL past the last. */
 OPFUSE_API const opfuse_port *opfuse_input(const opfuse_graph *graph, size_t index);
 OPFUSE_API const opfuse_port *opfuse_output(const opfuse_graph *graph, size_t index);
+
+/* Surveys */
+
+typedef struct opfuse_obstacle {
+    size_t node;      /* its place among the document's nodes */
+    const char *name; /* its own, or that of the node at fault in its subgraphs */
+    const char *reason;
+} opfuse_obstacle;
+
+/* It may gain fields. */
+typedef struct opfuse_survey {
+    const opfuse_obstacle *obstacles; /* in the nodes' order */
+    size_t obstacle_count;
+    /* With no obstacle: a run's arithmetic, and the bytes of its inputs and outputs. Both are -1 for
+     * a model that takes no ordinary sizes, whose load needs an `example`. */
+    int64_t flops, port_bytes;
+} opfuse_survey;
+
+/* Asks which nodes would keep opfuse_load_fd from succeeding. It compiles nothing. One obstacle can
+ * hide another that depends on it, so ask again about what is left. */
+OPFUSE_API opfuse_status opfuse_survey_fd(opfuse_client *client, int fd,
+                                          const opfuse_load_options *options,
+                                          opfuse_survey **survey);
+/* Accepts NULL. */
+OPFUSE_API void opfuse_survey_free(opfuse_survey *survey);
 
 /* Tensors */
 

@@ -124,6 +124,9 @@ bool load_options_read(struct load_options *options, const struct request *reque
 {
     static const char *const load_keys[] = {LOAD_KEYS, NULL};
     static const char *const explain_keys[] = {LOAD_KEYS, "format", "target", "ranges", NULL};
+    static const char *const survey_keys[] = {LOAD_KEYS, "target", NULL};
+    static const char *const *const keys[] = {load_keys, explain_keys, survey_keys};
+    static const char *const methods[] = {"load", "explain", "survey", NULL};
     static const char *const precisions[] = {PRECISION_NAMES, NULL};
     static const char *const formats[] = {[EXPLAIN_TEXT] = "text",
                                           [EXPLAIN_JSON] = "json",
@@ -132,9 +135,9 @@ bool load_options_read(struct load_options *options, const struct request *reque
                                           NULL};
     const msgpack_object *map = request->map;
     *options = (struct load_options){
-        .explain = string_is(request->method, "explain"), .fuse = true, .format = EXPLAIN_TEXT};
+        .method = index_among(request->method, methods), .fuse = true, .format = EXPLAIN_TEXT};
     int precision = 0;
-    bool ok = refuse_other_keys(map, options->explain ? explain_keys : load_keys, error) &&
+    bool ok = refuse_other_keys(map, keys[options->method], error) &&
               optional_choice(map, "precision", precisions, &precision, error) &&
               optional_choice(map, "format", formats, &options->format, error) &&
               optional_bool(map, "fuse", &options->fuse, error) &&

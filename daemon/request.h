@@ -35,10 +35,11 @@ bool daemon_is_stopping(struct error *error);
 // Starts a reply, and leaves its result or its error open for more. `error` may be NULL.
 void reply_start(struct message *reply, const msgpack_object *id, const struct error *error);
 
-// The parameters of `load` and `explain`, other than the graph and its shapes.
+// The parameters of `load`, `explain` and `survey`, other than the graph and its shapes.
 struct load_options {
     enum precision precision;
-    bool explain, fuse, plain, cache_only, pin;
+    enum { METHOD_LOAD, METHOD_EXPLAIN, METHOD_SURVEY } method;
+    bool fuse, plain, cache_only, pin;
     double tune_seconds;
     int format; // an enum explain_format
     char label[LABEL_BYTES], target[64];

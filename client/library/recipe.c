@@ -156,15 +156,23 @@ bool graph_restore(opfuse_graph *graph, struct error *error)
     return ok;
 }
 
+static int duplicate(int fd, struct error *error)
+{
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0)
+        fail(error, errno == EBADF ? ERROR_BAD_REQUEST : ERROR_BUSY,
+             "cannot copy the model's descriptor: %s", strerror(errno));
+    return copy;
+}
+
 bool graph_borrow_request(opfuse_graph *graph, const struct model_request *request,
                           struct error *error)
 {
     if (!(graph->recipe = calloc(1, sizeof *graph->recipe)))
         return fail(error, ERROR_INTERNAL, "out of memory");
     graph->recipe->request = *request;
-    graph->recipe->request.fd = fcntl(request->fd, F_DUPFD_CLOEXEC, 0);
-    return graph->recipe->request.fd >= 0 ||
-           fail(error, ERROR_BUSY, "cannot make a descriptor: %s", strerror(errno));
+    graph->recipe->request.fd = duplicate(request->fd, error);
+    return graph->recipe->request.fd >= 0;
 }
 
 int64_t graph_load_example(opfuse_graph *graph, const msgpack_object *example, struct error *error)
@@ -182,35 +190,34 @@ int64_t graph_load_example(opfuse_graph *graph, const msgpack_object *example, s
     return handle;
 }
 
-static bool keep_source(struct recipe *recipe, const char *path, const void *bytes, size_t size,
-                        struct error *error)
+// Takes over the descriptor, which is -1 with the error set where it could not be had.
+static struct recipe *recipe_new(opfuse_client *client, int fd, const char *path,
+                                 const opfuse_load_options *options, struct error *error)
 {
-    char absolute[PATH_MAX];
-    struct model_request *request = &recipe->request;
-    if (!path) {
-        request->fd = memfd_from_bytes("opfuse-model", bytes, bytes ? size : 0, error);
-        return request->fd >= 0;
+    struct recipe *recipe = fd < 0 ? NULL : calloc(1, sizeof *recipe);
+    if (!recipe) {
+        if (fd >= 0) {
+            close(fd);
+            fail(error, ERROR_INTERNAL, "out of memory");
+        }
+        return NULL;
     }
-    if (!absolute_path(absolute, path, error))
-        return false;
-    request->path = keep(recipe, absolute);
-    request->fd = file_open(path, error);
-    return request->fd >= 0 || fail_in(error, "%s", path);
+    recipe->request.fd = fd;
+    recipe->request.path = path ? keep(recipe, path) : NULL;
+    if (keep_options(recipe, options, error) && keep_values(client, recipe, error))
+        return recipe;
+    recipe_free(recipe);
+    return NULL;
 }
 
-static opfuse_status load(opfuse_client *client, const char *path, const void *bytes, size_t size,
+static opfuse_status load(opfuse_client *client, int fd, const char *path,
                           const opfuse_load_options *options, opfuse_graph **graph)
 {
     struct error *error = last_error();
-    struct recipe *recipe = calloc(1, sizeof *recipe);
+    struct recipe *recipe = recipe_new(client, fd, path, options, error);
     struct reply reply = {0};
     *graph = NULL;
-    if (!recipe)
-        return status_of(fail(error, ERROR_INTERNAL, "out of memory"), client);
-    recipe->request.fd = -1;
-    if (keep_source(recipe, path, bytes, size, error) && keep_options(recipe, options, error) &&
-        keep_values(client, recipe, error) &&
-        send_model(&client->link, "load", &recipe->request, &reply, error))
+    if (recipe && send_model(&client->link, "load", &recipe->request, &reply, error))
         *graph = graph_adopt(client, reply.result, error);
     if (*graph)
         (*graph)->recipe = recipe;
@@ -220,14 +227,42 @@ static opfuse_status load(opfuse_client *client, const char *path, const void *b
     return status_of(*graph, client);
 }
 
+bool ask_about_model(opfuse_client *client, const char *method, int fd,
+                     const opfuse_load_options *options, struct reply *reply, struct error *error)
+{
+    struct recipe *recipe = recipe_new(client, duplicate(fd, error), NULL, options, error);
+    bool ok = recipe && send_model(&client->link, method, &recipe->request, reply, error);
+    recipe_free(recipe);
+    return ok;
+}
+
+static int open_model(const char *path, char absolute[PATH_MAX], struct error *error)
+{
+    if (!absolute_path(absolute, path, error))
+        return -1;
+    int fd = file_open(path, error);
+    if (fd < 0)
+        fail_in(error, "%s", path);
+    return fd;
+}
+
 opfuse_status opfuse_load_file(opfuse_client *client, const char *path,
                                const opfuse_load_options *options, opfuse_graph **graph)
 {
-    return load(client, path ? path : "", NULL, 0, options, graph);
+    char absolute[PATH_MAX];
+    return load(client, open_model(path ? path : "", absolute, last_error()), absolute, options,
+                graph);
 }
 
 opfuse_status opfuse_load_memory(opfuse_client *client, const void *bytes, size_t size,
                                  const opfuse_load_options *options, opfuse_graph **graph)
 {
-    return load(client, NULL, bytes, size, options, graph);
+    return load(client, memfd_from_bytes("opfuse-model", bytes, bytes ? size : 0, last_error()),
+                NULL, options, graph);
+}
+
+opfuse_status opfuse_load_fd(opfuse_client *client, int fd, const opfuse_load_options *options,
+                             opfuse_graph **graph)
+{
+    return load(client, duplicate(fd, last_error()), NULL, options, graph);
 }

@@ -64,7 +64,7 @@ static void on_refusal(struct load *load, const msgpack_object *message)
     }
     if (is_our_fault)
         log_line(LOG_NOTICE, "cannot load \"%s\": %s", load->options.label, error.message);
-    service.counters.loads_failed += !load->options.explain && !map_int(message, "question", 0);
+    service.counters.loads_failed += load->options.method == METHOD_LOAD && !map_int(message, "question", 0);
     put_entries(ticket_start(&load->ticket, &error), map_get(message, "details"));
     ticket_send(&load->ticket);
     load_end(load);
@@ -111,7 +111,7 @@ static void on_message(struct process *process, const msgpack_object *message)
         on_miss(load, map_int(message, "missing", 0));
     } else if (map_get(message, "error")) {
         on_refusal(load, message);
-    } else if (load->options.explain) {
+    } else if (load->options.method != METHOD_LOAD) {
         ticket_answer(&load->ticket, map_get(message, "result"), NULL);
         load_end(load);
     } else if (load->stale) {

@@ -281,6 +281,7 @@ static const struct method {
     {"detach", serve_detach, KEYS("buffer", NULL)},
     {"load", load_submit, NULL},
     {"explain", load_submit, NULL},
+    {"survey", load_submit, NULL},
     {"unload", serve_unload, KEYS("graph", NULL)},
     {"channel", serve_channel, KEYS(NULL)},
     {"connect", serve_connect, KEYS(NULL)},

@@ -39,7 +39,7 @@ struct load *queue_add(const struct load *draft)
 {
     struct load *load = allocate_one(struct load);
     *load = *draft;
-    load->lane = load->options.tune_seconds > 0 && !load->options.explain ? LANE_TUNE : LANE_LOOKUP;
+    load->lane = load->options.tune_seconds > 0 && load->options.method == METHOD_LOAD ? LANE_TUNE : LANE_LOOKUP;
     load->turn.missing = INT64_MAX;
     uv_timer_init(&service.loop, &load->deadline);
     load->deadline.data = load;
@@ -118,7 +118,7 @@ void load_fail(struct load *load, const struct error *error)
     } else if (load->graph) {
         install_no_plan(load->graph, error);
     } else {
-        service.counters.loads_failed += !load->options.explain;
+        service.counters.loads_failed += load->options.method == METHOD_LOAD;
         ticket_answer(&load->ticket, NULL, error);
     }
     load_end(load);

@@ -1,4 +1,4 @@
-// Each `load`, `explain`, late plan and rebuild, until a helper has answered it.
+// Each `load`, `explain`, `survey`, late plan and rebuild, until a helper has answered it.
 #pragma once
 
 #include "daemon/front/handles.h"

@@ -27,7 +27,7 @@ void put_hello(struct message *reply, const struct connection *asker)
 {
     static const char *const features[] = {"channel", "explain", "file",   "profile", "plain",
                                            "pin",     "tune",    "sizes",  "state",   "allocate",
-                                           "frames",  "planes",  "dma_buf"};
+                                           "frames",  "planes",  "dma_buf", "survey"};
     const struct target *target = &service.target;
     put_int(reply, "version", PROTOCOL_VERSION);
     put_string(reply, "release", OPFUSE_VERSION);

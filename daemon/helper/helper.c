@@ -1,4 +1,5 @@
-// A compile helper: does one `load`, `explain`, late plan or rebuild, answers "done", and exits.
+// A compile helper: does one `load`, `explain`, `survey`, late plan or rebuild, answers "done", and
+// exits.
 //
 // "start" brings the client's request as a memfd; or an open model's first executable, with an
 // `example` to plan for; or the executable to rebuild. The helper asks the front for the client's
@@ -12,6 +13,7 @@
 #include "daemon/helper/explain.h"
 #include "daemon/helper/ports.h"
 #include "daemon/helper/store.h"
+#include "daemon/helper/survey.h"
 #include "daemon/helper/tensors.h"
 #include "daemon/ledger.h"
 #include "daemon/request.h"
@@ -235,11 +237,13 @@ static bool plan_late(struct helper *helper, struct compile_request *request,
     return true;
 }
 
-static bool explain(struct helper *helper, const struct compile_request *request,
-                    struct error *error)
+static bool answer(struct helper *helper, const struct compile_request *request,
+                   struct error *error)
 {
     op_start(&helper->message, "done");
     open_map(&helper->message, "result");
+    if (helper->options.method == METHOD_SURVEY)
+        return survey_graph(&helper->arena, request, &helper->result.needed, &helper->message, error);
     return explain_plans(&helper->arena, request, map_get(&helper->request.root, "ranges"),
                          (enum explain_format)helper->options.format, &helper->result,
                          &helper->message, error);
@@ -247,17 +251,17 @@ static bool explain(struct helper *helper, const struct compile_request *request
 
 static bool load(struct helper *helper, struct compile_request *request, struct error *error)
 {
-    bool ok =
-        read_document(helper, request, error) &&
-        (helper->options.explain ? explain(helper, request, error)
-                                 : compile_graph(&helper->arena, request, &helper->result, error));
+    bool compiles = helper->options.method == METHOD_LOAD;
+    bool ok = read_document(helper, request, error) &&
+              (compiles ? compile_graph(&helper->arena, request, &helper->result, error)
+                        : answer(helper, request, error));
     // That is the cause of whatever else went wrong.
     if (!sources_are_unchanged(&helper->sources, error) || !ok)
         return false;
-    if (helper->options.explain)
-        role_send(&helper->message, NULL, 0);
-    else
+    if (compiles)
         send_compiled(helper);
+    else
+        role_send(&helper->message, NULL, 0);
     return true;
 }
 

@@ -1,5 +1,7 @@
 #include "base/dtype.h"
 
+#include "base/util.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -47,6 +49,21 @@ bool dtype_from_onnx(int64_t code, enum dtype *dtype)
 int dtype_to_onnx(enum dtype dtype)
 {
     return dtypes[dtype].onnx;
+}
+
+const char *onnx_dtype_name(int code)
+{
+    static const char *const others[] = {
+        [8] = "string",          [13] = "uint64",     [14] = "complex64",
+        [15] = "complex128",     [16] = "bfloat16",   [17] = "float8e4m3fn",
+        [18] = "float8e4m3fnuz", [19] = "float8e5m2", [20] = "float8e5m2fnuz",
+        [21] = "uint4",          [22] = "int4",       [23] = "float4e2m1",
+        [24] = "float8e8m0",     [25] = "uint2",      [26] = "int2",
+    };
+    enum dtype dtype;
+    if (dtype_from_onnx(code, &dtype))
+        return dtype_name(dtype);
+    return code >= 0 && code < (int)COUNT_OF(others) && others[code] ? others[code] : "undefined";
 }
 
 const struct narrow_type *narrow_from_name(const char *name)

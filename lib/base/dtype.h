@@ -25,6 +25,8 @@ bool dtype_from_name(const char *name, enum dtype *dtype);
 // From a value of ONNX's TensorProto.DataType.
 bool dtype_from_onnx(int64_t code, enum dtype *dtype);
 int dtype_to_onnx(enum dtype dtype);
+// Also of those that are no dtype here.
+const char *onnx_dtype_name(int code);
 size_t dtype_size(enum dtype dtype);
 bool dtype_is_float(enum dtype dtype);
 

@@ -180,7 +180,13 @@ static bool add_launches(struct launcher *launcher)
     return true;
 }
 
-// The host computes constants in any dtype. Messages name the first value that the device cannot.
+// The host computes constants in any dtype.
+bool needs_doubles(const struct node *node)
+{
+    return node->dtype == DTYPE_F64 && !node->is_constant && node->users;
+}
+
+// Messages name the first value that the device cannot compute.
 static bool check_doubles(const struct graph *graph, const struct target *target)
 {
     if (target->has_fp64)
@@ -191,7 +197,7 @@ static bool check_doubles(const struct graph *graph, const struct target *target
             name = arena_printf(graph->arena, "output '%.200s'", output->name);
     for (int id = graph->nodes.count - 1; id >= 0; id--) {
         const struct node *node = graph->nodes.items[id];
-        if (node->dtype != DTYPE_F64 || node->is_constant || !node->users)
+        if (!needs_doubles(node))
             continue;
         name = node->primitive == PRIM_INPUT
                    ? arena_printf(graph->arena, "input '%.200s'",

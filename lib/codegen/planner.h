@@ -21,6 +21,9 @@ struct plan_options {
 // arena.
 bool plan_graph(struct graph *graph, const struct plan_options *options, struct plan *plan);
 
+// Whether a device without float64 refuses a graph for this node.
+bool needs_doubles(const struct node *node);
+
 // What the host must compute and put among a plan's weights.
 struct plan_constant {
     struct node *node;

@@ -186,6 +186,7 @@ struct origin {
     const char *op, *name;
     bool is_continuous; // so what it compares is no step; see passes/halves.h
     int number;         // in the document
+    int place;          // among the document's own nodes, of the one that it is or lies in
 };
 
 // What a walk of the graph reads comes first, so that it meets few cache lines.

@@ -186,6 +186,7 @@ static bool read_operation(struct reader *reader, const msgpack_object *entry, u
     struct operation *operation = arena_new(reader->arena, struct operation, 1);
     list_push(reader->arena, &reader->all, operation);
     operation->origin.number = ++*reader->nodes;
+    operation->origin.place = reader->owner ? reader->owner->origin.place : (int)place;
     if (!check_keys(entry, keys, reader->error) || !read_origin(reader, entry, &operation->origin))
         return fail_in(reader->error, "nodes[%u]", place);
     if (!*operation->origin.name)

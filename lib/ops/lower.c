@@ -71,7 +71,7 @@ static bool report_lacks(struct lowering *lowering, const name_list *needed)
     if (unread && !needed->count && !lowering->unsupported.list.count) {
         fail(graph->error, ERROR_UNSUPPORTED, "%s with a setting that is computed at run time",
              unread->origin.op);
-        unsupported_take(&lowering->unsupported, graph->error, "node", unread->origin.name);
+        unsupported_take_node(&lowering->unsupported, graph->error, &unread->origin);
     }
     return unsupported_report(&lowering->unsupported, graph->error) &&
            report_needs(graph->arena, needed, graph->error);
@@ -200,6 +200,33 @@ static bool lower_all(struct lowering *lowering, name_list *needed)
     return true;
 }
 
+static bool is_listed(const name_list *names, const struct value *input)
+{
+    list_each (name, names)
+        if (*name == input->name)
+            return true;
+    return false;
+}
+
+// Where only the sizes may be wrong, no node is to blame.
+static obstacle_list find_obstacles(struct lowering *lowering, const name_list *needed)
+{
+    struct arena *arena = lowering->graph->arena;
+    const struct error *error = lowering->graph->error;
+    obstacle_list obstacles = unsupported_obstacles(&lowering->unsupported);
+    list_each (input, &lowering->document.inputs)
+        if ((*input)->reader && error->code != ERROR_INVALID_GRAPH && is_listed(needed, *input))
+            list_push(arena, &obstacles,
+                      (struct obstacle){&(*input)->reader->origin,
+                                        arena_printf(arena, "%s with a setting from input '%.200s'",
+                                                     (*input)->reader->origin.op, (*input)->name)});
+    if (!obstacles.count && lowering->failed && !needed->count)
+        list_push(arena, &obstacles,
+                  (struct obstacle){&lowering->failed->origin,
+                                    arena_printf(arena, "%s", error->message)});
+    return obstacles;
+}
+
 struct graph *lower_or_refuse(struct arena *arena, const struct lower_request *request,
                               name_list *needed, struct sizes **refused, struct error *error)
 {
@@ -211,6 +238,8 @@ struct graph *lower_or_refuse(struct arena *arena, const struct lower_request *r
     if (needed)
         *needed = names;
     *refused = may_be_the_sizes(&lowering) ? lowering.graph->sizes : NULL;
+    if (!is_lowered && request->obstacles)
+        *request->obstacles = find_obstacles(&lowering, &names);
     if (!is_lowered)
         return NULL;
     graph_finish(lowering.graph);

@@ -6,6 +6,14 @@
 
 #include <msgpack.h>
 
+// A node that keeps its graph from loading.
+struct obstacle {
+    const struct origin *origin;
+    const char *reason;
+};
+
+typedef LIST(struct obstacle) obstacle_list;
+
 struct lower_request {
     const msgpack_object *document;
     const msgpack_object *shapes; // input name to dimensions; may be NULL
@@ -18,6 +26,8 @@ struct lower_request {
     // returns must last as long as the graph. May be NULL.
     const struct source *(*find_buffer)(void *context, int64_t handle, struct error *error);
     void *context;
+    // May be NULL. Where lowering fails, it gets the nodes that are at fault, some of them twice.
+    obstacle_list *obstacles;
 };
 
 typedef LIST(const char *) name_list;

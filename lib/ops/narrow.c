@@ -63,7 +63,7 @@ static void survey_inputs(struct operation *operation, struct unsupported *unsup
             continue;
         fail(&error, ERROR_UNSUPPORTED, "%s with input %d, which is %s", operation->origin.op, i,
              type->name);
-        unsupported_take(unsupported, &error, "node", operation->origin.name);
+        unsupported_take_node(unsupported, &error, &operation->origin);
         operation->schema = NULL;
     }
 }

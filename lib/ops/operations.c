@@ -227,7 +227,7 @@ static bool goes_past_failure(struct lowering *lowering, struct operation *opera
 {
     struct graph *graph = lowering->graph;
     forget_outputs(operation);
-    if (unsupported_take(&lowering->unsupported, graph->error, "node", operation->origin.name))
+    if (unsupported_take_node(&lowering->unsupported, graph->error, &operation->origin))
         operation->schema = NULL;
     else if (graph->error->code != ERROR_NONE && graph->sizes &&
              (mend_guesses(graph->sizes) || fix_empty_extents(graph, operation)))

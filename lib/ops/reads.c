@@ -79,7 +79,7 @@ void survey_reads(struct document *document, struct unsupported *unsupported, na
         fail(&error, ERROR_UNSUPPORTED,
              "%s with a setting that is computed at run time from input '%.200s'",
              input->reader->origin.op, input->name);
-        unsupported_take(unsupported, &error, "node", input->reader->origin.name);
+        unsupported_take_node(unsupported, &error, &input->reader->origin);
     }
 }
 

@@ -82,19 +82,18 @@ static bool check_inference(const struct operation *operation, struct error *err
 static bool survey_operation(struct operation *operation, const struct schema *schema,
                              struct unsupported *unsupported, struct error *error)
 {
-    const char *name = operation->origin.name;
     bool is_supported = true;
     for (uint32_t i = 0; operation->attributes && i < operation->attributes->via.map.size; i++) {
         if (survey_attribute(schema, &operation->attributes->via.map.ptr[i], error))
             continue;
-        if (!unsupported_take(unsupported, error, "node", name))
+        if (!unsupported_take_node(unsupported, error, &operation->origin))
             return false;
         is_supported = false;
     }
     if (!is_supported)
         return true;
     if (!check_inference(operation, error))
-        return unsupported_take(unsupported, error, "node", name);
+        return unsupported_take_node(unsupported, error, &operation->origin);
     operation->schema = schema;
     return check_arity(schema, operation, error);
 }
@@ -122,7 +121,7 @@ bool survey_operations(struct document *document, struct unsupported *unsupporte
         const struct origin *origin = &(*operation)->origin;
         const struct schema *schema = find_schema(&schemas, origin->op, document->opset, error);
         if (!schema)
-            unsupported_take(unsupported, error, "node", origin->name);
+            unsupported_take_node(unsupported, error, origin);
         else if (!survey_operation(*operation, schema, unsupported, error))
             return fail_at(error, *operation);
     }

@@ -11,11 +11,11 @@ struct feature {
     int more_places;
 };
 
-bool unsupported_take(struct unsupported *unsupported, struct error *error, const char *kind,
-                      const char *name)
+static struct feature *take(struct unsupported *unsupported, struct error *error, const char *kind,
+                            const char *name)
 {
     if (error->code != ERROR_UNSUPPORTED)
-        return false;
+        return NULL;
     struct arena *arena = unsupported->by_phrase.arena;
     size_t length = strlen(error->message);
     struct feature *feature = table_get(&unsupported->by_phrase, error->message, length);
@@ -27,10 +27,54 @@ bool unsupported_take(struct unsupported *unsupported, struct error *error, cons
         table_put(&unsupported->by_phrase, error->message, length, feature);
         list_push(arena, &unsupported->list, feature);
     }
-    if (strcmp(kind, "node") != 0)
-        table_put(&unsupported->leaves, name, strlen(name), feature);
     error->code = ERROR_NONE;
-    return true;
+    return feature;
+}
+
+bool unsupported_take(struct unsupported *unsupported, struct error *error, const char *kind,
+                      const char *name)
+{
+    struct feature *feature = take(unsupported, error, kind, name);
+    if (feature)
+        table_put(&unsupported->leaves, name, strlen(name), feature);
+    return feature;
+}
+
+bool unsupported_take_node(struct unsupported *unsupported, struct error *error,
+                           const struct origin *origin)
+{
+    const struct feature *feature = take(unsupported, error, "node", origin->name);
+    if (feature)
+        list_push(unsupported->by_phrase.arena, &unsupported->nodes,
+                  (struct obstacle){origin, feature->phrase});
+    return feature;
+}
+
+// A node's result is refused only as an output, which is no fault of those that read it.
+static void blame_for_leaves(struct unsupported *unsupported, const struct operation *operation,
+                             const value_list *values)
+{
+    list_each (item, values) {
+        const struct value *value = *item;
+        const struct feature *feature =
+            value && value->depth == 0 && (!value->producer || value->producer == operation)
+                ? table_get(&unsupported->leaves, value->name, strlen(value->name))
+                : NULL;
+        if (feature)
+            list_push(unsupported->by_phrase.arena, &unsupported->nodes,
+                      (struct obstacle){&operation->origin, feature->phrase});
+    }
+}
+
+obstacle_list unsupported_obstacles(struct unsupported *unsupported)
+{
+    if (unsupported->leaves.count)
+        list_each (operation, &unsupported->document->operations) {
+            blame_for_leaves(unsupported, *operation, &(*operation)->inputs);
+            blame_for_leaves(unsupported, *operation, &(*operation)->captures);
+            blame_for_leaves(unsupported, *operation, &(*operation)->outputs);
+        }
+    return unsupported->nodes;
 }
 
 static struct text describe(const struct unsupported *unsupported, bool with_places, size_t room)

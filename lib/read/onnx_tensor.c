@@ -19,21 +19,6 @@ struct located {
     int64_t offset;
 };
 
-const char *onnx_dtype_name(int code)
-{
-    static const char *const others[] = {
-        [8] = "string",          [13] = "uint64",     [14] = "complex64",
-        [15] = "complex128",     [16] = "bfloat16",   [17] = "float8e4m3fn",
-        [18] = "float8e4m3fnuz", [19] = "float8e5m2", [20] = "float8e5m2fnuz",
-        [21] = "uint4",          [22] = "int4",       [23] = "float4e2m1",
-        [24] = "float8e8m0",     [25] = "uint2",      [26] = "int2",
-    };
-    enum dtype dtype;
-    if (dtype_from_onnx(code, &dtype))
-        return dtype_name(dtype);
-    return code >= 0 && code < (int)COUNT_OF(others) && others[code] ? others[code] : "undefined";
-}
-
 static const char *external_entry(const Onnx__Tensor *tensor, const char *key)
 {
     for (size_t i = 0; i < tensor->n_external_data; i++) {

@@ -22,9 +22,6 @@ static inline bool onnx_is_default_domain(const char *domain)
     return !domain || !*domain || strcmp(domain, "ai.onnx") == 0;
 }
 
-// Any of ONNX's element types, supported or not.
-const char *onnx_dtype_name(int code);
-
 enum { TENSOR_KEYS = 4 };
 
 // Adds the dtype, the shape, and the elements or their place, to a map with room for TENSOR_KEYS.

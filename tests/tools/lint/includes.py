@@ -41,6 +41,7 @@ BELOW = {
     "client/command": ["client", "lib/read", "lib/device"],
     # It has the host compute what the device should give.
     "client/command/doctor": ["client/command", "lib/ops"],
+    "client/onnxruntime": ["client"],
     "client/manual": ["client/command"],
 }
 # Libraries that only one part may call.

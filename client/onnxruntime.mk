@@ -1,0 +1,23 @@
+# `make onnxruntime` builds the execution provider. ONNXRUNTIME_INCLUDE may name the folder of ONNX
+# Runtime's headers.
+ONNXRUNTIME_INCLUDE ?=
+ORT_HEADERS ?= $(BUILD)/onnxruntime/include
+PROVIDER := $(BUILD)/libopfuse_onnxruntime.so
+PROVIDER_OBJECTS := $(call objects,$(sort $(wildcard client/onnxruntime/*.c)))
+ORT_USERS := $(PROVIDER_OBJECTS) $(call objects,client/examples/onnxruntime.c)
+
+.PHONY: onnxruntime
+onnxruntime: all $(PROVIDER)
+
+$(ORT_HEADERS)/onnxruntime_c_api.h:
+	sh client/onnxruntime/headers.sh $(@D) '$(ONNXRUNTIME_INCLUDE)'
+
+$(ORT_USERS): ALL_CPPFLAGS += -isystem $(ORT_HEADERS)
+$(ORT_USERS): $(ORT_HEADERS)/onnxruntime_c_api.h
+
+# The archive only adds base and proto. libopfuse lies beside the provider, here and once installed.
+$(PROVIDER): $(PROVIDER_OBJECTS) $(BUILD)/libopfuse.so $(CLIENT) client/onnxruntime/exports.map
+	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -shared -Wl,--no-undefined \
+		$(if $(filter no,$(RPATH)),,-Wl,-rpath,'$$ORIGIN') \
+		-Wl,--version-script=$(filter %.map,$^) $(filter-out %.map,$^) -o $@ \
+		$(call libs,$(CLIENT_PACKAGES))

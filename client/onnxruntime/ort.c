@@ -1,0 +1,105 @@
+#include "client/onnxruntime/ort.h"
+
+#include <stdio.h>
+
+const OrtApi *ort;
+int ort_release;
+
+bool check(struct scratch *scratch, OrtStatus *status)
+{
+    if (!status)
+        return true;
+    if (!scratch->error.code)
+        fail(&scratch->error, ERROR_INTERNAL, "%s", ort->GetErrorMessage(status));
+    ort->ReleaseStatus(status);
+    return false;
+}
+
+bool scratch_is_sound(struct scratch *scratch)
+{
+    return !scratch->error.code && tree_check(&scratch->tree, &scratch->error);
+}
+
+// Every list of the API comes by two calls: one for its length, and one that fills it.
+#define DEFINE_LIST(list, name, Owner, count_them, get_them)                                       \
+    struct list name(struct scratch *scratch, const Owner *owner)                                  \
+    {                                                                                              \
+        struct list found = {0};                                                                   \
+        if (check(scratch, ort->count_them(owner, &found.count)) && found.count &&                 \
+            (found.items = tree_alloc(&scratch->tree, found.count, sizeof *found.items)) &&        \
+            check(scratch, ort->get_them(owner, found.items, found.count)))                        \
+            return found;                                                                          \
+        return (struct list){0};                                                                   \
+    }
+
+DEFINE_LIST(nodes, graph_nodes, OrtGraph, Graph_GetNumNodes, Graph_GetNodes)
+DEFINE_LIST(values, graph_inputs, OrtGraph, Graph_GetNumInputs, Graph_GetInputs)
+DEFINE_LIST(values, graph_outputs, OrtGraph, Graph_GetNumOutputs, Graph_GetOutputs)
+DEFINE_LIST(values, node_inputs, OrtNode, Node_GetNumInputs, Node_GetInputs)
+DEFINE_LIST(values, node_outputs, OrtNode, Node_GetNumOutputs, Node_GetOutputs)
+DEFINE_LIST(values, node_captures, OrtNode, Node_GetNumImplicitInputs, Node_GetImplicitInputs)
+
+const char *node_text(struct scratch *scratch, const OrtNode *node,
+                      OrtStatus *(*get)(const OrtNode *, const char **))
+{
+    const char *text = NULL;
+    return check(scratch, get(node, &text)) && text ? text : "";
+}
+
+const char *value_name(struct scratch *scratch, const OrtValueInfo *value)
+{
+    const char *name = NULL;
+    return value && check(scratch, ort->GetValueInfoName(value, &name)) ? name : "";
+}
+
+bool value_is_constant(struct scratch *scratch, const OrtValueInfo *value)
+{
+    bool is_constant = false;
+    return value && check(scratch, ort->ValueInfo_IsConstantInitializer(value, &is_constant)) &&
+           is_constant;
+}
+
+// A value whose type nobody has inferred is no fault.
+const OrtTensorTypeAndShapeInfo *value_type(struct scratch *scratch, const OrtValueInfo *value)
+{
+    const OrtTypeInfo *type = NULL;
+    const OrtTensorTypeAndShapeInfo *tensor = NULL;
+    ONNXType kind = ONNX_TYPE_UNKNOWN;
+    ort->ReleaseStatus(ort->GetValueInfoTypeInfo(value, &type));
+    if (type && check(scratch, ort->GetOnnxTypeFromTypeInfo(type, &kind)) &&
+        kind == ONNX_TYPE_TENSOR)
+        check(scratch, ort->CastTypeInfoToTensorInfo(type, &tensor));
+    return tensor;
+}
+
+OrtStatus *tensor_read(const OrtValue *value, struct tensor *tensor)
+{
+    *tensor = (struct tensor){0};
+    OrtStatus *status = ort->GetTensorElementTypeAndShapeDataReference(value, &tensor->type,
+                                                                       &tensor->dims, &tensor->rank);
+    if (status || tensor->type == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING)
+        return status;
+    status = ort->GetTensorSizeInBytes(value, &tensor->size);
+    return status ? status : ort->GetTensorData(value, &tensor->bytes);
+}
+
+void say(const OrtLogger *logger, OrtLoggingLevel level, const char *format, ...)
+{
+    char message[2 * ERROR_MESSAGE_SIZE];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    ort->ReleaseStatus(ort->Logger_LogMessage(logger, level, message, "opfuse", 0, PROVIDER_NAME));
+}
+
+OrtStatus *new_status(OrtErrorCode code, const char *format, ...)
+{
+    char message[2 * ERROR_MESSAGE_SIZE] = "opfuse: ";
+    size_t start = strlen(message);
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message + start, sizeof message - start, format, args);
+    va_end(args);
+    return ort->CreateStatus(code, message);
+}

@@ -1,0 +1,8 @@
+// Tells a session's log what the provider took and left, and why.
+#pragma once
+
+#include "client/onnxruntime/outline.h"
+#include "client/opfuse.h"
+
+void report_choice(const OrtLogger *logger, const struct outline *outline,
+                   const opfuse_client *client);
