@@ -9,6 +9,10 @@ ORT_USERS := $(PROVIDER_OBJECTS) $(call objects,client/examples/onnxruntime.c)
 .PHONY: onnxruntime
 onnxruntime: all $(PROVIDER)
 
+# Once it has been built, it is kept current, installed and packaged.
+HAS_PROVIDER := $(wildcard $(PROVIDER))$(filter onnxruntime,$(MAKECMDGOALS))
+all: $(if $(HAS_PROVIDER),$(PROVIDER))
+
 $(ORT_HEADERS)/onnxruntime_c_api.h:
 	sh client/onnxruntime/headers.sh $(@D) '$(ONNXRUNTIME_INCLUDE)'
 

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <msgpack/fbuffer.h>
 #include <search.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -298,13 +297,19 @@ static msgpack_object document_map(struct writer *writer, const OrtGraph *graph,
     return document;
 }
 
+// msgpack's own takes an empty string for a failure.
+static int append(void *file, const char *bytes, size_t size)
+{
+    return fwrite(bytes, 1, size, file) == size ? 0 : -1;
+}
+
 // Straight from ONNX Runtime's memory, so that the weights are copied once.
 static int pack(msgpack_object document, struct error *error)
 {
     int fd = memfd_create("opfuse-part", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     FILE *file = fd < 0 ? NULL : fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "w");
     msgpack_packer packer;
-    msgpack_packer_init(&packer, file, msgpack_fbuffer_write);
+    msgpack_packer_init(&packer, file, append);
     bool is_written = file && msgpack_pack_object(&packer, document) == 0;
     is_written &= file && fclose(file) == 0;
     if (!is_written)

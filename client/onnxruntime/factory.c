@@ -95,12 +95,8 @@ OrtStatus *CreateEpFactories(const char *registered_name, const OrtApiBase *base
                                    .ReleaseAllocator = release_allocator,
                                    .CreateDataTransfer = no_transfers,
                                    .IsStreamAware = has_streams};
-    const OrtApi *api = base->GetApi(API_VERSION);
-    if (!api)
+    if (!ort_start(base))
         return base->GetApi(1)->CreateStatus(ORT_FAIL, "opfuse needs ONNX Runtime 1.24 or later");
-    ort = api;
-    const char *dot = strchr(base->GetVersionString(), '.');
-    ort_release = dot ? (int)strtol(dot + 1, NULL, 10) : API_VERSION;
     *count = room > 0;
     if (room)
         *factories = &factory;

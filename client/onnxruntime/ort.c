@@ -3,7 +3,20 @@
 #include <stdio.h>
 
 const OrtApi *ort;
-int ort_release;
+static const char *release;
+
+bool ort_start(const OrtApiBase *base)
+{
+    release = base->GetVersionString();
+    return (ort = base->GetApi(API_VERSION));
+}
+
+bool ort_is_at_least(int minor, int patch)
+{
+    char wanted[32];
+    snprintf(wanted, sizeof wanted, "1.%d.%d", minor, patch);
+    return strverscmp(release, wanted) >= 0;
+}
 
 bool check(struct scratch *scratch, OrtStatus *status)
 {

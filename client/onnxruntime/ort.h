@@ -11,7 +11,11 @@
 enum { API_VERSION = 24 };
 
 extern const OrtApi *ort;
-extern int ort_release; // the second number of the running release
+
+// Whether the running ONNX Runtime is at least 1.minor.patch.
+bool ort_is_at_least(int minor, int patch);
+// Sets `ort`, unless the release is too old.
+bool ort_start(const OrtApiBase *base);
 
 // Memory for one look at a graph, and the first failure in it. After a failure the readers below
 // give empty values, so a caller checks once. Zero-initialise before use.

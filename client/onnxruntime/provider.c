@@ -53,11 +53,13 @@ static void offer(struct provider *provider, struct outline *outline, const stru
 }
 
 // Subgraphs come before the graphs that hold them, and one that has lost a part is no longer whole.
+// So they have parts only where their node may be out of reach. Before 1.24.4, ONNX Runtime gives
+// the parts of different graphs one name, and then fails.
 static bool waits_for_its_node(struct scratch *scratch, const OrtGraph *graph)
 {
     const OrtNode *parent = NULL;
     check(scratch, ort->Graph_GetParentNode(graph, &parent));
-    return parent && passes_captures();
+    return parent && (passes_captures() || !ort_is_at_least(24, 4));
 }
 
 static OrtStatus *take_nodes(OrtEp *base, const OrtGraph *graph, OrtEpGraphSupportInfo *support)

@@ -14,7 +14,7 @@ struct use {
 
 bool passes_captures(void)
 {
-    return ort_release >= 27;
+    return ort_is_at_least(27, 0);
 }
 
 static bool is_op(const struct vertex *vertex, const char *op)
@@ -117,8 +117,8 @@ static bool check_borders(struct outline *outline)
             if (i >= vertex->first_capture && !passes_captures() &&
                 !is_read_directly(outline, vertex, input))
                 leave(outline, vertex,
-                      "%s, whose subgraphs read what ONNX Runtime 1.%d would not pass on",
-                      vertex->op, ort_release);
+                      "%s, which needs ONNX Runtime 1.27 for what its subgraphs read",
+                      vertex->op);
             check_port(outline, vertex, input);
             is_stable &= !vertex->why_left;
         }

@@ -29,6 +29,7 @@ from ._errors import (
 from ._frame import Frame, Plane
 from ._memory import shared_array
 from ._model import ModelMetadata, NodeArg
+from ._onnxruntime import enable_onnxruntime, provider_library
 from ._session import Session
 
 if TYPE_CHECKING:
@@ -62,6 +63,8 @@ __all__ = [
     "StateLost",
     "TooSmall",
     "Unsupported",
+    "enable_onnxruntime",
+    "provider_library",
     "shared_array",
 ]
 

@@ -109,7 +109,14 @@ class Session:
         state: Mapping[str, str] | None = None,
         share: Session | None = None,
         frames: Mapping[str, Mapping[str, Any]] | None = None,
+        providers: None = None,
     ) -> None:
+        if providers is not None:
+            raise BadRequest(
+                "opfuse.Session has no providers, since it needs no ONNX Runtime. Leave them out; "
+                "or keep onnxruntime.InferenceSession, and run `python -m opfuse PROGRAM.py` or "
+                "call opfuse.enable_onnxruntime()"
+            )
         if max_loaded < 1:
             raise BadRequest("max_loaded must be at least 1")
         if precision not in ("f32", "f16", "f16-fast"):

@@ -1,0 +1,1 @@
+"""Published programs, unchanged, with and without the provider for ONNX Runtime."""

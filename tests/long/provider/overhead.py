@@ -1,0 +1,45 @@
+"""Times models through the provider and through opfuse.Session, in turns, on one daemon.
+
+It runs in the installed environment, and prints each model's milliseconds as JSON.
+"""
+
+import json
+import statistics
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import opfuse
+
+
+def milliseconds(run):
+    start = time.perf_counter()
+    run()
+    return 1e3 * (time.perf_counter() - start)
+
+
+def compare(path, feed, seconds):
+    """Each turn's first run is not counted, since it refills the caches."""
+    with opfuse.Session(path) as ours:
+        sessions = {"provider": onnxruntime.InferenceSession(path), "session": ours}
+        runs = {name: partial(session.run, None, feed) for name, session in sessions.items()}
+        for run in runs.values():
+            run()
+        times, end = {name: [] for name in runs}, time.perf_counter() + seconds
+        while time.perf_counter() < end:
+            for name, run in runs.items():
+                times[name] += [milliseconds(run) for _ in range(4)][1:]
+    return {name: statistics.median(samples) for name, samples in times.items()}
+
+
+def main(seconds, *pairs):
+    opfuse.enable_onnxruntime()
+    models = zip(map(Path, pairs[::2]), map(np.load, pairs[1::2]))
+    print(json.dumps({m.stem: compare(m, dict(feed), float(seconds)) for m, feed in models}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
