@@ -6,6 +6,10 @@ PROVIDER := $(BUILD)/libopfuse_onnxruntime.so
 PROVIDER_OBJECTS := $(call objects,$(sort $(wildcard client/onnxruntime/*.c)))
 ORT_USERS := $(PROVIDER_OBJECTS) $(call objects,client/examples/onnxruntime.c)
 
+# Without the headers or a way to fetch them, the tests and the linters leave the provider out.
+HAS_ORT_HEADERS = $(strip $(ONNXRUNTIME_INCLUDE) $(wildcard $(ORT_HEADERS)) \
+	$(shell command -v micromamba || command -v mamba || command -v conda))
+
 .PHONY: onnxruntime
 onnxruntime: all $(PROVIDER)
 

@@ -260,8 +260,8 @@ typedef struct opfuse_obstacle {
 typedef struct opfuse_survey {
     const opfuse_obstacle *obstacles; /* in the nodes' order */
     size_t obstacle_count;
-    /* With no obstacle: a run's arithmetic, and the bytes of its inputs and outputs. Both are -1 for
-     * a model that takes no ordinary sizes, whose load needs an `example`. */
+    /* With no obstacle: a run's arithmetic, and the bytes of its inputs and outputs. Both are -1
+     * for a model that takes no ordinary sizes, whose load needs an `example`. */
     int64_t flops, port_bytes;
 } opfuse_survey;
 

@@ -15,9 +15,9 @@ static bool read_survey(struct survey *survey, const msgpack_object *result, str
     opfuse_obstacle *obstacles = tree_alloc(tree, tree_count(list), sizeof *obstacles);
     for (size_t i = 0; obstacles && i < tree_count(list); i++) {
         const msgpack_object *map = tree_at(list, i);
-        obstacles[i] = (opfuse_obstacle){(size_t)map_int(map, "node", 0),
-                                         tree_text(tree, map, "name"),
-                                         tree_text(tree, map, "reason")};
+        obstacles[i] =
+            (opfuse_obstacle){(size_t)map_int(map, "node", 0), tree_text(tree, map, "name"),
+                              tree_text(tree, map, "reason")};
     }
     survey->shown = (opfuse_survey){obstacles, tree_count(list), map_int(result, "flops", -1),
                                     map_int(result, "port_bytes", -1)};

@@ -220,22 +220,13 @@ static msgpack_object node_map(struct writer *writer, const OrtNode *node)
     return map;
 }
 
-// Some converters name every unknown dimension "?", which does not say that they are equal.
-static msgpack_object declared_shape(struct scratch *scratch, const OrtTensorTypeAndShapeInfo *type)
+static msgpack_object declared_shape(struct scratch *scratch, const OrtValueInfo *value)
 {
-    size_t rank = 0;
-    check(scratch, ort->GetDimensionsCount(type, &rank));
-    msgpack_object shape = tree_array(&scratch->tree, rank);
-    int64_t *dims = scratch_new(scratch, int64_t, rank + 1);
-    const char **names = scratch_new(scratch, const char *, rank + 1);
-    if (dims && names && check(scratch, ort->GetDimensions(type, dims, rank)) &&
-        check(scratch, ort->GetSymbolicDimensions(type, names, rank)))
-        for (size_t axis = 0; axis < rank; axis++) {
-            const char *name = dims[axis] < 0 && names[axis] ? names[axis] : "";
-            tree_push(&shape, *name && strcmp(name, "?") != 0
-                                  ? tree_string(name)
-                                  : tree_int(dims[axis] < 0 ? -1 : dims[axis]));
-        }
+    struct dimensions dimensions = value_dimensions(scratch, value);
+    msgpack_object shape = tree_array(&scratch->tree, dimensions.rank);
+    for (size_t axis = 0; axis < dimensions.rank; axis++)
+        tree_push(&shape, dimensions.names[axis] ? tree_string(dimensions.names[axis])
+                                                 : tree_int(dimensions.sizes[axis]));
     return shape;
 }
 
@@ -247,7 +238,7 @@ static msgpack_object input_map(struct scratch *scratch, const struct edge *inpu
     tree_add(&map, "name", tree_string(input->name));
     if (type && check(scratch, ort->GetTensorElementType(type, &element))) {
         tree_add(&map, "dtype", tree_string(onnx_dtype_name(element)));
-        tree_add(&map, "shape", declared_shape(scratch, type));
+        tree_add(&map, "shape", declared_shape(scratch, input->info));
     }
     return map;
 }

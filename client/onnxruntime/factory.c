@@ -95,7 +95,7 @@ OrtStatus *CreateEpFactories(const char *registered_name, const OrtApiBase *base
                                    .ReleaseAllocator = release_allocator,
                                    .CreateDataTransfer = no_transfers,
                                    .IsStreamAware = has_streams};
-    if (!ort_start(base))
+    if (!ort_start(base, logger))
         return base->GetApi(1)->CreateStatus(ORT_FAIL, "opfuse needs ONNX Runtime 1.24 or later");
     *count = room > 0;
     if (room)

@@ -3,10 +3,12 @@
 #include <stdio.h>
 
 const OrtApi *ort;
+const OrtLogger *default_logger;
 static const char *release;
 
-bool ort_start(const OrtApiBase *base)
+bool ort_start(const OrtApiBase *base, const OrtLogger *logger)
 {
+    default_logger = logger;
     release = base->GetVersionString();
     return (ort = base->GetApi(API_VERSION));
 }
@@ -85,11 +87,30 @@ const OrtTensorTypeAndShapeInfo *value_type(struct scratch *scratch, const OrtVa
     return tensor;
 }
 
+// Some converters name every unknown dimension "?", which does not say that they are equal.
+struct dimensions value_dimensions(struct scratch *scratch, const OrtValueInfo *value)
+{
+    const OrtTensorTypeAndShapeInfo *type = value_type(scratch, value);
+    struct dimensions found = {0};
+    if (!type || !check(scratch, ort->GetDimensionsCount(type, &found.rank)) ||
+        !(found.sizes = scratch_new(scratch, int64_t, found.rank + 1)) ||
+        !(found.names = scratch_new(scratch, const char *, found.rank + 1)) ||
+        !check(scratch, ort->GetDimensions(type, found.sizes, found.rank)) ||
+        !check(scratch, ort->GetSymbolicDimensions(type, found.names, found.rank)))
+        return (struct dimensions){0};
+    for (size_t axis = 0; axis < found.rank; axis++) {
+        const char *name = found.sizes[axis] < 0 ? found.names[axis] : NULL;
+        found.names[axis] = name && *name && strcmp(name, "?") != 0 ? name : NULL;
+        found.sizes[axis] = found.sizes[axis] < 0 ? -1 : found.sizes[axis];
+    }
+    return found;
+}
+
 OrtStatus *tensor_read(const OrtValue *value, struct tensor *tensor)
 {
     *tensor = (struct tensor){0};
-    OrtStatus *status = ort->GetTensorElementTypeAndShapeDataReference(value, &tensor->type,
-                                                                       &tensor->dims, &tensor->rank);
+    OrtStatus *status = ort->GetTensorElementTypeAndShapeDataReference(
+        value, &tensor->type, &tensor->dims, &tensor->rank);
     if (status || tensor->type == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING)
         return status;
     status = ort->GetTensorSizeInBytes(value, &tensor->size);

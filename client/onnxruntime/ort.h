@@ -11,11 +11,12 @@
 enum { API_VERSION = 24 };
 
 extern const OrtApi *ort;
+extern const OrtLogger *default_logger;
 
+// Sets those two, unless the release is too old.
+bool ort_start(const OrtApiBase *base, const OrtLogger *logger);
 // Whether the running ONNX Runtime is at least 1.minor.patch.
 bool ort_is_at_least(int minor, int patch);
-// Sets `ort`, unless the release is too old.
-bool ort_start(const OrtApiBase *base);
 
 // Memory for one look at a graph, and the first failure in it. After a failure the readers below
 // give empty values, so a caller checks once. Zero-initialise before use.
@@ -24,7 +25,8 @@ struct scratch {
     struct error error;
 };
 
-#define scratch_new(scratch, type, count) ((type *)tree_alloc(&(scratch)->tree, count, sizeof(type)))
+#define scratch_new(scratch, type, count)                                                          \
+    ((type *)tree_alloc(&(scratch)->tree, count, sizeof(type)))
 
 // Notes a failure, and frees its status.
 bool check(struct scratch *scratch, OrtStatus *status);
@@ -58,6 +60,16 @@ const char *value_name(struct scratch *scratch, const OrtValueInfo *value);
 bool value_is_constant(struct scratch *scratch, const OrtValueInfo *value);
 // NULL unless it is a tensor.
 const OrtTensorTypeAndShapeInfo *value_type(struct scratch *scratch, const OrtValueInfo *value);
+
+// As a tensor's type declares them, with -1 for each that is open. `names` has NULL for those
+// without one.
+struct dimensions {
+    size_t rank;
+    int64_t *sizes;
+    const char **names;
+};
+
+struct dimensions value_dimensions(struct scratch *scratch, const OrtValueInfo *value);
 
 struct tensor {
     ONNXTensorElementDataType type;

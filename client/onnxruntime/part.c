@@ -67,12 +67,11 @@ static struct port *ports_of(struct part *part, struct scratch *scratch, const s
     struct port *ports = tree_alloc(&part->tree, edges->count + 1, sizeof *ports);
     for (size_t i = 0; ports && i < edges->count; i++) {
         const struct edge *edge = edges->items[i];
-        const OrtTensorTypeAndShapeInfo *type = value_type(scratch, edge->info);
-        size_t rank = 1;
-        if (type)
-            check(scratch, ort->GetDimensionsCount(type, &rank));
+        struct dimensions dimensions = value_dimensions(scratch, edge->info);
         ports[i] = (struct port){tree_copy(&part->tree, edge->name, strlen(edge->name)),
-                                 .is_scalar = rank == 0};
+                                 .is_scalar = dimensions.rank == 0};
+        for (size_t axis = 0; axis < dimensions.rank; axis++)
+            ports[i].is_open |= dimensions.sizes[axis] < 0;
     }
     return ports;
 }

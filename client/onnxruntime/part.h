@@ -8,6 +8,7 @@ struct port {
     const char *name;
     size_t slot;    // among the inputs or outputs of ONNX Runtime's node
     bool is_scalar; // as declared, which lets it have any shape
+    bool is_open;
 };
 
 struct part {

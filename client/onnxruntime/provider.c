@@ -27,13 +27,14 @@ static void withdraw_offers(struct provider *provider)
     }
 }
 
+// Libraries silence their sessions' logs, and whoever runs one should still hear of this.
 static bool has_daemon(struct provider *provider)
 {
     if (provider->has_no_daemon)
         return false;
     provider->has_no_daemon = connection_open(&provider->connection) != OPFUSE_OK;
     if (provider->has_no_daemon)
-        say(provider->logger, ORT_LOGGING_LEVEL_WARNING,
+        say(default_logger, ORT_LOGGING_LEVEL_WARNING,
             "ONNX Runtime runs this model without opfuse: %s", opfuse_last_error());
     return !provider->has_no_daemon;
 }

@@ -126,7 +126,8 @@ static OrtStatus *run_in_turn(struct part *part, const struct tensor *inputs,
     pthread_mutex_lock(&connection->turn);
     OrtStatus *status = persist(part, inputs);
     for (size_t i = 0; !status && i < part->output_count; i++)
-        status = write_output(&part->outputs[i], connection->tensors[part->input_count + i], context);
+        status =
+            write_output(&part->outputs[i], connection->tensors[part->input_count + i], context);
     pthread_mutex_unlock(&connection->turn);
     return status;
 }

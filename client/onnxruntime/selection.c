@@ -102,15 +102,26 @@ static bool survey_stages(struct selection *selection)
     return is_settled;
 }
 
-// A whole model is what the program asked for.
+static bool has_open_input(const struct part *part)
+{
+    for (size_t i = 0; i < part->input_count; i++)
+        if (part->inputs[i].is_open)
+            return true;
+    return false;
+}
+
+// A whole model is what the program asked for. A subgraph's part costs its node the chance to be
+// taken whole, so that is no place for a guess.
 static bool pays(const struct outline *outline, const struct choice *choice)
 {
-    struct stat status;
-    if (choice->members.count == outline->count && !outline->is_subgraph)
+    if (!outline->is_subgraph && choice->members.count == outline->count)
         return true;
-    if (choice->flops >= 0)
-        return choice->flops >= TRIP_FLOPS + BYTE_FLOPS * choice->port_bytes;
-    return fstat(choice->part->document, &status) == 0 && status.st_size >= LEAST_DOCUMENT_BYTES;
+    if (choice->flops >= TRIP_FLOPS + BYTE_FLOPS * choice->port_bytes)
+        return true;
+    struct stat status;
+    bool may_guess = outline->is_subgraph ? choice->flops < 0 : has_open_input(choice->part);
+    return may_guess && fstat(choice->part->document, &status) == 0 &&
+           status.st_size >= LEAST_DOCUMENT_BYTES;
 }
 
 // ONNX Runtime asks about a model with functions of its own before each round of inlining them,

@@ -117,8 +117,7 @@ static bool check_borders(struct outline *outline)
             if (i >= vertex->first_capture && !passes_captures() &&
                 !is_read_directly(outline, vertex, input))
                 leave(outline, vertex,
-                      "%s, which needs ONNX Runtime 1.27 for what its subgraphs read",
-                      vertex->op);
+                      "%s, which needs ONNX Runtime 1.27 for what its subgraphs read", vertex->op);
             check_port(outline, vertex, input);
             is_stable &= !vertex->why_left;
         }

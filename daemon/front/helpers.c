@@ -64,7 +64,8 @@ static void on_refusal(struct load *load, const msgpack_object *message)
     }
     if (is_our_fault)
         log_line(LOG_NOTICE, "cannot load \"%s\": %s", load->options.label, error.message);
-    service.counters.loads_failed += load->options.method == METHOD_LOAD && !map_int(message, "question", 0);
+    service.counters.loads_failed +=
+        load->options.method == METHOD_LOAD && !map_int(message, "question", 0);
     put_entries(ticket_start(&load->ticket, &error), map_get(message, "details"));
     ticket_send(&load->ticket);
     load_end(load);

@@ -83,7 +83,8 @@ static bool check_options(const struct connection *connection, const struct load
     if ((options->pin || options->tune_seconds > 0) && !connection_is_privileged(connection))
         return fail(error, ERROR_PERMISSION_DENIED, "only root and the daemon's own user may %s",
                     options->pin ? "pin" : "tune");
-    return options->method != METHOD_LOAD || account_fits(&connection->account, RESOURCE_HANDLES, 1, error);
+    return options->method != METHOD_LOAD ||
+           account_fits(&connection->account, RESOURCE_HANDLES, 1, error);
 }
 
 static struct descriptor *keep_frame(const struct frame_reader *reader, struct error *error)

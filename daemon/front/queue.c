@@ -39,7 +39,9 @@ struct load *queue_add(const struct load *draft)
 {
     struct load *load = allocate_one(struct load);
     *load = *draft;
-    load->lane = load->options.tune_seconds > 0 && load->options.method == METHOD_LOAD ? LANE_TUNE : LANE_LOOKUP;
+    load->lane = load->options.tune_seconds > 0 && load->options.method == METHOD_LOAD
+                     ? LANE_TUNE
+                     : LANE_LOOKUP;
     load->turn.missing = INT64_MAX;
     uv_timer_init(&service.loop, &load->deadline);
     load->deadline.data = load;

@@ -243,7 +243,8 @@ static bool answer(struct helper *helper, const struct compile_request *request,
     op_start(&helper->message, "done");
     open_map(&helper->message, "result");
     if (helper->options.method == METHOD_SURVEY)
-        return survey_graph(&helper->arena, request, &helper->result.needed, &helper->message, error);
+        return survey_graph(&helper->arena, request, &helper->result.needed, &helper->message,
+                            error);
     return explain_plans(&helper->arena, request, map_get(&helper->request.root, "ranges"),
                          (enum explain_format)helper->options.format, &helper->result,
                          &helper->message, error);

@@ -14,7 +14,8 @@ from long.provider import inputs
 from long.provider.installation import HERE, Installation
 
 CHECKS = [*inputs.PROGRAMS, "c", "overhead"]
-BOUND = 1e-4  # of a tensor's largest value, as in `make accuracy`
+# Of a tensor's largest value. They are the bounds of `make accuracy`, and of `make bench` for a wave.
+BOUND, WAVE_BOUND = 1e-4, 1e-2
 MOST_SHARE, MOST_MILLISECONDS = 0.05, 0.1
 
 
@@ -28,8 +29,10 @@ def distance(ours, theirs):
 
 
 def verdict(name, error, runs, log):
-    is_right = error <= BOUND and runs > 0
-    print(f"  {name:16}error {error:<9.1e}{runs:5} runs on the daemon  {'ok' * is_right or 'FAILED'}")
+    is_right = bool(error <= (WAVE_BOUND if name == "piper" else BOUND) and runs > 0)
+    print(
+        f"  {name:16}error {error:<9.1e}{runs:5} runs on the daemon  {'ok' * is_right or 'FAILED'}"
+    )
     for line in dict.fromkeys(re.findall(r"OpfuseExecutionProvider\] ([^\x1b\n]*)", log)):
         print(f"    {line}")
     return is_right

@@ -1,6 +1,7 @@
 // libopfuse, on private daemons that share one cache.
 #include "base/util.h"
 #include "client/library/client.h"
+#include "proto/memfd.h"
 #include "tests/tools/support/support.h"
 
 #include <fcntl.h>
@@ -181,6 +182,34 @@ START_TEST(refuses_and_goes_on)
     newer.known.size = 0;
     assert_status(opfuse_run(graph, &tensors[0], &tensors[1], &newer.known), OPFUSE_BAD_REQUEST);
     assert_adds_one(graph);
+}
+
+START_TEST(surveys_and_loads_a_descriptor)
+{
+    int fd = memfd_from_bytes("model", document, strlen(document), &(struct error){0});
+    opfuse_shape shapes[] = {{"x", 1, {6}, NULL}, {"to", 1, {2}, (int64_t[]){2, 3}}};
+    opfuse_load_options options = {sizeof options, shapes, .shape_count = 2};
+    opfuse_survey *survey;
+    assert_ok(opfuse_survey_fd(client, fd, &options, &survey));
+    ck_assert_uint_eq(survey->obstacle_count, 0);
+    ck_assert_int_eq(survey->port_bytes, 12 * sizeof(float));
+    opfuse_survey_free(survey);
+
+    opfuse_graph *second;
+    assert_ok(opfuse_load_fd(client, fd, &options, &second));
+    ck_assert_str_eq(opfuse_info(second)->hash, opfuse_info(graph)->hash);
+
+    shapes[0].dims[0] = 7;
+    assert_ok(opfuse_survey_fd(client, fd, &options, &survey));
+    ck_assert_uint_eq(survey->obstacle_count, 1);
+    ck_assert_uint_eq(survey->obstacles->node, 1);
+    ck_assert_str_eq(survey->obstacles->name, "y");
+    opfuse_survey_free(survey);
+
+    close(fd);
+    assert_ok(opfuse_reconnect(client));
+    assert_status(opfuse_survey_fd(client, -1, NULL, &survey), OPFUSE_BAD_REQUEST);
+    assert_status(opfuse_load_fd(client, -1, NULL, &second), OPFUSE_BAD_REQUEST);
 }
 
 // More than the channel's buffers hold, so that sending has to read replies.
@@ -578,6 +607,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(connected, set_up, tear_down);
     tcase_add_test(connected, describes_and_runs);
     tcase_add_test(connected, refuses_and_goes_on);
+    tcase_add_test(connected, surveys_and_loads_a_descriptor);
     tcase_add_test(connected, queued_runs_keep_their_order);
     tcase_add_test(connected, a_lost_executor_costs_only_the_run);
     tcase_add_test(connected, reconnecting_restores_what_it_can);

@@ -191,3 +191,8 @@ def test_each_error_code_has_its_exception():
         with pytest.raises(kind, match="why") as caught:
             result_of({"error": {"code": code, "message": "why"}})
         assert caught.value.code == code
+
+
+def test_providers_lead_to_the_execution_provider():
+    with pytest.raises(opfuse.BadRequest, match="python -m opfuse"):
+        opfuse.Session("model.onnx", providers=["CPUExecutionProvider"])

@@ -36,10 +36,11 @@ lint-shell:
 	@$(call on,$(lint_shell),shellcheck --external-sources)
 
 lint-tidy:
-	@$(MAKE) --silent BUILD=$(BUILD)/lint CC='sh tests/tools/lint/tidy.sh' tidy-objects
+	@$(MAKE) --silent BUILD=$(BUILD)/lint ORT_HEADERS=$(ORT_HEADERS) \
+		CC='sh tests/tools/lint/tidy.sh' tidy-objects
 
 ifeq ($(MAKECMDGOALS),tidy-objects)
-tidy-objects: $(call objects,$(filter %.c,$(FILES)))
+tidy-objects: $(filter-out $(if $(HAS_ORT_HEADERS),,$(ORT_USERS)),$(call objects,$(filter %.c,$(FILES))))
 $(call objects,$(filter %.c,$(FILES))): .clang-tidy
 endif
 
