@@ -36,7 +36,7 @@ bool scratch_is_sound(struct scratch *scratch)
 }
 
 // Every list of the API comes by two calls: one for its length, and one that fills it.
-#define DEFINE_LIST(list, name, Owner, count_them, get_them)                                       \
+#define DEFINE_LIST(list, name, Owner, owner, count_them, get_them)                                \
     struct list name(struct scratch *scratch, const Owner *owner)                                  \
     {                                                                                              \
         struct list found = {0};                                                                   \
@@ -47,12 +47,12 @@ bool scratch_is_sound(struct scratch *scratch)
         return (struct list){0};                                                                   \
     }
 
-DEFINE_LIST(nodes, graph_nodes, OrtGraph, Graph_GetNumNodes, Graph_GetNodes)
-DEFINE_LIST(values, graph_inputs, OrtGraph, Graph_GetNumInputs, Graph_GetInputs)
-DEFINE_LIST(values, graph_outputs, OrtGraph, Graph_GetNumOutputs, Graph_GetOutputs)
-DEFINE_LIST(values, node_inputs, OrtNode, Node_GetNumInputs, Node_GetInputs)
-DEFINE_LIST(values, node_outputs, OrtNode, Node_GetNumOutputs, Node_GetOutputs)
-DEFINE_LIST(values, node_captures, OrtNode, Node_GetNumImplicitInputs, Node_GetImplicitInputs)
+DEFINE_LIST(nodes, graph_nodes, OrtGraph, graph, Graph_GetNumNodes, Graph_GetNodes)
+DEFINE_LIST(values, graph_inputs, OrtGraph, graph, Graph_GetNumInputs, Graph_GetInputs)
+DEFINE_LIST(values, graph_outputs, OrtGraph, graph, Graph_GetNumOutputs, Graph_GetOutputs)
+DEFINE_LIST(values, node_inputs, OrtNode, node, Node_GetNumInputs, Node_GetInputs)
+DEFINE_LIST(values, node_outputs, OrtNode, node, Node_GetNumOutputs, Node_GetOutputs)
+DEFINE_LIST(values, node_captures, OrtNode, node, Node_GetNumImplicitInputs, Node_GetImplicitInputs)
 
 const char *node_text(struct scratch *scratch, const OrtNode *node,
                       OrtStatus *(*get)(const OrtNode *, const char **))

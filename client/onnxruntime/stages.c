@@ -56,6 +56,14 @@ static void find_derived(const struct outline *outline, struct use *uses)
     }
 }
 
+static void note_reader(struct use *use, const struct vertex *reader)
+{
+    if (reader->why_left)
+        use->is_read_outside = true;
+    else if (reader->stage < use->first_stage)
+        use->first_stage = reader->stage;
+}
+
 // Weights, the arithmetic on shapes, and the decoding of codes belong with the node that they are
 // for. In another part they would be data, which is slower and may not load.
 static bool follow_readers(struct outline *outline, struct use *uses)
@@ -72,14 +80,9 @@ static bool follow_readers(struct outline *outline, struct use *uses)
         } else if (follows && !use->is_read_outside && use->first_stage != INT_MAX) {
             vertex->stage = use->first_stage;
         }
-        for (size_t j = 0; j < vertex->inputs.count; j++) {
-            const struct vertex *producer = vertex->inputs.items[j]->producer;
-            struct use *earlier = producer ? &uses[producer - outline->vertices] : NULL;
-            if (earlier && vertex->why_left)
-                earlier->is_read_outside = true;
-            else if (earlier && vertex->stage < earlier->first_stage)
-                earlier->first_stage = vertex->stage;
-        }
+        for (size_t j = 0; j < vertex->inputs.count; j++)
+            if (vertex->inputs.items[j]->producer)
+                note_reader(&uses[vertex->inputs.items[j]->producer - outline->vertices], vertex);
     }
     return is_stable;
 }

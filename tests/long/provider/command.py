@@ -14,7 +14,7 @@ from long.provider import inputs
 from long.provider.installation import HERE, Installation
 
 CHECKS = [*inputs.PROGRAMS, "c", "overhead"]
-# Of a tensor's largest value. They are the bounds of `make accuracy`, and of `make bench` for a wave.
+# Of a tensor's largest value: the bounds of `make accuracy`, and of `make bench` for a wave.
 BOUND, WAVE_BOUND = 1e-4, 1e-2
 MOST_SHARE, MOST_MILLISECONDS = 0.05, 0.1
 
