@@ -25,8 +25,8 @@ static void put_limits(struct message *reply, const struct connection *asker)
 
 void put_hello(struct message *reply, const struct connection *asker)
 {
-    static const char *const features[] = {"channel", "explain", "file",   "profile", "plain",
-                                           "pin",     "tune",    "sizes",  "state",   "allocate",
+    static const char *const features[] = {"channel", "explain", "file",    "profile", "plain",
+                                           "pin",     "tune",    "sizes",   "state",   "allocate",
                                            "frames",  "planes",  "dma_buf", "survey"};
     const struct target *target = &service.target;
     put_int(reply, "version", PROTOCOL_VERSION);
