@@ -4,7 +4,7 @@ ONNXRUNTIME_INCLUDE ?=
 ORT_HEADERS ?= $(BUILD)/onnxruntime/include
 PROVIDER := $(BUILD)/libopfuse_onnxruntime.so
 PROVIDER_OBJECTS := $(call objects,$(sort $(wildcard client/onnxruntime/*.c)))
-ORT_USERS := $(PROVIDER_OBJECTS) $(call objects,client/examples/onnxruntime.c)
+ORT_USERS := $(PROVIDER_OBJECTS) $(call objects,client/examples/onnxruntime/run.c)
 
 # Without the headers or a way to fetch them, the tests and the linters leave the provider out.
 HAS_ORT_HEADERS = $(strip $(ONNXRUNTIME_INCLUDE) $(wildcard $(ORT_HEADERS)) \

@@ -134,10 +134,10 @@ bool load_options_read(struct load_options *options, const struct request *reque
                                           [EXPLAIN_DOT] = "dot",
                                           NULL};
     const msgpack_object *map = request->map;
-    *options = (struct load_options){
-        .method = index_among(request->method, methods), .fuse = true, .format = EXPLAIN_TEXT};
-    int precision = 0;
-    bool ok = refuse_other_keys(map, keys[options->method], error) &&
+    *options = (struct load_options){.fuse = true, .format = EXPLAIN_TEXT};
+    int method = 0, precision = 0;
+    bool ok = optional_choice(map, "method", methods, &method, error) &&
+              refuse_other_keys(map, keys[method], error) &&
               optional_choice(map, "precision", precisions, &precision, error) &&
               optional_choice(map, "format", formats, &options->format, error) &&
               optional_bool(map, "fuse", &options->fuse, error) &&
@@ -147,6 +147,7 @@ bool load_options_read(struct load_options *options, const struct request *reque
               optional_span(map, "tune_s", &options->tune_seconds, error) &&
               optional_text(map, "label", options->label, sizeof options->label, error) &&
               optional_text(map, "target", options->target, sizeof options->target, error);
+    options->method = (enum load_method)method;
     options->precision = (enum precision)precision;
     return ok && (!map_get(map, "graph") != !map_get(map, "file") ||
                   fail(error, ERROR_BAD_REQUEST,

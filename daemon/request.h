@@ -35,10 +35,12 @@ bool daemon_is_stopping(struct error *error);
 // Starts a reply, and leaves its result or its error open for more. `error` may be NULL.
 void reply_start(struct message *reply, const msgpack_object *id, const struct error *error);
 
+enum load_method { METHOD_LOAD, METHOD_EXPLAIN, METHOD_SURVEY };
+
 // The parameters of `load`, `explain` and `survey`, other than the graph and its shapes.
 struct load_options {
     enum precision precision;
-    enum { METHOD_LOAD, METHOD_EXPLAIN, METHOD_SURVEY } method;
+    enum load_method method;
     bool fuse, plain, cache_only, pin;
     double tune_seconds;
     int format; // an enum explain_format

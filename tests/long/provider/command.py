@@ -54,7 +54,7 @@ def check_c(site, wheel, folder, data):
     """The wheel holds the C library too, though not under the name that a program asks for."""
     (library,) = wheel.glob("onnxruntime/capi/libonnxruntime.so.1.*")
     (data / "libonnxruntime.so.1").symlink_to(library)
-    source, program = ROOT / "client/examples/onnxruntime.c", data / "program"
+    source, program = ROOT / "client/examples/onnxruntime/run.c", data / "program"
     flags = f"-I{BUILD}/onnxruntime/include", library, f"-Wl,-rpath,{data}"
     site.run("cc", source, *flags, "-o", program)
     model, before = inputs.classifier("resnet18", folder), site.runs()

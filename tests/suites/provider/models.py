@@ -7,11 +7,11 @@ from tools.structures.net import BOOL, INT64, Net, port
 WIDTH = 256
 RANDOM = np.random.default_rng(0)
 WEIGHTS = (RANDOM.standard_normal((WIDTH, WIDTH)) / 16).astype(np.float32)
-X = port("x", ["rows", WIDTH])
+X = port("x", [1, "rows", WIDTH])  # with rows first, a load would plan for a batch of 1 too
 
 
 def rows(count):
-    return {"x": RANDOM.standard_normal((count, WIDTH)).astype(np.float32)}
+    return {"x": RANDOM.standard_normal((1, count, WIDTH)).astype(np.float32)}
 
 
 def model(net, outputs, inputs=(X,)):
@@ -31,8 +31,8 @@ def with_a_determinant():
     net, codes = Net(), (WEIGHTS * 256).clip(-127, 127).astype(np.int8)
     first, second = (net.DequantizeLinear(one, 1 / 256, np.int8(0)) for one in (codes, codes.T))
     hidden = net.MatMul("x", first)
-    factor = net.Det(net.Slice(hidden, [0, 0], [2, 2]), name="determinant")
-    shape = net.Concat(net.size("x", 0), [2, -1], axis=0)
+    factor = net.Det(net.Slice(hidden, [0, 0], [2, 2], [1, 2]), name="determinant")
+    shape = net.Concat(net.size("x", 1), [2, -1], axis=0)
     y = net.Reshape(net.MatMul(net.Mul(hidden, factor), second), shape)
     return model(net, [y, factor])
 
@@ -54,7 +54,7 @@ def with_branches():
         arm = net.branch()
         arms[name] = arm.graph([arm.Relu(arm.MatMul("x", weights))])
     return model(
-        net, [net.If("choice", **arms)], [port("x", [64, WIDTH]), port("choice", [], BOOL)]
+        net, [net.If("choice", **arms)], [port("x", [1, 64, WIDTH]), port("choice", [], BOOL)]
     )
 
 

@@ -25,7 +25,7 @@ from onnxruntime import InferenceSession
 import neighbour
 
 session = InferenceSession(neighbour.MODEL, providers=["CPUExecutionProvider"])
-session.run(None, {"x": np.ones((3, 256), np.float32)})
+session.run(None, {"x": np.ones((1, 3, 256), np.float32)})
 print(__name__, os.path.basename(sys.argv[0]), *sys.argv[1:], session.get_providers()[0])
 sys.exit(7)
 """
@@ -104,7 +104,7 @@ def test_a_wrong_size_is_the_program_s_error(runtime):
     runtime.load(models.of_rare_sizes())
     runtime.run({"x": np.zeros((3, 4099), np.float32)})
     with pytest.raises(RuntimeError, match="INVALID_ARGUMENT.*opfuse"):
-        runtime.run(rows(1))
+        runtime.run({"x": np.zeros((3, 4), np.float32)})
     assert runtime.providers_in_use() == [PROVIDER, CPU]
 
 
@@ -154,11 +154,13 @@ def test_a_part_that_does_not_load_is_left(runtime, own_daemon):
     runtime.check(LAYER, rows(3))
 
 
-def test_options_reach_the_daemon(runtime, daemon):
-    before = status(daemon)["latency_us"]["low"]["count"]
+def test_options_reach_the_daemon(runtime, daemon, graphs):
+    runtime.load(LAYER)
+    (single,), before = graphs(), status(daemon)["latency_us"]["low"]["count"]
     runtime.load(LAYER, priority="low", precision="f16")
     runtime.run(rows(3))
     assert status(daemon)["latency_us"]["low"]["count"] == before + 1
+    assert graphs()[0]["hash"] != single["hash"]
 
 
 @pytest.mark.parametrize(
@@ -219,7 +221,7 @@ def test_a_c_program_and_python_find_the_installed_provider(runtime, daemon, tmp
     (library,) = runtime.folder.glob("onnxruntime/capi/libonnxruntime.so.1.*")
     (tmp_path / "libonnxruntime.so.1").symlink_to(library)
     flags = f"-I{BUILD}/onnxruntime/include", library, f"-Wl,-rpath,{tmp_path}", "-o", program
-    subprocess.run(["cc", ROOT / "client/examples/onnxruntime.c", *flags], check=True)
+    subprocess.run(["cc", ROOT / "client/examples/onnxruntime/run.c", *flags], check=True)
     model.write_bytes(LAYER)
     before = status(daemon)["runs"]
     done = call(runtime, program, model, installed)

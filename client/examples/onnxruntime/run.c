@@ -1,6 +1,6 @@
 /* Runs a model with one input of floats through ONNX Runtime's C API, and prints its first output.
  *
- *     onnxruntime MODEL.onnx [/path/to/libopfuse_onnxruntime.so]
+ *     run MODEL.onnx [/path/to/libopfuse_onnxruntime.so]
  *
  * use_opfuse is all that a program adds. */
 #include <onnxruntime_c_api.h>
