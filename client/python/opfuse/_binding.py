@@ -107,8 +107,9 @@ class Binding:
         if not (attachment and graph and graph.handle.connection is connection):
             graph = self._fixed_graph(connection)
             attachment = self._attachment = self._attach(connection, graph)
-        for frame in self._frames.values():
-            frame._copy_in()
+        if self._frames:
+            for frame in self._frames.values():
+                frame._copy_in()
         return float(self._runner.send(graph, attachment.request, options)["run_us"]) * 1e-6
 
     def run(self, *, priority: Priority | None = None, deadline_ms: float | None = None) -> float:
