@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tools.support.daemon import BUILD
 
-from long.bench import accuracy, export, models, peers, publish, race, report, sizes, workers
+from long.bench import accuracy, export, floor, models, peers, publish, race, report, sizes, workers
 from long.bench.frames import rows as frame_rows
 from long.bench.overheads import OVERHEADS
 from long.bench.sizes.setting import Setting
@@ -75,7 +75,7 @@ def say(text):
 
 def versions(gpu):
     found = {}
-    for package in ["torch"] if gpu else ["onnxruntime", "tinygrad"]:
+    for package in ["torch"] if gpu else ["onnxruntime", "openvino", "tinygrad"]:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             found[package] = importlib.metadata.version(package)
     return found
@@ -142,17 +142,21 @@ class Benchmark:
     def _new_results(self):
         peaks = self.space.bare("peaks")
         if self.torch:
-            peaks["f16_gflops"] = (
-                next(iter(self.torch.values())).call("tensor_core_gflops").result()
-            )
+            ask = next(iter(self.torch.values())).call
+            peaks["f16_gflops"] = ask("tensor_core_gflops").result()
+            peaks["cache_mb"] = ask("cache_bytes").result() / 1e6
+        elif not self.gpu:
+            peaks["cache_mb"] = floor.cpu_cache_bytes() / 1e6
         setting = {"device": self.space.device, "gpu": self.gpu, "cores": workers.CORES}
+        setting["vnni"] = "_vnni" in Path("/proc/cpuinfo").read_text()
         return setting | {"versions": versions(self.gpu), "peaks": peaks, "rows": []}
 
     def _peer(self, model, precision):
         if self.gpu and model.quantizes:
             return race.OurHalves(self.space, models.MODELS[model.quantizes])
         path, peer = self.space.path(model), self.torch.get((model, precision))
-        return contextlib.nullcontext(peer or peers.OnnxRuntime(path, export.tensors(path, "in")))
+        peer = peer or peers.OnCpu(path, export.tensors(path, "in"), with_openvino=not model.form)
+        return contextlib.nullcontext(peer)
 
     def _rows(self, peaks):
         seconds = self.arguments.seconds

@@ -17,7 +17,7 @@ from long.bench.sizes.setting import Setting, row
 
 WIDTH, HEIGHT, STRIDE, SIDE, FILL = 1920, 1080, 2048, 640, 114
 FRAME = {"format": "nv12", "width": WIDTH, "height": HEIGHT, "fit": "letterbox", "fill": FILL}
-MOST_LEVELS, MOST_GPU_MS = 2, 0.15
+MOST_LEVELS = 2
 
 
 def first_layer() -> dict[str, Any]:
@@ -104,11 +104,10 @@ def rows(setting: Setting) -> Iterator[dict[str, Any]]:
     for precision in ("f32", "f16") if is_gpu else ("f32",):
         times, levels = measure(setting, precision)
         peer = {"peer": "OpenCV", "theirs": times["OpenCV"]} if "OpenCV" in times else {}
-        goal = MOST_GPU_MS if is_gpu else 1 if peer else float("inf")
         for kind, place in product(
             ("frame", "padded"), ("host", "device") if is_gpu else ("host",)
         ):
             added = [a - b for a, b in zip(times[kind], times[place])]
             name = f"{kind}_{precision}_over_tensor_on_{place}"
-            made = row(name, "ms", added, goal, levels, **({} if is_gpu else peer))
+            made = row(name, "ms", added, levels, **({} if is_gpu else peer))
             yield made | {"tolerance": MOST_LEVELS}

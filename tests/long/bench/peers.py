@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import functools
+import importlib.util
 import os
 import sys
 import time
@@ -39,16 +40,33 @@ def plain_session(path, optimise=False):
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
 
-class OnnxRuntime:
-    def __init__(self, path, feeds):
-        session = onnx_runtime_session(path)
-        self.run = functools.partial(session.run, None, feeds)
-        self.outputs = {"ONNX Runtime": self.run()}
-        self.turns = {"ONNX Runtime": self._turn}
+def openvino_run(path, feeds):
+    """In single precision, where it would choose bfloat16 on some CPUs."""
+    sys.modules["openvino_telemetry"] = None  # or importing OpenVINO would report to its makers
+    import openvino
+
+    core = openvino.Core()
+    model = core.read_model(path)
+    model.reshape({name: list(x.shape) for name, x in feeds.items()})
+    config = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"}
+    request = core.compile_model(model, "CPU", config).create_infer_request()
+    return lambda: request.infer(feeds, share_inputs=True, share_outputs=True).to_tuple()
+
+
+class OnCpu:
+    """ONNX Runtime, and OpenVINO where that is wanted and installed."""
+
+    def __init__(self, path, feeds, with_openvino):
+        runs = {"ONNX Runtime": functools.partial(onnx_runtime_session(path).run, None, feeds)}
+        if with_openvino and importlib.util.find_spec("openvino"):
+            runs["OpenVINO"] = openvino_run(path, feeds)
+        self.outputs = {name: run() for name, run in runs.items()}
+        self.turns = {name: functools.partial(self._turn, run) for name, run in runs.items()}
         wait_until_idle()
 
-    def _turn(self, seconds):
-        milliseconds = timing.turn(self.run, seconds)
+    @staticmethod
+    def _turn(run, seconds):
+        milliseconds = timing.turn(run, seconds)
         wait_until_idle()
         return milliseconds
 

@@ -40,7 +40,7 @@ def draw(results, path):
     axes.margins(x=0.1, y=0.01)
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
-    peer = "PyTorch" if results["gpu"] else "ONNX Runtime"
+    peer = "PyTorch" if results["gpu"] else "the faster peer"
     axes.set_xlabel(f"opfuse's time over {peer}'s (shorter is faster)")
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "opfuse"}):
@@ -53,12 +53,23 @@ def replace_marked(mark, body):
     PAGE.write_text(page)
 
 
+def is_quantized(row):
+    return row["name"] in models.MODELS and bool(models.MODELS[row["name"]].form)
+
+
 def publish(results):
     """Replaces the page's tables for this kind of device, where the results have such rows."""
     kind = "gpu" if results["gpu"] else "cpu"
-    if results["rows"]:
+    floats, quantized = (
+        results | {"rows": [row for row in results["rows"] if is_quantized(row) == wanted]}
+        for wanted in (False, True)
+    )
+    if floats["rows"]:
         chart = PAGE.with_name(f"performance-{kind}.svg")
-        draw(results, chart)
-        replace_marked(kind, f"{report.markdown(results)}\n\n![The ratios as bars]({chart.name})")
+        draw(floats, chart)
+        replace_marked(kind, f"{report.markdown(floats)}\n\n![The ratios as bars]({chart.name})")
+    if quantized["rows"]:
+        mark = "vnni" if kind == "cpu" and results["vnni"] else kind
+        replace_marked(f"{mark} quantized", report.markdown(quantized | {"peaks": {}}))
     for table in filter(results.get, report.PASS_TABLES):
         replace_marked(f"{kind} {table}", report.sizes_markdown(results, table))

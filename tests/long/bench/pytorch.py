@@ -106,6 +106,10 @@ def tensor_core_gflops(size=8192, repeats=20):
     return 2 * size**3 * repeats / (time.perf_counter() - start) / 1e9
 
 
+def cache_bytes():
+    return torch.cuda.get_device_properties(0).L2_cache_size
+
+
 def warm_up(model, precision, variant):
     """Compiles, and loads libraries, while other processes do the same.
 

@@ -4,21 +4,11 @@ import contextlib
 import json
 
 from long.bench import accuracy, export, timing
+from long.bench.floor import floor_ms
 from long.bench.ours import Opfuse
 
 # A peer whose outputs are further off than this is running some other model.
 PEER_TOLERANCE = {"f32": 1e-3, "f16": 0.5, "quantized": 0.5}
-
-
-def floor_ms(plan, port_bytes, peaks, precision):
-    """The largest of arithmetic, reading the weights once and launching; then the transfers."""
-    gflops = peaks.get(f"{precision}_gflops", peaks["gflops"])
-    nanoseconds = max(
-        plan["flops"] / gflops,
-        (plan["weight_bytes"] + port_bytes) / peaks["memory_gbps"],
-        plan["kernels"] * peaks["chained_launch_us"] * 1e3,
-    )
-    return (nanoseconds + port_bytes / peaks.get("upload_gbps", float("inf"))) / 1e6
 
 
 def peer_error(peer, expected, precision):
@@ -58,7 +48,6 @@ def race(space, model, precision, peer, peaks, seconds):
     error = max(errors, key=lambda one: (one != one, one))
     theirs = peer_error(peer, list(expected.values()), "quantized" if model.form else precision)
     plan = json.loads(space.opfuse("untuned", "explain", model, precision, "--json"))
-    plan["kernels"] = ours["untuned"].kernels
     port_bytes = sum(x.nbytes for x in (*feeds.values(), *expected.values()))
     return {
         "name": model.name,
@@ -68,5 +57,5 @@ def race(space, model, precision, peer, peaks, seconds):
         "error": error,
         "tolerance": accuracy.tolerance(model, precision, path, error, theirs),
         # No peak is measured for integers.
-        **({} if model.form else {"floor_ms": floor_ms(plan, port_bytes, peaks, precision)}),
+        **({} if model.form else {"floor_ms": floor_ms(path, plan, port_bytes, peaks, precision)}),
     }

@@ -7,7 +7,7 @@ from long.bench import models
 OURS = ("untuned", "tuned")
 COLUMNS = ["Work", "Precision", "Untuned ms", "Tuned ms", "Peer", "Peer ms"]
 COLUMNS += ["Ratio", "Spread", "Share of floor", "Error"]
-SIZES_COLUMNS = ["Work", "opfuse", "Beside", "Its figure", "Ratio", "Spread", "Goal"]
+SIZES_COLUMNS = ["Work", "opfuse", "Beside", "Its figure", "Ratio", "Spread"]
 SIZES_COLUMNS += ["Kernels compiled", "Error"]
 
 
@@ -17,23 +17,20 @@ def names_of(*suites):
 
 CORE = names_of("core")
 THREE, BATCH = "MobileNetV2, ResNet-18 and ResNet-50", "ResNet-50 at batch 32"
-SEEDED_INT8 = "The int8 models, all seeded"
-# A group's title, its rows, their precision, and the ratio aimed at.
+# A group's title, its rows and their precision.
 CPU_GROUPS = [
-    (THREE, CORE, "f32", 0.8),
-    ("The other float models", names_of("wide", "pretrained"), "f32", 1.1),
-    ("First result from an empty cache", [f"{name}_cold" for name in CORE], "f32", 0.5),
-    ("A one-kernel graph", ["one_kernel"], "f32", 1.5),
-    ("The int8 models", names_of("int8", "int8_fetched"), "f32", 0.9),
-    (SEEDED_INT8, names_of("int8", "int8_seeded"), "f32", 0.9),
+    (THREE, CORE, "f32"),
+    ("The other float models", names_of("wide", "pretrained"), "f32"),
+    ("First result from an empty cache", [f"{name}_cold" for name in CORE], "f32"),
+    ("A one-kernel graph", ["one_kernel"], "f32"),
+    ("The int8 models", names_of("int8", "int8_fetched", "int8_seeded"), "f32"),
 ]
 GPU_GROUPS = [
-    (THREE, CORE, "f32", 0.7),
-    (BATCH, names_of("batch"), "f32", 1.0),
-    (THREE, CORE, "f16", 1.2),
-    (BATCH, names_of("batch"), "f16", 1.6),
-    ("ViT-B/16 and MiniLM", names_of("transformers"), "f16", 1.5),
-    *((f"int8 {BATCH}, over our f16", names_of("int8_batch"), p, 0.8) for p in ("f32", "f16")),
+    (THREE, CORE, "f32"),
+    (BATCH, names_of("batch"), "f32"),
+    (THREE, CORE, "f16"),
+    (BATCH, names_of("batch"), "f16"),
+    ("ViT-B/16 and MiniLM", names_of("transformers"), "f16"),
 ]
 
 
@@ -63,7 +60,7 @@ def spread_cell(ratios):
 
 
 def error_cell(row):
-    return f"{row['error']:.0e}" + ("" if row["error"] <= row["tolerance"] else " WRONG")
+    return f"{row['error']:.0e}" + ("" if row["error"] <= row["tolerance"] else ", over its bound")
 
 
 def cells(row):
@@ -87,7 +84,6 @@ def cells(row):
 def sizes_cells(row):
     ours, theirs, unit = median(row["ours"]), row["theirs"], row["unit"]
     spread = [a / b for a, b in zip(row["ours"], theirs)]
-    is_met = (median(spread) if theirs else ours) <= row["goal"]
     return [
         row["name"] + ("" if row["fraction"] == 1 else f" ({row['fraction']:.0%} of the runs)"),
         f"{figure(ours)} {unit}",
@@ -95,7 +91,6 @@ def sizes_cells(row):
         f"{figure(median(theirs))} {unit}" if theirs else "",
         f"{median(spread):.2f}" if theirs else "",
         spread_cell(spread),
-        f"{row['goal']:g}" + ("" if theirs else f" {unit}") + ("" if is_met else ", missed"),
         str(row.get("compiled", "")),
         error_cell(row),
     ]
@@ -106,7 +101,10 @@ CELLS = {"rows": cells} | dict.fromkeys(PASS_TABLES, sizes_cells)
 
 
 def table(heading, lines):
-    widths = [max(map(len, column)) for column in zip(heading, *lines)]
+    """Without the columns that are empty."""
+    columns = [column for column in zip(heading, *lines) if any(column[1:])]
+    widths = [max(map(len, column)) for column in columns]
+    heading, *lines = zip(*columns)
     lines = [heading, ["-" * width for width in widths], *lines]
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
@@ -119,13 +117,12 @@ def mean_ratio(rows, state):
 
 def summary(results):
     lines = []
-    for title, names, precision, goal in GPU_GROUPS if results["gpu"] else CPU_GROUPS:
+    for title, names, precision in GPU_GROUPS if results["gpu"] else CPU_GROUPS:
         rows = [r for r in results["rows"] if r["name"] in names and r["precision"] == precision]
-        # The stand-ins' mean shares some rows with the real models', and is shown only in full.
-        if rows and (title != SEEDED_INT8 or len(rows) == len(names)):
-            title += "" if len(rows) == len(names) else f" ({len(rows)} of {len(names)})"
-            lines.append([title, precision, *(mean_ratio(rows, s) for s in OURS), f"{goal:.1f}"])
-    return table(["Geometric mean of ratios", "Precision", "Untuned", "Tuned", "Goal"], lines)
+        if rows:
+            lines.append([title, str(len(rows)), precision, *(mean_ratio(rows, s) for s in OURS)])
+    heading = ["Geometric mean of ratios", "Rows", "Precision", "Untuned", "Tuned"]
+    return table(heading, lines) if lines else ""
 
 
 def setting(results):
@@ -133,15 +130,15 @@ def setting(results):
     versions = ", ".join(f"{name} {version}" for name, version in results["versions"].items())
     tuning = sorted({row.get("tuned_seconds", 0) for row in results["rows"]} - {0})
     return (
-        f"Device: {results['device']}, with {results['cores']} host cores. Peers: {versions}.\n"
-        f"Measured peaks: {peaks}."
+        f"Device: {results['device']}, with {results['cores']} host cores. Peers: {versions}."
+        + (f"\nMeasured peaks: {peaks}." if peaks else "")
         + (f"\nTuning: {' or '.join(f'{s:g}' for s in tuning)} s a model." if tuning else "")
     )
 
 
 def markdown(results):
     rows = table(COLUMNS, [cells(row) for row in results["rows"]])
-    return "\n\n".join([setting(results), summary(results), rows])
+    return "\n\n".join(filter(None, [setting(results), summary(results), rows]))
 
 
 def sizes_markdown(results, name):

@@ -20,7 +20,6 @@ from long.bench.sizes.setting import error_of, new_session, row
 from long.bench.workspace import weights_held
 
 RUNS, SAMPLES = 10_000, 100
-SLACK_MB = 5  # what the soak allows the front and the executor together
 LAUNCHES, WIDTH, NEW_SIZES = 500, 16, 200
 
 
@@ -37,7 +36,7 @@ def against_fixed(setting, name, path, feed):
         turns = {who: partial(timing.turn, run) for who, run in runs.items()}
         times = timing.race(turns, setting.seconds)
         errors += [error_of(run(), expected) for run in runs.values()]
-    return row(name, "ms", goal=1.15, error=np.max(errors), peer="fixed", **times)
+    return row(name, "ms", error=np.max(errors), peer="fixed", **times)
 
 
 def open_minilm(setting):
@@ -63,7 +62,7 @@ def weights_once(setting):
     config = json.loads(path.with_name("config.json").read_text())
     # The file has the table of words twice: as the embedding, and transposed as the head.
     distinct = path.stat().st_size - 4 * config["vocab_size"] * config["hidden_size"]
-    yield row("weights_once", "MB", [held / 1e6], 1.1, error, "one copy", [distinct / 1e6])
+    yield row("weights_once", "MB", [held / 1e6], error, "one copy", [distinct / 1e6])
 
 
 def megabytes(pid):
@@ -104,7 +103,7 @@ def level_memory(setting):
             sizes.append(megabytes(os.getpid()))
     tenth = SAMPLES // 10
     early, late = max(sizes[tenth : 2 * tenth]), max(sizes[-tenth:])
-    yield row("level_memory", "MB", [late - early], SLACK_MB, np.max(errors))
+    yield row("level_memory", "MB", [late - early], np.max(errors))
 
 
 def long_chain():
@@ -141,4 +140,4 @@ def new_size(setting):
     (output,) = document["outputs"]
     for feed, result in list(zip(feeds, results))[::10]:
         errors.append(error_of([result], [reference.evaluate(document, feed)[output]]))
-    yield row("new_size", "ms", [statistics.median(extra)], 0.2, np.max(errors))
+    yield row("new_size", "ms", [statistics.median(extra)], np.max(errors))

@@ -43,15 +43,15 @@ class Race:
     def theirs(self):
         return timed(self.job, peers.onnx_runtime_session(self.path))[0]
 
-    def row(self, name, goal, seconds):
+    def row(self, name, seconds):
         times = timing.take_turns({"ours": self.ours, "theirs": self.theirs}, seconds)
-        found = row(name, "ms", goal=goal, error=np.max(self.errors), peer="ONNX Runtime", **times)
+        found = row(name, "ms", error=np.max(self.errors), peer="ONNX Runtime", **times)
         return found | {"compiled": self.compiled}
 
 
 def precompiled(setting, name, path, feeds):
     with setting.cache(precompiled=path) as cache:
-        return Race(path, partial(work.run_each, feeds), cache).row(name, 0.9, setting.seconds)
+        return Race(path, partial(work.run_each, feeds), cache).row(name, setting.seconds)
 
 
 def sentences(setting):
@@ -67,11 +67,11 @@ def images(setting, name):
 def generate(setting, has_state):
     path = setting.model("smollm2/model.onnx")
     job = partial(work.generate, work.prompt_for(path), setting.count(TOKENS))
-    name, goal, state = ("generate_state", 0.8, work.STATE) if has_state else ("generate", 1, None)
+    name, state = ("generate_state", work.STATE) if has_state else ("generate", None)
     with setting.cache() as cache:
         race = Race(path, job, cache, state=state)
         race.fill_cache()
-        yield race.row(name, goal, setting.seconds)
+        yield race.row(name, setting.seconds)
 
 
 def sentences_cold(setting):
@@ -96,4 +96,4 @@ def sentences_cold(setting):
         return over_the_runs([middle], shapes={name: x.shape for name, x in middle.items()})[0]
 
     times = timing.take_turns({"ours": ours, "theirs": fixed}, setting.seconds)
-    yield row("sentences_cold", "ms", goal=3, error=np.max(errors), peer="one shape", **times)
+    yield row("sentences_cold", "ms", error=np.max(errors), peer="one shape", **times)

@@ -67,7 +67,7 @@ def error_of(actual, expected):
     return accuracy.error_of(actual, expected)
 
 
-def row(name, unit, ours, goal, error, peer="", theirs=()):
-    """`ours` and `theirs` have a figure a round. With a peer, the goal is for their ratio."""
-    figures = {"ours": ours, "peer": peer, "theirs": theirs, "goal": goal}
+def row(name, unit, ours, error, peer="", theirs=()):
+    """`ours` and `theirs` have a figure a round."""
+    figures = {"ours": ours, "peer": peer, "theirs": theirs}
     return {"name": name, "unit": unit, **figures, "error": float(error), "tolerance": TOLERANCE}

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 import opfuse
 
@@ -11,8 +10,6 @@ from long.bench import accuracy, deployed, peers, workers
 from long.bench.sizes.passes import Race
 from long.bench.sizes.setting import Setting
 from long.bench.whole import tasks
-
-CHUNK_SLACK_MS = 0.05
 
 # By the name of the model's file.
 Tasks = dict[str, Callable[[Setting], tasks.Task]]
@@ -122,9 +119,8 @@ def time(setting: Setting, name: str) -> Iterator[dict]:
         race = Race(path, task.job, cache, task.error_of)
         race.expected, allowed = reference(name, path, task, race.expected)
         race.fill_cache()
-        row = race.row(name, 1, setting.seconds) | {"tolerance": allowed}
+        row = race.row(name, setting.seconds) | {"tolerance": allowed}
     if task.chunks:
         row |= {who: [ms / task.chunks for ms in row[who]] for who in ("ours", "theirs")}
-        row["goal"] = round(1 + CHUNK_SLACK_MS / median(row["theirs"]), 3)
     yield row
     check_words(setting, name)

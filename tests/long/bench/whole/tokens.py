@@ -14,8 +14,6 @@ from long.bench.sizes.setting import Setting, error_of, row
 from long.bench.whole import tasks
 from long.bench.whole.guided import Guided
 
-GOAL = 0.7
-
 
 def token(setting: Setting, name: str, model: str, state: dict | None) -> Iterator[dict]:
     """A turn is a prompt and its tokens, and its figure is the median of the tokens' times."""
@@ -39,7 +37,7 @@ def token(setting: Setting, name: str, model: str, state: dict | None) -> Iterat
 
         ours(), theirs()
         times = timing.take_turns({"ours": ours, "theirs": theirs}, 4 * setting.seconds)
-    found = row(name, "ms", goal=GOAL, error=np.max(errors["ours"]), peer="ONNX Runtime", **times)
+    found = row(name, "ms", error=np.max(errors["ours"]), peer="ONNX Runtime", **times)
     yield found | {"tolerance": accuracy.quantized_tolerance(max(errors["theirs"]))}
 
 

@@ -1,0 +1,60 @@
+"""A time that no implementation can beat on the device, from its measured peaks."""
+
+import math
+from pathlib import Path
+
+# F(4x4, 3x3) is the largest of Winograd's tiles that is in use.
+WINOGRAD_SAVING = 4
+
+
+def taps_inside(extent: int, results: int, size: int, stride: int, dilation: int, pad: int) -> int:
+    """Along one axis, for all its results."""
+    places = (i * stride + tap * dilation - pad for i in range(results) for tap in range(size))
+    return sum(0 <= place < extent for place in places)
+
+
+def spare_flops(x: list[int], w: list[int], y: list[int], attributes: dict) -> float:
+    """Those of a convolution that fall in its padding, or that Winograd's method saves."""
+    axes = len(w) - 2
+    strides, dilations = (attributes.get(name, [1] * axes) for name in ("strides", "dilations"))
+    windows = zip(x[2:], y[2:], w[2:], strides, dilations, attributes.get("pads", [0] * axes))
+    taps, needed = math.prod(y[2:] + w[2:]), math.prod(taps_inside(*one) for one in windows)
+    if w[2:] == [3, 3] and strides == [1, 1] and attributes.get("group", 1) == 1:
+        needed = min(needed, taps / WINOGRAD_SAVING)
+    return 2 * y[0] * w[0] * w[1] * (taps - needed)
+
+
+def all_spare_flops(path: Path) -> float:
+    import onnx
+
+    model = onnx.load(path, load_external_data=False)
+    graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
+    shapes = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
+    for value in (*graph.input, *graph.value_info, *graph.output):
+        shapes[value.name] = [dim.dim_value for dim in value.type.tensor_type.shape.dim]
+    return sum(
+        spare_flops(
+            *(shapes[name] for name in (*node.input[:2], node.output[0])),
+            {one.name: onnx.helper.get_attribute_value(one) for one in node.attribute},
+        )
+        for node in graph.node
+        if node.op_type == "Conv"
+    )
+
+
+def cpu_cache_bytes() -> int:
+    """Of all levels and cores."""
+    caches = Path("/sys/devices/system/cpu").glob("cpu[0-9]*/cache/index*")
+    files = ("level", "type", "shared_cpu_list", "size")
+    distinct = {tuple((cache / name).read_text() for name in files) for cache in caches}
+    return sum(1024 * int(size.strip().removesuffix("K")) for *_, size in distinct)
+
+
+def floor_ms(path: Path, plan: dict, port_bytes: int, peaks: dict, precision: str) -> float:
+    """The larger of the arithmetic, and reading what no cache holds; then the transfers."""
+    gflops = peaks.get(f"{precision}_gflops", peaks["gflops"])
+    uncached_bytes = plan["weight_bytes"] + port_bytes - peaks["cache_mb"] * 1e6
+    nanoseconds = max(
+        (plan["flops"] - all_spare_flops(path)) / gflops, uncached_bytes / peaks["memory_gbps"]
+    )
+    return (nanoseconds + port_bytes / peaks.get("upload_gbps", float("inf"))) / 1e6
