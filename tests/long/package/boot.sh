@@ -8,11 +8,14 @@ staged=$root/staged
 mkdir "$staged"
 [ "${ONLY:-}" = dma-buf ] || inside "make -C /opfuse --silent --jobs=$(nproc) install \
     DESTDIR=/staged MODELDIR=/usr/share/opfuse/models"
+inside "cc /opfuse/client/examples/camera.c -I/opfuse/client -L/opfuse/build/deb/opfuse/build \
+    -lopfuse -o /camera"
+camera=$root/camera
 
 step "An image with the package and an empty cache"
 fresh_root boot
 cp "$package" "$root/root/opfuse.deb"
-cp -R tests/long/package/{guest.sh,dma_buf.py} client/python/opfuse "$root/root/"
+cp -R tests/long/package/{guest.sh,camera.sh,dma_buf.py} client/python/opfuse "$camera" "$root/root/"
 # One small kernel in place of the demo's network: emulated, LLVM is slow.
 echo path-exclude=/usr/share/opfuse/models/tinynet.json >"$root/etc/dpkg/dpkg.cfg.d/models"
 install -D -m 644 tests/suites/package/relu.json "$root/usr/share/opfuse/models/relu.json"

@@ -24,6 +24,7 @@ test "$(runuser -u opfuse -- id -Gn | tr ' ' '\n' | sort | xargs)" = "opfuse ren
 : "Frames come from dma-bufs, inside the sandbox"
 python3 /root/dma_buf.py $model
 modprobe --remove vgem
+bash /root/camera.sh
 if [ "${1:-}" = dma-buf ]; then
     echo "All checks" passed
     exit
