@@ -280,7 +280,7 @@ static void show_classes(struct slot *slot)
                slot->number, found->kind, found->score, found->box[0], found->box[1], found->box[2],
                found->box[3], best, scores[best]);
     }
-    fflush(stdout);
+    require(fflush(stdout) == 0, "nothing reads the results");
 }
 
 // The loop

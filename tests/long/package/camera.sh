@@ -3,11 +3,11 @@
 set -euxo pipefail
 cd "$(mktemp -d)"
 
-# Its boxes lie on the red, green and blue bars of the eight.
+# Its boxes lie on the red, green and blue bars of the eight, below the camera's text.
 cat >detector.json <<'JSON'
 {"inputs": [{"name": "x", "dtype": "float32", "shape": [1, 3, 9, 16]}], "outputs": ["y"],
  "constants": [{"name": "y", "dtype": "float32", "shape": [3, 6],
-                "data": [10.5, 5, 11.5, 8, 1, 0, 6.5, 5, 7.5, 8, 1, 1, 12.5, 5, 13.5, 8, 1, 2]}]}
+                "data": [10.5, 8, 11.5, 9, 1, 0, 6.5, 8, 7.5, 9, 1, 1, 12.5, 8, 13.5, 9, 1, 2]}]}
 JSON
 cat >classifier.json <<'JSON'
 {"inputs": [{"name": "x", "dtype": "float32", "shape": [3, 3, 1, 1]}], "outputs": ["y"],
@@ -18,6 +18,6 @@ JSON
 modprobe vivid n_devs=2 node_types=1,1 multiplanar=1,2
 udevadm settle
 for device in /dev/video0 /dev/video1; do
-    head -n 30 <(/root/camera $device 320x180 detector.json classifier.json) >lines
+    { /root/camera $device 640x360 detector.json classifier.json || true; } | head -n 30 >lines
     test "$(grep -cE 'object ([0-2]) .* is class \1 ' lines)" = 30
 done
