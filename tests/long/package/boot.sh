@@ -50,11 +50,14 @@ mkfs.ext4 -q -d "$root" "$root.img" 3G
 
 step "Booting it"
 # With -icount the guest's clock counts instructions, so a busy host trips none of its timeouts.
+# But it leaps while the guest is idle, so the disk must not wait for the host's.
 timeout --foreground 3600 qemu-system-x86_64 -accel tcg -cpu Nehalem -m 2G -nic none -no-reboot \
     -icount shift=0,sleep=off -display none -vga none -serial stdio \
     -kernel "$root/vmlinuz" -initrd "$root/initrd.img" \
-    -drive "file=$root.img,format=raw,if=none,id=disk" -device nvme,drive=disk,serial=disk \
-    -append "root=/dev/nvme0n1 rw console=ttyS0 quiet panic=-1 systemd.unit=checks.service" \
+    -drive "file=$root.img,format=raw,if=none,id=disk,cache=unsafe" \
+    -device nvme,drive=disk,serial=disk \
+    -append "root=/dev/nvme0n1 rw console=ttyS0 quiet panic=-1 systemd.unit=checks.service \
+        nvme_core.io_timeout=86400" \
     </dev/null | tee "$root.log"
 grep -q "^All checks passed" "$root.log" || fail "see $root.log"
 step "Passed"
