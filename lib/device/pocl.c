@@ -7,12 +7,14 @@
 #include "base/arena.h"
 #include "base/parallel.h"
 #include "base/util.h"
+#include "base/warning.h"
 #include "device/opencl.h"
 #include "device/scratch.h"
 
 #include <dlfcn.h>
 #include <glob.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,11 +81,13 @@ struct pocl_code {
 // A kernel's name holds its source's digest, so any program's copy will do.
 static void *open_library(const char *kernel)
 {
-    char pattern[PATH_MAX];
-    glob_t found;
-    if (!*scratch_path() ||
-        snprintf(pattern, sizeof pattern, "%s/*/%s/*/*.so", scratch_path(), kernel) >= PATH_MAX)
+    char pattern[3 * PATH_MAX], *end = pattern;
+    for (const char *at = scratch_path(); *at; *end++ = *at++)
+        if (strchr("*?[\\", *at))
+            *end++ = '\\';
+    if (end == pattern || snprintf(end, PATH_MAX, "/*/%s/*/*.so", kernel) >= PATH_MAX)
         return NULL;
+    glob_t found;
     void *library = NULL;
     if (glob(pattern, 0, NULL, &found) == 0)
         for (size_t i = 0; !library && i < found.gl_pathc; i++)
@@ -102,6 +106,11 @@ static struct pocl_code *load_code(const char *kernel)
     snprintf(symbol, sizeof symbol, "_pocl_kernel_%s_workgroup", kernel);
     if ((code->library = open_library(kernel)))
         code->function = (pocl_group_function *)dlsym(code->library, symbol);
+    static atomic_flag has_warned = ATOMIC_FLAG_INIT;
+    if (!code->function && !atomic_flag_test_and_set(&has_warned))
+        warning("PoCL's code for %s was not found, so it runs on one core; "
+                "POCL_DEVICES=pthread uses all",
+                kernel);
     return code;
 }
 
