@@ -18,6 +18,17 @@ const struct node *under_views(const struct node *node)
     return node;
 }
 
+struct node *same_views(struct graph *graph, const struct node *views, struct node *x)
+{
+    const struct node *chain[MOST_VIEWS];
+    int count = 0;
+    for (; count < MOST_VIEWS && is_affine_view(views); views = views->inputs[0])
+        chain[count++] = views;
+    while (count)
+        x = same_view(graph, chain[--count], x);
+    return x;
+}
+
 bool is_uniform(const struct node *node)
 {
     return size_is(node_count(under_views(node)), 1);

@@ -13,6 +13,8 @@ bool coded_of(struct graph *graph, struct node *node, struct coded *coded);
 // The same view of another tensor, of the shape of the view's input.
 struct node *same_view(struct graph *graph, const struct node *view, struct node *x);
 const struct node *under_views(const struct node *node);
+// All the views that lie on a node, of another tensor of its shape.
+struct node *same_views(struct graph *graph, const struct node *views, struct node *x);
 
 // Whether all its elements are one, and that one.
 bool is_uniform(const struct node *node);

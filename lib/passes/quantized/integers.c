@@ -267,13 +267,37 @@ static bool has_integer_sums(const struct product *product)
              size_at_most(terms, MOST_INTEGER_TERMS)));
 }
 
+// Taps in depth, and those of a very long window, are gathered. A place out of range gives 0, so
+// the codes are gathered relative to their zero point.
+static bool gathered_codes(struct graph *graph, struct node *x, struct coded *coded)
+{
+    const struct node *gather = under_views(x);
+    if (gather->primitive != PRIM_GATHER || gather->is_constant ||
+        !coded_of(graph, gather->inputs[0], coded) || !is_byte(coded->codes->dtype) ||
+        !is_uniform(coded->zero) || !is_uniform(coded->scale))
+        return false;
+    struct node *zero = as_scalar(graph, coded->zero);
+    struct node model = *gather, *inputs[1 + MAX_RANK];
+    model.dtype = coded->codes->dtype;
+    model.ends_operator = false;
+    inputs[0] = ir_binary(graph, SCALAR_BIT_XOR, coded->codes, zero);
+    for (int i = 1; i < gather->input_count; i++)
+        inputs[i] = gather->inputs[i];
+    struct node *codes = ir_binary(graph, SCALAR_BIT_XOR, ir_clone(graph, &model, inputs), zero);
+    *coded = (struct coded){same_views(graph, x, codes), ir_broadcast(graph, zero, x->shape),
+                            ir_broadcast(graph, as_scalar(graph, coded->scale), x->shape)};
+    return coded->codes && coded->zero && coded->scale;
+}
+
 struct node *with_integer_sums(struct rewriter *rewriter, struct node *node)
 {
     struct graph *graph = rewriter->graph;
     struct product product = {graph, node, rewriter->form, .is_conv = node->primitive == PRIM_CONV};
     if (node->is_constant || (!product.is_conv && node->primitive != PRIM_MATMUL) ||
-        !coded_of(graph, node->inputs[0], &product.left) ||
-        !coded_of(graph, node->inputs[1], &product.right) || !has_integer_sums(&product))
+        !coded_of(graph, node->inputs[1], &product.right) ||
+        !(coded_of(graph, node->inputs[0], &product.left) ||
+          (product.is_conv && gathered_codes(graph, node->inputs[0], &product.left))) ||
+        !has_integer_sums(&product))
         return node;
     struct node *sums = is_depthwise(&product) ? sums_of_floats(&product) : sums_of_words(&product);
     if (node->dtype == DTYPE_I32)

@@ -54,8 +54,8 @@ static struct node *sum_of(struct graph *graph, struct node *a, struct node *b)
 // Under its views, so that the result is folded at its own size.
 static struct node *constant_times(struct graph *graph, struct node *x, struct node *factor)
 {
-    return x == under_views(x) ? ir_binary(graph, SCALAR_MUL, x, factor)
-                               : same_view(graph, x, constant_times(graph, x->inputs[0], factor));
+    return same_views(graph, x,
+                      ir_binary(graph, SCALAR_MUL, (struct node *)under_views(x), factor));
 }
 
 static struct node *linear_times(struct graph *graph, struct node *x, struct node *factor)

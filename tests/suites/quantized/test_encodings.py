@@ -97,6 +97,17 @@ def test_layers_have_integer_kernels_and_bytes_between_them(probe, target):
     assert weight_bytes(result) < 1.1 * stored_bytes(block())
 
 
+@pytest.mark.parametrize("target", ["cpu-avx2", "nvidia", "mali-g610"])
+def test_a_convolution_of_volumes_has_an_integer_kernel(probe, target):
+    g = Quantised()
+    x, zero = g.input(1, 16, 6, 8, 8, dtype="uint8"), g.constant(np.array(9, np.uint8))
+    sums = g("ConvInteger", x, g.codes(16, 16, 3, 3, 3), zero, pads=[1] * 6)
+    floats = g("Conv", g.bytes(g.input(1, 8, 6, 8, 8)), g.decoded(16, 8, 3, 3, 3), pads=[1] * 6)
+    result = plan(probe, g.document(sums, floats), target)
+    assert [" words" in problem["key"] for problem in result["problems"]] == [True, True]
+    assert "plain" not in families(result)
+
+
 def test_a_sigmoid_of_bytes_is_looked_up(probe):
     sources = "".join(probe.plan(block(), target="nvidia", offline=True, source=True)["programs"])
     assert "look_up" in sources
