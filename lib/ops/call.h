@@ -67,9 +67,9 @@ enum dtype call_dtype(const struct call *call, const char *name, enum dtype fall
 bool call_subgraph(struct call *call, const struct subgraph *subgraph, struct node *const *inputs);
 
 // Lowers the operator `name`, with its meaning at `opset`, on these inputs and this call's
-// attributes. It takes the inputs' dtypes on trust, and the last one's for its own.
-struct node *call_operator(const struct call *call, const char *name, int opset,
-                           struct node **inputs, int count);
+// attributes. It takes the inputs' dtypes on trust. One that is NULL with no error is absent.
+struct node *call_operator(struct call *call, const char *name, int opset, struct node **inputs,
+                           int count);
 
 // Refuses by name, and returns NULL. The message is a phrase, as unsupported.h describes.
 struct node *unsupported(struct call *call, const char *format, ...) PRINTF_LIKE(2);

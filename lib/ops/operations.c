@@ -115,9 +115,11 @@ static struct node *apply_row(struct call *call, const struct onnx_operator *row
     return row->widens ? ir_cast(call->graph, result, declared) : result;
 }
 
-struct node *call_operator(const struct call *call, const char *name, int opset,
-                           struct node **inputs, int count)
+struct node *call_operator(struct call *call, const char *name, int opset, struct node **inputs,
+                           int count)
 {
+    if (call->graph->error->code != ERROR_NONE)
+        return NULL;
     const struct onnx_operator *row = find_operator(name);
     struct schema schema = *call->schema;
     schema.opset = opset;
@@ -126,12 +128,13 @@ struct node *call_operator(const struct call *call, const char *name, int opset,
     inner.schema = &schema;
     inner.inputs = (node_list){0};
     for (int i = 0; i < count; i++) {
-        if (!inputs[i])
-            return NULL;
         list_push(call->graph->arena, &inner.inputs, inputs[i]);
-        inner.dtype = inputs[i]->dtype;
+        if (inputs[i] && !*schema_input(&schema, i)->type)
+            inner.dtype = inputs[i]->dtype;
     }
-    return apply_row(&inner, row);
+    struct node *result = apply_row(&inner, row);
+    call->is_skipped = inner.is_skipped;
+    return result;
 }
 
 static bool define_outputs(struct call *call)

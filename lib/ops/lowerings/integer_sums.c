@@ -29,7 +29,7 @@ struct node *lower_integer_conv(struct call *call)
         return NULL;
     struct quantized x = read_quantized(call, "x", PER_TENSOR), w = read_quantized(call, "w", 0);
     struct node *operands[] = {steps_of(graph, x), steps_of(graph, w), call_input(call, "b")};
-    struct node *sums = call_operator(call, "Conv", DEFAULT_OPSET, operands, operands[2] ? 3 : 2);
+    struct node *sums = call_operator(call, "Conv", DEFAULT_OPSET, operands, COUNT_OF(operands));
     if (!sums || !call_has(call, "w_scale"))
         return sums;
     if (w.scale->shape.rank)

@@ -12,6 +12,8 @@ lowering_function lower_qlinear, lower_qlinear_concat, lower_qlinear_softmax;
 lowering_function lower_integer_conv, lower_integer_matmul, lower_dynamic_matmul, lower_qgemm;
 // block_codes.c
 lowering_function lower_matmul_nbits, lower_gather_blocks;
+// quantized_layers.c
+lowering_function lower_quantized_attention, lower_quantized_embed_norm, lower_quantized_lstm;
 
 // The last two broadcast against the codes. A member is NULL where it could not be made.
 struct quantized {

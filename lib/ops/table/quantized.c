@@ -39,6 +39,21 @@ const struct onnx_operator quantized_operators[] = {
      .lower = lower_dynamic_matmul, .takes_weights = true},
     {"com.microsoft.QGemm", 1, BYTES, BYTES_OF("a") BYTES_OF("b") "c?:int32 y_scale?:float y_zero_point?",
      "alpha:float=1 transA:int=0 transB:int=0", .lower = lower_qgemm, .takes_weights = true},
+    {"com.microsoft.QAttention", 1, HALF_OR_SINGLE,
+     "x:byte weights:byte bias x_scale weights_scale mask?:int x_zero_point?:byte weights_zero_point?:byte past?",
+     HEADS " do_rotary:0| past_present_share_buffer:0|", .lower = lower_quantized_attention,
+     .more_outputs = 1, .takes_weights = true},
+    {"com.microsoft.QEmbedLayerNormalization", 1, 1 << DTYPE_F32,
+     "input_ids:int segment_ids?:int word_embedding:byte position_embedding:byte segment_embedding?:byte "
+     "gamma:byte beta:byte mask?:int word_embedding_scale position_embedding_scale segment_embedding_scale? "
+     "gamma_scale beta_scale word_embedding_zero_point:byte position_embedding_zero_point:byte "
+     "segment_embedding_zero_point?:byte gamma_zero_point:byte beta_zero_point:byte",
+     SMALL_EPSILON, .lower = lower_quantized_embed_norm, .more_outputs = 1,
+     .takes_weights = true},
+    {"com.microsoft.DynamicQuantizeLSTM", 1, 1 << DTYPE_F32,
+     "x w:byte r:byte b? sequence_lens?:int initial_h? initial_c? p? w_scale w_zero_point:byte r_scale "
+     "r_zero_point:byte", RECURRENCE " input_forget:int=0", .lower = lower_quantized_lstm,
+     .more_outputs = 2, .takes_weights = true},
     {"com.microsoft.MatMulNBits", 1, HALF_OR_SINGLE, "a b:uint8 scales zero_points?:number g_idx?:int32 bias?",
      "K:int N:int bits:4|8 block_size:int accuracy_level:int=0 weight_prepacked:0|",
      .lower = lower_matmul_nbits, .takes_weights = true},

@@ -3,9 +3,6 @@
 #include "ops/table/table.h"
 
 #define RECURRENT_INPUTS "x w r b? sequence_lens?:int initial_h?"
-#define RECURRENCE                                                                                 \
-    "hidden_size?:int direction:forward|reverse|bidirectional layout:0|1@14 clip?:float "          \
-    "activations?:strings activation_alpha?:floats activation_beta?:floats"
 
 // clang-format off
 const struct onnx_operator recurrent_operators[] = {

@@ -21,6 +21,11 @@
 #define WINDOW "auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID pads?:ints strides?:window "
 #define FILTER "kernel_shape?:window dilations?:window group:int=1 " WINDOW
 #define EPSILON "epsilon:float=1e-5"
+#define SMALL_EPSILON "epsilon:float=1e-12"
+#define HEADS "num_heads:int scale:float=0 mask_filter_value:float=-10000 unidirectional:int=0"
+#define RECURRENCE                                                                                 \
+    "hidden_size?:int direction:forward|reverse|bidirectional layout:0|1@14 clip?:float "          \
+    "activations?:strings activation_alpha?:floats activation_beta?:floats"
 
 extern const struct onnx_operator pointwise_operators[], windows_operators[], products_operators[],
     recurrent_operators[], transformers_operators[], reductions_operators[], maps_operators[],

@@ -2,9 +2,7 @@
 #include "ops/lowerings/transformers.h"
 #include "ops/table/table.h"
 
-#define SMALL_EPSILON "epsilon:float=1e-12"
 #define ROTARY "interleaved:int=0 num_heads:int=0 rotary_embedding_dim:int=0"
-#define HEADS "num_heads:int scale:float=0 mask_filter_value:float=-10000 unidirectional:int=0"
 #define QUANTISATION "NONE|PER_TENSOR|PER_CHANNEL"
 
 // clang-format off

@@ -100,6 +100,13 @@ def test_long_sums_of_extreme_codes_are_exact(connection):
     check_on_device(connection, nodes)
 
 
+def test_padding_in_depth_reads_as_the_zero_point(connection):
+    d, nodes = draw("ConvInteger", 7), Nodes()
+    x, w = d.codes([1, 4, 3, 4, 5], BYTES[0]), d.codes([6, 4, 3, 2, 2], BYTES[1])
+    nodes.add("ConvInteger", [x, w, np.array(77, np.uint8)], {"pads": [2, 1, 0, 1, 0, 1]}, [0])
+    check_on_device(connection, nodes)
+
+
 def nodes_of_length(length):
     d, nodes = draw("QLinearConv", 1), Nodes()
     w, b, table = d.weights([8, 4, 3]), d.weights([24, 10]), d.codes([10, 3, 8], BYTES[0])
@@ -193,6 +200,7 @@ ROWS = {"K": 40, "N": 2, "block_size": 16}
 NBITS = [ones(1, 40), zeros(2, 3, 8), ones(2, 3)]
 TABLE = [zeros(4, 16), zeros(1, dtype=int), ones(4, 2)]
 IMAGE = zeros(1, 2, 4, 4)
+LSTM = [ones(1, 1, 3), zeros(1, 3, 8), zeros(1, 2, 8), *[None] * 5, ones(1), zeros(1)]
 # fmt: off
 INVALID = [
     ("DequantizeLinear", [zeros(2, 3), ones(3), zeros(2)], {}, "'zero_point' must have shape 3"),
@@ -210,6 +218,10 @@ INVALID = [
     ("QLinearMatMul", [*MATRIX, zeros(3, 4), *SCALAR, ones(4), zeros()], {}, "must be a scalar"),
     (MS + "QGemm", [*MATRIX, zeros(4, 3), ones(3), zeros()], {"transB": 1}, "must have shape 4"),
     (MS + "QGemm", [*MATRIX, zeros(3, 4), *SCALAR, zeros(3, dtype="i4")], {}, "cannot broadcast"),
+    (MS + "DynamicQuantizeLSTM", [*LSTM, ones(1, 2), zeros(1, 8)], {}, "must have shape 1x8"),
+    (MS + "DynamicQuantizeLSTM", [*LSTM, ones(1), zeros(1, dtype="i1")], {}, "must have one type"),
+    (MS + "QAttention", [zeros(1, 2, 4), zeros(4, 12), ones(12), f32(1), ones(4)], {"num_heads": 2},
+     "'weights_scale' must have shape 12"),
     (MS + "QLinearAdd", [*MATRIX, zeros(2, 3), ones(3), zeros(), *SCALAR], {}, "must be a scalar"),
     (MS + "QLinearConcat", [*SCALAR, *MATRIX, zeros(2, 3)], {"axis": 0}, "each part needs"),
     (MS + "QLinearConcat", [*SCALAR, zeros(2), ones(2), zeros()], {"axis": 0}, "must be scalars"),
