@@ -1,10 +1,13 @@
 """The CPU families' special paths, each at a size that leaves partial tiles."""
 
+import re
+import subprocess
+
 import numpy as np
 import pytest
 from tools.sweep.case import Builder
 
-from suites.targets.cases import conv, convolve, forcing, parse, plan
+from suites.targets.cases import bytes_product, conv, convolve, forcing, parse, plan
 
 
 def families(result):
@@ -43,6 +46,25 @@ def test_winograd_on_bytes_is_exact_up_to_its_limit(probe, tile, channels):
     case.check(probe, target="cpu-avx2", schedules=forcing(probe, case, "cpu-avx2", **wanted))
     (beyond,) = plan(probe, largest_sums(channels + 1), "cpu-avx2")["problems"]
     assert not any(wanted.items() <= parse(one).items() for one in beyond["legal"])
+
+
+@pytest.mark.parametrize(
+    ("target", "machine", "instruction"),
+    [
+        ("cpu-neon-dot", ["--target=aarch64-linux-gnu"], rb"[\x94-\x97][\x80-\x9f]\x4e"),
+        ("cpu-vnni", ["--target=x86_64-linux-gnu", "-march=skylake-avx512"], rb"(?s)\x62...\x50"),
+    ],
+    ids=["sdot", "vpdpbusd"],
+)
+def test_dot_products_assemble_for_a_cpu_that_lacks_them(probe, target, machine, instruction):
+    """As PoCL's compiler may think it does. A kernel's calling convention is PoCL's to remove."""
+    plans = plan(probe, bytes_product(9, 70, 32), target, source=True, offline=True)
+    clang = ["clang", *machine, "-O1", "-w", "-o", "-"]
+    to_ir = [*clang, "-x", "cl", "-cl-std=CL1.2", "-S", "-emit-llvm", "-"]
+    code = subprocess.check_output(to_ir, input="".join(plans["programs"]).encode())
+    code = code.replace(b"spir_kernel ", b"")
+    binary = subprocess.check_output([*clang, "-x", "ir", "-c", "-"], input=code)
+    assert len(re.findall(instruction, binary)) >= 16
 
 
 def test_a_stride_on_one_pixel_does_not_cross_images(probe):

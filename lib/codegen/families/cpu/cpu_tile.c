@@ -99,7 +99,8 @@ struct cpu_tile cpu_best_tile(const struct target *target, int64_t rows, int64_t
     return tiles[0];
 }
 
-// The left side's words are unsigned only for x86, whose instruction takes them first.
+// The left side's words are unsigned only for x86, whose instruction takes them first. LLVM 15
+// assembles sdot only for a CPU that it knows to have it, so that is given by its encoding.
 static void define_dot_instruction(struct writer *writer, const struct target *target)
 {
     static const struct {
@@ -107,7 +108,10 @@ static void define_dot_instruction(struct writer *writer, const struct target *t
     } instructions[] = {
         [DOT_AVX_VNNI] = {"%{vex%} vpdpbusd %2, %1, %0", "x"},
         [DOT_AVX512_VNNI] = {"vpdpbusd %2, %1, %0", "v"},
-        [DOT_NEON] = {".arch_extension dotprod\\n sdot %0.4s, %1.16b, %2.16b", "w"},
+        [DOT_NEON] = {".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,"
+                      "26,27,28,29,30,31\\n .set .Lv\\\\n, \\\\n\\n .endr\\n"
+                      " .inst 0x4e809400 | .L%0 | (.L%1 << 5) | (.L%2 << 16)",
+                      "w"},
     };
     if (target->emulates_dots)
         return;
