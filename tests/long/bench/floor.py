@@ -1,7 +1,9 @@
 """A time that no implementation can beat on the device, from its measured peaks."""
 
 import math
+import tempfile
 from pathlib import Path
+from typing import Any
 
 # F(4x4, 3x3) is the largest of Winograd's tiles that is in use.
 WINOGRAD_SAVING = 4
@@ -24,11 +26,23 @@ def spare_flops(x: list[int], w: list[int], y: list[int], attributes: dict) -> f
     return 2 * y[0] * w[0] * w[1] * (taps - needed)
 
 
+def with_shapes(path: Path) -> Any:
+    """Its graph. ONNX's inference stops at arithmetic on shapes, which ONNX Runtime folds."""
+    import onnx
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as folded:
+        options.optimized_model_filepath = folded.name
+        onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        return onnx.shape_inference.infer_shapes(onnx.load(folded.name)).graph
+
+
 def all_spare_flops(path: Path) -> float:
     import onnx
 
-    model = onnx.load(path, load_external_data=False)
-    graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
+    graph = with_shapes(path)
     shapes = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
     for value in (*graph.input, *graph.value_info, *graph.output):
         shapes[value.name] = [dim.dim_value for dim in value.type.tensor_type.shape.dim]
