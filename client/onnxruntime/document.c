@@ -10,7 +10,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-// Subgraphs have no constants of their own in a document, so two may come with one name.
+// Subgraphs have no constants of their own in a document. Theirs are renamed, since one may have the
+// name of another's, or of an outer value.
 struct constant {
     const char *name, *unique_name;
     struct tensor tensor;
@@ -23,6 +24,7 @@ struct writer {
     void *by_name; // a search tree of constants
     struct constant *constants;
     size_t constant_count;
+    int depth; // of the subgraph that is being written
 };
 
 static msgpack_object tensor_map(struct writer *writer, const struct tensor *tensor)
@@ -73,10 +75,13 @@ static const char *add_constant(struct writer *writer, const OrtValueInfo *info)
     for (struct constant *known = first ? *first : fresh; known != fresh; known = known->namesake) {
         if (are_equal(&known->tensor, &fresh->tensor))
             return known->unique_name;
-        if (!known->namesake) {
+        if (!known->namesake)
             known->namesake = fresh;
-            fresh->unique_name = joined(scratch, known->unique_name, '@', "");
-        }
+    }
+    if (writer->depth || (first && *first != fresh)) {
+        char number[24];
+        snprintf(number, sizeof number, "%zu", writer->constant_count);
+        fresh->unique_name = joined(scratch, name, '@', number);
     }
     writer->constants = fresh;
     writer->constant_count++;
@@ -169,6 +174,7 @@ static msgpack_object subgraph_map(struct writer *writer, const OrtGraph *graph)
     msgpack_object map = tree_map(&scratch->tree, 3);
     msgpack_object names = tree_array(&scratch->tree, inputs.count);
     msgpack_object list = tree_array(&scratch->tree, nodes.count);
+    writer->depth++;
     for (size_t i = 0; i < inputs.count; i++)
         if (!value_is_constant(scratch, inputs.items[i]))
             tree_push(&names, tree_string(value_name(scratch, inputs.items[i])));
@@ -177,6 +183,7 @@ static msgpack_object subgraph_map(struct writer *writer, const OrtGraph *graph)
     tree_add(&map, "inputs", names);
     tree_add(&map, "nodes", list);
     tree_add(&map, "outputs", name_list(writer, graph_outputs(scratch, graph)));
+    writer->depth--;
     return map;
 }
 

@@ -48,13 +48,16 @@ def of_little_work():
 
 
 def with_branches():
-    """Each branch reads `x`, which no other node does, and has its own weights by one name."""
+    """Each branch reads `x`, which no other node does, and has its own weights by one name.
+
+    As in merged decoders, that is also the name of their node's output.
+    """
     net, arms = Net(), {}
     for name, weights in ("then_branch", WEIGHTS), ("else_branch", -2 * WEIGHTS):
         arm = net.branch()
         arms[name] = arm.graph([arm.Relu(arm.MatMul("x", weights))])
     return model(
-        net, [net.If("choice", **arms)], [port("x", [1, 64, WIDTH]), port("choice", [], BOOL)]
+        net, [net.If("choice", outputs=[arm.initializers[0].name], **arms)], [port("x", [1, 64, WIDTH]), port("choice", [], BOOL)]
     )
 
 
