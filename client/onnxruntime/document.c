@@ -10,8 +10,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-// Subgraphs have no constants of their own in a document. Theirs are renamed, since one may have the
-// name of another's, or of an outer value.
+// Subgraphs have no constants of their own in a document. Theirs are renamed, since one may have
+// the name of another's, or of an outer value.
 struct constant {
     const char *name, *unique_name;
     struct tensor tensor;

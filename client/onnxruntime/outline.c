@@ -93,3 +93,13 @@ void leave(struct outline *outline, struct vertex *vertex, const char *format, .
     va_end(args);
     vertex->why_left = tree_copy(&outline->scratch->tree, reason, strlen(reason));
 }
+
+bool may_call_functions(const struct outline *outline)
+{
+    each_vertex (vertex, outline)
+        if (*vertex->domain && strcmp(vertex->domain, PROVIDER_NAME) != 0 &&
+            strcmp(vertex->domain, "com.microsoft") != 0 &&
+            strncmp(vertex->domain, "ai.onnx", strlen("ai.onnx")) != 0)
+            return true;
+    return false;
+}

@@ -47,6 +47,9 @@ struct outline {
          name++)
 
 bool outline_read(struct outline *outline, struct scratch *scratch, const OrtGraph *graph);
+// ONNX Runtime asks about a model with functions of its own before each round of inlining them,
+// and uses none of those parts.
+bool may_call_functions(const struct outline *outline);
 // Leaves a node to ONNX Runtime. The first reason stands.
 void leave(struct outline *outline, struct vertex *vertex, const char *format, ...) PRINTF_LIKE(3);
 

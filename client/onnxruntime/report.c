@@ -52,6 +52,9 @@ void report_choice(const OrtLogger *logger, const struct outline *outline,
     FILE *text = fmemopen(list, sizeof list - 1, "w");
     if (text) {
         describe(reasons, text);
+        if (left && may_call_functions(outline))
+            fputs(". If some are the model's own functions, it will inline them and ask again",
+                  text);
         fclose(text);
     }
     // Most subgraphs are a few nodes, and their own node's line tells of them.

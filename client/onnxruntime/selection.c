@@ -124,18 +124,6 @@ static bool pays(const struct outline *outline, const struct choice *choice)
            status.st_size >= LEAST_DOCUMENT_BYTES;
 }
 
-// ONNX Runtime asks about a model with functions of its own before each round of inlining them,
-// and uses none of those parts.
-static bool may_call_functions(const struct outline *outline)
-{
-    each_vertex (vertex, outline)
-        if (*vertex->domain && strcmp(vertex->domain, PROVIDER_NAME) != 0 &&
-            strcmp(vertex->domain, "com.microsoft") != 0 &&
-            strncmp(vertex->domain, "ai.onnx", strlen("ai.onnx")) != 0)
-            return true;
-    return false;
-}
-
 static bool takes(struct outline *outline, const struct choice *choice)
 {
     if (!pays(outline, choice)) {

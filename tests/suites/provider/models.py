@@ -57,7 +57,9 @@ def with_branches():
         arm = net.branch()
         arms[name] = arm.graph([arm.Relu(arm.MatMul("x", weights))])
     return model(
-        net, [net.If("choice", outputs=[arm.initializers[0].name], **arms)], [port("x", [1, 64, WIDTH]), port("choice", [], BOOL)]
+        net,
+        [net.If("choice", outputs=[arm.initializers[0].name], **arms)],
+        [port("x", [1, 64, WIDTH]), port("choice", [], BOOL)],
     )
 
 
