@@ -70,12 +70,11 @@ def check_overhead(site, seconds, folder, data):
         arguments += [path, data / f"{path.stem}.npz"]
     report = site.run(site.python, shutil.copy(HERE / "overhead.py", data), seconds, *arguments)
     is_cheap = []
-    for name, times in json.loads(report.stdout).items():
-        ours, session = times["provider"], times["session"]
-        is_cheap.append(ours - session <= max(MOST_SHARE * session, MOST_MILLISECONDS))
+    for name, (session, added) in json.loads(report.stdout).items():
+        is_cheap.append(added <= max(MOST_SHARE * session, MOST_MILLISECONDS))
         print(
-            f"  {name:16}{ours:8.3f} ms, and {session:8.3f} through Session.run: "
-            f"{ours / session:.3f}  {'ok' * is_cheap[-1] or 'FAILED'}"
+            f"  {name:16}{session:8.3f} ms through Session.run, and {added:+7.3f} ms or "
+            f"{added / session:+6.1%} through the provider  {'ok' * is_cheap[-1] or 'FAILED'}"
         )
     return all(is_cheap)
 
@@ -84,7 +83,7 @@ def parse():
     parser = argparse.ArgumentParser(prog="make test-provider", description=__doc__)
     parser.add_argument("checks", nargs="*", help=f"of {', '.join(CHECKS)}; all by default")
     parser.add_argument("--releases", nargs="+", default=["1.24", "newest"], help="of ONNX Runtime")
-    parser.add_argument("--seconds", type=float, default=4, help="to time each model")
+    parser.add_argument("--seconds", type=float, default=10, help="to time each model")
     parser.add_argument("--models", type=Path, default=BUILD / "bench/models")
     parser.add_argument("--folder", type=Path, default=BUILD / "provider", help="for downloads")
     given = parser.parse_args()

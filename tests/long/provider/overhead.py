@@ -4,7 +4,6 @@ It runs in the installed environment, and prints each model's milliseconds as JS
 """
 
 import json
-import statistics
 import sys
 import time
 from functools import partial
@@ -22,7 +21,10 @@ def milliseconds(run):
 
 
 def compare(path, feed, seconds):
-    """Each turn's first run is not counted, since it refills the caches."""
+    """The medians of Session.run's time, and of what the provider adds in the same round.
+
+    A turn's first run is not counted, since it refills the caches.
+    """
     with opfuse.Session(path) as ours:
         sessions = {"provider": onnxruntime.InferenceSession(path), "session": ours}
         runs = {name: partial(session.run, None, feed) for name, session in sessions.items()}
@@ -31,8 +33,11 @@ def compare(path, feed, seconds):
         times, end = {name: [] for name in runs}, time.perf_counter() + seconds
         while time.perf_counter() < end:
             for name, run in runs.items():
-                times[name] += [milliseconds(run) for _ in range(4)][1:]
-    return {name: statistics.median(samples) for name, samples in times.items()}
+                run()
+                times[name].append(milliseconds(run))
+            runs = dict(reversed(runs.items()))
+    added = np.subtract(times["provider"], times["session"])
+    return np.median(times["session"]), np.median(added)
 
 
 def main(seconds, *pairs):
