@@ -10,6 +10,7 @@ struct provider {
     const OrtLogger *logger;
     struct connection connection;
     bool has_no_daemon;
+    size_t nested; // nodes that it has taken in subgraphs
     // Loaded by the latest look at a graph, since only then can a part still be declined.
     struct part *offered;
 };
@@ -74,7 +75,7 @@ static OrtStatus *take_nodes(OrtEp *base, const OrtGraph *graph, OrtEpGraphSuppo
         for (struct choice *choice = choose_parts(&outline, &provider->connection); choice;
              choice = choice->next)
             offer(provider, &outline, choice, support);
-        report_choice(provider->logger, &outline, provider->connection.client);
+        report_choice(provider->logger, &outline, provider->connection.client, &provider->nested);
     }
     bool is_sound = scratch_is_sound(&scratch);
     tree_free(&scratch.tree);

@@ -35,7 +35,7 @@ static void describe(const struct reason reasons[MOST_REASONS + 1], FILE *text)
 }
 
 void report_choice(const OrtLogger *logger, const struct outline *outline,
-                   const opfuse_client *client)
+                   const opfuse_client *client, size_t *nested)
 {
     struct reason reasons[MOST_REASONS + 1] = {0};
     size_t taken = 0, left = 0;
@@ -57,12 +57,16 @@ void report_choice(const OrtLogger *logger, const struct outline *outline,
                   text);
         fclose(text);
     }
+    char inner[64] = "";
+    if (outline->is_subgraph)
+        *nested += taken;
+    else if (*nested)
+        snprintf(inner, sizeof inner, ", and %zu in its subgraphs,", *nested);
     // Most subgraphs are a few nodes, and their own node's line tells of them.
     if (taken + left)
         say(logger,
             left && !outline->is_subgraph ? ORT_LOGGING_LEVEL_WARNING : ORT_LOGGING_LEVEL_INFO,
-            "opfuse runs %zu of %s %zu nodes on %s%s%s", taken,
-            outline->is_subgraph ? "a subgraph's" : "the model's", taken + left,
-            opfuse_device_name(client), left ? ", and leaves the rest to ONNX Runtime: " : "",
-            list);
+            "opfuse runs %zu of %s %zu nodes%s on %s%s%s", taken,
+            outline->is_subgraph ? "a subgraph's" : "the model's", taken + left, inner,
+            opfuse_device_name(client), left ? ", and leaves the rest to ONNX Runtime: " : "", list);
 }

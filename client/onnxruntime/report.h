@@ -4,5 +4,6 @@
 #include "client/onnxruntime/outline.h"
 #include "client/opfuse.h"
 
+// `nested` counts the nodes that were taken in subgraphs, which come before their model.
 void report_choice(const OrtLogger *logger, const struct outline *outline,
-                   const opfuse_client *client);
+                   const opfuse_client *client, size_t *nested);

@@ -86,6 +86,7 @@ def test_parts_that_do_not_pay_are_left(runtime, graphs):
 def test_branches_stay_whole(runtime, graphs):
     model = models.with_branches()
     runtime.load(model)
+    assert ("and 4 in its subgraphs" in runtime.log) == (runtime.release == "oldest")
     for choice in True, False:
         runtime.check(model, rows(64) | {"choice": np.array(choice)})
     runs = [graph["runs"] for graph in graphs()]
