@@ -68,5 +68,6 @@ void report_choice(const OrtLogger *logger, const struct outline *outline,
             left && !outline->is_subgraph ? ORT_LOGGING_LEVEL_WARNING : ORT_LOGGING_LEVEL_INFO,
             "opfuse runs %zu of %s %zu nodes%s on %s%s%s", taken,
             outline->is_subgraph ? "a subgraph's" : "the model's", taken + left, inner,
-            opfuse_device_name(client), left ? ", and leaves the rest to ONNX Runtime: " : "", list);
+            opfuse_device_name(client), left ? ", and leaves the rest to ONNX Runtime: " : "",
+            list);
 }
