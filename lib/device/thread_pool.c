@@ -110,7 +110,7 @@ static uint32_t run_share(struct thread_pool *pool, struct member *owner, bool i
         pool->work(pool->context, piece.first, piece.end - piece.first);
         groups += piece.end - piece.first;
     }
-    if (groups && (pool->unfinished.value -= groups) == 0)
+    if (groups && atomic_fetch_sub(&pool->unfinished.value, groups) == groups)
         wake(&pool->unfinished);
     return groups;
 }
@@ -120,7 +120,7 @@ static int64_t take_part(struct thread_pool *pool, int member)
 {
     int shares = pool->shares;
     int64_t groups = 0;
-    for (int i = 0; member < shares && i < shares && (i == 0 || pool->unfinished.value); i++)
+    for (int i = 0; member < shares && i < shares && (i == 0 || pool->unfinished.value > 0); i++)
         groups += run_share(pool, &pool->members[(member + i) % shares], i == 0);
     return groups;
 }

@@ -83,7 +83,7 @@ static void the_pool_finds_pocls_code(struct device *device)
     ck_assert(function);
     int marks[4] = {0}, *address = marks;
     pocl_run_groups(function, (void *[]){&address}, 1, 2);
-    ck_assert_mem_eq(marks, ((int[]){0, 7, 7, 0}), sizeof marks);
+    ck_assert(memcmp(marks, (int[]){0, 7, 7, 0}, sizeof marks) == 0);
     program_release(program);
 }
 
