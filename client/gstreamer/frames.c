@@ -102,8 +102,8 @@ opfuse_status frames_take(struct frames *frames, GstBuffer *buffer, opfuse_tenso
     opfuse_plane planes[OPFUSE_MAX_PLANES];
     size_t count;
     *tensor = NULL;
-    opfuse_status status = opfuse_frame_planes(frames->format, frames->video.width,
-                                               frames->video.height, -1, 0, planes, &count);
+    opfuse_status status = opfuse_frame_planes(frames->seen->format, frames->seen->width,
+                                               frames->seen->height, -1, 0, planes, &count);
     if (status == OPFUSE_OK)
         status = import_frame(frames, buffer, planes, count, tensor);
     frames->was_copied = !*tensor;

@@ -10,7 +10,7 @@
 struct frames {
     opfuse_client *client;
     GstVideoInfo video;
-    opfuse_pixel_format format;
+    const opfuse_frame_options *seen; // the part of the video that the model sees
 
     GQueue imports; // the latest used first
     opfuse_tensor *copy;

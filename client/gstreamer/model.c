@@ -38,7 +38,7 @@ bool model_set_format(struct model *model, const struct settings *settings,
         now->height != before.height || now->bt709 != before.bt709 ||
         now->full_range != before.full_range)
         unload(model);
-    model->frames = (struct frames){model->client, *video, .format = now->format};
+    model->frames = (struct frames){model->client, *video, .seen = now};
     return true;
 }
 

@@ -155,6 +155,12 @@ static opfuse_pixel_format pixel_format(const GstVideoInfo *video)
     }
 }
 
+// An odd last column or row of YUV has chroma to itself, which no frame can describe.
+static int in_whole_chroma(int pixels, guint subsampling)
+{
+    return pixels >> subsampling << subsampling;
+}
+
 bool settings_frame(const struct settings *settings, const GstVideoInfo *video,
                     opfuse_frame_options *frame, GError **error)
 {
@@ -163,8 +169,8 @@ bool settings_frame(const struct settings *settings, const GstVideoInfo *video,
     *frame = (opfuse_frame_options){
         .size = sizeof *frame,
         .format = pixel_format(video),
-        .width = video->width,
-        .height = video->height,
+        .width = in_whole_chroma(video->width, video->finfo->w_sub[GST_VIDEO_COMP_U]),
+        .height = in_whole_chroma(video->height, video->finfo->h_sub[GST_VIDEO_COMP_U]),
         .bt709 = is_yuv && colours->matrix == GST_VIDEO_COLOR_MATRIX_BT709,
         .full_range = is_yuv && colours->range == GST_VIDEO_COLOR_RANGE_0_255,
         .fit = (opfuse_fit)SETTING(settings, enum, FIT),

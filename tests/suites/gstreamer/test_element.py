@@ -160,6 +160,25 @@ def test_each_frame_passes_untouched_with_its_outputs(watch, mirror, format, cap
         assert (tensor["name"], buffer["regions"]) == ("y", [])
 
 
+@pytest.mark.parametrize("barrier", ["", "! identity drop-allocation=true"])
+def test_odd_sizes_lose_their_last_column_and_row(watch, mirror, barrier):
+    """GStreamer lays them out as the next even size."""
+    videos = [
+        ("nv12", "NV12,height=21,colorimetry=bt709", 22, {"matrix": "bt709"}),
+        ("i420", "I420,height=21,colorimetry=1:4:0:0", 22, {"range": "full"}),
+        ("yuyv", "YUY2,height=20,colorimetry=bt601", 20, {}),
+    ]
+    source = "videotestsrc num-buffers=1 pattern=colors ! video/x-raw,width=51,format="
+    sources = " ".join(f"{source}{caps} ! all." for _, caps, _, _ in videos)
+    element = f"opfuseinfer name=it {mirror} bgr=true mean=1,2,3 scale=1/2"
+    buffers, _ = watch(f"{sources} concat name=all {barrier} ! {element}")
+    for buffer, (format, _, height, colours) in zip(buffers, videos, strict=True):
+        picture = reference.to_rgb(unpadded(buffer, format, 52, height), format, **colours)
+        levels = array_of(buffer["outputs"]["it"][0])[0].transpose(1, 2, 0) * 2 + [1, 2, 3]
+        expected = reference.stretch(picture[:20, :50], SIDE, SIDE)
+        assert np.abs(levels[..., ::-1] - expected).max() <= 0.501
+
+
 def test_it_follows_new_caps_and_keeps_another_elements_results(watch, detector):
     sources = [
         f"videotestsrc num-buffers=2 ! {NV12.replace('128', n)} ! both." for n in ("128", "64")
