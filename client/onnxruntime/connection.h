@@ -4,6 +4,7 @@
 #include "client/onnxruntime/settings.h"
 
 #include <pthread.h>
+#include <sys/queue.h>
 #include <sys/types.h>
 
 struct connection {
@@ -14,9 +15,11 @@ struct connection {
     unsigned generation; // a graph that was loaded in an earlier one has gone
     opfuse_tensor **tensors;
     size_t tensor_count;
+    LIST_ENTRY(connection) entry;
 };
 
 void connection_init(struct connection *connection, const struct settings *settings);
+void connection_destroy(struct connection *connection);
 // Does nothing where this process has it open already.
 opfuse_status connection_open(struct connection *connection);
 void connection_close(struct connection *connection);

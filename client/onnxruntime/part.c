@@ -68,10 +68,14 @@ static struct port *ports_of(struct part *part, struct scratch *scratch, const s
     for (size_t i = 0; ports && i < edges->count; i++) {
         const struct edge *edge = edges->items[i];
         struct dimensions dimensions = value_dimensions(scratch, edge->info);
+        int64_t *sizes = tree_alloc(&part->tree, dimensions.rank + 1, sizeof *sizes);
         ports[i] = (struct port){tree_copy(&part->tree, edge->name, strlen(edge->name)),
-                                 .is_scalar = dimensions.rank == 0};
-        for (size_t axis = 0; axis < dimensions.rank; axis++)
-            ports[i].is_open |= dimensions.sizes[axis] < 0;
+                                 .is_scalar = dimensions.rank == 0, .rank = dimensions.rank,
+                                 .sizes = sizes};
+        for (size_t axis = 0; sizes && axis < dimensions.rank; axis++) {
+            sizes[axis] = dimensions.sizes[axis];
+            ports[i].is_open |= sizes[axis] < 0;
+        }
     }
     return ports;
 }

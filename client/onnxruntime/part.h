@@ -9,6 +9,8 @@ struct port {
     size_t slot;    // among the inputs or outputs of ONNX Runtime's node
     bool is_scalar; // as declared, which lets it have any shape
     bool is_open;
+    size_t rank;
+    const int64_t *sizes; // as declared, with -1 for an open one
 };
 
 struct part {

@@ -142,7 +142,6 @@ void provider_free(OrtEp *base)
 {
     struct provider *provider = (struct provider *)base;
     withdraw_offers(provider);
-    connection_close(&provider->connection);
-    pthread_mutex_destroy(&provider->connection.turn);
+    connection_destroy(&provider->connection);
     free(provider);
 }

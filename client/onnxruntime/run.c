@@ -6,6 +6,15 @@
 
 enum { PATIENCE_MS = 5000, PAUSE_MS = 20, MOST_LOSSES = 2 };
 
+// ONNX Runtime checks only the model's own inputs, and runs one whose value_info is out of date.
+static bool is_as_declared(const struct port *port, const struct tensor *input)
+{
+    bool is_same = port->is_scalar || port->rank == input->rank;
+    for (size_t axis = 0; is_same && axis < port->rank; axis++)
+        is_same = port->sizes[axis] < 0 || port->sizes[axis] == input->dims[axis];
+    return is_same;
+}
+
 static OrtStatus *read_inputs(const struct part *part, const OrtKernelContext *context,
                               struct tensor *inputs)
 {
@@ -18,6 +27,10 @@ static OrtStatus *read_inputs(const struct part *part, const OrtKernelContext *c
         if (!status && inputs[i].rank > OPFUSE_MAX_RANK)
             status = new_status(ORT_EP_FAIL, "input '%.200s' has over %d dimensions",
                                 part->inputs[i].name, OPFUSE_MAX_RANK);
+        if (!status && !is_as_declared(&part->inputs[i], &inputs[i]))
+            status = new_status(ORT_EP_FAIL,
+                                "'%.200s' has another shape than the model's value_info says",
+                                part->inputs[i].name);
     }
     return status;
 }

@@ -2,8 +2,10 @@
 
 import argparse
 import os
+import pkgutil
 import runpy
 import sys
+import types
 
 from ._errors import Error
 from ._onnxruntime import PRECISIONS, PRIORITIES, enable_onnxruntime
@@ -24,6 +26,20 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _run_path(path: str) -> None:
+    # As Python does: the program's folder takes the place of the current one.
+    if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
+        sys.path[0] = os.path.dirname(os.path.realpath(path))
+    if path.endswith(".pyc") or pkgutil.get_importer(path):  # or a folder, or an archive
+        runpy.run_path(path, run_name="__main__")
+        return
+    program = sys.modules["__main__"]
+    program.__file__ = os.path.abspath(path)
+    with open(path, "rb") as source:
+        code = compile(source.read(), program.__file__, "exec")
+    exec(code, vars(program))
+
+
 def main() -> None:
     parser = _parser()
     given = parser.parse_args()
@@ -37,13 +53,12 @@ def main() -> None:
     except Error as error:
         sys.exit(f"opfuse: {error}")
     sys.argv = given.command
+    # runpy's public calls take this away at the program's last line, while its threads go on.
+    sys.modules["__main__"] = types.ModuleType("__main__")
     if given.is_module:
-        runpy.run_module(target, run_name="__main__", alter_sys=True)
-        return
-    # As Python does: the program's folder takes the place of the current one.
-    if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
-        sys.path[0] = os.path.dirname(os.path.realpath(target))
-    runpy.run_path(target, run_name="__main__")
+        runpy._run_module_as_main(target)  # type: ignore[attr-defined]  # as `python -m` does
+    else:
+        _run_path(target)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ CPU = "CPUExecutionProvider"
 LIBRARY = "libopfuse_onnxruntime.so"
 PRECISIONS = ("f32", "f16", "f16-fast")
 PRIORITIES = ("low", "normal", "high")
+_REPLACES_WEIGHTS = "opfuse.replaces_weights"
 
 _options: dict[str, str] = {}  # empty until sessions are hooked
 
@@ -50,12 +51,29 @@ def _listed(providers: Sequence[Any] | None, options: Sequence[Any] | None) -> d
     return dict((entry, {}) if isinstance(entry, str) else entry for entry in providers or ())
 
 
-def _is_ours(session_options: Any) -> bool:
+def _has_entry(session_options: Any, key: str) -> bool:
     try:
-        session_options.get_session_config_entry(f"ep.{PROVIDER.lower()}.priority")
+        session_options.get_session_config_entry(key)
     except RuntimeError:
         return False
-    return bool(session_options.has_providers())
+    return True
+
+
+def _is_ours(session_options: Any) -> bool:
+    key = f"ep.{PROVIDER.lower()}.priority"
+    return _has_entry(session_options, key) and bool(session_options.has_providers())
+
+
+def _hook_initializers(onnxruntime: Any) -> None:
+    """A provider is shown the model's own weights, and nothing tells it of these."""
+    add = onnxruntime.SessionOptions.add_initializer
+
+    def add_initializer(session_options: Any, *arguments: Any) -> None:
+        add(session_options, *arguments)
+        if not _has_entry(session_options, _REPLACES_WEIGHTS):
+            session_options.add_session_config_entry(_REPLACES_WEIGHTS, "1")
+
+    onnxruntime.SessionOptions.add_initializer = add_initializer
 
 
 def _add_to_options(onnxruntime: Any, session_options: Any, providers: dict[str, Any]) -> None:
@@ -81,8 +99,10 @@ def _hook_sessions(onnxruntime: Any) -> None:
         provider_options: Sequence[Any] | None = None,
         **others: Any,
     ) -> None:
+        if sess_options is not None and _has_entry(sess_options, _REPLACES_WEIGHTS):
+            warnings.warn("a session with add_initializer runs without opfuse", stacklevel=2)
         # ONNX Runtime cannot save a model that a provider has compiled.
-        if sess_options is None or not sess_options.optimized_model_filepath:
+        elif sess_options is None or not sess_options.optimized_model_filepath:
             listed = _listed(providers, provider_options)
             listed = {PROVIDER: {**_options, **listed.pop(PROVIDER, {})}, **listed}
             has_own = not providers and sess_options is not None and sess_options.has_providers()
@@ -129,6 +149,7 @@ def enable_onnxruntime(
         onnxruntime.register_execution_provider_library(PROVIDER, provider_library())
     if not _options:
         _hook_sessions(onnxruntime)
+        _hook_initializers(onnxruntime)
     _options.update(precision=precision, priority=priority)
     _options.pop("socket", None)
     if socket is not None:

@@ -63,6 +63,16 @@ def with_branches():
     )
 
 
+def with_an_old_shape():
+    """Its input was opened by hand, and the value between Det and the layer still has 64 rows."""
+    net = Net()
+    between = net.Det("x")
+    y = net.Relu(net.MatMul(between, WEIGHTS))
+    made = net.model([y], [port("x", [1, "rows", WIDTH, 1, 1])])
+    made.graph.value_info.append(port(between, [1, 64, WIDTH]))
+    return made.SerializeToString()
+
+
 def of_a_scalar():
     net = Net()
     return model(net, [net.Neg("x")], [port("x", [])])

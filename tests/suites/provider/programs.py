@@ -1,8 +1,10 @@
 """What the tests do in ONNX Runtime. It runs in a process for each release, as conftest.py says."""
 
 import os
+import signal
 import sys
 import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 PROVIDER = "OpfuseExecutionProvider"
@@ -83,12 +85,37 @@ def run_in_child(feed):
     (ours,) = run(feed)
     if not (child := os.fork()):
         is_right = False
+        signal.alarm(60)
         try:
             is_right = (run(feed)[0] == ours).all() and PROVIDER in providers_in_use()
             unload()
         finally:
             os._exit(not is_right)
     return os.waitpid(child, 0)[1] == 0
+
+
+def run_in_child_beside_a_thread(feed):
+    """The same, while a thread is nearly always in a run."""
+    is_done = threading.Event()
+
+    def keep_running():
+        while not is_done.is_set():
+            run(feed)
+
+    with ThreadPoolExecutor(2) as pool:
+        running = [pool.submit(keep_running) for _ in range(2)]
+        try:
+            return run_in_child(feed)
+        finally:
+            is_done.set()
+            for one in running:
+                one.result()
+
+
+def run_with_weights(model, name, weights, feed):
+    options, value = options_at(QUIET), onnxruntime.OrtValue.ortvalue_from_numpy(weights)
+    options.add_initializer(name, value)
+    return onnxruntime.InferenceSession(model, options).run(None, feed)
 
 
 def first_providers(model, saved):

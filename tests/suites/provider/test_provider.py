@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import pytest
 from tools.support.connection import Connection
 from tools.support.daemon import BUILD, ROOT
@@ -19,7 +20,7 @@ from .programs import PROVIDER
 CPU = "CPUExecutionProvider"
 LAYER = models.layer()
 PROGRAM = """
-import os, sys
+import atexit, os, pickle, sys
 import numpy as np
 from onnxruntime import InferenceSession
 import neighbour
@@ -27,7 +28,10 @@ import neighbour
 session = InferenceSession(neighbour.MODEL, providers=["CPUExecutionProvider"])
 session.run(None, {"x": np.ones((1, 3, 256), np.float32)})
 print(__name__, os.path.basename(sys.argv[0]), *sys.argv[1:], session.get_providers()[0])
-sys.exit(7)
+class Own: pass
+atexit.register(pickle.dumps, Own)
+os.chdir("..")
+sys.exit(7 if os.path.exists(__file__) else 1)
 """
 
 
@@ -109,12 +113,28 @@ def test_a_wrong_size_is_the_program_s_error(runtime):
     assert runtime.providers_in_use() == [PROVIDER, CPU]
 
 
+def test_python_goes_on_where_the_model_declares_an_old_shape(runtime):
+    model = models.with_an_old_shape()
+    runtime.load(model)
+    for count, first in (64, PROVIDER), (3, CPU):
+        runtime.check(model, {"x": rows(count)["x"][..., None, None]})
+        assert runtime.providers_in_use()[0] == first
+
+
+def test_weights_from_the_session_s_options_count(runtime):
+    (own,), feed = onnx.load_from_string(LAYER).graph.initializer, rows(3)
+    (y,) = runtime.run_with_weights(LAYER, own.name, -models.WEIGHTS, feed)
+    np.testing.assert_allclose(y, (feed["x"] @ -models.WEIGHTS).clip(0), atol=1e-5)
+    assert "add_initializer runs without opfuse" in runtime.log
+
+
 def test_threads_and_a_forked_child_share_a_session(runtime):
     runtime.load(LAYER)
     feeds = [rows(2 + 7 * number % 90) for number in range(200)]
     for feed, (y,) in zip(feeds, runtime.run_in_threads(feeds)):
         np.testing.assert_allclose(y, (feed["x"] @ models.WEIGHTS).clip(0), atol=1e-5)
     assert runtime.run_in_child(rows(3))
+    assert runtime.run_in_child_beside_a_thread(rows(90))
     runtime.check(LAYER, rows(3))
 
 
@@ -201,7 +221,9 @@ def test_a_program_runs_unchanged(runtime, daemon, tmp_path, as_module):
     (tmp_path / "neighbour.py").write_text(f"MODEL = '{tmp_path}/layer.onnx'")
     (tmp_path / "program.py").write_text(PROGRAM)
     target, folder = (
-        (["-m", "program"], tmp_path) if as_module else ([tmp_path / "program.py"], "/")
+        (["-m", "program"], tmp_path)
+        if as_module
+        else ([f"{tmp_path.name}/program.py"], tmp_path.parent)
     )
     command = sys.executable, "-m", "opfuse", "--socket", daemon.socket, *target, "-m", "--socket"
     before = status(daemon)["runs"]
