@@ -2,3 +2,6 @@ $(BUILD)/tests/suites/client/test_library: $(CLIENT)
 $(BUILD)/tests/suites/client/test_library: TEST_LIBS = $(call libs,$(CLIENT_PACKAGES))
 
 test-programs: $(BUILD)/generate-manual
+
+# It starts the daemon.
+run/client/test_library: all
