@@ -100,6 +100,8 @@ def test_a_slow_death_is_not_taken_for_a_pause(new_rig, action, seconds):
         time.sleep(seconds)
     with refused("device_lost"):
         culprit.client.result_of(number)
+    # Until the daemon has seen the death, it may still refuse runs for want of a device.
+    wait_until(lambda: rig.status()["restarts"])
     with refused("permission_denied"):
         culprit.check()
     assert "was paused" not in rig.daemon.log()
