@@ -191,7 +191,7 @@ static void put_profile(struct message *reply, const struct instance *instance)
     open_array(reply, "launches");
     list_each (launch, &plan->launches) {
         open_map(reply, NULL);
-        put_string(reply, "name", plan->programs.items[launch->program].name);
+        put_string(reply, "name", launch->name);
         put_string(reply, "label", launch->label ? launch->label : "");
         put_double(reply, "start_us", (double)time->start_ns / 1e3);
         put_double(reply, "time_us", (double)time->duration_ns / 1e3);

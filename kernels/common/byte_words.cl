@@ -1,8 +1,15 @@
-// They are read as constant, so that the load need not wait behind earlier stores.
+// They are read as constant, so that the load need not wait behind earlier stores; but not where the
+// same launch may have written them.
+#ifdef IS_CHAINED
+#define LOAD_BYTES "ld.global.v2.b32"
+#else
+#define LOAD_BYTES "ld.global.nc.v2.b32"
+#endif
+
 INLINE uchar8 OWN(load_bytes)(global const void *from)
 {
     uint low, high;
-    __asm__ volatile("ld.global.nc.v2.b32 {%0, %1}, [%2];"
+    __asm__ volatile(LOAD_BYTES " {%0, %1}, [%2];"
                      : "=r"(low), "=r"(high)
                      : "l"((ulong)from));
     return (uchar8)(as_uchar4(low), as_uchar4(high));

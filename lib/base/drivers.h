@@ -46,6 +46,9 @@ struct driver {
     bool leaks_programs;
     // It opens one context at a time, in all processes together.
     bool opens_in_turn;
+    // A work-group that has started keeps running while others wait for it, and sees their stores
+    // through the fences of PTX's memory model.
+    bool orders_groups;
     // It starts nothing before a flush, and the GPU would idle while a run is enqueued. Or 0.
     int launches_per_flush;
 };

@@ -71,6 +71,8 @@ struct target {
     int generation; // within the kind; 0 where it is unknown
     enum driver_kind driver_kind;
     int api_version; // of OpenCL, times ten
+
+    bool chains; // set by the planner, for a graph whose launches are to be chained
 };
 
 void target_classify(struct target *target);

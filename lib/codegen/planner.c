@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/util.h"
+#include "codegen/emit/chains.h"
 #include "codegen/emit/source.h"
 #include "codegen/families.h"
 #include "codegen/instructions.h"
@@ -22,6 +23,7 @@ struct launcher {
     struct plan *plan;
     struct arena *arena;
     struct table programs, problems; // their numbers, by name and by key
+    chain_bodies bodies;             // by program
     bool *are_powers;                // by variable
 };
 
@@ -40,12 +42,15 @@ static int add_program(struct launcher *launcher, struct arena *scratch,
 {
     struct plan *plan = launcher->plan;
     int number = number_of(&launcher->programs, written->digest.hex, plan->programs.count);
-    if (number == plan->programs.count)
-        list_push(launcher->arena, &plan->programs,
-                  (struct plan_program){
-                      arena_printf(launcher->arena, "%s", written->name),
-                      arena_printf(launcher->arena, "%s", kernel_source(scratch, written)),
-                      written->group_size});
+    if (number < plan->programs.count)
+        return number;
+    list_push(launcher->arena, &launcher->bodies,
+              written->chained ? keep_chain_body(launcher->arena, written->chained) : NULL);
+    list_push(
+        launcher->arena, &plan->programs,
+        (struct plan_program){arena_printf(launcher->arena, "%s", written->name),
+                              arena_printf(launcher->arena, "%s", kernel_source(scratch, written)),
+                              written->group_size, 0});
     return number;
 }
 
@@ -159,12 +164,35 @@ static bool add_launch(struct launcher *launcher, const struct kernel *kernel,
             .label = label_of(launcher, kernel),
             .problem = kernel->root ? add_problem(launcher, kernel->root->stage) : -1,
         };
+        launch.name = launcher->plan->programs.items[launch.program].name;
+        launch.group_size = written.group_size;
         set_sizes(launcher, kernel, &written, &launch);
         list_push(launcher->arena, &launcher->plan->launches, launch);
         launcher->plan->kernels += !kernel_is_auxiliary(kernel);
     }
     arena_free(&scratch);
     return done;
+}
+
+static bool has_body(const struct launcher *launcher, const struct plan_launch *launch)
+{
+    return launcher->bodies.items[launch->program];
+}
+
+// A level is the number of its last launch.
+static void add_levels(const struct launcher *launcher)
+{
+    enum { MOST_IN_A_LEVEL = 64 };
+    const struct planning *planning = launcher->planning;
+    struct plan_launch *launches = launcher->plan->launches.items + planning->first_launch;
+    for (int last = planning->fusion->kernels.count - 1, i = last; i >= 0; i--) {
+        bool joins = last - i < MOST_IN_A_LEVEL && has_body(launcher, &launches[i]) &&
+                     has_body(launcher, &launches[last]);
+        for (int later = i + 1; joins && later <= last; later++)
+            joins = !launches_conflict(planning, i, later);
+        last = joins ? last : i;
+        launches[i].level = planning->first_launch + last;
+    }
 }
 
 static bool add_launches(struct launcher *launcher)
@@ -176,6 +204,7 @@ static bool add_launches(struct launcher *launcher)
     for (int i = 0; i < kernels->count; i++)
         if (!add_launch(launcher, kernels->items[i], &planning->arguments[i]))
             return false;
+    add_levels(launcher);
     place_tensors(planning, launcher->plan);
     return true;
 }
@@ -328,5 +357,6 @@ bool plan_graph(struct graph *graph, const struct plan_options *options, struct 
         !finish_sizes(planning, &from_data, plan))
         return false;
     open_outputs(plan);
+    gather_chains(arena, options->target, &launcher.bodies, plan);
     return true;
 }

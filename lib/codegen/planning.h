@@ -72,6 +72,8 @@ struct tensor *tensor_of(const struct planning *planning, const struct node *nod
 struct size tensor_bytes(const struct tensor *tensor);
 // Of an input or an output: its number among the plan's ports and variables.
 int variable_of(const struct tensor *tensor);
+// Whether one writes what the other reads or writes.
+bool launches_conflict(const struct planning *planning, int first, int second);
 // Gives offsets to all that the launches name, and fills in the plan's arguments and sizes.
 void place_tensors(struct planning *planning, struct plan *plan);
 

@@ -8,6 +8,7 @@
 #define LINE "\nrefused\t"
 #define GROUPS "groups over "
 #define FUSION LINE "fusion\t\t"
+#define CHAINS LINE "chains\t\t"
 
 enum { WARP_ITEMS = 32, SHRINKING = 4, REASON_BYTES = 200 };
 
@@ -41,6 +42,11 @@ bool refuses_schedule(const char *refusals, const char *problem, const char *sch
 bool refuses_fusion(const char *refusals)
 {
     return refusals && strstr(refusals, FUSION);
+}
+
+bool refuses_chains(const char *refusals)
+{
+    return refusals && strstr(refusals, CHAINS);
 }
 
 static int group_limit(const char *refusals, const char *name, int limit)
@@ -85,6 +91,8 @@ static const char *line_for(struct arena *arena, const struct plan *plan,
 {
     const char *before = plan->planning->options.refusals;
     const struct plan_program *program = &plan->programs.items[launch->program];
+    if (program->bodies)
+        return CHAINS;
     const struct plan_problem *problem =
         launch->problem >= 0 ? &plan->problems.items[launch->problem] : NULL;
     const char *name = problem ? problem->key : program->name;

@@ -1,4 +1,5 @@
 // Chooses a schedule for each root, and has its family put launches in the root's place.
+#include "base/chains.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "codegen/families.h"
@@ -13,6 +14,7 @@
 #include "passes/root_pairs.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 struct node *ir_stage(struct graph *graph, const struct stage *stage, struct extents shape,
@@ -125,6 +127,9 @@ static int settled_tile(struct scheduler *scheduler, struct problem problem)
     struct schedule *schedule = table_get(&scheduler->choices, key, strlen(key));
     if (!schedule) {
         schedule = arena_new(&scheduler->scratch, struct schedule, 1);
+        struct target unchained = *problem.target;
+        unchained.chains = false;
+        problem.target = &unchained;
         problem.sizes = NULL;
         if (!default_schedule(&problem, schedule, &(bool){0}))
             schedule->family = &plain_family;
@@ -288,11 +293,45 @@ static void merge_equal_constants(struct graph *graph, struct arena *scratch)
         replace_everywhere(graph, replacements);
 }
 
+// Roughly, as a share of the most that a chain's stages can take on average and still gain by it.
+static double length_of(const struct planning *planning, const struct node *root)
+{
+    // For each compute unit.
+    enum { FLOPS = 950000, TENSOR_FLOPS = 8 * FLOPS, BYTES = 30000, WEIGHT_BYTES = 4 * BYTES };
+    struct problem problem = problem_of(planning, root, NULL);
+    bool is_narrow = problem.half || has_words(root);
+    double flops = (double)size_typical(problem_flops(&problem));
+    double elements = (double)(typical_count(root) + typical_count(root->inputs[0]));
+    double weights = root->input_count > 1 ? (double)typical_count(root->inputs[1]) : 0;
+    return (flops / (is_narrow ? TENSOR_FLOPS : FLOPS) +
+            (elements / BYTES + weights / WEIGHT_BYTES) * (is_narrow ? 2 : 4)) /
+           planning->target.compute_units;
+}
+
+// Long roots gain more from the many work-groups that a launch of their own has, and while they run
+// the host has time to enqueue the short ones.
+static bool gains_by_chains(const struct planning *planning)
+{
+    if (!target_can_chain(&planning->target) || refuses_chains(planning->options.refusals))
+        return false;
+    double length = 0, roots = 0;
+    list_each (node, &planning->graph->nodes) {
+        if (node_is_root(*node) && !(*node)->is_constant) {
+            length += length_of(planning, *node);
+            roots++;
+        }
+    }
+    // A graph's first root saves no launch, unlike a block's. Open sizes may be twice the typical.
+    double saved = planning->step ? roots : fmax(roots - 1, 0.1);
+    return (planning->graph->sizes ? 2 : 1) * length <= saved;
+}
+
 // A root that a later one takes in is scheduled too, and then dropped as dead.
 bool schedule_roots(struct planning *planning)
 {
     struct graph *graph = planning->graph;
     struct scheduler scheduler = {.planning = planning};
+    planning->target.chains = gains_by_chains(planning);
     scheduler.choices.arena = &scheduler.scratch;
     scheduler.launches = replacements_for(&scheduler.scratch, graph);
     bool done = true;

@@ -114,7 +114,9 @@ static void place_constant(struct planning *planning, struct tensor *tensor, str
 static void note_use(struct planning *planning, struct tensor *tensor, int launch,
                      struct plan *plan)
 {
-    tensor->block.last = launch;
+    // Nothing else may take its place while its level runs.
+    tensor->block.last =
+        plan->launches.items[planning->first_launch + launch].level - planning->first_launch;
     if (tensor->is_listed)
         return;
     tensor->is_listed = true;
@@ -243,6 +245,24 @@ static void add_arguments(struct planning *planning, int number, struct plan_lau
         if (argument->is_written && argument->tensor->space == SPACE_ARENA)
             argument->tensor->last_writer = planning->first_launch + number + 1;
     }
+}
+
+// All counters lie in one place, and a block's input may be its output too.
+static bool may_overlap(const struct planning *planning, const struct tensor *a,
+                        const struct tensor *b)
+{
+    bool are_ports = (a->space == SPACE_INPUT || a->space == SPACE_OUTPUT) &&
+                     (b->space == SPACE_INPUT || b->space == SPACE_OUTPUT);
+    return a == b || (a->is_counters && b->is_counters) || (planning->step && are_ports);
+}
+
+bool launches_conflict(const struct planning *planning, int first, int second)
+{
+    list_each (a, &planning->arguments[first])
+        list_each (b, &planning->arguments[second])
+            if ((a->is_written || b->is_written) && may_overlap(planning, a->tensor, b->tensor))
+                return true;
+    return false;
 }
 
 void place_tensors(struct planning *planning, struct plan *plan)

@@ -2,7 +2,7 @@
 //
 // A skeleton is OpenCL C 1.2 with one `KERNEL { ... }`. It sees:
 //   KERNEL            the signature, with the work-group size
-//   BIND_TENSORS;     the kernel's first statement
+//   BIND_TENSORS;     the kernel's first statement. Its local arrays follow directly
 //   GROUP_ID          the work-group's number, an int; never use get_group_id or get_global_id
 //   ITEM_ID           the item's number in its group, an int
 //   GROUP_SIZE, and the schedule's parameters in upper case
@@ -91,6 +91,9 @@ void writer_counters(struct writer *writer, const char *name, struct size count)
 void writer_skeleton(struct writer *writer, const char *source);
 
 void writer_grid(struct writer *writer, struct size groups, int group_size);
+
+// Whether the kernel gains by being a stage of a chain, where its size alone would not tell.
+void writer_suits_chain(struct writer *writer, bool suits);
 
 // Independent work of rows by steps, for a function `compute(PARAMS, int row, int step)` that is
 // among the functions or skeletons already. `step_work` is about how many operations a call takes.

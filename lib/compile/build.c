@@ -194,12 +194,15 @@ int builders_allowed(const struct builders *builders)
 }
 
 // NVIDIA's driver opens contexts one at a time, each for as long as a kernel or two takes to build.
-static int builders_for(const struct builders *builders, int kernels)
+static int builders_for(const struct builders *builders, const code_list *codes)
 {
+    int64_t kernels = 0;
+    list_each (code, codes)
+        kernels += max64((*code)->program.bodies, 1);
     int64_t useful = target_driver(builders->device.target)->opens_in_turn
-                         ? (int64_t)ceil(sqrt(kernels / 2.0))
+                         ? (int64_t)ceil(sqrt((double)kernels / 2))
                          : ceil_div(kernels, MIN_KERNELS_FOR_BUILDER);
-    return (int)min64(builders_allowed(builders), useful);
+    return (int)min64(builders_allowed(builders), min64(useful, codes->count));
 }
 
 static int longer_source_first(const void *a, const void *b)
@@ -277,7 +280,7 @@ static bool build_once(const struct builders *builders, struct code_set *set,
                        struct attempt *attempt, struct error *error)
 {
     code_list missing = code_set_missing(set);
-    int count = builders_for(builders, missing.count);
+    int count = builders_for(builders, &missing);
     struct share shares[MAX_BUILDERS];
     struct child children[MAX_BUILDERS];
     for (int i = 0; i < MAX_BUILDERS; i++)

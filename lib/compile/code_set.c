@@ -18,9 +18,9 @@ static struct code *intern(struct code_set *set, const struct plan_program *prog
     const char *key =
         arena_printf(set->arena, "%d %s %s", GENERATOR_VERSION, set->identity.hex, source.hex);
     code = arena_new(set->arena, struct code, 1);
-    code->program =
-        (struct plan_program){arena_printf(set->arena, "%s", program->name),
-                              arena_printf(set->arena, "%s", program->source), program->group_size};
+    code->program = (struct plan_program){arena_printf(set->arena, "%s", program->name),
+                                          arena_printf(set->arena, "%s", program->source),
+                                          program->group_size, program->bodies};
     code->entry = arena_printf(set->arena, "%.40s_%.16s", program->name, source.hex);
     code->key = digest_of(key, strlen(key));
     table_put(&set->by_source, source.hex, sizeof source.hex, code);

@@ -41,6 +41,8 @@ struct device {
     bool uses_host_pointers;              // CL_MEM_USE_HOST_PTR buffers are the host's own pages
     import_memory_function import_memory; // NULL without cl_arm_import_memory
     int unflushed;                        // launches
+    struct chain *open_chain;             // whose last stages are not enqueued yet; or NULL
+    cl_int chain_status;                  // a failure to enqueue those, for the next wait
 
     atomic_int_fast64_t bytes;
     atomic_uint_fast64_t buffers_made;
@@ -69,6 +71,9 @@ struct program {
 // True for CL_SUCCESS. Otherwise sets an error that names `action`, as in "allocate a buffer".
 bool opencl_ok(cl_int status, const char *action, struct error *error);
 
+// Enqueues the stages that have gathered.
+cl_int end_chain(struct queue queue);
+// For a command that is to follow all launches so far.
 cl_command_queue queue_handle(struct queue queue);
 // Waits for a command on a device with a thread pool, and releases its event.
 cl_int complete_command(cl_command_queue queue, cl_event event);

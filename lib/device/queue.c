@@ -1,37 +1,10 @@
 #include "device/queue.h"
 
 #include "base/util.h"
-#include "device/opencl.h"
+#include "device/dispatch.h"
 
 #include <sched.h>
 #include <stdlib.h>
-
-struct parameter {
-    _Alignas(16) union {
-        uint64_t words[2]; // an offset; or a buffer and its serial, since handles are used again
-        cl_mem memory;
-        cl_int sizes[4];
-    } value;
-    size_t size; // 0 until it is set
-    bool is_buffer, has_changed;
-    void *address; // of a buffer, for `function`
-};
-
-struct dispatch {
-    struct device *device;
-    cl_kernel kernel;
-    size_t group_size;
-    cl_uint last_parameter, first_group; // the second as bound
-    bool has_changed;
-    // Where the thread pool runs the kernel: else NULL.
-    pocl_group_function *function;
-    void **arguments;
-    double group_ns;
-    // Of the last timed launch: an event, or else the host's clock.
-    cl_event event;
-    int64_t start_ns, end_ns;
-    struct parameter parameters[];
-};
 
 // Another target's kernels, which the tests run on a CPU, may not suit.
 static bool suits_pool(const struct dispatch *dispatch)
@@ -43,19 +16,25 @@ static bool suits_pool(const struct dispatch *dispatch)
     return local_bytes == 0;
 }
 
-struct dispatch *dispatch_create(struct program *program, const char *name, int group_size,
-                                 int parameters, struct error *error)
+struct dispatch *dispatch_allocate(struct device *device, int parameters)
 {
     struct dispatch *dispatch =
         calloc(1, sizeof *dispatch + (size_t)parameters * sizeof(struct parameter));
     void **arguments = calloc((size_t)parameters + 1, sizeof *arguments);
     if (!dispatch || !arguments)
         out_of_memory();
-    dispatch->device = program->device;
-    dispatch->group_size = (size_t)group_size;
+    dispatch->device = device;
     dispatch->last_parameter = (cl_uint)parameters;
     dispatch->arguments = arguments;
     arguments[parameters] = &dispatch->first_group;
+    return dispatch;
+}
+
+struct dispatch *dispatch_create(struct program *program, const char *name, int group_size,
+                                 int parameters, struct error *error)
+{
+    struct dispatch *dispatch = dispatch_allocate(program->device, parameters);
+    dispatch->group_size = (size_t)group_size;
     cl_int status;
     dispatch->kernel = clCreateKernel(program->handle, name, &status);
     if (status == CL_SUCCESS)
@@ -146,7 +125,7 @@ static bool bind_addresses(struct dispatch *dispatch)
 
 static cl_int bind_changes(struct dispatch *dispatch)
 {
-    if (!dispatch->has_changed)
+    if (!dispatch->has_changed || dispatch->chain)
         return CL_SUCCESS;
     bool leaves_pool = dispatch->function && !bind_addresses(dispatch);
     if (leaves_pool)
@@ -250,13 +229,12 @@ static cl_int launch_alone(cl_command_queue queue, struct dispatch *dispatch, in
     return status;
 }
 
-bool queue_launch(struct queue queue, struct dispatch *dispatch, int64_t first_group,
-                  int64_t groups, struct error *error)
+cl_int launch_kernel(struct queue queue, struct dispatch *dispatch, int64_t first_group,
+                     int64_t groups)
 {
-    forget_times(dispatch);
-    if (!dispatch_bind(dispatch, error))
-        return false;
-    cl_int status;
+    cl_int status = end_chain(queue);
+    if (status != CL_SUCCESS)
+        return status;
     if (queue.device->pool)
         status = launch_at_once(dispatch, first_group, groups);
     else if (queue.timed && !queue.device->timed_queue)
@@ -264,7 +242,17 @@ bool queue_launch(struct queue queue, struct dispatch *dispatch, int64_t first_g
     else
         status = enqueue(queue_handle(queue), dispatch, first_group, groups,
                          queue.timed ? &dispatch->event : NULL);
-    return opencl_ok(status ? status : flush_if_due(queue), "launch a kernel", error);
+    return status ? status : flush_if_due(queue);
+}
+
+bool queue_launch(struct queue queue, struct dispatch *dispatch, struct groups groups,
+                  struct error *error)
+{
+    forget_times(dispatch);
+    return dispatch_bind(dispatch, error) &&
+           opencl_ok(dispatch->chain ? launch_stage(queue, dispatch, groups)
+                                     : launch_kernel(queue, dispatch, groups.first, groups.count),
+                     "launch a kernel", error);
 }
 
 bool dispatch_take_times(struct dispatch *dispatch, int64_t *start_ns, int64_t *end_ns)

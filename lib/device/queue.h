@@ -28,8 +28,13 @@ struct queue {
     bool timed;
 };
 
-bool queue_launch(struct queue queue, struct dispatch *dispatch, int64_t first_group,
-                  int64_t groups, struct error *error);
+struct groups {
+    int64_t first, count;
+    bool are_independent; // of the last launch, and of all that that was independent of
+};
+
+bool queue_launch(struct queue queue, struct dispatch *dispatch, struct groups groups,
+                  struct error *error);
 
 struct transfer {
     const struct buffer *buffer;

@@ -4,7 +4,9 @@
 
 cl_command_queue queue_handle(struct queue queue)
 {
-    const struct device *device = queue.device;
+    struct device *device = queue.device;
+    cl_int status = end_chain(queue);
+    device->chain_status = status ? status : device->chain_status;
     return queue.timed && device->timed_queue ? device->timed_queue : device->run_queue;
 }
 
@@ -138,8 +140,10 @@ bool queue_wait(struct queue queue, struct error *error)
         status = clFinish(device->transfer_queue);
     device->unflushed = 0;
     device->has_transfers_aside = false;
+    cl_int chain_status = device->chain_status;
+    device->chain_status = CL_SUCCESS;
     if (opencl_ok(status, "finish a run", error))
-        return true;
+        return opencl_ok(chain_status, "launch a kernel", error);
     // Whatever the status, commands may still be touching the client's memory.
     error->code = ERROR_DEVICE_LOST;
     return false;

@@ -63,6 +63,7 @@ static void put_program(FILE *stream, const struct executable *executable, int i
     wire_put_string(stream, code->program.name);
     wire_put_string(stream, code->program.source);
     wire_put_int(stream, code->program.group_size);
+    wire_put_int(stream, code->program.bodies);
     wire_put_string(stream, code->entry);
     wire_put_int(stream, holder);
     if (holder == index) {
@@ -78,6 +79,7 @@ static struct code *read_program(struct arena *arena, struct wire *wire, struct 
     code->program.name = wire_string(wire);
     code->program.source = wire_string(wire);
     code->program.group_size = (int)wire_int(wire);
+    code->program.bodies = (int)wire_int(wire);
     code->entry = wire_string(wire);
     int64_t holder = wire_int(wire);
     if (holder < index) {
@@ -94,6 +96,10 @@ static struct code *read_program(struct arena *arena, struct wire *wire, struct 
 static void put_launch(FILE *stream, const struct plan_launch *launch)
 {
     wire_put_int(stream, launch->program);
+    wire_put_int(stream, launch->body);
+    wire_put_string(stream, launch->name);
+    wire_put_int(stream, launch->group_size);
+    wire_put_int(stream, launch->level);
     wire_put_int(stream, launch->groups);
     wire_put_string(stream, launch->label);
     wire_put_int(stream, launch->flops);
@@ -106,6 +112,10 @@ static void put_launch(FILE *stream, const struct plan_launch *launch)
 static struct plan_launch read_launch(struct arena *arena, struct wire *wire)
 {
     struct plan_launch launch = {.program = (int)wire_int(wire), .problem = -1};
+    launch.body = (int)wire_int(wire);
+    launch.name = wire_string(wire);
+    launch.group_size = (int)wire_int(wire);
+    launch.level = (int)wire_int(wire);
     launch.groups = wire_int(wire);
     launch.label = wire_string(wire);
     launch.flops = wire_int(wire);

@@ -52,11 +52,15 @@ struct plan_argument {
 struct plan_program {
     const char *name, *source;
     int group_size;
+    int bodies; // of a chain's kernel, which runs any launches of those in one; else 0
 };
 
 // Grids have one dimension.
 struct plan_launch {
-    int program;
+    int program, body;
+    const char *name; // of its kernel, or of its body in a chain's
+    int group_size;
+    int level; // neighbours that have the same one may run at the same time
     int64_t groups;
     LIST(struct plan_argument) arguments;
     LIST(int64_t) sizes;

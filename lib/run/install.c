@@ -34,6 +34,7 @@ static bool load_programs(struct instance *instance, _Atomic int64_t *progress, 
 {
     size_t count = (size_t)plan_of(instance)->programs.count;
     instance->programs = arena_new(&instance->memory, struct program *, count);
+    instance->chains = arena_new(&instance->memory, struct chain *, count);
     for (size_t i = 0; i < count; i++) {
         note_progress(progress);
         const struct code *code = instance->executable.codes[i];
@@ -41,7 +42,9 @@ static bool load_programs(struct instance *instance, _Atomic int64_t *progress, 
         if (!instance->programs[i])
             return false;
         struct kernel_entry entry = {code->entry, code->program.source, code->program.group_size};
-        if (!kernel_try(instance->programs[i], entry, &(int){0}, error))
+        if (!kernel_try(instance->programs[i], entry, &(int){0}, error) ||
+            (code->program.bodies &&
+             !(instance->chains[i] = chain_create(instance->programs[i], entry, error))))
             return fail_in(error, "kernel %s", code->program.name);
     }
     return true;
@@ -108,8 +111,11 @@ static bool make_dispatch(struct instance *instance, int index, struct error *er
     int count = size_vectors(launch->sizes.count);
     list_each (argument, &launch->arguments)
         count += parameters_of(argument);
-    struct dispatch *dispatch = dispatch_create(instance->programs[launch->program], code->entry,
-                                                code->program.group_size, count, error);
+    struct chain *chain = instance->chains[launch->program];
+    struct dispatch *dispatch =
+        chain ? chain_dispatch(chain, launch->body, count)
+              : dispatch_create(instance->programs[launch->program], code->entry,
+                                code->program.group_size, count, error);
     instance->dispatches[index] = dispatch;
     int parameter = 0;
     list_each (argument, &launch->arguments) {
@@ -226,8 +232,10 @@ void instance_release(struct instance *instance)
         return;
     for (int i = 0; instance->dispatches && i < plan_of(instance)->launches.count; i++)
         dispatch_release(instance->dispatches[i]);
-    for (int i = 0; instance->programs && i < plan_of(instance)->programs.count; i++)
+    for (int i = 0; instance->programs && i < plan_of(instance)->programs.count; i++) {
+        chain_release(instance->chains[i]);
         program_release(instance->programs[i]);
+    }
     if (!instance->shares_workspace)
         workspace_release(instance->workspace);
     for (int i = 0; instance->weights && i < plan_of(instance)->weights.count; i++)

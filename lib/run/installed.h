@@ -1,7 +1,7 @@
 // The inside of an instance, shared by the files of this folder and the guard zones of direct.c.
 #pragma once
 
-#include "device/queue.h"
+#include "device/chain.h"
 #include "executable/executable.h"
 #include "run/heap.h"
 #include "run/instance.h"
@@ -56,6 +56,7 @@ struct instance {
     struct device *device;
     struct executable executable;
     struct program **programs;    // for each of the plan's
+    struct chain **chains;        // the same; NULL where it has no bodies
     struct dispatch **dispatches; // for each launch
     struct weight **weights;      // for each of the plan's
     struct workspace *workspace;

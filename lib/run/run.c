@@ -139,14 +139,17 @@ bool enqueue_launches(struct instance *instance, struct queue queue, struct curs
                       struct error *error)
 {
     const struct plan *plan = instance_plan(instance);
-    for (int i = instance->cursor.launch; i < launches_until(to); i++) {
+    for (int i = instance->cursor.launch, level = -1; i < launches_until(to); i++) {
+        const struct plan_launch *launch = &plan->launches.items[i];
         struct group_range range = groups_between(plan, i, instance->cursor, to);
         if (!await_inputs(instance, queue, i, error))
             return false;
-        if (range.count > 0 && has_work(instance, i) &&
-            !queue_launch(queue, instance->dispatches[i], range.first, range.count, error))
-            return fail_in(error, "kernel %s",
-                           plan->programs.items[plan->launches.items[i].program].name);
+        if (range.count > 0 && has_work(instance, i)) {
+            struct groups groups = {range.first, range.count, launch->level == level};
+            if (!queue_launch(queue, instance->dispatches[i], groups, error))
+                return fail_in(error, "kernel %s", launch->name);
+            level = launch->level;
+        }
         if (i < to.launch && !download_finished(instance, queue, i, error))
             return false;
     }

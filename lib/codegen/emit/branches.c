@@ -67,14 +67,20 @@ static const struct index *narrow(struct emitter *emitter, const struct index *i
     return is_vector ? index_add(emitter->indices, emitter->lane, width, inside) : inside;
 }
 
-static void assign_if(struct emitter *emitter, struct expression result, const struct text *test,
-                      const struct node *source, const struct position *position)
+static void assign_and_close(struct emitter *emitter, struct expression result,
+                             const struct node *source, const struct position *position)
 {
-    emit_open(emitter, "if (%s)", test->length ? text_string(test) : "true");
     struct expression value = emit_value(emitter, source, position);
     emit_line(emitter, "%s = %s;", result.text,
               expression_as(emitter, value, source->dtype, result.is_vector));
     emit_close(emitter);
+}
+
+static void assign_if(struct emitter *emitter, struct expression result, const struct text *test,
+                      const struct node *source, const struct position *position)
+{
+    emit_open(emitter, "if (%s)", test->length ? text_string(test) : "true");
+    assign_and_close(emitter, result, source, position);
 }
 
 static struct span padded_span(const struct node *node, int axis)
@@ -110,6 +116,33 @@ static struct span next_part(const struct node *node, int part, struct span befo
                          node->inputs[part]->shape.dims[node->concat_axis]};
 }
 
+// NVIDIA waits for one conditional load before it starts the other, and a chain has too few warps
+// to hide that. Given an `else`, its compiler chooses between two addresses and loads once.
+static bool takes_else(const struct emitter *emitter, const struct node *node,
+                       const struct index *index)
+{
+    struct span first = next_part(node, 0, (struct span){0});
+    return emitter->writer->target->chains && node->input_count == 2 &&
+           !never_inside(index, first) && !never_inside(index, next_part(node, 1, first));
+}
+
+static struct expression emit_either(struct emitter *emitter, const struct node *node,
+                                     const struct position *position, struct expression result)
+{
+    const struct index *index = position->at[node->concat_axis];
+    struct position sources[2] = {*position, *position};
+    struct text tests[2] = {{.arena = emitter->writer->arena}, {.arena = emitter->writer->arena}};
+    struct span span = {0};
+    for (int part = 0; part < 2; part++) {
+        span = next_part(node, part, span);
+        sources[part].at[node->concat_axis] = narrow(emitter, index, span, &tests[part]);
+    }
+    assign_if(emitter, result, &tests[0], node->inputs[0], &sources[0]);
+    emit_open(emitter, "else");
+    assign_and_close(emitter, result, node->inputs[1], &sources[1]);
+    return result;
+}
+
 struct expression emit_concat(struct emitter *emitter, const struct node *node,
                               const struct position *position)
 {
@@ -128,6 +161,8 @@ struct expression emit_concat(struct emitter *emitter, const struct node *node,
     }
     struct expression result =
         emit_variable(emitter, node->dtype, position_is_vector(emitter, node, position), "0");
+    if (takes_else(emitter, node, index))
+        return emit_either(emitter, node, position, result);
     span = (struct span){0};
     for (int part = 0; part < node->input_count; part++) {
         span = next_part(node, part, span);

@@ -12,6 +12,8 @@ struct size_parameter {
 
 typedef LIST(struct size_parameter) size_parameters;
 
+enum chaining { CHAINING_IF_SMALL, CHAINING_PAYS, CHAINING_COSTS };
+
 struct writer {
     struct arena *arena; // lasts for this kernel
     struct planning *planning;
@@ -25,5 +27,6 @@ struct writer {
     const char *kind;        // starts the kernel's name
     struct size groups;
     int group_size;
+    enum chaining chaining;
     const char *fault; // how a family misused the writer
 };

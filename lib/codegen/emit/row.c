@@ -1,5 +1,6 @@
 #include "codegen/emit/row.h"
 
+#include "base/chains.h"
 #include "base/util.h"
 #include "codegen/emit/dialect.h"
 #include "codegen/emit/row_passes.h"
@@ -79,6 +80,10 @@ static void share_slots(const struct target *target, struct row_schedule *schedu
     schedule->shares = power_of_two_from(min64(shares, vectors / 3), most);
     int64_t per_unit = all_slots * schedule->shares / max64(2 * target->compute_units, 1);
     int64_t usual = min64(max64(per_unit, WARP_SIZE), 128) / schedule->shares;
+    // A chain's worker would take its groups one after another.
+    if (target->chains)
+        usual = max64(usual, min64(ceil_div(all_slots, target->compute_units),
+                                   LARGEST_WORKER / schedule->shares));
     int slots = power_of_two_from(min64(all_slots, max64(usual, 1 + schedule->lanes_are_rows)),
                                   largest_group(target) / schedule->shares);
     schedule->share_stride = schedule->lanes_are_rows ? slots : 1;

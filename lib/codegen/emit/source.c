@@ -3,6 +3,7 @@
 #include "base/drivers.h"
 #include "base/util.h"
 #include "codegen/emit/arguments.h"
+#include "codegen/emit/chain_source.h"
 #include "codegen/emit/dialect.h"
 #include "codegen/emit/map.h"
 #include "codegen/emit/names.h"
@@ -38,9 +39,6 @@ static const char *guard_of(const struct writer *writer)
 
 static void append_interface(struct text *text, const struct writer *writer)
 {
-    text_printf(text, "#define GROUP_SIZE %d\n", writer->group_size);
-    text_printf(text, "#define PARAMS %s\n", spell_arguments(writer, AS_PARAMETER));
-    text_printf(text, "#define ARGS %s\n", spell_arguments(writer, AS_NAME));
     text_printf(text, "#define ENTRY kernel %s\\\n    void KERNEL_NAME(%s, uint first_group)\n",
                 hides_group(writer) ? ""
                                     : "__attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) ",
@@ -64,9 +62,8 @@ static void append_interface(struct text *text, const struct writer *writer)
                       "#define ITEM_ID ((int)get_local_id(0))\n");
 }
 
-static const char *assemble(struct writer *writer)
+static void declare_macros(struct writer *writer)
 {
-    struct text text = {.arena = writer->arena};
     const char *skeletons = text_string(&writer->sections.skeletons);
     if (strstr(skeletons, "EXP("))
         declare_exp_macro(writer);
@@ -74,6 +71,11 @@ static const char *assemble(struct writer *writer)
         declare_mad_macro(writer);
     if (strstr(skeletons, "UNSEEN_ZERO"))
         writer_define_text(writer, "UNSEEN_ZERO", unseen_zero(writer->target));
+}
+
+static struct text preamble(const struct writer *writer)
+{
+    struct text text = {.arena = writer->arena};
     // Vectors wider than the CPU's draw a warning about calls that are all inlined anyway.
     text_append(&text,
                 "#ifdef __clang__\n#pragma clang diagnostic ignored \"-Weverything\"\n#endif\n");
@@ -83,6 +85,15 @@ static const char *assemble(struct writer *writer)
                     ? ""
                     : " inline __attribute__((always_inline))",
                 skeleton_prelude);
+    text_printf(&text, "#define GROUP_SIZE %d\n", writer->group_size);
+    text_printf(&text, "#define PARAMS %s\n", spell_arguments(writer, AS_PARAMETER));
+    text_printf(&text, "#define ARGS %s\n", spell_arguments(writer, AS_NAME));
+    return text;
+}
+
+static const char *assemble(const struct writer *writer)
+{
+    struct text text = preamble(writer);
     append_interface(&text, writer);
     sections_join(&writer->sections, &text);
     if (body_is_a_function(writer))
@@ -160,12 +171,15 @@ bool write_kernel(struct arena *arena, struct planning *planning, const struct t
     if (!check(&writer))
         return false;
 
+    declare_macros(&writer);
     const char *body = assemble(&writer);
     struct digest digest = digest_of(body, strlen(body));
     const char *name = arena_printf(arena, "%s_%.28s_%.6s", writer.kind,
                                     name_of_space(arena, &kernel->space), digest.hex);
     *written = (struct written_kernel){
-        name, body, digest, writer.arguments, writer.sizes, writer.groups, writer.group_size};
+        name, body, digest, writer.arguments, writer.sizes, writer.groups, writer.group_size, NULL};
+    if (may_be_chained(&writer))
+        written->chained = write_chain_body(&writer, preamble(&writer));
     return true;
 }
 

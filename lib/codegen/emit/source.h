@@ -12,6 +12,7 @@ struct written_kernel {
     size_parameters sizes;
     struct size groups;
     int group_size;
+    const struct chain_body *chained; // NULL if it cannot be part of a chain
 };
 
 bool write_kernel(struct arena *arena, struct planning *planning, const struct target *target,

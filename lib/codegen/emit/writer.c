@@ -67,6 +67,11 @@ void(writer_grid)(struct writer *writer, struct size groups, int group_size)
     writer->group_size = group_size;
 }
 
+void writer_suits_chain(struct writer *writer, bool suits)
+{
+    writer->chaining = suits ? CHAINING_PAYS : CHAINING_COSTS;
+}
+
 void(write_map_grid)(struct writer *writer, struct size rows, struct size steps, int64_t step_work)
 {
     const struct target *target = writer->target;

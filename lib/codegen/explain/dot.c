@@ -54,7 +54,7 @@ static void append_box(struct text *text, const struct plan *plan, const struct 
                 operator_summary(plan, report, COLUMNS, "\\n"));
     if (origin && origin->name && *origin->name)
         text_printf(text, "%s\\n", quoted(text->arena, printable(plan, origin->name)));
-    const char *name = report->program->name, *end = strrchr(name, '_');
+    const char *name = report->launch->name, *end = strrchr(name, '_');
     int kind = (int)((const char *)memrchr(name, '_', (size_t)(end - name)) - name);
     text_printf(text, "%.*s, %s\"];\n", kind, name, amount(plan, report->launch->flops, "FLOP"));
 }

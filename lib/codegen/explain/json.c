@@ -38,15 +38,16 @@ static json_t *launch_json(const struct plan *plan, const struct report *report)
 {
     const struct plan_launch *launch = report->launch;
     const struct plan_problem *problem = report->problem;
-    return json_pack("{ss so so? ss? ss? ss? sb sI si sI sI so so}", "name", report->program->name,
-                     "operators", operators_json(plan, report), "apart_from",
+    return json_pack("{ss so so? ss? ss? ss? sb sI si sI sI so so ss?}", "name",
+                     report->launch->name, "operators", operators_json(plan, report), "apart_from",
                      report->apart_from ? json_integer(report->apart_from) : NULL, "apart_because",
                      report->kernel->why_new, "problem", problem ? problem->key : NULL, "schedule",
                      problem ? problem->schedule : NULL, "auxiliary",
                      kernel_is_auxiliary(report->kernel), "groups", (json_int_t)launch->groups,
-                     "group_size", report->program->group_size, "flops", (json_int_t)launch->flops,
+                     "group_size", report->launch->group_size, "flops", (json_int_t)launch->flops,
                      "bytes", (json_int_t)launch->bytes, "reads", tensors_json(plan, report, false),
-                     "writes", tensors_json(plan, report, true));
+                     "writes", tensors_json(plan, report, true), "chain",
+                     report->program->bodies ? report->program->name : NULL);
 }
 
 static json_t *temporary_json(const struct plan *plan, const struct tensor *tensor)

@@ -59,10 +59,12 @@ static void append_launch(struct text *text, const struct plan *plan, const stru
                     report->kernel->why_new);
     if (report->problem)
         text_printf(text, "      method  %s\n", report->problem->schedule);
-    text_printf(text, "      kernel  %s, %" PRId64 " groups of %d, %s, %s\n", report->program->name,
-                report->launch->groups, report->program->group_size,
+    text_printf(text, "      kernel  %s, %" PRId64 " groups of %d, %s, %s\n", report->launch->name,
+                report->launch->groups, report->launch->group_size,
                 amount(plan, report->launch->flops, "FLOP"),
                 amount(plan, report->launch->bytes, "B"));
+    if (report->program->bodies)
+        text_printf(text, "      within  %s\n", report->program->name);
     text_append(text, "      data    ");
     append_tensors(text, plan, report, false);
     text_append(text, " -> ");

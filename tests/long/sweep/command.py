@@ -29,6 +29,7 @@ def parse():
     add("--seeds", type=seeds, help="such as 3,10:20 (0:10 for kernels, or else 0:5000)")
     add("--target", help="plan as for this device, as in `opfuse explain --target`")
     add("--oclgrind", action="store_true", help="run under Oclgrind, for races and stray accesses")
+    add("--workers", type=int, default=0, help="with --oclgrind: run chains, on so many")
     add("--jobs", type=int, help="processes; one a core by default")
     add("--seconds", type=float, help="stop after about this long")
     add("--save", type=Path, default=BUILD / "failures", help="the folder for failing cases")

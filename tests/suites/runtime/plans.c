@@ -37,12 +37,14 @@ struct plan chain_plan(const char *const *steps, int count, const char *after)
               (struct plan_port){"y", DTYPE_F32, SHAPE(CHAIN_LENGTH), .bytes = BYTES});
     for (int i = 0; i < count; i++) {
         struct plan_argument input = {.space = SPACE_INPUT}, output = {.space = SPACE_OUTPUT};
-        struct plan_launch launch = {.program = i, .groups = CHAIN_LENGTH, .label = steps[i]};
+        struct plan_launch launch = {
+            .program = i, .name = "link", .groups = CHAIN_LENGTH, .label = steps[i]};
         list_push(arena, &launch.arguments, i == 0 ? input : slot(i - 1));
         list_push(arena, &launch.arguments, i == count - 1 ? output : slot(i));
         list_push(arena, &plan.launches, launch);
-        list_push(arena, &plan.programs,
-                  (struct plan_program){"link", arena_printf(arena, source, steps[i], after), 1});
+        list_push(
+            arena, &plan.programs,
+            (struct plan_program){"link", arena_printf(arena, source, steps[i], after), 1, 0});
     }
     return plan;
 }

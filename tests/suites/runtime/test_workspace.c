@@ -55,7 +55,7 @@ static int write_executable(struct device *device)
     list_push(arena, &launch.arguments, (struct plan_argument){SPACE_OUTPUT, .is_written = true});
     list_push(arena, &launch.sizes, 0);
     list_push(arena, &plan->launches, launch);
-    list_push(arena, &plan->programs, (struct plan_program){"probe", source, 1});
+    list_push(arena, &plan->programs, (struct plan_program){"probe", source, 1, 0});
     list_push(arena, &plan->inputs, (struct plan_port){"x", .shape = SHAPE(0), .open_axes = 1});
     list_push(arena, &plan->outputs, (struct plan_port){.name = "y"});
     open_sizes(plan);

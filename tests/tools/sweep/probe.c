@@ -8,12 +8,14 @@
 // asks how each is made. A plan with instructions needs `results`: the shape that each output
 // should have, for which it gets exactly the room. probe_sizes.c serves requests that have `sizes`.
 // A model's `file`, with its `shapes`, may stand for the graph. `preamble` goes before each
-// program's source, and `once` leaves out the second run.
+// program's source, and `once` leaves out the second run. `unchained` plans again as if the driver
+// had refused a chain's kernel, and `profile` asks for each launch's time.
 #include "tests/tools/sweep/probe.h"
 
 #include "base/util.h"
 #include "codegen/planner.h"
 #include "codegen/planning.h"
+#include "codegen/refusals.h"
 #include "ops/lower.h"
 #include "passes/hash.h"
 #include "weights/pack.h"
@@ -126,6 +128,16 @@ static void edit_sources(struct job *job)
     }
 }
 
+static bool refuse_a_chain(struct job *job)
+{
+    const char *refusals = "";
+    for (int i = 0; i < job->plan.programs.count; i++)
+        if (job->plan.programs.items[i].bodies &&
+            refusals_add(&job->arena, &refusals, &job->plan, i, 0, "the request says so"))
+            job->refusals = refusals;
+    return job->refusals;
+}
+
 bool make_plan(struct job *job, const msgpack_object *example)
 {
     struct lower_request lower = {.shapes = map_get(job->request, "shapes"),
@@ -145,11 +157,14 @@ bool make_plan(struct job *job, const msgpack_object *example)
         .plain = flag(job, "plain"),
         .find_schedule = forced_schedule,
         .context = job,
+        .refusals = job->refusals,
     };
     job->hash = graph_hash(graph, options.precision, options.unfused);
     job->plan = (struct plan){0};
     if (!plan_graph(graph, &options, &job->plan))
         return false;
+    if (flag(job, "unchained") && !job->refusals && refuse_a_chain(job))
+        return make_plan(job, example);
     edit_sources(job);
     return true;
 }
@@ -246,6 +261,16 @@ static void put_tensor(struct message *reply, const struct plan_port *port, cons
     close_nested(reply);
 }
 
+static bool put_profile(struct job *job, struct direct *direct)
+{
+    const struct launch_time *times = direct_profile(direct, &job->error);
+    open_array(job->reply, "times_ns");
+    for (int i = 0; times && i < direct_plan(direct)->launches.count; i++)
+        put_int(job->reply, NULL, times[i].duration_ns);
+    close_nested(job->reply);
+    return times;
+}
+
 // Twice, since a second run meets whatever the first left in the arena.
 static bool run_twice(struct job *job, const struct plan *plan, struct code **codes,
                       const void *const *inputs, void *const *outputs)
@@ -262,6 +287,7 @@ static bool run_twice(struct job *job, const struct plan *plan, struct code **co
     bool ok = true;
     for (int run = 0; ok && run < (flag(job, "once") ? 1 : 2); run++)
         ok = direct_run(direct, inputs, outputs, &job->error);
+    ok = ok && (!flag(job, "profile") || put_profile(job, direct));
     direct_close(direct);
     return ok;
 }

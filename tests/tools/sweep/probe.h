@@ -18,6 +18,7 @@ struct job {
     struct digest hash;    // of its graph
     struct source file;    // where the request names one
     struct model model;
+    const char *refusals;
 };
 
 bool flag(const struct job *job, const char *key);

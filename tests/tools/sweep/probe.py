@@ -17,7 +17,7 @@ from tools.support.connection import Refused, result_of
 from tools.support.daemon import BUILD
 
 TIMEOUT_SECONDS = 300
-OCLGRIND = ["oclgrind", "--data-races", "--check-api", "--max-errors", "3"]
+OCLGRIND = ["oclgrind", "--check-api", "--max-errors", "3"]
 # It lacks the half arithmetic that it claims. It misjudges some optimised code, but runs it faster.
 FAITHFUL = "-Ucl_khr_fp16 -cl-opt-disable -Dalways_inline=noinline"
 HASTY = "-Ucl_khr_fp16 -Drestrict="
@@ -39,15 +39,23 @@ class Probe:
     """Starts its process when first asked, and again after a fault.
 
     PROBE_WRAPPER may hold a command that starts it, as on another driver.
+
+    Another target's plan keeps its chains only under Oclgrind with so many `workers`, since PoCL
+    miscompiles their barriers. Oclgrind cannot see the order that workers keep, so it looks for
+    races only where there is one.
     """
 
-    def __init__(self, oclgrind=False, hasty=False, timeout=TIMEOUT_SECONDS):
+    def __init__(self, oclgrind=False, hasty=False, timeout=TIMEOUT_SECONDS, workers=0):
         if oclgrind and not shutil.which(OCLGRIND[0]):
             raise unittest.SkipTest("Oclgrind is not installed; Debian 13 has no package of it")
         self.oclgrind, self.process, self.method = oclgrind, None, "cbs"
         self.timeout, self.wrapper = timeout, shlex.split(os.environ.get("PROBE_WRAPPER", ""))
+        self.workers = workers
         if oclgrind:
             self.wrapper = [*OCLGRIND, "--build-options", HASTY if hasty else FAITHFUL]
+            self.wrapper += ["--data-races"] * (workers < 2)
+        if workers:
+            self.wrapper += ["--num-threads", str(workers), "--compute-units", str(workers)]
 
     def _start(self):
         self.socket, theirs = socket.socketpair()
@@ -87,7 +95,9 @@ class Probe:
     def plan(self, document, **options):
         if not self.process:
             self._start()
-        body = msgpack.packb({"graph": document, **options})
+        stands_in = options.get("target") and not options.get("offline")
+        unchained = bool(stands_in) and not self.workers
+        body = msgpack.packb({"graph": document, "unchained": unchained, **options})
         try:
             self.socket.sendall(struct.pack(">I", len(body)) + body)
             (length,) = struct.unpack(">I", self.reader.read(4))

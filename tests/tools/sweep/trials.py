@@ -31,6 +31,7 @@ class Settings:
     shrink: bool = True
     poison: bool = False
     fast: bool = False  # a kernel in half is in f16-fast
+    workers: int = 0  # of a chain under Oclgrind, which otherwise runs none
 
 
 @dataclass
@@ -66,10 +67,12 @@ def judge(case, settings, options, outcome):
     """What went wrong, or None. What hasty Oclgrind dislikes must pass both surer judges."""
     if not settings.oclgrind:
         return failure_on(worker_probe(), case, options)
-    if not failure_on(worker_probe(oclgrind=True, hasty=True), case, options):
+    if not failure_on(
+        worker_probe(oclgrind=True, hasty=True, workers=settings.workers), case, options
+    ):
         return None
     outcome.runs["judged again"] += 1
-    failure = failure_on(worker_probe(oclgrind=True), case, options)
+    failure = failure_on(worker_probe(oclgrind=True, workers=settings.workers), case, options)
     return failure or failure_on(worker_probe(), case, options)
 
 

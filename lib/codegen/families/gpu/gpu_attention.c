@@ -90,7 +90,8 @@ static int64_t estimated_cycles(const struct problem *problem, const int *values
     struct attention sizes = sizes_of(problem);
     int64_t groups =
         ceil_div(size_typical(groups_of(&sizes, values)), problem->target->compute_units);
-    int64_t waves = ceil_div(groups, (220 << 10) / local_bytes(problem, values));
+    int64_t resident = problem->target->chains ? 1 : (220 << 10) / local_bytes(problem, values);
+    int64_t waves = ceil_div(groups, resident);
     int64_t width = sizes.depth + sizes.value_depth;
     int64_t a_key = sizes.tensor_cores ? 6 + width / 8 : 6 + width * 3 / 4;
     int64_t a_warp = 300 + a_key * values[TILE_N] / values[SLICES];

@@ -54,6 +54,11 @@ static const struct {
     .joined_turn = 260,
 };
 
+// Cycles in a chain: from one of a worker's groups to its next, and of the longest stage that pays.
+static const struct {
+    double turn, longest;
+} chained = {.turn = 1500, .longest = 20000};
+
 // One work-group's part in one step, or in what follows the last, in cycles.
 struct work {
     double issue, local, traffic; // for which it occupies each part of the compute unit
@@ -124,16 +129,40 @@ static double cycles_of(struct work work, double groups, double waves)
     return sqrt(groups * groups * busy + waves * waves * work.latency * work.latency);
 }
 
-double gpu_tiling_cost(const struct gpu_product *product, const int *tiling)
+// With at most so many work-groups on a compute unit at once.
+static double cost_with(const struct gpu_product *product, const int *tiling, double resident,
+                        double wave_cycles)
 {
     double warps = (double)ceil_div(gpu_product_group_size(product, tiling), WARP);
     double mean = (double)(gpu_product_tiles(product, tiling) * tiling[SPLITS]) /
                   product->target->compute_units;
     double groups = 0.72 * ceil(mean) + 0.28 * mean;
-    double waves = ceil(ceil(mean) / resident_groups(product, tiling, warps));
+    double waves = ceil(ceil(mean) / fmin(resident, resident_groups(product, tiling, warps)));
     double steps = (double)gpu_product_steps(product, tiling);
     return steps * cycles_of(step_work(product, tiling, warps), groups, waves) +
-           cycles_of(finish_work(product, tiling, warps), groups, waves);
+           cycles_of(finish_work(product, tiling, warps), groups, waves) + waves * wave_cycles;
+}
+
+double gpu_tiling_cost(const struct gpu_product *product, const int *tiling)
+{
+    return cost_with(product, tiling, INFINITY, 0);
+}
+
+// A worker has a compute unit to itself, and needs four warps to keep it busy.
+double gpu_stage_cost(const struct gpu_product *product, const int *tiling)
+{
+    if (gpu_product_group_size(product, tiling) < SCHEDULERS * WARP)
+        return 0;
+    double cost = cost_with(product, tiling, 1, chained.turn) - chained.turn;
+    return cost <= chained.longest ? cost : 0;
+}
+
+// A product that is too small for four warps loses nothing.
+bool gpu_suits_chain(const struct gpu_product *product, const int *tiling)
+{
+    double cost = gpu_stage_cost(product, tiling);
+    return gpu_product_tiles(product, tiling) * tiling[SPLITS] <= product->target->compute_units ||
+           (cost > 0 && cost <= gpu_tiling_cost(product, tiling) + LAUNCH_CYCLES);
 }
 
 double gpu_panel_penalty(const struct gpu_product *product, const int *tiling)

@@ -1,6 +1,7 @@
 #include "codegen/families/gpu/gpu_product.h"
 
 #include "codegen/families/common/words.h"
+#include "codegen/families/gpu/gpu_tilings.h"
 
 extern const char skeleton_gpu_window[], skeleton_gpu_fetch[], skeleton_gpu_gemm[],
     skeleton_gpu_steps[], skeleton_gpu_steps_overlapped[], skeleton_gpu_steps_interleaved[],
@@ -243,6 +244,7 @@ void gpu_product_write_sums(struct writer *writer, const struct node *node,
     writer_skeleton(writer, main_loop(product, overlaps));
     writer_grid(writer, size_mul(exact_tiles(product, tiling), tiling[SPLITS]),
                 gpu_product_group_size(product, tiling));
+    writer_suits_chain(writer, gpu_suits_chain(product, tiling));
 }
 
 void gpu_product_write(struct writer *writer, const struct node *node,

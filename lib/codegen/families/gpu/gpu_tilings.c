@@ -1,5 +1,7 @@
 #include "codegen/families/gpu/gpu_tilings.h"
 
+#include "base/chains.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,10 +22,18 @@ struct candidate {
 struct search {
     const struct gpu_product *product;
     int tiling[TILING_VALUES];
-    struct candidate best;
+    struct candidate best, best_stage; // the second only with `may_chain`
+    bool may_chain;
     struct arena *arena; // if set, `all` is filled
     LIST(struct candidate) all;
 };
+
+static void keep_cheaper(struct candidate *best, struct candidate candidate, double cost)
+{
+    candidate.cost = cost;
+    if (cost > 0 && (best->cost == 0 || cost < best->cost))
+        *best = candidate;
+}
 
 static void consider(struct search *search)
 {
@@ -31,11 +41,13 @@ static void consider(struct search *search)
     memcpy(candidate.tiling, search->tiling, sizeof candidate.tiling);
     if (search->arena)
         list_push(search->arena, &search->all, candidate);
-    // The list keeps its order without this, since a stored schedule counts only while it is
+    // The list keeps its order without these, since a stored schedule counts only while it is
     // listed.
-    candidate.cost *= gpu_panel_penalty(search->product, search->tiling);
-    if (search->best.cost == 0 || candidate.cost < search->best.cost)
-        search->best = candidate;
+    double penalty = gpu_panel_penalty(search->product, search->tiling);
+    keep_cheaper(&search->best, candidate, candidate.cost * penalty);
+    if (search->may_chain)
+        keep_cheaper(&search->best_stage, candidate,
+                     gpu_stage_cost(search->product, search->tiling) * penalty);
 }
 
 // More than two stages pay only while copies run in the background.
@@ -152,8 +164,12 @@ static void search_all(struct search *search)
 
 double gpu_best_tiling(const struct gpu_product *product, struct schedule *schedule)
 {
-    struct search search = {.product = product};
+    struct search search = {.product = product, .may_chain = product->target->chains};
     search_all(&search);
+    if (search.may_chain && search.best.cost > 0) {
+        search.best.cost += LAUNCH_CYCLES;
+        keep_cheaper(&search.best, search.best_stage, search.best_stage.cost);
+    }
     memcpy(schedule->values, search.best.tiling, sizeof search.best.tiling);
     return search.best.cost;
 }
@@ -166,11 +182,20 @@ static int by_cost(const void *first, const void *second)
     return memcmp(a->tiling, b->tiling, sizeof a->tiling);
 }
 
+static void add_tiling(struct arena *arena, schedule_list *schedules, const struct schedule *known,
+                       const int *tiling)
+{
+    struct schedule schedule = *known;
+    memcpy(schedule.values, tiling, TILING_VALUES * sizeof *tiling);
+    schedules_add(arena, schedules, known, schedule);
+}
+
 void gpu_list_tilings(const struct gpu_product *product, const struct schedule *known, int most,
                       struct arena *arena, schedule_list *schedules)
 {
     struct arena scratch = {0};
-    struct search search = {.product = product, .arena = &scratch};
+    struct search search = {
+        .product = product, .may_chain = target_can_chain(product->target), .arena = &scratch};
     search_all(&search);
     if (search.all.count > 0)
         qsort(search.all.items, (size_t)search.all.count, sizeof *search.all.items, by_cost);
@@ -181,9 +206,12 @@ void gpu_list_tilings(const struct gpu_product *product, const struct schedule *
             &seen[__builtin_ctz((unsigned)tiling[TILE_M])][__builtin_ctz((unsigned)tiling[TILE_N])];
         if (++*same_tile > MOST_LISTED_OF_A_TILE)
             continue;
-        struct schedule schedule = *known;
-        memcpy(schedule.values, tiling, sizeof search.tiling);
-        schedules_add(arena, schedules, known, schedule);
+        add_tiling(arena, schedules, known, tiling);
+    }
+    // Either may be the default in another graph.
+    if (search.best_stage.cost > 0) {
+        add_tiling(arena, schedules, known, search.best.tiling);
+        add_tiling(arena, schedules, known, search.best_stage.tiling);
     }
     arena_free(&scratch);
 }

@@ -9,6 +9,10 @@ enum { LAUNCH_CYCLES = 9000, USUAL_LIST = 41 };
 // The launch's estimated cycles, LAUNCH_CYCLES aside.
 double gpu_tiling_cost(const struct gpu_product *product, const int *tiling);
 
+// The same as a stage of a chain; 0 where the tiling does not suit one.
+double gpu_stage_cost(const struct gpu_product *product, const int *tiling);
+bool gpu_suits_chain(const struct gpu_product *product, const int *tiling);
+
 // The factor by which that grows where a tile takes little of each line of a panel.
 double gpu_panel_penalty(const struct gpu_product *product, const int *tiling);
 
@@ -17,7 +21,8 @@ double gpu_pass_cost(const struct target *target, double bytes);
 // What a depthwise convolution or a pool costs as such a launch.
 double gpu_window_cost(const struct problem *problem, const struct node *root);
 
-// Sets the schedule's tiling to the cheapest, and returns its cost; 0 if none is legal.
+// Sets the schedule's tiling to the cheapest, and returns its cost; 0 if none is legal. Where
+// launches are chained, one that is best alone costs LAUNCH_CYCLES more.
 double gpu_best_tiling(const struct gpu_product *product, struct schedule *schedule);
 
 // Adds up to `most` copies of `known` with other tilings: the cheapest, though not too many of one

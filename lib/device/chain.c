@@ -1,0 +1,156 @@
+#include "device/chain.h"
+
+#include "base/chains.h"
+#include "base/util.h"
+#include "device/dispatch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { COUNTERS_PARAMETER, FIRST_BUFFER, TABLE_PARAMETER = FIRST_BUFFER + CHAIN_BUFFERS };
+enum { COUNTER_BYTES = 2048 };
+
+struct chain {
+    struct dispatch *kernel;
+    struct buffer *counters;
+    struct chain_table table;
+    // Of the stages that have gathered.
+    cl_mem buffers[CHAIN_BUFFERS];
+    int words, buffer_count;
+};
+
+struct chain *chain_create(struct program *program, struct kernel_entry entry, struct error *error)
+{
+    struct chain *chain = calloc(1, sizeof *chain);
+    if (!chain)
+        out_of_memory();
+    chain->kernel =
+        dispatch_create(program, entry.name, entry.group_size, TABLE_PARAMETER + 1, error);
+    if (chain->kernel && (chain->counters = buffer_create(program->device, COUNTER_BYTES, error)))
+        return chain;
+    chain_release(chain);
+    return NULL;
+}
+
+void chain_release(struct chain *chain)
+{
+    if (!chain)
+        return;
+    dispatch_release(chain->kernel);
+    buffer_release(chain->counters);
+    free(chain);
+}
+
+struct dispatch *chain_dispatch(struct chain *chain, int body, int parameters)
+{
+    struct dispatch *stage = dispatch_allocate(chain->kernel->device, parameters);
+    stage->chain = chain;
+    stage->body = body;
+    return stage;
+}
+
+// Until now, `awaited` only says whether a stage waits for the one before it.
+static void deal_tickets(struct chain *chain, int64_t workers)
+{
+    struct chain_table *table = &chain->table;
+    struct chain_stage head;
+    uint32_t awaited = table->tickets = 0;
+    for (int at = 0; at < chain->words; at += (int)head.words) {
+        memcpy(&head, &table->words[at], sizeof head);
+        head.awaited = awaited = head.awaited ? table->tickets : awaited;
+        head.end_ticket = table->tickets += (uint32_t)min64(head.groups, workers);
+        memcpy(&table->words[at], &head, sizeof head);
+    }
+}
+
+static cl_int bind_all(const struct chain *chain)
+{
+    cl_kernel kernel = chain->kernel->kernel;
+    cl_int status =
+        clSetKernelArg(kernel, COUNTERS_PARAMETER, sizeof(cl_mem), &chain->counters->memory);
+    for (int i = 0; status == CL_SUCCESS && i < CHAIN_BUFFERS; i++)
+        status = clSetKernelArg(kernel, (cl_uint)(FIRST_BUFFER + i), sizeof(cl_mem),
+                                i < chain->buffer_count ? &chain->buffers[i] : NULL);
+    return status ? status
+                  : clSetKernelArg(kernel, TABLE_PARAMETER, sizeof chain->table, &chain->table);
+}
+
+cl_int end_chain(struct queue queue)
+{
+    struct chain *chain = queue.device->open_chain;
+    if (!chain)
+        return CL_SUCCESS;
+    queue.device->open_chain = NULL;
+    struct chain_table *table = &chain->table;
+    deal_tickets(chain, queue.device->target.compute_units);
+    int64_t workers = min64(queue.device->target.compute_units, table->tickets);
+    cl_int status = bind_all(chain);
+    if (status == CL_SUCCESS)
+        status = launch_kernel(queue, chain->kernel, 0, workers);
+    if (status == CL_SUCCESS) {
+        // Each worker leaves with a ticket past the last.
+        table->drawn_before += table->tickets + (uint32_t)workers;
+        table->finished_before += table->tickets;
+    }
+    chain->words = chain->buffer_count = 0;
+    return status;
+}
+
+// CHAIN_BUFFERS if it is new, and there is no room.
+static int buffer_number(struct chain *chain, cl_mem buffer)
+{
+    int number = 0;
+    while (number < chain->buffer_count && chain->buffers[number] != buffer)
+        number++;
+    if (number == chain->buffer_count && number < CHAIN_BUFFERS)
+        chain->buffers[chain->buffer_count++] = buffer;
+    return number;
+}
+
+// False if it does not fit.
+static bool append(struct chain *chain, const struct dispatch *stage, struct chain_stage head)
+{
+    int end = chain->words + STAGE_HEAD_WORDS;
+    for (cl_uint i = 0; i < stage->last_parameter; i++) {
+        const struct parameter *parameter = &stage->parameters[i];
+        uint64_t number =
+            parameter->is_buffer ? (uint64_t)buffer_number(chain, parameter->value.memory) : 0;
+        int words = parameter->is_buffer ? 1 : (int)(parameter->size / sizeof number);
+        if (number == CHAIN_BUFFERS || end + words > CHAIN_WORDS)
+            return false;
+        memcpy(&chain->table.words[end], parameter->is_buffer ? &number : parameter->value.words,
+               (size_t)words * sizeof number);
+        end += words;
+    }
+    head.words = (uint32_t)(end - chain->words);
+    memcpy(&chain->table.words[chain->words], &head, sizeof head);
+    chain->words = end;
+    return true;
+}
+
+static cl_int launch_timed(struct queue queue, struct dispatch *stage)
+{
+    struct dispatch *kernel = stage->chain->kernel;
+    cl_int status = end_chain(queue);
+    stage->event = kernel->event;
+    stage->start_ns = kernel->start_ns;
+    stage->end_ns = kernel->end_ns;
+    kernel->event = NULL;
+    return status;
+}
+
+cl_int launch_stage(struct queue queue, struct dispatch *stage, struct groups groups)
+{
+    struct chain *chain = stage->chain;
+    struct chain_stage head = {.awaited = !groups.are_independent,
+                               .first_group = (uint32_t)groups.first,
+                               .groups = (uint32_t)groups.count,
+                               .body = (uint32_t)stage->body};
+    if (queue.device->open_chain != chain || !append(chain, stage, head)) {
+        cl_int status = end_chain(queue);
+        if (status != CL_SUCCESS || !append(chain, stage, head))
+            return status ? status : CL_INVALID_KERNEL_ARGS;
+    }
+    queue.device->open_chain = chain;
+    return queue.timed ? launch_timed(queue, stage) : CL_SUCCESS;
+}
