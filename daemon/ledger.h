@@ -14,7 +14,7 @@ enum priority { PRIORITY_LOW, PRIORITY_NORMAL, PRIORITY_HIGH, PRIORITY_COUNT };
 // Ends with a NULL.
 extern const char *const priority_names[PRIORITY_COUNT + 1];
 
-enum { LATENCY_BUCKETS = 512, LEDGER_GRAPHS = 65536, LEDGER_JOBS = 48 };
+enum { LATENCY_BUCKETS = 512, LEDGER_GRAPHS = 65536, LEDGER_JOBS = 48, LEDGER_SLICES = 8 };
 
 typedef _Atomic int64_t counter;
 
@@ -31,6 +31,12 @@ struct suspect {
     bool came_by_channel;
 };
 
+// A run on one of the device's streams.
+struct slice_record {
+    counter is_running;
+    struct suspect suspect;
+};
+
 // A call of the driver on a thread of its own.
 struct job_record {
     counter progress; // changes while it gets anywhere; 0 for no job
@@ -38,12 +44,11 @@ struct job_record {
 };
 
 struct ledger {
-    counter runs, runs_failed, runs_busy, runs_late, device_ns;
+    counter runs, runs_failed, runs_busy, runs_late, runs_overlapped, device_ns;
     counter queued_runs, channels;
     counter last_busy_ns; // when a run last had the device
     struct latencies latencies[PRIORITY_COUNT];
-    counter running; // whether the suspect is on the device
-    struct suspect suspect;
+    struct slice_record slices[LEDGER_SLICES];
     struct job_record jobs[LEDGER_JOBS];
     // Each post gets a pulse, unless the executor is paused.
     sem_t pulse_wanted;

@@ -27,6 +27,7 @@ static const struct metric daemon_metrics[] = {
     {"runs_failed", "runs_failed_total", "Runs that failed."},
     {"runs_busy", "runs_busy_total", "Runs refused as busy."},
     {"runs_late", "runs_late_total", "Runs dropped at their deadline."},
+    {"runs_overlapped", "runs_overlapped_total", "Runs that succeeded beside another."},
     {"device_us", "device_seconds_total", "Time that the device spent on runs."},
     {"loads", "loads_total", "Loads that succeeded."},
     {"loads_failed", "loads_failed_total", "Loads that failed."},

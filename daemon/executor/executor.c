@@ -268,6 +268,7 @@ static bool set_up(struct executor *executor, struct error *error)
     executor->account =
         (struct account){.scope = SCOPE_DAEMON, .limits = executor->config.limits[SCOPE_DAEMON]};
     scheduler_init(&executor->scheduler);
+    slices_init(&executor->slices, executor->device, &executor->config, executor->ledger);
     executor->epoll = epoll_create1(EPOLL_CLOEXEC);
     executor->jobs = jobs_open(executor->ledger->jobs);
     executor->front.reader.calls = &calls;

@@ -1,5 +1,5 @@
 // The executor: the one process that holds the device. Its main thread reads requests, checks and
-// schedules runs, and waits for the device; jobs on other threads do all that is slow.
+// schedules runs, and drives the device; jobs on other threads do all that is slow.
 #pragma once
 
 #include "daemon/executor/jobs.h"
@@ -7,6 +7,7 @@
 #include "daemon/executor/ports.h"
 #include "daemon/executor/scheduler.h"
 #include "daemon/executor/segments.h"
+#include "daemon/executor/slices.h"
 #include "daemon/registry.h"
 #include "daemon/request.h"
 #include "daemon/role.h"
@@ -21,6 +22,7 @@ struct executor {
     struct registry tenants, sessions; // by uid, and by the front's number for the connection
     struct registry graphs; // by their first plans' serials, for as long as they are held
     struct scheduler scheduler;
+    struct slices slices;
     int epoll;
     int64_t next_review_ns; // when a queued run may next expire or become ready; 0 for never
     int64_t next_shrink_ns; // when a workspace may next shrink; 0 for never
@@ -49,7 +51,8 @@ struct tenant {
 struct queue {
     struct contender contender; // first, so that the scheduler's choice leads here
     TAILQ_HEAD(, run) runs;
-    struct run *ready; // the first that could have the device, or NULL
+    struct run *ready; // the first that could have the device now, or NULL
+    bool contends;     // one could, if only once its graph's slice has ended
 };
 
 // A client's connection, as the executor knows it.
@@ -133,12 +136,14 @@ struct installed_graph {
     // is kept apart from jobs, so that another death would be its own.
     bool is_suspected;
     int64_t apart_until_ns;
+    int64_t alone_until_ns; // after a fault, its runs overlap no others
     int64_t load_call;
     struct installed_plan first;
     struct ports ports;
     struct binding *bindings;                // of the run at hand, in the plans' order
     struct host_plane (*planes)[MAX_PLANES]; // for those of its inputs
     struct run *started;                     // a graph has one run at a time
+    bool is_on_stream;                       // a slice of that has not been awaited
     struct run *spare;                       // finished runs, for use again
 
     // The rest is for one that has open dimensions or state.
@@ -189,6 +194,7 @@ struct run {
     int64_t *registers;
     int register_count, most_registers;
     bool found_state; // when it began
+    bool has_overlapped;
     bool reads_dma_buf;
     struct access *access; // to those, from when its turn first comes
     TAILQ_ENTRY(run) entry;
@@ -368,7 +374,7 @@ void runs_cancel(struct session *session, const struct channel *channel);
 void runs_refuse_sizes(struct run *run, const struct error *cause);
 // Drops the runs that are late, and sees which of the rest can start. Call after a job ends.
 void runs_review(struct executor *executor);
-// Gives the device to one run for one slice. False if none was ready.
+// Sees to the slices that have ended, and begins one. False if it is no use to call again soon.
 bool runs_advance(struct executor *executor);
 
 // channel.c

@@ -51,6 +51,7 @@ void session_add_graph(struct session *session, const msgpack_object *order)
     }
     as_bool(map_get(order, "suspected"), &graph->is_suspected);
     as_bool(map_get(order, "planning"), &graph->is_planning);
+    graph->alone_until_ns = map_int(order, "alone_until", 0);
     graph->refused_until_ns = map_int(order, "refused_until", 0);
     registry_add(&session->graphs, graph->handle, graph);
     registry_add(&executor->graphs, graph->first.serial, graph);

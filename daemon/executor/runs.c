@@ -2,6 +2,8 @@
 #include "base/util.h"
 #include "daemon/executor/executor.h"
 
+#include <sched.h>
+
 static bool is_ready(const struct run *run)
 {
     if (!run->leads || run->waits)
@@ -15,12 +17,27 @@ static bool is_ready(const struct run *run)
 // A run that must wait holds up only those that came after it by the same socket or channel.
 static void update_queue(struct executor *executor, struct queue *queue)
 {
-    struct run *ready = TAILQ_FIRST(&queue->runs);
-    while (ready && !is_ready(ready))
-        ready = TAILQ_NEXT(ready, entry);
-    if (!ready != !queue->ready)
-        (ready ? scheduler_add : scheduler_remove)(&executor->scheduler, &queue->contender);
-    queue->ready = ready;
+    bool contends = false;
+    TAILQ_FOREACH (queue->ready, &queue->runs, entry) {
+        if (!is_ready(queue->ready))
+            continue;
+        contends = true;
+        if (!queue->ready->graph->is_on_stream)
+            break;
+    }
+    if (contends != queue->contends)
+        (contends ? scheduler_add : scheduler_remove)(&executor->scheduler, &queue->contender);
+    queue->contends = contends;
+    queue->contender.is_blocked = !queue->ready;
+}
+
+static void set_on_stream(struct run *run, bool is_on_stream)
+{
+    if (run->graph->is_on_stream == is_on_stream)
+        return;
+    run->graph->is_on_stream = is_on_stream;
+    for (int priority = 0; priority < PRIORITY_COUNT; priority++)
+        update_queue(run->session->executor, &run->session->queues[priority]);
 }
 
 // The first from `start` on that came the same way, or NULL.
@@ -119,6 +136,8 @@ static void refuse(struct run *run, const struct error *error)
 
 void runs_refuse_sizes(struct run *run, const struct error *cause)
 {
+    if (run->graph->started == run)
+        return; // another run's plan has served it meanwhile
     struct error error = *cause, ignored;
     if (shapes_gather(run, &ignored))
         shapes_blame(run->graph, &error);
@@ -141,17 +160,6 @@ void runs_submit(struct session *session, const struct requester *requester,
     }
     run->requester = *requester;
     enqueue(run);
-}
-
-void runs_cancel(struct session *session, const struct channel *channel)
-{
-    for (int priority = 0; priority < PRIORITY_COUNT; priority++)
-        for (struct run *next, *run = TAILQ_FIRST(&session->queues[priority].runs); run;
-             run = next) {
-            next = TAILQ_NEXT(run, entry);
-            if (!channel || run->requester.channel == channel)
-                dequeue(run, false);
-        }
 }
 
 static void review_queue(struct executor *executor, struct queue *queue, int64_t now_ns)
@@ -218,6 +226,7 @@ static void succeed(struct executor *executor, struct run *run, int64_t now_ns)
     if (run->graph->is_suspected)
         report_innocence(executor, run->graph);
     counter_add(&ledger->runs, 1);
+    counter_add(&ledger->runs_overlapped, run->has_overlapped);
     counter_add(&run->graph->counters->runs, 1);
     latencies_record(&ledger->latencies[run->priority], (now_ns - run->received_ns) / 1000);
     struct message *reply = answer_start(executor, &run->requester, NULL);
@@ -247,59 +256,107 @@ static enum step await_turn(struct executor *executor, struct run *run, enum adm
     return admission == RUN_REFUSED ? STEP_FAILED : STEP_MORE;
 }
 
-static enum step take_turn(struct executor *executor, struct run *run, struct error *error)
+static void end_slice(struct executor *executor, struct slice *slice, enum step result)
 {
-    enum admission admission = run->graph->started ? RUN_ADMITTED : run_admit(run, error);
-    if (admission != RUN_ADMITTED)
-        return await_turn(executor, run, admission);
-    if (run->only_prepares)
-        return STEP_DONE;
-    enum step result = instance_step(run->instance, executor->config.slice_us * 1000, error);
-    // The device may still be writing, so the reply must wait until this process has gone.
-    if (result == STEP_FAILED && error->code == ERROR_DEVICE_LOST)
-        executor_give_up(executor, error, 0);
-    return result > STEP_FAILED ? await_turn(executor, run, run_put_back(run, result, error))
-                                : result;
-}
-
-static enum step step(struct executor *executor, struct run *run, struct error *error)
-{
-    struct ledger *ledger = executor->ledger;
-    executor_begin_work(executor);
-    ledger->suspect = run->graph->identity;
-    ledger->suspect.came_by_channel = run->requester.channel != NULL;
-    atomic_store_explicit(&ledger->running, true, memory_order_release);
-    enum step result = take_turn(executor, run, error);
+    struct run *run = slice->run;
     if (result != STEP_MORE)
         fences_let_go(run); // ahead of the reply, on which the client may give them to a writer
-    atomic_store_explicit(&ledger->running, false, memory_order_release);
-    return result;
-}
-
-bool runs_advance(struct executor *executor)
-{
-    int64_t start_ns = monotonic_ns();
-    if (executor->next_review_ns && start_ns >= executor->next_review_ns)
-        runs_review(executor);
-    struct queue *queue = (struct queue *)scheduler_pick(&executor->scheduler);
-    if (!queue)
-        return false;
-    // A run that waits for another run of its own graph lends that one its turn.
-    struct run *run = queue->ready->graph->started ? queue->ready->graph->started : queue->ready;
-
-    struct error error;
-    enum step result = step(executor, run, &error);
-    int64_t end_ns = monotonic_ns();
-    run->device_ns += end_ns - start_ns;
-    counter_add(&run->graph->counters->device_ns, end_ns - start_ns);
-    counter_add(&executor->ledger->device_ns, end_ns - start_ns);
-    atomic_store_explicit(&executor->ledger->last_busy_ns, end_ns, memory_order_relaxed);
-    scheduler_charge(&executor->scheduler, &queue->contender, end_ns - start_ns);
+    int64_t now_ns = monotonic_ns();
+    slices_charge(&executor->slices, now_ns);
+    scheduler_end_slice(&executor->scheduler, slice->payer, slice->share_ns);
+    slices_release(&executor->slices, slice);
     if (result == STEP_FAILED)
-        refuse(run, &error);
+        refuse(run, &slice->error);
     else if (result == STEP_DONE && run->only_prepares)
         answer_prepared(executor, run);
     else if (result == STEP_DONE)
-        succeed(executor, run, end_ns);
-    return true;
+        succeed(executor, run, now_ns);
+}
+
+static void await_slice(struct executor *executor, struct slice *slice)
+{
+    struct run *run = slice->run;
+    struct error *error = &slice->error;
+    executor_begin_work(executor);
+    enum step result =
+        instance_await(run->instance, slice->has_overlapped ? slice->share_ns : INT64_MAX, error);
+    // The device may still be writing, so the reply must wait until this process has gone.
+    if (result == STEP_FAILED && error->code == ERROR_DEVICE_LOST)
+        executor_give_up(executor, error, 0);
+    set_on_stream(run, false);
+    if (result > STEP_FAILED)
+        result = await_turn(executor, run, run_put_back(run, result, error));
+    end_slice(executor, slice, result);
+}
+
+static void begin_slice(struct executor *executor, struct slice *slice)
+{
+    struct run *run = slice->run;
+    executor_begin_work(executor);
+    enum admission admission = run->graph->started ? RUN_ADMITTED : run_admit(run, &slice->error);
+    if (admission != RUN_ADMITTED) {
+        end_slice(executor, slice, await_turn(executor, run, admission));
+    } else if (run->only_prepares) {
+        end_slice(executor, slice, STEP_DONE);
+    } else {
+        instance_enqueue(run->instance, slice->stream, slice->budget_ns, &slice->error);
+        if (slices_leave(&executor->slices, slice))
+            set_on_stream(run, true);
+        else
+            await_slice(executor, slice);
+    }
+}
+
+static bool came_by(const struct run *run, const struct session *session,
+                    const struct channel *channel)
+{
+    return run->session == session && (!channel || run->requester.channel == channel);
+}
+
+// No call cancels what has been enqueued, so that ends first.
+void runs_cancel(struct session *session, const struct channel *channel)
+{
+    struct executor *executor = session->executor;
+    each_slice (slice, &executor->slices)
+        if (came_by(slice->run, session, channel))
+            await_slice(executor, slice);
+    for (int priority = 0; priority < PRIORITY_COUNT; priority++)
+        for (struct run *next, *run = TAILQ_FIRST(&session->queues[priority].runs); run;
+             run = next) {
+            next = TAILQ_NEXT(run, entry);
+            if (came_by(run, session, channel))
+                dequeue(run, false);
+        }
+}
+
+static void await_those_due(struct executor *executor)
+{
+    struct slices *slices = &executor->slices;
+    executor_begin_work(executor);
+    slices_charge(slices, monotonic_ns());
+    for (struct slice *slice; (slice = slices_find_due(slices, slices->charged_ns));)
+        await_slice(executor, slice);
+}
+
+// OpenCL has no wait for one of several queues or a socket, so the loop polls while any is busy.
+bool runs_advance(struct executor *executor)
+{
+    struct slices *slices = &executor->slices;
+    if (slices->count)
+        await_those_due(executor);
+    int64_t now_ns = monotonic_ns();
+    if (executor->next_review_ns && now_ns >= executor->next_review_ns)
+        runs_review(executor);
+    struct queue *queue = (struct queue *)scheduler_pick(&executor->scheduler);
+    struct slice *slice = NULL;
+    if (queue) {
+        // A run that waits for another run of its own graph lends that one its turn.
+        struct run *started = queue->ready->graph->started;
+        slice = slices_claim(slices, started ? started : queue->ready, &queue->contender, now_ns);
+    }
+    if (slice)
+        begin_slice(executor, slice);
+    else if (slices->count)
+        sched_yield();
+    return slice || slices->count;
 }

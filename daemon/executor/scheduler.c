@@ -30,9 +30,18 @@ void scheduler_remove(struct scheduler *scheduler, struct contender *contender)
         level->owed_ns = min64(level->owed_ns, 0);
 }
 
-static bool goes_before(const struct contender *a, const struct contender *b)
+static int64_t lead_ns(const struct contender *a, const struct contender *b)
 {
-    return a->user == b->user ? a->used_ns < b->used_ns : a->user->used_ns < b->user->used_ns;
+    return a->user == b->user ? a->used_ns - b->used_ns : a->user->used_ns - b->user->used_ns;
+}
+
+static bool is_far_ahead(const struct level *level, const struct contender *contender)
+{
+    const struct contender *other;
+    TAILQ_FOREACH (other, &level->contenders, entry)
+        if (other->is_blocked && lead_ns(contender, other) > TURN_NS)
+            return true;
+    return false;
 }
 
 static struct contender *pick_within(struct level *level)
@@ -40,30 +49,52 @@ static struct contender *pick_within(struct level *level)
     struct contender *best = NULL;
     struct contender *contender;
     TAILQ_FOREACH (contender, &level->contenders, entry)
-        if (!best || goes_before(contender, best))
+        if (!contender->is_blocked && (!best || lead_ns(contender, best) < 0))
             best = contender;
-    if (best) {
-        level->floor_ns = max64(level->floor_ns, best->user->used_ns);
-        best->user->floor_ns = max64(best->user->floor_ns, best->used_ns);
-    }
+    if (!best || is_far_ahead(level, best))
+        return NULL;
+    level->floor_ns = max64(level->floor_ns, best->user->used_ns);
+    best->user->floor_ns = max64(best->user->floor_ns, best->used_ns);
     return best;
+}
+
+static bool is_owed_a_turn(const struct level *level)
+{
+    if (level->owed_ns < TURN_NS)
+        return false;
+    const struct contender *contender;
+    TAILQ_FOREACH (contender, &level->contenders, entry)
+        if (contender->slices)
+            return false;
+    return true;
 }
 
 struct contender *scheduler_pick(struct scheduler *scheduler)
 {
+    struct level *levels = scheduler->levels, *top = &levels[PRIORITY_COUNT - 1];
+    while (top > levels && TAILQ_EMPTY(&top->contenders))
+        top--;
     struct contender *picked = NULL;
-    for (int priority = 0; !picked && priority < PRIORITY_COUNT; priority++)
-        if (scheduler->levels[priority].owed_ns >= TURN_NS)
-            picked = pick_within(&scheduler->levels[priority]);
-    for (int priority = PRIORITY_COUNT - 1; !picked && priority >= 0; priority--)
-        picked = pick_within(&scheduler->levels[priority]);
-    return picked;
+    for (struct level *level = levels; !picked && level < top; level++)
+        if (is_owed_a_turn(level))
+            picked = pick_within(level);
+    return picked ? picked : pick_within(top);
 }
 
-void scheduler_charge(struct scheduler *scheduler, struct contender *contender, int64_t time_ns)
+void contender_begin_slice(struct contender *contender)
+{
+    contender->slices++;
+}
+
+void contender_charge(struct contender *contender, int64_t time_ns)
 {
     contender->used_ns += time_ns;
     contender->user->used_ns += time_ns;
+}
+
+void scheduler_end_slice(struct scheduler *scheduler, struct contender *contender, int64_t time_ns)
+{
+    contender->slices--;
     struct level *own = &scheduler->levels[contender->priority];
     // A turn that overran is paid off; time that nobody else wanted is free.
     own->owed_ns = own->owed_ns >= TURN_NS ? own->owed_ns - time_ns : 0;

@@ -2,6 +2,7 @@
 //
 // A higher priority goes first, but earns those that it keeps waiting a small share of its time.
 // Within a priority, users get equal device time, and so do the connections of one user.
+// Slices may overlap, but a free stream lets nobody get ahead of those that are on the device.
 #pragma once
 
 #include "daemon/ledger.h"
@@ -19,6 +20,8 @@ struct contender {
     enum priority priority;
     struct share *user;
     int64_t used_ns;
+    int slices;      // on the device
+    bool is_blocked; // it can have no further one until a slice ends
     TAILQ_ENTRY(contender) entry;
 };
 
@@ -33,6 +36,9 @@ void scheduler_init(struct scheduler *scheduler);
 // A contender is in the scheduler while it has work.
 void scheduler_add(struct scheduler *scheduler, struct contender *contender);
 void scheduler_remove(struct scheduler *scheduler, struct contender *contender);
-// NULL where there is none.
+// NULL where there is none, or where all must wait for a slice to end.
 struct contender *scheduler_pick(struct scheduler *scheduler);
-void scheduler_charge(struct scheduler *scheduler, struct contender *contender, int64_t time_ns);
+// A slice is charged as it goes, and ends with the sum of that.
+void contender_begin_slice(struct contender *contender);
+void contender_charge(struct contender *contender, int64_t time_ns);
+void scheduler_end_slice(struct scheduler *scheduler, struct contender *contender, int64_t time_ns);

@@ -39,20 +39,30 @@ static int count_jobs(const struct ledger *ledger)
     return count;
 }
 
+static int list_runs(const struct ledger *ledger, const struct suspect *runs[LEDGER_SLICES])
+{
+    int count = 0;
+    for (int i = 0; i < LEDGER_SLICES; i++)
+        if (ledger->slices[i].is_running)
+            runs[count++] = &ledger->slices[i].suspect;
+    return count;
+}
+
 static struct findings blame_those_at_work(bool from_outside, const struct error *verdict)
 {
     const struct ledger *ledger = service.ledger;
-    int jobs = count_jobs(ledger);
-    if (ledger->running && jobs == 0) {
-        strikes_add(&ledger->suspect, from_outside);
-        return (struct findings){&ledger->suspect, true};
+    const struct suspect *suspects[LEDGER_SLICES];
+    int runs = list_runs(ledger, suspects), jobs = count_jobs(ledger);
+    if (runs == 1 && jobs == 0) {
+        strikes_add(suspects[0], from_outside);
+        return (struct findings){suspects[0], true};
     }
-    if (ledger->running)
-        strikes_suspect(&ledger->suspect);
+    for (int i = 0; i < runs; i++)
+        strikes_suspect(suspects[i], from_outside);
     struct findings findings = {0};
     // A kill may be chance, or the kernel's answer to an install that does not fit in memory.
     // The installs at work count it, which bounds the repeats; the calls that wait had no part.
-    bool was_alone = jobs == 1 && !ledger->running && !from_outside;
+    bool was_alone = jobs == 1 && runs == 0 && !from_outside;
     for (const struct job_record *job = ledger->jobs; job < ledger->jobs + LEDGER_JOBS; job++)
         if (job->progress && job->graph)
             findings.is_explained |=

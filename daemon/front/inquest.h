@@ -1,7 +1,7 @@
 // Finds which graph, if any, is at fault for an executor's death.
 //
-// A graph is blamed only for what it did alone. Where a run and jobs were at work together, all
-// become suspects, which the next executor keeps apart.
+// A graph is blamed only for what it did alone. Where several runs or jobs were at work together,
+// all become suspects, which the next executor keeps apart.
 #pragma once
 
 #include "daemon/front/calls.h"

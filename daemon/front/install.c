@@ -35,6 +35,7 @@ static void send_graph(const struct loaded_graph *graph)
     put_int(order, "new", graph->state == HANDLE_NEW);
     put_string(order, "hash", graph->hash.hex);
     put_bool(order, "suspected", strikes_exist(uid, &graph->hash));
+    put_int(order, "alone_until", strikes_isolation(uid, &graph->hash));
     put_int(order, "refused_until", strikes_refusal(uid, &graph->hash));
     put_int(order, "grows", graph->grows);
     put_bool(order, "planning", graph->is_planning);

@@ -77,6 +77,7 @@ static void put_runs(struct message *reply)
     put_int(reply, "runs_failed", ledger->runs_failed + service.counters.runs_failed);
     put_int(reply, "runs_busy", ledger->runs_busy + service.counters.runs_busy);
     put_int(reply, "runs_late", ledger->runs_late);
+    put_int(reply, "runs_overlapped", ledger->runs_overlapped);
     put_int(reply, "device_us", ledger->device_ns / 1000);
     open_map(reply, "latency_us");
     for (int priority = 0; priority < PRIORITY_COUNT; priority++) {

@@ -12,6 +12,7 @@ struct strike {
     struct digest hash;
     int64_t faults, kills; // crashes and hangs; SIGKILLs from outside
     int64_t until_ns;      // they are forgotten then
+    int64_t alone_until_ns;
     LIST_ENTRY(strike) entry;
 };
 
@@ -44,7 +45,7 @@ static void forget_until(int64_t time_ns)
     }
 }
 
-static struct strike *renew(const struct suspect *suspect)
+static struct strike *renew(const struct suspect *suspect, bool from_outside)
 {
     int64_t now_ns = monotonic_ns();
     forget_until(now_ns);
@@ -55,17 +56,19 @@ static struct strike *renew(const struct suspect *suspect)
         LIST_INSERT_HEAD(&strikes, strike, entry);
     }
     strike->until_ns = now_ns + service.config.refusal_seconds * 1000000000;
+    if (!from_outside)
+        strike->alone_until_ns = strike->until_ns;
     return strike;
 }
 
-void strikes_suspect(const struct suspect *suspect)
+void strikes_suspect(const struct suspect *suspect, bool from_outside)
 {
-    renew(suspect);
+    renew(suspect, from_outside);
 }
 
 void strikes_add(const struct suspect *suspect, bool from_outside)
 {
-    struct strike *strike = renew(suspect);
+    struct strike *strike = renew(suspect, from_outside);
     strike->faults += !from_outside;
     strike->kills += from_outside;
     if (is_out(strike))
@@ -84,6 +87,12 @@ void strikes_pardon(const struct suspect *suspect)
 bool strikes_exist(int64_t uid, const struct digest *hash)
 {
     return find(uid, hash) != NULL;
+}
+
+int64_t strikes_isolation(int64_t uid, const struct digest *hash)
+{
+    const struct strike *strike = find(uid, hash);
+    return strike ? strike->alone_until_ns : 0;
 }
 
 int64_t strikes_refusal(int64_t uid, const struct digest *hash)

@@ -257,7 +257,7 @@ static void on_death(void)
     if (watch_saw_suspension(&supervisor.watch))
         supervisor.death.cause = DEATH_PAUSED;
     supervisor.handlers->on_death(supervisor.death, verdict);
-    ledger->running = ledger->queued_runs = ledger->channels = 0;
+    ledger->queued_runs = ledger->channels = 0;
     rest_then_start();
 }
 

@@ -16,6 +16,7 @@ static int64_t time_asleep_ns(void)
 void watch_start(struct watch *watch, struct ledger *ledger)
 {
     *watch = (struct watch){.ledger = ledger, .asleep_ns = time_asleep_ns()};
+    memset(ledger->slices, 0, sizeof ledger->slices);
     memset(ledger->jobs, 0, sizeof ledger->jobs);
     sem_init(&ledger->pulse_wanted, true, 0);
 }

@@ -20,7 +20,7 @@ static const struct driver drivers[] = {
     [DRIVER_POCL_GPU] = {"PoCL on a GPU", .dialect = DIALECT_1_2, .cache = CUDA_CACHE,
                          .compiles_at_launch = true, .needs_scratch = true, .leaks_programs = true},
     [DRIVER_NVIDIA] = {"NVIDIA's driver", .cache = CUDA_CACHE, .understates_groups = true,
-                       .opens_in_turn = true, .orders_groups = true},
+                       .overlaps_queues = true, .opens_in_turn = true, .orders_groups = true},
     [DRIVER_ARM] = {"Arm's driver", .dialect = DIALECT_SUBGROUPS, .launches_per_flush = 8},
     [DRIVER_QUALCOMM] = {"Qualcomm's driver", .dialect = DIALECT_SUBGROUPS},
     [DRIVER_INTEL_GPU] = {"Intel's GPU runtime", .may_use_host_pages = true,

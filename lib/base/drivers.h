@@ -49,6 +49,8 @@ struct driver {
     // A work-group that has started keeps running while others wait for it, and sees their stores
     // through the fences of PTX's memory model.
     bool orders_groups;
+    // It runs the commands of several queues side by side.
+    bool overlaps_queues;
     // It starts nothing before a flush, and the GPU would idle while a run is enqueued. Or 0.
     int launches_per_flush;
 };

@@ -77,10 +77,10 @@ static cl_int bind_all(const struct chain *chain)
 
 cl_int end_chain(struct queue queue)
 {
-    struct chain *chain = queue.device->open_chain;
+    struct chain *chain = stream_of(queue)->open_chain;
     if (!chain)
         return CL_SUCCESS;
-    queue.device->open_chain = NULL;
+    stream_of(queue)->open_chain = NULL;
     struct chain_table *table = &chain->table;
     deal_tickets(chain, queue.device->target.compute_units);
     int64_t workers = min64(queue.device->target.compute_units, table->tickets);
@@ -146,11 +146,11 @@ cl_int launch_stage(struct queue queue, struct dispatch *stage, struct groups gr
                                .first_group = (uint32_t)groups.first,
                                .groups = (uint32_t)groups.count,
                                .body = (uint32_t)stage->body};
-    if (queue.device->open_chain != chain || !append(chain, stage, head)) {
+    if (stream_of(queue)->open_chain != chain || !append(chain, stage, head)) {
         cl_int status = end_chain(queue);
         if (status != CL_SUCCESS || !append(chain, stage, head))
             return status ? status : CL_INVALID_KERNEL_ARGS;
     }
-    queue.device->open_chain = chain;
+    stream_of(queue)->open_chain = chain;
     return queue.timed ? launch_timed(queue, stage) : CL_SUCCESS;
 }

@@ -171,6 +171,12 @@ static bool open_queue(struct device *device, cl_command_queue_properties proper
     return opencl_ok(status, "make a command queue", error);
 }
 
+static bool open_stream(struct device *device, struct stream *stream, struct error *error)
+{
+    return open_queue(device, 0, &stream->run_queue, error) &&
+           open_queue(device, 0, &stream->transfer_queue, error);
+}
+
 static bool connect_to(struct device *device, const char *selector, struct error *error)
 {
     struct inventory found;
@@ -199,8 +205,7 @@ static bool connect_to(struct device *device, const char *selector, struct error
         clCreateCommandQueue(device->context, device->id, CL_QUEUE_PROFILING_ENABLE, NULL);
     if (found.needs_pool[index])
         device->pool = thread_pool_start(device->target.compute_units);
-    return open_queue(device, 0, &device->run_queue, error) &&
-           open_queue(device, 0, &device->transfer_queue, error) &&
+    return open_stream(device, device->streams, error) &&
            open_queue(device, 0, &device->load_queue, error);
 }
 
@@ -221,6 +226,17 @@ struct device *device_open(const struct device_options *options, struct error *e
     return device;
 }
 
+// One run fills a smaller GPU, and a thread pool's launch has ended when it is back.
+int device_open_streams(struct device *device, int wanted)
+{
+    enum { LEAST_UNITS = 32 };
+    bool gains = device->driver->overlaps_queues && device->target.compute_units >= LEAST_UNITS;
+    int most = device->pool ? 1 : wanted ? wanted : gains ? MAX_STREAMS : 1, count = 1;
+    while (count < most && open_stream(device, &device->streams[count], &(struct error){0}))
+        count++;
+    return count;
+}
+
 static void close_queue(cl_command_queue queue)
 {
     if (queue)
@@ -232,9 +248,11 @@ void device_close(struct device *device)
     if (!device)
         return;
     thread_pool_stop(device->pool);
-    close_queue(device->run_queue);
+    for (int i = 0; i < MAX_STREAMS; i++) {
+        close_queue(device->streams[i].run_queue);
+        close_queue(device->streams[i].transfer_queue);
+    }
     close_queue(device->timed_queue);
-    close_queue(device->transfer_queue);
     close_queue(device->load_queue);
     for (int i = 0; i < KEPT_PROGRAMS; i++)
         program_release(device->kept_programs[i]);

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/target.h"
 
-enum { MAX_DEVICES = 16 };
+enum { MAX_DEVICES = 16, MAX_STREAMS = 8 };
 
 // Fills `targets` in the order of the devices' indices. With no device at all it fails, with a
 // message that says what to install.
@@ -26,6 +26,10 @@ struct device_options {
 struct device *device_open(const struct device_options *options, struct error *error);
 // Release all that was made on the device first. Accepts NULL.
 void device_close(struct device *device);
+
+// A stream is an order of commands, beside those of the others. A device opens with one. This gives
+// it up to `wanted`, or for 0 as many as it gains by, and returns how many it has.
+int device_open_streams(struct device *device, int wanted);
 
 const struct target *device_target(const struct device *device);
 // Bytes of the buffers and images now held, client memory aside. Safe from any thread.

@@ -26,23 +26,29 @@ typedef cl_int(CL_API_CALL *hand_over_function)(cl_command_queue, cl_uint, const
 
 enum { KEPT_PROGRAMS = 32 };
 
+struct stream {
+    cl_command_queue run_queue, transfer_queue;
+    struct chain *open_chain; // whose last stages are not enqueued yet; or NULL
+    // Since the last wait.
+    cl_int chain_status; // a failure to enqueue such stages
+    bool has_transfers_aside;
+    cl_event mark;
+};
+
 struct device {
     struct target target;
     const struct driver *driver;
     cl_platform_id platform;
     cl_device_id id;
     cl_context context;
-    cl_command_queue run_queue, timed_queue;
-    cl_command_queue transfer_queue;
-    bool has_transfers_aside;    // since the last wait
+    struct stream streams[MAX_STREAMS];
+    cl_command_queue timed_queue;
     cl_command_queue load_queue; // so that loads never wait behind runs
     // Where the device runs commands in the thread that enqueues them: else NULL.
     struct thread_pool *pool;
     bool uses_host_pointers;              // CL_MEM_USE_HOST_PTR buffers are the host's own pages
     import_memory_function import_memory; // NULL without cl_arm_import_memory
     int unflushed;                        // launches
-    struct chain *open_chain;             // whose last stages are not enqueued yet; or NULL
-    cl_int chain_status;                  // a failure to enqueue those, for the next wait
 
     atomic_int_fast64_t bytes;
     atomic_uint_fast64_t buffers_made;
@@ -70,6 +76,11 @@ struct program {
 
 // True for CL_SUCCESS. Otherwise sets an error that names `action`, as in "allocate a buffer".
 bool opencl_ok(cl_int status, const char *action, struct error *error);
+
+static inline struct stream *stream_of(struct queue queue)
+{
+    return &queue.device->streams[queue.stream];
+}
 
 // Enqueues the stages that have gathered.
 cl_int end_chain(struct queue queue);

@@ -209,8 +209,9 @@ static cl_int launch_at_once(struct dispatch *dispatch, int64_t first_group, int
     if (dispatch->function)
         thread_pool_run(device->pool, run_groups, dispatch, first_group, groups,
                         &dispatch->group_ns);
-    else if (!(status = enqueue(device->run_queue, dispatch, first_group, groups, &event)))
-        status = complete_command(device->run_queue, event);
+    else if (!(status =
+                   enqueue(device->streams[0].run_queue, dispatch, first_group, groups, &event)))
+        status = complete_command(device->streams[0].run_queue, event);
     dispatch->end_ns = monotonic_ns();
     return status;
 }

@@ -22,10 +22,11 @@ bool dispatch_bind(struct dispatch *dispatch, struct error *error);
 // A work-group will take so many times as long as at the last launch.
 void dispatch_expect(struct dispatch *dispatch, double factor);
 
-// Commands run in order. Those of a timed queue can be timed, and cost more.
+// Commands run in order. Those of a timed queue can be timed, and cost more; all streams share it.
 struct queue {
     struct device *device;
     bool timed;
+    int stream;
 };
 
 struct groups {
@@ -68,6 +69,10 @@ bool queue_join(struct queue queue, struct error *error);
 // Starts after the commands so far, and holds up no later one.
 bool queue_download_aside(struct queue queue, const struct transfer *transfer, struct error *error);
 
+// Starts the commands so far, and marks their end for queue_is_busy. No more follow until the wait.
+void queue_mark(struct queue queue);
+// Whether the mark is still to be reached. Never waits.
+bool queue_is_busy(struct queue queue);
 // For transfers aside too.
 bool queue_wait(struct queue queue, struct error *error);
 

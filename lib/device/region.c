@@ -79,7 +79,7 @@ static void hand_over(struct region *region, hand_over_function function)
     struct buffer *buffer = &region->in_place;
     if (!function || !buffer->memory)
         return;
-    cl_command_queue queue = buffer->device->run_queue;
+    cl_command_queue queue = buffer->device->streams[0].run_queue;
     if (function(queue, 1, &buffer->memory, 0, NULL, NULL) == CL_SUCCESS &&
         clFinish(queue) == CL_SUCCESS)
         return;

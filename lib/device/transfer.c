@@ -4,10 +4,11 @@
 
 cl_command_queue queue_handle(struct queue queue)
 {
-    struct device *device = queue.device;
     cl_int status = end_chain(queue);
-    device->chain_status = status ? status : device->chain_status;
-    return queue.timed && device->timed_queue ? device->timed_queue : device->run_queue;
+    if (status != CL_SUCCESS)
+        stream_of(queue)->chain_status = status;
+    const struct device *device = queue.device;
+    return queue.timed && device->timed_queue ? device->timed_queue : stream_of(queue)->run_queue;
 }
 
 // A thread pool's launches do not wait for the queue, so there an upload ends before it returns.
@@ -106,8 +107,8 @@ static cl_int follow(cl_command_queue to, cl_command_queue from)
 
 bool queue_upload_aside(struct queue queue, const struct transfer *transfer, struct error *error)
 {
-    cl_command_queue aside = queue.device->transfer_queue;
-    queue.device->has_transfers_aside = true;
+    cl_command_queue aside = stream_of(queue)->transfer_queue;
+    stream_of(queue)->has_transfers_aside = true;
     cl_int status =
         clEnqueueWriteBuffer(aside, transfer->buffer->memory, CL_FALSE, transfer->offset,
                              transfer->size, transfer->bytes, 0, NULL, NULL);
@@ -116,15 +117,15 @@ bool queue_upload_aside(struct queue queue, const struct transfer *transfer, str
 
 bool queue_join(struct queue queue, struct error *error)
 {
-    return !queue.device->has_transfers_aside ||
-           opencl_ok(follow(queue_handle(queue), queue.device->transfer_queue), "await an input",
-                     error);
+    return !stream_of(queue)->has_transfers_aside ||
+           opencl_ok(follow(queue_handle(queue), stream_of(queue)->transfer_queue),
+                     "await an input", error);
 }
 
 bool queue_download_aside(struct queue queue, const struct transfer *transfer, struct error *error)
 {
-    cl_command_queue aside = queue.device->transfer_queue;
-    queue.device->has_transfers_aside = true;
+    cl_command_queue aside = stream_of(queue)->transfer_queue;
+    stream_of(queue)->has_transfers_aside = true;
     cl_int status = follow(aside, queue_handle(queue));
     if (status == CL_SUCCESS)
         status = clEnqueueReadBuffer(aside, transfer->buffer->memory, CL_FALSE, transfer->offset,
@@ -132,16 +133,38 @@ bool queue_download_aside(struct queue queue, const struct transfer *transfer, s
     return opencl_ok(status ? status : clFlush(aside), "download an output", error);
 }
 
+// Without a mark the queue seems idle, and the wait then finds any fault.
+void queue_mark(struct queue queue)
+{
+    if (queue_join(queue, &(struct error){0}) &&
+        clEnqueueMarkerWithWaitList(queue_handle(queue), 0, NULL, &stream_of(queue)->mark) ==
+            CL_SUCCESS)
+        clFlush(queue_handle(queue));
+}
+
+bool queue_is_busy(struct queue queue)
+{
+    cl_event mark = stream_of(queue)->mark;
+    cl_int state;
+    return mark &&
+           clGetEventInfo(mark, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL) ==
+               CL_SUCCESS &&
+           state > CL_COMPLETE;
+}
+
 bool queue_wait(struct queue queue, struct error *error)
 {
-    struct device *device = queue.device;
+    struct stream *stream = stream_of(queue);
     cl_int status = clFinish(queue_handle(queue));
-    if (status == CL_SUCCESS && device->has_transfers_aside)
-        status = clFinish(device->transfer_queue);
-    device->unflushed = 0;
-    device->has_transfers_aside = false;
-    cl_int chain_status = device->chain_status;
-    device->chain_status = CL_SUCCESS;
+    if (status == CL_SUCCESS && stream->has_transfers_aside)
+        status = clFinish(stream->transfer_queue);
+    if (stream->mark)
+        clReleaseEvent(stream->mark);
+    stream->mark = NULL;
+    stream->has_transfers_aside = false;
+    queue.device->unflushed = 0;
+    cl_int chain_status = stream->chain_status;
+    stream->chain_status = CL_SUCCESS;
     if (opencl_ok(status, "finish a run", error))
         return opencl_ok(chain_status, "launch a kernel", error);
     // Whatever the status, commands may still be touching the client's memory.

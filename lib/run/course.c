@@ -17,11 +17,6 @@ struct slice {
     struct error *error;
     int64_t budget_ns, began_ns;
     bool has_launched, is_over;
-    // Of what has been enqueued since the device was last awaited.
-    int pieces;
-    struct cursor from, to; // the last
-    int64_t since_ns;
-    double expected_ns;
 };
 
 void course_create(struct instance *instance)
@@ -51,22 +46,14 @@ void course_begin(struct instance *instance)
 
 static bool await_device(struct slice *slice)
 {
-    struct instance *instance = slice->instance;
-    if (!queue_wait(slice->queue, slice->error))
-        return false;
-    if (slice->pieces == 1)
-        pace_learn(&instance->pace, slice->from, slice->to, monotonic_ns() - slice->since_ns);
-    if (slice->pieces && instance->is_profiled)
-        collect_times(instance, slice->from, slice->to);
-    slice->pieces = 0;
-    slice->expected_ns = 0;
-    return true;
+    return pending_await(slice->instance, INT64_MAX, slice->error);
 }
 
 static double time_left_ns(const struct slice *slice, int64_t now_ns)
 {
+    const struct pending *pending = &slice->instance->pending;
     double end_ns =
-        slice->pieces ? (double)(slice->since_ns - slice->began_ns) + slice->expected_ns : 0;
+        pending->pieces ? (double)(pending->since_ns - slice->began_ns) + pending->expected_ns : 0;
     double spent_ns = (double)(now_ns - slice->began_ns);
     return (double)slice->budget_ns - (end_ns > spent_ns ? end_ns : spent_ns);
 }
@@ -116,11 +103,7 @@ static bool launch_piece(struct slice *slice, const struct plan_instruction *blo
         return slice->is_over = true;
     if (!slice->has_launched)
         to = pace_step(pace, from, end, slice->budget_ns);
-    if (slice->pieces++ == 0)
-        slice->since_ns = now_ns;
-    slice->from = from;
-    slice->to = to;
-    slice->expected_ns += expected_ns;
+    pending_add(instance, to, expected_ns, now_ns);
     slice->has_launched = true;
     if (!enqueue_launches(instance, slice->queue, to, slice->error))
         return false;
@@ -280,15 +263,11 @@ static enum step follow(struct slice *slice)
     }
 }
 
-enum step course_step(struct instance *instance, int64_t budget_ns, struct error *error)
+enum step course_enqueue(struct instance *instance, int64_t budget_ns, struct error *error)
 {
-    struct slice slice = {instance,
-                          &instance->course,
-                          &instance->executable.plan,
-                          {instance->device, instance->is_profiled},
-                          error,
-                          budget_ns,
-                          .began_ns = monotonic_ns()};
+    struct slice slice = {
+        instance, &instance->course, &instance->executable.plan, instance->pending.queue,
+        error,    budget_ns,         .began_ns = monotonic_ns()};
     if (instance->has_started)
         instance->workspace->is_stale = false; // the launch will be finished
     enum step step =
@@ -299,17 +278,17 @@ enum step course_step(struct instance *instance, int64_t budget_ns, struct error
         variables_route_outputs(instance);
         step = deliver_outputs(instance, slice.queue, error) ? step : STEP_FAILED;
     }
-    // Even after a failure: nothing may touch the client's tensors once the run is answered.
-    bool is_awaited = await_device(&slice);
-    instance->workspace->is_stale =
-        !is_awaited ||
-        (slice.course->is_in_block && (step == STEP_FAILED || instance->cursor.group > 0));
-    workspace_suffices(instance->workspace);
-    if (is_awaited && step == STEP_DONE) {
-        instance_keep_state(instance);
-        instance->workspace->draws = slice.course->draws;
-    }
-    return is_awaited ? step : STEP_FAILED;
+    return step;
+}
+
+void course_end_step(struct instance *instance, enum step step)
+{
+    struct workspace *workspace = instance->workspace;
+    workspace->is_stale =
+        instance->course.is_in_block && (step == STEP_FAILED || instance->cursor.group > 0);
+    workspace_suffices(workspace);
+    if (step == STEP_DONE)
+        workspace->draws = instance->course.draws;
 }
 
 void instance_list_registers(const struct instance *instance,

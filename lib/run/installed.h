@@ -51,6 +51,16 @@ struct course {
     uint32_t draws;
 };
 
+// What a step has enqueued since the device was last awaited.
+struct pending {
+    struct queue queue;
+    int pieces;
+    struct cursor from, to; // of the last
+    int64_t since_ns;
+    double expected_ns;
+    enum step outcome; // of the step, unless the device fails
+};
+
 struct instance {
     struct arena memory;
     struct device *device;
@@ -73,6 +83,7 @@ struct instance {
     struct run_limits limits;
 
     // The current run.
+    struct pending pending;
     struct course course;
     struct cursor cursor;
     bool has_started, is_profiled;
@@ -129,6 +140,13 @@ bool enqueue_launches(struct instance *instance, struct queue queue, struct curs
                       struct error *error);
 bool deliver_outputs(struct instance *instance, struct queue queue, struct error *error);
 void collect_times(struct instance *instance, struct cursor from, struct cursor to);
+
+// step.c
+
+// Notes launches that are about to be enqueued, from the instance's cursor on.
+void pending_add(struct instance *instance, struct cursor to, double expected_ns, int64_t now_ns);
+// Waits for the device, and learns from the time that it took.
+bool pending_await(struct instance *instance, int64_t share_ns, struct error *error);
 // A step that ends at a given place, in a plan without instructions.
 enum step instance_step_to(struct instance *instance, struct cursor to, struct error *error);
 
@@ -136,7 +154,9 @@ enum step instance_step_to(struct instance *instance, struct cursor to, struct e
 
 void course_create(struct instance *instance);
 void course_begin(struct instance *instance);
-enum step course_step(struct instance *instance, int64_t budget_ns, struct error *error);
+// Enqueues a step. Then, once that has been awaited, if the device did not fail.
+enum step course_enqueue(struct instance *instance, int64_t budget_ns, struct error *error);
+void course_end_step(struct instance *instance, enum step step);
 
 // variables.c
 

@@ -77,6 +77,17 @@ enum step {
 // nothing. After a failure with ERROR_DEVICE_LOST the process should be replaced.
 enum step instance_step(struct instance *instance, int64_t budget_ns, struct error *error);
 
+// The same in two halves, so that other instances can have steps on other streams meanwhile. Both
+// take the same `error`, and nothing else may be done to the instance between them.
+void instance_enqueue(struct instance *instance, int stream, int64_t budget_ns,
+                      struct error *error);
+// `share_ns` is the step's part of the time since it began, or INT64_MAX if it has been alone.
+enum step instance_await(struct instance *instance, int64_t share_ns, struct error *error);
+// Between the two: lets the device go on unwatched. Returns how long that should take it, if alone.
+int64_t instance_leave(struct instance *instance);
+// After that: whether instance_await would have to wait.
+bool instance_is_busy(const struct instance *instance);
+
 // What the run had learned when it stopped.
 void instance_list_registers(const struct instance *instance,
                              void (*visit)(void *context, int64_t key, int64_t value),

@@ -1,4 +1,4 @@
-// Runs an installed instance, a step at a time.
+// The commands of a run: its transfers and its launches.
 #include "base/util.h"
 #include "run/installed.h"
 
@@ -180,37 +180,6 @@ void collect_times(struct instance *instance, struct cursor from, struct cursor 
             instance->times[i].start_ns = start_ns - instance->epoch_ns;
         instance->times[i].duration_ns += end_ns - start_ns;
     }
-}
-
-enum step instance_step_to(struct instance *instance, struct cursor to, struct error *error)
-{
-    struct queue queue = {instance->device, instance->is_profiled};
-    bool is_last = to.launch == instance_plan(instance)->launches.count;
-    int64_t began = monotonic_ns();
-    bool enqueued = (instance->has_started || start_run(instance, queue, error)) &&
-                    enqueue_launches(instance, queue, to, error) &&
-                    (!is_last || deliver_outputs(instance, queue, error));
-    // Even after a failure: nothing may touch the client's tensors once the run is answered.
-    bool ok = queue_wait(queue, error) && enqueued;
-    instance->workspace->is_stale = !ok || to.group > 0;
-    if (!ok)
-        return STEP_FAILED;
-    if (is_last)
-        instance_keep_state(instance);
-    pace_learn(&instance->pace, instance->cursor, to, monotonic_ns() - began);
-    if (instance->is_profiled)
-        collect_times(instance, instance->cursor, to);
-    instance->cursor = to;
-    return is_last ? STEP_DONE : STEP_MORE;
-}
-
-enum step instance_step(struct instance *instance, int64_t budget_ns, struct error *error)
-{
-    if (has_instructions(instance))
-        return course_step(instance, budget_ns, error);
-    int end = instance_plan(instance)->launches.count;
-    return instance_step_to(instance, pace_step(&instance->pace, instance->cursor, end, budget_ns),
-                            error);
 }
 
 const struct launch_time *instance_profile(const struct instance *instance)

@@ -7,16 +7,18 @@ from pathlib import Path
 from tools.support.confinement import NoCgroup
 from tools.support.daemon import BUILD
 
-from long.soak import endurance, figures, footprint, large, loading, sizes
+from long.soak import endurance, figures, footprint, large, loading, overlap, sizes
 from long.soak.setting import Setting
 
 CHECKS = {
     "endurance": endurance.endurance,
+    "streams": endurance.on_streams,
     "sizes": sizes.level,
     "resizing": sizes.resizing,
     "overload": figures.overload,
     "urgency": figures.urgency,
     "splitting": figures.splitting,
+    "clients": overlap.clients,
     "precompiled": loading.precompiled,
     "cached": loading.cached,
     "together": footprint.together,

@@ -22,6 +22,7 @@ ROUNDS, CALM_ROUNDS = 10, 4
 NETWORKS = ("mobilenet_v2", "resnet18")
 COMMON_SIZES = (3, 16, 1000, 4099)  # in the seed cache
 RARE_SIZES = range(21, 27)  # more than the cache has room for
+RARE_SHARE = 0.02  # of the small graphs; enough for a short soak to evict some
 CONFIG = "[cache]\nmax_bytes = 100K\n[compile]\nnice = 0\n"
 RUNS_A_NETWORK_RUN = 1000  # left alone, the networks would take all the time that is free
 OPEN_SHARE = 0.3  # of the small graphs; their sizes change from run to run
@@ -51,7 +52,7 @@ class Worker:
         kind = random.random()
         if kind > 1 - OPEN_SHARE:
             return random.choice((ChangingAdder, ChangingDecoder))(self.client)
-        size = random.choice(RARE_SIZES if kind < 0.008 else COMMON_SIZES)
+        size = random.choice(RARE_SIZES if kind < RARE_SHARE else COMMON_SIZES)
         return Scaler(self.client, random.randrange(2, 9), size)
 
     def run(self, graph):
@@ -157,8 +158,8 @@ def level_of(daemon):
         }
 
 
-def fill_seed_cache(setting, networks):
-    with setting.daemon() as daemon, Client.to(daemon.socket) as client:
+def fill_seed_cache(setting, networks, env):
+    with setting.daemon(env=env) as daemon, Client.to(daemon.socket) as client:
         for size in COMMON_SIZES:
             Scaler(client, size=size).check()
         cover(client)
@@ -189,14 +190,26 @@ def judge(setting, crowd, status, levels):
         )
 
 
-def endurance(setting):
+def endurance(setting, config="", env=None):
     networks = [setting.network(name) for name in NETWORKS]
-    seed = fill_seed_cache(setting, networks)
-    with setting.daemon("--seed-cache", seed, config=CONFIG, cache_dir=None) as daemon:
+    seed = fill_seed_cache(setting, networks, env)
+    options = {"config": CONFIG + config, "env": env, "cache_dir": None}
+    with setting.daemon("--seed-cache", seed, **options) as daemon:
         crowd, levels = Crowd(daemon, networks, setting.options.clients), []
         for number in range(ROUNDS):
             crowd.run_round(setting.options.runs / ROUNDS, number < ROUNDS - CALM_ROUNDS)
             assert not crowd.failed_clients, f"a client failed; the log:\n{daemon.log()[-4000:]}"
             levels.append(level_of(daemon))
             print(f"round {number + 1}: {crowd.total(RUNS)} runs; {levels[-1]}", flush=True)
-        judge(setting, crowd, status_of(daemon), levels)
+        status = status_of(daemon)
+    judge(setting, crowd, status, levels)
+    return status
+
+
+def on_streams(setting):
+    """The same with runs that overlap. PoCL's threaded device has queues as a GPU does."""
+    status = endurance(setting, "[executor]\nstreams = 8\n", {"POCL_DEVICES": "pthread"})
+    setting.expect(
+        status["runs_overlapped"] > status["runs"] / 4,
+        f"{status['runs_overlapped']} of {status['runs']} runs overlapped another",
+    )

@@ -20,9 +20,9 @@ TOLERANCE = 1e-4
 ALL_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
-def verify(found, expected):
+def verify(found, expected, tolerance=TOLERANCE):
     error = np.linalg.norm(found.ravel() - expected.ravel()) / np.linalg.norm(expected)
-    assert error <= TOLERANCE, f"a network's error is {error}"
+    assert error <= tolerance, f"a network's error is {error}"
 
 
 class Setting:
@@ -82,14 +82,15 @@ class Network:
 class Runner:
     """A loaded network, with places for so many outputs in flight. It acts as wire.Scaler does."""
 
-    def __init__(self, client, network, places=1):
+    def __init__(self, client, network, places=1, **options):
         self.client, self.expected = client, network.y
-        self.loaded = client.call("load", graph=network.document)
+        self.loaded = client.call("load", graph=network.document, **options)
         self.graph = self.loaded["graph"]
         self.stride = -(-max(network.y.nbytes, 1) // 4096) * 4096
         self.input_at = places * self.stride
         self.buffer, memory = client.attach(self.input_at + network.x.nbytes)
-        memory[self.input_at // 4 :] = network.x
+        self.input = memory[self.input_at // 4 :]
+        self.input[:] = network.x
         self.outputs = memory[: self.input_at // 4].reshape(places, -1)[:, : network.y.size]
 
     def send(self, place=0, over=None, **options):

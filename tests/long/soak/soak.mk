@@ -2,7 +2,7 @@
 # FIGURES names the checks to run.
 RUN_SOAK = python=$(BENCH_PYTHON) && OPFUSE_BUILD=$(abspath $(BUILD)) OPENBLAS_NUM_THREADS=1 \
 	PYTHONPATH=tests $$python -m long.soak
-FIGURES ?= urgency splitting resizing precompiled cached together board client lengths large idle
+FIGURES ?= urgency splitting clients resizing precompiled cached together board client lengths large idle
 
 $(BUILD)/tests/loader: $(call objects,tests/long/soak/loader.c) $(BUILD)/libopfuse.so
 	@mkdir -p $(@D)
@@ -11,7 +11,7 @@ $(BUILD)/tests/loader: $(call objects,tests/long/soak/loader.c) $(BUILD)/libopfu
 .PHONY: soak service-figures
 soak: packages-bench
 	$(MAKE) all
-	$(RUN_SOAK) endurance sizes overload $(SOAK)
+	$(RUN_SOAK) endurance streams sizes overload $(SOAK)
 
 service-figures: packages-bench
 	$(MAKE) all $(BUILD)/tests/loader

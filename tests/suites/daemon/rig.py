@@ -62,9 +62,9 @@ class Rig:
         return self.driver.calls("launch")[-1]
 
     @contextlib.contextmanager
-    def holding(self, kind, **settings):
+    def holding(self, kind, action="wait", **settings):
         """Makes the driver's next such call wait. Gives a function that waits until it does."""
-        self.driver.fault(kind, "wait", **{"times": 1, **settings})
+        self.driver.fault(kind, action, **{"times": 1, **settings})
         try:
             yield lambda: wait_until(lambda: self.driver.struck(kind) > settings.get("after", 0))
         finally:

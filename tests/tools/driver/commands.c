@@ -2,6 +2,7 @@
 #include "base/util.h"
 #include "tests/tools/driver/driver.h"
 
+#include <pthread.h>
 #include <time.h>
 
 static _Thread_local char last_kernel[VALUE_BYTES];
@@ -63,6 +64,27 @@ static int64_t *delay_of(cl_event event)
     return &recent[turn].delay_ns;
 }
 
+static void *open_gate(void *gate)
+{
+    await_healing("launch");
+    backend.clSetUserEventStatus(gate, CL_COMPLETE);
+    backend.clReleaseEvent(gate);
+    return NULL;
+}
+
+static cl_int stall(cl_command_queue queue)
+{
+    cl_context context;
+    pthread_t thread;
+    backend.clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL);
+    cl_event gate = backend.clCreateUserEvent(context, NULL);
+    cl_int status = backend.clEnqueueBarrierWithWaitList(queue, 1, &gate, NULL);
+    if (pthread_create(&thread, NULL, open_gate, gate) != 0)
+        return CL_OUT_OF_HOST_MEMORY;
+    pthread_detach(thread);
+    return status;
+}
+
 static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
                      const size_t *offset, const size_t *grid, const size_t *group, cl_uint waits,
                      const cl_event *wait_for, cl_event *event)
@@ -72,6 +94,8 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimension
     cl_int fault = check_limits(kernel, dimensions, group);
     if (fault == CL_SUCCESS)
         fault = intercept("launch", last_kernel, CL_OUT_OF_RESOURCES);
+    if (fault == CALL_STALLED)
+        fault = stall(queue);
     if (fault == CALL_SKIPPED)
         return backend.clEnqueueMarkerWithWaitList(queue, waits, wait_for, event);
     if (fault != CL_SUCCESS)

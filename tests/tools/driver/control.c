@@ -84,6 +84,21 @@ static bool is_due(int fd, const char *fault)
     return seen >= after && seen - after < setting_number(fault, "times", INT64_MAX);
 }
 
+static void await_removal(int fd)
+{
+    for (struct stat file; fstat(fd, &file) == 0 && file.st_nlink > 0;)
+        usleep(2000);
+}
+
+void await_healing(const char *kind)
+{
+    int fd = open_control(kind, O_RDONLY);
+    if (fd < 0)
+        return;
+    await_removal(fd);
+    close(fd);
+}
+
 static bool take_fault(const char *kind, const char *subject, char fault[SETTINGS_BYTES])
 {
     int fd = open_control(kind, O_RDWR);
@@ -95,8 +110,7 @@ static bool take_fault(const char *kind, const char *subject, char fault[SETTING
     flock(fd, LOCK_UN);
     char action[VALUE_BYTES];
     if (strikes && setting_text(fault, "action", action) && strcmp(action, "wait") == 0) {
-        for (struct stat file; fstat(fd, &file) == 0 && file.st_nlink > 0;)
-            usleep(2000);
+        await_removal(fd);
         strikes = false;
     }
     close(fd);
@@ -126,6 +140,8 @@ cl_int intercept(const char *kind, const char *subject, cl_int usual)
         delay_ns = setting_number(fault, "ms", 1) * 1000000;
         return CL_SUCCESS;
     }
+    if (strcmp(action, "stall") == 0)
+        return CALL_STALLED;
     return strcmp(action, "skip") == 0 ? CALL_SKIPPED
                                        : (cl_int)setting_number(fault, "status", usual);
 }

@@ -25,7 +25,8 @@
 //   log          gains a line for each call of the kinds below: the kind, the pid and a detail
 //   a file named for a kind of call holds its fault, in settings:
 //     action     fail, crash, hang, wait (until this file is removed or replaced), or for a launch:
-//                skip (as if it had run), slow (by `ms`; for a build too)
+//                skip (as if it had run), slow (by `ms`; for a build too), stall (the call returns,
+//                but its queue waits)
 //     match      only calls whose subject holds this text
 //     except     only calls whose subject does not
 //     after      lets this many such calls pass first
@@ -81,10 +82,12 @@ extern struct persona persona;
 void persona_start(const char *settings);
 bool offers(const char *extension);
 
-enum { CALL_SKIPPED = 1 };
-// Logs a call and plays any fault. Returns CL_SUCCESS to go on, CALL_SKIPPED, or the failure's
+enum { CALL_SKIPPED = 1, CALL_STALLED };
+// Logs a call and plays any fault. Returns CL_SUCCESS to go on, one of those, or the failure's
 // status, for which `usual` is the default.
 cl_int intercept(const char *kind, const char *subject, cl_int usual);
+// Returns once this kind's fault has been removed or replaced.
+void await_healing(const char *kind);
 // How much longer this thread's last intercepted call is to take.
 int64_t intercepted_delay_ns(void);
 

@@ -1,0 +1,192 @@
+"""Runs that overlap on the device. A stalled launch keeps one there for as long as a test needs."""
+
+import contextlib
+import select
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from .conftest import running_rig
+from .rig import refused
+from .sized import Adder, Decoder, Sized, node, port, values
+from .wire import SIZE, Scaler, code_of, wait_until
+
+STREAMS = "[executor]\nstreams = 8\n"
+STRICT = STREAMS + "strikes = 1\n"
+# The host reads a count from the device between its launches.
+POSITIVES = {
+    "inputs": [port("x", 64)],
+    "nodes": [
+        node("Neg", "x", "opposite"),
+        node("Greater", "x opposite", "is_positive"),
+        node("Compress", "x is_positive", "y"),
+    ],
+    "outputs": ["y"],
+}
+
+
+@pytest.fixture(scope="module")
+def rig_with_streams(shared_rig):
+    seed = shared_rig.daemon.cache_dir / "cache.db"
+    with running_rig("--seed-cache", seed, config=STREAMS, discrete=1) as rig:
+        yield rig
+
+
+@pytest.fixture
+def rig(rig_with_streams):
+    yield rig_with_streams
+    rig_with_streams.check_nothing_is_left()
+
+
+@contextlib.contextmanager
+def stalled(rig, scaler, other, **options):
+    """Gives the number of a run that stays on the device. A lone client's would be awaited."""
+    other.check()
+    scaler.places[0] = 1
+    with rig.holding("launch", "stall") as until_launched:
+        number = scaler.send(**options)
+        until_launched()
+        yield number
+
+
+def has_reply(peer):
+    return bool(select.select([peer.socket], [], [], 0)[0])
+
+
+def wait_until_queued(rig, count):
+    """And until the executor has had a turn with them."""
+    wait_until(lambda: rig.status()["queued_runs"] == count)
+    rig.executor()
+
+
+def check_overlap(rig, slow, other, is_expected):
+    overlapped = rig.status()["runs_overlapped"]
+    with stalled(rig, slow, other) as number:
+        second = other.send()
+        time.sleep(0.05)
+        wait_until(lambda: has_reply(other.client) or not is_expected)
+    slow.client.result_of(number)
+    other.client.result_of(second)
+    assert rig.status()["runs_overlapped"] == overlapped + 2 * is_expected
+
+
+def test_runs_pass_one_that_is_on_the_device_and_share_its_time(rig):
+    slow, quick = Scaler(rig.client()), Scaler(rig.client(), 3)
+    start, before = time.monotonic(), rig.status()
+    with stalled(rig, slow, quick) as number:
+        quick_us = sum(quick.check()["run_us"] for _ in range(20))
+        assert not has_reply(slow.client)
+    slow_us = slow.client.result_of(number)["run_us"]
+    after, elapsed_us = rig.status(), 1e6 * (time.monotonic() - start)
+    assert np.all(slow.places[1] == 2)
+    assert after["runs_overlapped"] - before["runs_overlapped"] == 21
+    assert quick_us + slow_us - 21 <= after["device_us"] - before["device_us"] <= elapsed_us
+
+
+def test_only_runs_that_are_not_ordered_overlap(rig, client):
+    first, second, other = Scaler(client), Scaler(client, 3), Scaler(rig.client())
+    with client.channel() as same_graph, client.channel() as unordered:
+        with stalled(rig, first, other) as number:
+            chained = client.send("run", **first.request(1, 2) | {"graph": second.graph})
+            late = second.send(deadline_ms=1)
+            again = first.send(0, 3, over=same_graph)
+            assert code_of(client.reply_to(late)) == "deadline_exceeded"
+            second.check(unordered)
+            assert not client.early and not has_reply(client) and not has_reply(same_graph)
+        assert [client.receive()["id"] for _ in range(2)] == [number, chained]
+        same_graph.result_of(again)
+    assert first.places[1:4].tolist() == [[value] * SIZE for value in (2, 6, 2)]
+
+
+def test_an_urgent_run_joins_others_but_a_lower_one_waits(rig):
+    normal, other = Scaler(rig.client()), Scaler(rig.client())
+    with stalled(rig, normal, other) as number:
+        other.check(priority="high")
+        launches, low = len(rig.driver.calls("launch")), other.send(priority="low")
+        wait_until_queued(rig, 2)
+        assert len(rig.driver.calls("launch")) == launches
+    normal.client.result_of(number)
+    other.client.result_of(low)
+
+
+def test_a_profile_has_the_device_to_itself(rig):
+    slow, profiled = Scaler(rig.client()), Scaler(rig.client())
+    overlapped = rig.status()["runs_overlapped"]
+    with stalled(rig, slow, profiled) as number:
+        profile = profiled.send(profile=True)
+        wait_until_queued(rig, 2)
+    slow.client.result_of(number)
+    assert profiled.client.result_of(profile)["launches"][0]["time_us"] > 0
+    assert rig.status()["runs_overlapped"] == overlapped
+
+
+def test_a_client_that_leaves_keeps_its_memory_until_the_device_is_done(rig):
+    leaver, other = Scaler(rig.client()), Scaler(rig.client())
+    restarts, clients = map(rig.status().get, ("restarts", "clients"))
+    with stalled(rig, leaver, other):
+        leaver.client.close()
+        wait_until(lambda: rig.status()["clients"] < clients)
+    other.check()
+    assert np.all(leaver.places[1] == 2)
+    assert rig.status()["restarts"] == restarts
+
+
+def test_open_sizes_state_and_sizes_from_data_overlap(rig):
+    adder, decoder, positives = (
+        Adder(rig.client()),
+        Decoder(rig.client()),
+        Sized(rig.client(), POSITIVES),
+    )
+
+    def check_positives():
+        x = values(64) - 4
+        assert np.array_equal(positives.read(positives.run({"x": x})), x[x > 0])
+
+    slow, checks = Scaler(rig.client()), (adder.check, decoder.step, check_positives)
+    for check in checks:
+        check()
+    overlapped = rig.status()["runs_overlapped"]
+    with stalled(rig, slow, adder) as number, ThreadPoolExecutor() as pool:
+        list(pool.map(lambda check: [check() for _ in range(4)], checks))
+    slow.client.result_of(number)
+    assert rig.status()["runs_overlapped"] == overlapped + 13
+
+
+def test_a_crash_among_several_is_traced_to_its_graph(new_rig):
+    rig = new_rig(STRICT)
+    innocent, culprit = Scaler(rig.client()), Scaler(rig.client(), size=SIZE + 1)
+    rig.driver.fault("finish", "crash", match=rig.kernel_of(culprit), after=1)
+    with stalled(rig, innocent, culprit) as number, refused("device_lost"):
+        culprit.check()
+    innocent.client.result_of(number)
+    assert np.all(innocent.places[1] == 2)
+    with refused("permission_denied"):
+        culprit.check()
+    assert rig.status()["restarts"] == 2
+    assert innocent.loaded["hash"][:12] not in rig.daemon.log()
+
+    # A success does not clear a suspect, or one that fails only at times would never be caught.
+    newcomer = Scaler(rig.client())
+    check_overlap(rig, innocent, newcomer, False)
+
+
+def test_a_hang_is_traced_to_its_graph_at_once(new_rig):
+    rig = new_rig(STRICT + "hang_ms = 1500\n")
+    culprit, innocent = Scaler(rig.client(), size=SIZE + 1), Scaler(rig.client())
+    with stalled(rig, culprit, innocent) as number:
+        while not has_reply(culprit.client):
+            innocent.check()
+            time.sleep(0.01)
+    with refused("device_lost", "hung"):
+        culprit.client.result_of(number)
+    with refused("permission_denied"):
+        culprit.check()
+    assert rig.status()["restarts"] == 1
+
+
+@pytest.mark.parametrize(("units", "overlaps"), [(132, True), (8, False)])
+def test_by_default_runs_overlap_on_a_large_nvidia_gpu(new_rig, units, overlaps):
+    rig = new_rig(preset="nvidia", compute_units=units)
+    check_overlap(rig, Scaler(rig.client()), Scaler(rig.client()), overlaps)
