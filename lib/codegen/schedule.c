@@ -297,7 +297,7 @@ static void merge_equal_constants(struct graph *graph, struct arena *scratch)
 static double length_of(const struct planning *planning, const struct node *root)
 {
     // For each compute unit.
-    enum { FLOPS = 950000, TENSOR_FLOPS = 8 * FLOPS, BYTES = 30000, WEIGHT_BYTES = 4 * BYTES };
+    enum { FLOPS = 500000, TENSOR_FLOPS = 7600000, BYTES = 30000, WEIGHT_BYTES = 4 * BYTES };
     struct problem problem = problem_of(planning, root, NULL);
     bool is_narrow = problem.half || has_words(root);
     double flops = (double)size_typical(problem_flops(&problem));
