@@ -230,8 +230,8 @@ END_TEST
 
 START_TEST(kernels_that_require_a_subgroup_size_come_last)
 {
-    struct code wide = {.program = {"a", "intel_reqd_sub_group_size(16)\n", 16}, .entry = "a1"};
-    struct code other = {.program = {"b", "any size\n", 64}, .entry = "b1"};
+    struct code wide = {.program = {"a", "intel_reqd_sub_group_size(16)\n", 16, 0}, .entry = "a1"};
+    struct code other = {.program = {"b", "any size\n", 64, 0}, .entry = "b1"};
     const char *source = join_sources(test_arena(), (struct code *[]){&wide, &other}, 2);
     ck_assert_ptr_nonnull(strstr(source, other.program.source));
     ck_assert_ptr_nonnull(strstr(strstr(source, other.program.source), wide.program.source));
