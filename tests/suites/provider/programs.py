@@ -54,12 +54,13 @@ def expected(model, feed):
     return session.run(None, feed)
 
 
-def load(model, may_fall_back=True, **options):
+def load(model, may_fall_back=True, may_pool=True, **options):
     """Replaces the session, and returns its providers."""
     sessions.clear()
     providers = [(PROVIDER, options), "CPUExecutionProvider"]
-    new = onnxruntime.InferenceSession
-    sessions.append(new(model, options_at(INFO), providers, enable_fallback=may_fall_back))
+    new, settings = onnxruntime.InferenceSession, options_at(INFO)
+    settings.enable_cpu_mem_arena = settings.enable_mem_pattern = may_pool
+    sessions.append(new(model, settings, providers, enable_fallback=may_fall_back))
     return providers_in_use()
 
 

@@ -129,7 +129,8 @@ def test_weights_from_the_session_s_options_count(runtime):
 
 
 def test_threads_and_a_forked_child_share_a_session(runtime):
-    runtime.load(LAYER)
+    # A child may inherit the locks of ONNX Runtime's own pools of memory as held.
+    runtime.load(LAYER, may_pool=False)
     feeds = [rows(2 + 7 * number % 90) for number in range(200)]
     for feed, (y,) in zip(feeds, runtime.run_in_threads(feeds)):
         np.testing.assert_allclose(y, (feed["x"] @ models.WEIGHTS).clip(0), atol=1e-5)
