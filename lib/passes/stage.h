@@ -3,6 +3,10 @@
 
 #include "base/dtype.h"
 
+// With this many outputs for each input channel, a product has more to reuse than a depthwise
+// kernel.
+enum { PRODUCT_MULTIPLIER = 8 };
+
 struct problem {
     const struct target *target;
     const struct node *root;

@@ -8,12 +8,10 @@
 #include "graph/build.h"
 #include "graph/query.h"
 #include "passes/quantized/rewrites.h"
+#include "passes/stage.h"
 
 // Terms are at most 255 * 255, and a sum must fit an int32, or the 24 bits of a float.
 enum { MOST_INTEGER_TERMS = 1 << 15, MOST_FLOAT_TERMS = 1 << 8 };
-// With this many outputs for each input channel, a product has more to reuse than a depthwise
-// kernel.
-enum { PRODUCT_MULTIPLIER = 8 };
 
 // Steps that take one element for each row of a side's results.
 static const int64_t one_of_all[MAX_RANK], one_of_each_filter[MAX_RANK] = {1},

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from tools.reference.quantized import NIBBLES, limits
+from tools.support.choices import Choices
 
 NODES = {}
 BYTES = np.dtype(np.uint8), np.dtype(np.int8)
@@ -21,7 +22,7 @@ def draws(names):
     return register
 
 
-class Draw:
+class Draw(Choices):
     """A `tame` one keeps to what ONNX Runtime's CPU kernels take, and sum without saturating."""
 
     def __init__(self, op, rng, tame=False):
@@ -34,15 +35,6 @@ class Draw:
         while inputs[-1] is None:
             inputs.pop()
         return inputs, {name: value for name, value in attrs.items() if value is not None}
-
-    def int(self, low, high):
-        return int(self.rng.integers(low, high + 1))
-
-    def ints(self, low, high, count):
-        return [self.int(low, high) for _ in range(count)]
-
-    def pick(self, *choices):
-        return choices[self.int(0, len(choices) - 1)]
 
     def maybe(self, value):
         return self.pick(value, value, None)

@@ -2,9 +2,6 @@
 
 #include "codegen/families/common/sliding.h"
 
-// With this many outputs for each input, a product has more to reuse.
-enum { PRODUCT_MULTIPLIER = 8 };
-
 struct layer layer_of(const struct problem *problem, const struct node *root)
 {
     const struct size *dims = root->inputs[1]->shape.dims;

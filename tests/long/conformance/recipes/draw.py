@@ -1,6 +1,7 @@
 """The random choices that a recipe makes."""
 
 import numpy as np
+from tools.support.choices import Choices
 
 RECIPES = {}
 FIRST_ONLY = "BatchNormalization", "Dropout"  # whose other outputs are for training
@@ -22,21 +23,12 @@ def ints(values):
     return np.array(values, np.int64)
 
 
-class Draw:
+class Draw(Choices):
     def __init__(self, schema, dtype, rng):
         self.op, self.opset, self.dtype, self.rng = schema.name, schema.since_version, dtype, rng
         self.schema, self.outputs = schema, 1 if schema.name in FIRST_ONLY else len(schema.outputs)
         # For each output, each sequence's rows that the operator specifies. The rest must be zeros.
         self.defined_rows = []
-
-    def int(self, low, high):
-        return int(self.rng.integers(low, high + 1))
-
-    def ints(self, low, high, count):
-        return [self.int(low, high) for _ in range(count)]
-
-    def pick(self, *choices):
-        return choices[self.int(0, len(choices) - 1)]
 
     def shape(self, least=0, most=4):
         return self.ints(1, 5, self.int(least, most))
