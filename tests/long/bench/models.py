@@ -17,6 +17,10 @@ MINILM = "Xenova/all-MiniLM-L6-v2"
 VIT, WHISPER = "google/vit-base-patch16-224", "openai/whisper-tiny"
 MINILM_INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 QUANTIZED_TOLERANCE = 3e-2
+FAMILIES = ("regnet_y_400mf", "shufflenet_v2_x1_0", "resnext50_32x4d", "densenet121")
+FAMILIES += ("convnext_tiny",)
+# No rule may be tuned on these: they show how the rules carry over.
+HELD_OUT = ("googlenet", "mnasnet1_0", "squeezenet1_1", "vgg11_bn", "efficientnet_v2_s")
 
 
 def photograph(index, size):
@@ -182,6 +186,8 @@ CATALOGUE = [
     torchvision_model("resnet18", "core", 25),
     torchvision_model("resnet50", "core", 58),
     Model("resnet50_batch32", "batch", partial(images, 32), partial(classifier, "resnet50")),
+    *(torchvision_model(name, "families") for name in FAMILIES),
+    *(torchvision_model(name, "held_out") for name in HELD_OUT),
     torchvision_model("mobilenet_v3_large", "wide"),
     torchvision_model("efficientnet_b0", "wide"),
     Model("yolo", "wide", partial(images, 1, 640), partial(own, "Detector", 640, calibrate_at=640)),
