@@ -26,6 +26,8 @@ DEFAULTS = {
     ("check", False): ["core", "wide", "pretrained", "classes", "quantized", "dynamo", "whole"],
     ("check", True): ["core", "wide", "transformers", "speech", "whole_seeded", "quantized_seeded"],
 }
+for names in DEFAULTS.values():
+    names[1:1] = models.OTHER_FAMILIES
 DEFAULTS["time", False] += ["frames"]
 DEFAULTS["time", True] += ["frames"]
 # What "quantized" stands for, and "quantized_seeded", which needs no network.
@@ -53,7 +55,7 @@ def parse():
     add = parser.add_argument
     add("action", choices=["time", "check", "prepare", "publish"], help="prepare: all but timing")
     add("names", nargs="*", help=f"of {', '.join(known)}; to publish, files of results")
-    add("--precision", choices=["f32", "f16"], help="both by default, but a CPU is timed in f32")
+    add("--precision", choices=["f32", "f16"], help="in place of those that the page shows")
     add("--tune", type=float, default=0, metavar="SECONDS", help="for each model, in all")
     add("--tune-until", type=float, default=math.inf, metavar="SECONDS", help="from the start")
     add("--seconds", type=float, default=3, help="of timing, for each model")
@@ -90,15 +92,23 @@ class Benchmark:
         names = arguments.names or DEFAULTS[kind]
         self.names = [one for name in names for one in QUANTIZED[kind].get(name, [name])]
         self.models = models.select(self.names)
-        precisions = ["f32", "f16"] if self.gpu or checking else ["f32"]
-        precisions = [arguments.precision] if arguments.precision else precisions
-        self.entries = [(model, one) for model in self.models for one in precisions]
+        self.entries = [(model, one) for model in self.models for one in self._precisions(model)]
         self.torch = {}
         # On a GPU a quantised model is timed beside our own f16, which is prepared as it is.
         sources = [model.quantizes for model in self.models if self.gpu and not checking]
         self.halves = [(model, "f16") for model in models.select(sources)]
         self.setting = Setting(space, arguments.seconds, arguments.fraction)
         self.whole = whole.select(self.names)
+
+    def _precisions(self, model: models.Model) -> list[str]:
+        if self.arguments.precision:
+            return [self.arguments.precision]
+        if self.arguments.action == "check":
+            return ["f32", "f16"]
+        if not self.gpu:
+            return ["f32"]
+        # Each precision costs minutes of torch.compile.
+        return ["f16"] if model.suite in models.OTHER_FAMILIES else ["f32", "f16"]
 
     @contextlib.contextmanager
     def attempting(self, what):
@@ -162,7 +172,8 @@ class Benchmark:
         seconds = self.arguments.seconds
         for model, precision in self.entries:
             with self.attempting(f"{model.name} {precision}"), self._peer(model, precision) as peer:
-                yield race.race(self.space, model, precision, peer, peaks, seconds)
+                row = race.race(self.space, model, precision, peer, peaks, seconds)
+                yield from race.by_kind_of_peer(row)
         for name in filter(OVERHEADS.get, self.names):
             with self.attempting(name):
                 yield from OVERHEADS[name](self.space, seconds)
@@ -207,8 +218,8 @@ def key_of(row):
 def main():
     arguments = parse()
     if arguments.action == "publish":
-        for name in arguments.names or [arguments.work / "results.json"]:
-            publish.publish(json.loads(Path(name).read_text()))
+        files = arguments.names or [arguments.work / "results.json"]
+        publish.publish_all([json.loads(Path(name).read_text()) for name in files])
         return 0
     with Workspace(arguments.work, arguments.models or arguments.work / "models") as space:
         benchmark = Benchmark(arguments, space)

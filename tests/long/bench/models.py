@@ -21,6 +21,7 @@ FAMILIES = ("regnet_y_400mf", "shufflenet_v2_x1_0", "resnext50_32x4d", "densenet
 FAMILIES += ("convnext_tiny",)
 # No rule may be tuned on these: they show how the rules carry over.
 HELD_OUT = ("googlenet", "mnasnet1_0", "squeezenet1_1", "vgg11_bn", "efficientnet_v2_s")
+OTHER_FAMILIES = ["families", "held_out"]  # the suites of those two
 
 
 def photograph(index, size):

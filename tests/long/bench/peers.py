@@ -3,11 +3,14 @@
 import concurrent.futures
 import functools
 import importlib.util
+import itertools
 import os
 import sys
 import time
 
 from long.bench import timing, workers
+
+TF32 = ", TF32"  # ends the name of a peer whose convolutions keep 11 bits of an f32
 
 
 def wait_until_idle(interval=0.004):
@@ -86,16 +89,18 @@ class PyTorch:
         return self.process.submit(workers.in_pytorch, function, *arguments)
 
     def capture(self):
-        for variant in self.variants:
-            future = self.call("capture", self.model, self.precision, variant)
+        modes = [False, True] if self.precision == "f32" else [False]
+        for tf32, variant in itertools.product(modes, self.variants):
+            name = self.NAMES[variant] + (TF32 if tf32 else "")
+            future = self.call("capture", name, self.model, self.precision, variant, tf32)
             if future.exception():
-                print(f"{self.model.name}: {variant} failed: {future.exception()}", file=sys.stderr)
+                print(f"{self.model.name}: {name} failed: {future.exception()}", file=sys.stderr)
                 continue
-            self.outputs[self.NAMES[variant]] = future.result()
-            self.turns[self.NAMES[variant]] = functools.partial(self._turn, variant)
+            self.outputs[name] = future.result()
+            self.turns[name] = functools.partial(self._turn, name)
 
-    def _turn(self, variant, seconds):
-        return self.call("turn", variant, seconds).result()
+    def _turn(self, name, seconds):
+        return self.call("turn", name, seconds).result()
 
 
 def capture_all(peers):

@@ -73,3 +73,13 @@ def publish(results):
         replace_marked(f"{mark} quantized", report.markdown(quantized | {"peaks": {}}))
     for table in filter(results.get, report.PASS_TABLES):
         replace_marked(f"{kind} {table}", report.sizes_markdown(results, table))
+
+
+def publish_all(runs: list[dict]) -> None:
+    """Runs that differ only in their count of cores make one table."""
+    settings = {(run["device"], run["cores"]) for run in runs}
+    if len(settings) == len(runs) > 1 and len({device for device, _ in settings}) == 1:
+        replace_marked("cores", report.cores_markdown(runs))
+        return
+    for run in runs:
+        publish(run)

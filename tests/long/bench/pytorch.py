@@ -12,7 +12,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from long.bench import timing
 
 WARM_UP_RUNS = 3
-GRAPHS = {}  # by variant
+GRAPHS = {}  # by name
 
 
 def fold_batch_norms(module):
@@ -31,10 +31,10 @@ def folded_module(model):
     return fold_batch_norms(model.module()).requires_grad_(False)
 
 
-def configure_torch():
+def configure_torch(tf32=False):
+    """By default PyTorch takes TF32 in convolutions, and never in matrix products."""
     torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = tf32
 
 
 @functools.cache
@@ -62,8 +62,8 @@ def torch_forward(model, precision, variant, device):
 class CudaGraph:
     """A CUDA graph of the upload from pinned memory, the model and the download."""
 
-    def __init__(self, model, precision, variant):
-        configure_torch()
+    def __init__(self, model, precision, variant, tf32):
+        configure_torch(tf32)
         self.forward = torch_forward(model, precision, variant, "cuda")
         self.host_inputs = [torch.from_numpy(x).pin_memory() for x in model.feeds().values()]
         self.inputs = [x.cuda() for x in self.host_inputs]
@@ -123,14 +123,14 @@ def warm_up(model, precision, variant):
     torch.cuda.synchronize()
 
 
-def capture(model, precision, variant):
+def capture(name, model, precision, variant, tf32):
     """Returns its outputs."""
-    GRAPHS[variant] = CudaGraph(model, precision, variant)
-    return GRAPHS[variant].outputs()
+    GRAPHS[name] = CudaGraph(model, precision, variant, tf32)
+    return GRAPHS[name].outputs()
 
 
-def turn(variant, seconds):
-    return timing.turn(GRAPHS[variant].run, seconds)
+def turn(name, seconds):
+    return timing.turn(GRAPHS[name].run, seconds)
 
 
 def half_outputs(model):

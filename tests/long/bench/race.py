@@ -3,19 +3,30 @@
 import contextlib
 import json
 
-from long.bench import accuracy, export, timing
+from long.bench import accuracy, export, report, timing
 from long.bench.floor import floor_ms
 from long.bench.ours import Opfuse
+from long.bench.peers import TF32
 
 # A peer whose outputs are further off than this is running some other model.
 PEER_TOLERANCE = {"f32": 1e-3, "f16": 0.5, "quantized": 0.5}
 
 
 def peer_error(peer, expected, precision):
-    errors = [accuracy.error_of(outputs, expected) for outputs in peer.outputs.values()]
-    if not errors or not max(errors) <= PEER_TOLERANCE[precision]:
-        raise RuntimeError(f"the peers' errors are {dict(zip(peer.outputs, errors))}")
-    return min(errors)
+    errors = {name: accuracy.error_of(outputs, expected) for name, outputs in peer.outputs.items()}
+    bounds = {name: PEER_TOLERANCE["f16" if name.endswith(TF32) else precision] for name in errors}
+    if not errors or not all(errors[name] <= bounds[name] for name in errors):
+        raise RuntimeError(f"the peers' errors are {errors}")
+    return min(errors.values())
+
+
+def by_kind_of_peer(row: dict) -> list[dict]:
+    """The row beside peers of our own precision, and again beside any that take TF32."""
+    ours = {name: ms for name, ms in row["ms"].items() if name in report.OURS}
+    rough = {name: ms for name, ms in row["ms"].items() if name.endswith(TF32)}
+    strict = row | {"ms": {name: ms for name, ms in row["ms"].items() if name not in rough}}
+    beside_rough = row | {"precision": report.BESIDE_TF32, "ms": ours | rough}
+    return [strict, beside_rough] if rough else [strict]
 
 
 class OurHalves(contextlib.ExitStack):

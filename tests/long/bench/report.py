@@ -15,22 +15,30 @@ def names_of(*suites):
     return [model.name for model in models.select(suites)]
 
 
-CORE = names_of("core")
+CORE, CLASSIFIERS = names_of("core"), names_of("core", *models.OTHER_FAMILIES)
 THREE, BATCH = "MobileNetV2, ResNet-18 and ResNet-50", "ResNet-50 at batch 32"
+HELD_OUT = "Five families that no rule was tuned on"
+BESIDE_TF32 = "f32 beside TF32"
 # A group's title, its rows and their precision.
 CPU_GROUPS = [
     (THREE, CORE, "f32"),
-    ("The other float models", names_of("wide", "pretrained"), "f32"),
+    (HELD_OUT, names_of("held_out"), "f32"),
+    (
+        "Thirteen classifiers, YOLO, MiniLM and the LSTM",
+        [*CLASSIFIERS, "yolo", "minilm_128", "minilm_seeded", "lstm"],
+        "f32",
+    ),
     ("First result from an empty cache", [f"{name}_cold" for name in CORE], "f32"),
-    ("A one-kernel graph", ["one_kernel"], "f32"),
     ("The int8 models", names_of("int8", "int8_fetched", "int8_seeded"), "f32"),
 ]
 GPU_GROUPS = [
-    (THREE, CORE, "f32"),
-    (BATCH, names_of("batch"), "f32"),
     (THREE, CORE, "f16"),
-    (BATCH, names_of("batch"), "f16"),
+    (HELD_OUT, names_of("held_out"), "f16"),
+    ("Thirteen classifiers", CLASSIFIERS, "f16"),
     ("ViT-B/16 and MiniLM", names_of("transformers"), "f16"),
+    (BATCH, names_of("batch"), "f16"),
+    (THREE, CORE, "f32"),
+    (THREE, CORE, BESIDE_TF32),
 ]
 
 
@@ -115,22 +123,39 @@ def mean_ratio(rows, state):
     return f"{geometric_mean(median(ratios(row, state)) for row in rows):.2f}"
 
 
-def summary(results):
-    lines = []
+def groups(results: dict) -> list[tuple[str, str, list[dict]]]:
+    """The title, precision and rows of each group that has any."""
+    found = []
     for title, names, precision in GPU_GROUPS if results["gpu"] else CPU_GROUPS:
         rows = [r for r in results["rows"] if r["name"] in names and r["precision"] == precision]
-        if rows:
-            lines.append([title, str(len(rows)), precision, *(mean_ratio(rows, s) for s in OURS)])
-    heading = ["Geometric mean of ratios", "Rows", "Precision", "Untuned", "Tuned"]
+        found += [(title, precision, rows)] if rows else []
+    return found
+
+
+def highest_ratio(rows: list[dict]) -> str:
+    return f"{max(median(ratios(row, 'untuned')) for row in rows):.2f}"
+
+
+def summary(results):
+    lines = [
+        [title, str(len(rows)), precision, *(mean_ratio(rows, state) for state in OURS)]
+        + [highest_ratio(rows)]
+        for title, precision, rows in groups(results)
+    ]
+    heading = ["Geometric mean of ratios", "Rows", "Precision", "Untuned", "Tuned", "Highest"]
     return table(heading, lines) if lines else ""
+
+
+def versions(results: dict) -> str:
+    return ", ".join(f"{name} {version}" for name, version in results["versions"].items())
 
 
 def setting(results):
     peaks = ", ".join(f"{name} {figure(value)}" for name, value in results["peaks"].items())
-    versions = ", ".join(f"{name} {version}" for name, version in results["versions"].items())
     tuning = sorted({row.get("tuned_seconds", 0) for row in results["rows"]} - {0})
     return (
-        f"Device: {results['device']}, with {results['cores']} host cores. Peers: {versions}."
+        f"Device: {results['device']}, with {results['cores']} host cores."
+        + f" Peers: {versions(results)}."
         + (f"\nMeasured peaks: {peaks}." if peaks else "")
         + (f"\nTuning: {' or '.join(f'{s:g}' for s in tuning)} s a model." if tuning else "")
     )
@@ -144,3 +169,19 @@ def markdown(results):
 def sizes_markdown(results, name):
     rows = table(SIZES_COLUMNS, [sizes_cells(row) for row in results[name]])
     return f"Device: {results['device']}, with {results['cores']} host cores.\n\n{rows}"
+
+
+def cores_column(results: dict) -> dict[str, str]:
+    cells = {f"**{title}**": mean_ratio(rows, "untuned") for title, _, rows in groups(results)}
+    for row in results["rows"]:
+        ours, ratio = figure(median(row["ms"]["untuned"])), median(ratios(row, "untuned"))
+        cells[row["name"]] = f"{ratio:.2f} ({ours} ms)" + ("" if is_right(row) else ", wrong")
+    return cells
+
+
+def cores_markdown(runs: list[dict]) -> str:
+    columns = {f"{run['cores']} cores": cores_column(run) for run in runs}
+    names = dict.fromkeys(name for column in columns.values() for name in column)
+    lines = [[name, *(column.get(name, "") for column in columns.values())] for name in names]
+    above = f"Device: {runs[0]['device']}. Peers: {versions(runs[0])}."
+    return f"{above}\n\n{table(['Work', *columns], lines)}"
