@@ -190,20 +190,16 @@ static msgpack_object subgraph_map(struct writer *writer, const OrtGraph *graph)
 static msgpack_object attribute_map(struct writer *writer, const OrtNode *node)
 {
     struct scratch *scratch = &writer->scratch;
-    size_t count = 0, graph_count = 0;
+    struct subgraphs subgraphs = node_subgraphs(scratch, node);
+    size_t count = 0;
     check(scratch, ort->Node_GetNumAttributes(node, &count));
-    check(scratch, ort->Node_GetNumSubgraphs(node, &graph_count));
-    msgpack_object map = tree_map(&scratch->tree, count + graph_count);
+    msgpack_object map = tree_map(&scratch->tree, count + subgraphs.count);
     const OrtOpAttr **attributes = scratch_new(scratch, const OrtOpAttr *, count + 1);
-    const OrtGraph **graphs = scratch_new(scratch, const OrtGraph *, graph_count + 1);
-    const char **names = scratch_new(scratch, const char *, graph_count + 1);
     if (count && attributes && check(scratch, ort->Node_GetAttributes(node, attributes, count)))
         for (size_t i = 0; i < count; i++)
             add_attribute(writer, attributes[i], &map);
-    if (graph_count && graphs && names &&
-        check(scratch, ort->Node_GetSubgraphs(node, graphs, graph_count, names)))
-        for (size_t i = 0; i < graph_count; i++)
-            tree_add(&map, names[i], subgraph_map(writer, graphs[i]));
+    for (size_t i = 0; i < subgraphs.count; i++)
+        tree_add(&map, subgraphs.attributes[i], subgraph_map(writer, subgraphs.items[i]));
     return map;
 }
 

@@ -54,6 +54,17 @@ DEFINE_LIST(values, node_inputs, OrtNode, node, Node_GetNumInputs, Node_GetInput
 DEFINE_LIST(values, node_outputs, OrtNode, node, Node_GetNumOutputs, Node_GetOutputs)
 DEFINE_LIST(values, node_captures, OrtNode, node, Node_GetNumImplicitInputs, Node_GetImplicitInputs)
 
+struct subgraphs node_subgraphs(struct scratch *scratch, const OrtNode *node)
+{
+    struct subgraphs found = {0};
+    if (check(scratch, ort->Node_GetNumSubgraphs(node, &found.count)) && found.count &&
+        (found.items = scratch_new(scratch, const OrtGraph *, found.count)) &&
+        (found.attributes = scratch_new(scratch, const char *, found.count)) &&
+        check(scratch, ort->Node_GetSubgraphs(node, found.items, found.count, found.attributes)))
+        return found;
+    return (struct subgraphs){0};
+}
+
 const char *node_text(struct scratch *scratch, const OrtNode *node,
                       OrtStatus *(*get)(const OrtNode *, const char **))
 {

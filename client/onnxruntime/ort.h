@@ -43,6 +43,12 @@ struct nodes {
     size_t count;
 };
 
+struct subgraphs {
+    const OrtGraph **items;
+    const char **attributes; // the name under which its node holds each
+    size_t count;
+};
+
 // Each after those that it reads.
 struct nodes graph_nodes(struct scratch *scratch, const OrtGraph *graph);
 struct values graph_inputs(struct scratch *scratch, const OrtGraph *graph);
@@ -51,6 +57,7 @@ struct values node_inputs(struct scratch *scratch, const OrtNode *node);
 struct values node_outputs(struct scratch *scratch, const OrtNode *node);
 // The outer values that its subgraphs read.
 struct values node_captures(struct scratch *scratch, const OrtNode *node);
+struct subgraphs node_subgraphs(struct scratch *scratch, const OrtNode *node);
 // Calls a function such as Node_GetName. Never NULL.
 const char *node_text(struct scratch *scratch, const OrtNode *node,
                       OrtStatus *(*get)(const OrtNode *, const char **));

@@ -47,6 +47,8 @@ static void read_vertex(struct reader *reader, struct vertex *vertex, const OrtN
         node_text(scratch, node, ort->Node_GetName),
         .inputs.items = scratch_new(scratch, struct edge *, inputs.count + captures.count + 1),
         .outputs.items = scratch_new(scratch, struct edge *, outputs.count + 1)};
+    if (*node_text(scratch, node, ort->Node_GetEpName))
+        vertex->why_left = ALREADY_PLACED;
     add_edges(reader, &vertex->inputs, inputs);
     vertex->first_capture = vertex->inputs.count;
     add_edges(reader, &vertex->inputs, captures);

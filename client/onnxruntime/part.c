@@ -22,7 +22,7 @@ static void list_edge(struct edges *list, struct edge *edge)
     edge->mark = list->items;
 }
 
-// The model's own come first, and in its order, which the graph's hash and its roles go by.
+// The model's own come first, and in its order, which the graph's hash goes by.
 static void list_ports(struct scratch *scratch, struct edges *list, struct values own,
                        const struct edges *found)
 {

@@ -1,5 +1,6 @@
 #include "client/onnxruntime/provider.h"
 
+#include "client/onnxruntime/overrides.h"
 #include "client/onnxruntime/report.h"
 #include "client/onnxruntime/selection.h"
 
@@ -8,6 +9,7 @@
 struct provider {
     OrtEp base;
     const OrtLogger *logger;
+    OrtSessionOptions *options; // a copy of the session's
     struct connection connection;
     bool has_no_daemon;
     size_t nested; // nodes that it has taken in subgraphs
@@ -72,6 +74,7 @@ static OrtStatus *take_nodes(OrtEp *base, const OrtGraph *graph, OrtEpGraphSuppo
     withdraw_offers(provider);
     if (!waits_for_its_node(&scratch, graph) && has_daemon(provider) &&
         outline_read(&outline, &scratch, graph)) {
+        leave_overridden(&outline, provider->options);
         for (struct choice *choice = choose_parts(&outline, &provider->connection); choice;
              choice = choice->next)
             offer(provider, &outline, choice, support);
@@ -127,6 +130,10 @@ OrtStatus *provider_new(const OrtSessionOptions *options, const OrtLogger *logge
     struct provider *provider = calloc(1, sizeof *provider);
     if (!provider)
         return new_status(ORT_FAIL, "out of memory");
+    if ((status = ort->CloneSessionOptions(options, &provider->options))) {
+        free(provider);
+        return status;
+    }
     provider->base = (OrtEp){.ort_version_supported = API_VERSION,
                              .GetName = name,
                              .GetCapability = take_nodes,
@@ -143,5 +150,6 @@ void provider_free(OrtEp *base)
     struct provider *provider = (struct provider *)base;
     withdraw_offers(provider);
     connection_destroy(&provider->connection);
+    ort->ReleaseSessionOptions(provider->options);
     free(provider);
 }

@@ -147,9 +147,6 @@ static bool is_chosen(const struct choice *choice, const struct vertex *vertex)
 struct choice *choose_parts(struct outline *outline, struct connection *connection)
 {
     struct selection selection = {outline, connection, NULL};
-    each_vertex (vertex, outline)
-        if (*node_text(outline->scratch, vertex->node, ort->Node_GetEpName))
-            vertex->why_left = ALREADY_PLACED;
     for (int round = 1; !survey_stages(&selection) && round < MOST_ROUNDS;)
         round++;
     struct choice *chosen = NULL;

@@ -26,17 +26,28 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _has_own_path() -> bool:
+    """Whether sys.path starts with the current folder, whose place the program's is to take."""
+    return not (sys.flags.isolated or getattr(sys.flags, "safe_path", False))
+
+
+def _run_module(name: str, *, sets_argv: bool) -> None:
+    """As Python does. The public calls take `__main__` away while the program's threads go on."""
+    runpy._run_module_as_main(name, sets_argv)  # type: ignore[attr-defined]
+
+
 def _run_path(path: str) -> None:
-    # As Python does: the program's folder takes the place of the current one.
-    if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
-        sys.path[0] = os.path.dirname(os.path.realpath(path))
-    if path.endswith(".pyc") or pkgutil.get_importer(path):  # or a folder, or an archive
-        runpy.run_path(path, run_name="__main__")
+    if pkgutil.get_importer(path):  # a folder or an archive
+        sys.path[: int(_has_own_path())] = [os.path.abspath(path)]
+        _run_module("__main__", sets_argv=False)
         return
+    if _has_own_path():
+        sys.path[0] = os.path.dirname(os.path.realpath(path))
     program = sys.modules["__main__"]
     program.__file__ = os.path.abspath(path)
-    with open(path, "rb") as source:
-        code = compile(source.read(), program.__file__, "exec")
+    with open(path, "rb") as file:
+        compiled = pkgutil.read_code(file) if path.endswith(".pyc") else None
+        code = compiled or compile(file.read(), program.__file__, "exec")
     exec(code, vars(program))
 
 
@@ -48,15 +59,15 @@ def main() -> None:
     target = given.command[0]
     if not given.is_module and not os.path.exists(target):
         parser.error(f"there is no program {target}")
+    # Before multiprocessing is imported, which remembers the main module.
+    sys.modules["__main__"] = types.ModuleType("__main__")
     try:
         enable_onnxruntime(socket=given.socket, precision=given.precision, priority=given.priority)
     except Error as error:
         sys.exit(f"opfuse: {error}")
     sys.argv = given.command
-    # runpy's public calls take this away at the program's last line, while its threads go on.
-    sys.modules["__main__"] = types.ModuleType("__main__")
     if given.is_module:
-        runpy._run_module_as_main(target)  # type: ignore[attr-defined]  # as `python -m` does
+        _run_module(target, sets_argv=True)
     else:
         _run_path(target)
 

@@ -8,7 +8,7 @@ import os
 import shutil
 import sysconfig
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,7 +20,6 @@ CPU = "CPUExecutionProvider"
 LIBRARY = "libopfuse_onnxruntime.so"
 PRECISIONS = ("f32", "f16", "f16-fast")
 PRIORITIES = ("low", "normal", "high")
-_REPLACES_WEIGHTS = "opfuse.replaces_weights"
 
 _options: dict[str, str] = {}  # empty until sessions are hooked
 
@@ -51,29 +50,12 @@ def _listed(providers: Sequence[Any] | None, options: Sequence[Any] | None) -> d
     return dict((entry, {}) if isinstance(entry, str) else entry for entry in providers or ())
 
 
-def _has_entry(session_options: Any, key: str) -> bool:
+def _is_ours(session_options: Any) -> bool:
     try:
-        session_options.get_session_config_entry(key)
+        session_options.get_session_config_entry(f"ep.{PROVIDER.lower()}.priority")
     except RuntimeError:
         return False
-    return True
-
-
-def _is_ours(session_options: Any) -> bool:
-    key = f"ep.{PROVIDER.lower()}.priority"
-    return _has_entry(session_options, key) and bool(session_options.has_providers())
-
-
-def _hook_initializers(onnxruntime: Any) -> None:
-    """A provider is shown the model's own weights, and nothing tells it of these."""
-    add = onnxruntime.SessionOptions.add_initializer
-
-    def add_initializer(session_options: Any, *arguments: Any) -> None:
-        add(session_options, *arguments)
-        if not _has_entry(session_options, _REPLACES_WEIGHTS):
-            session_options.add_session_config_entry(_REPLACES_WEIGHTS, "1")
-
-    onnxruntime.SessionOptions.add_initializer = add_initializer
+    return bool(session_options.has_providers())
 
 
 def _add_to_options(onnxruntime: Any, session_options: Any, providers: dict[str, Any]) -> None:
@@ -99,10 +81,8 @@ def _hook_sessions(onnxruntime: Any) -> None:
         provider_options: Sequence[Any] | None = None,
         **others: Any,
     ) -> None:
-        if sess_options is not None and _has_entry(sess_options, _REPLACES_WEIGHTS):
-            warnings.warn("a session with add_initializer runs without opfuse", stacklevel=2)
         # ONNX Runtime cannot save a model that a provider has compiled.
-        elif sess_options is None or not sess_options.optimized_model_filepath:
+        if sess_options is None or not sess_options.optimized_model_filepath:
             listed = _listed(providers, provider_options)
             listed = {PROVIDER: {**_options, **listed.pop(PROVIDER, {})}, **listed}
             has_own = not providers and sess_options is not None and sess_options.has_providers()
@@ -128,6 +108,45 @@ def _import_onnxruntime() -> Any:
     return onnxruntime
 
 
+class _Call:
+    """Unpickling this makes the call."""
+
+    def __init__(self, function: Callable[..., object], *arguments: object) -> None:
+        self._reduced = function, arguments
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._reduced
+
+
+def _hook_workers(library: str) -> None:
+    """A spawned worker unpickles this data before it imports its program, which may make sessions.
+
+    It has not got its parent's sys.path by then, and needs that to import opfuse.
+    """
+    spawn: Any = importlib.import_module("multiprocessing.spawn")
+    get_data = spawn.get_preparation_data
+
+    def get_data_with_opfuse(name: str) -> Any:
+        data = get_data(name)
+        set_path = _Call(spawn.prepare, {"sys_path": data["sys_path"]})
+        return {**data, "opfuse": [set_path, _Call(_enable, library, dict(_options))]}
+
+    spawn.get_preparation_data = get_data_with_opfuse
+
+
+def _enable(library: str | None, options: dict[str, str]) -> None:
+    onnxruntime = _import_onnxruntime()
+    if not _devices(onnxruntime, PROVIDER):
+        library = library or provider_library()
+        onnxruntime.register_execution_provider_library(PROVIDER, library)
+    if not _options:
+        _hook_sessions(onnxruntime)
+        if library:
+            _hook_workers(library)
+    _options.clear()
+    _options.update(options)
+
+
 def enable_onnxruntime(
     *,
     socket: str | os.PathLike[str] | None = None,
@@ -136,7 +155,7 @@ def enable_onnxruntime(
 ) -> None:
     """Puts the provider first in each onnxruntime.InferenceSession that is made from now on.
 
-    A later call replaces the options.
+    That includes the workers of multiprocessing. A later call replaces the options.
     """
     for name, value, choices in (
         ("precision", precision, PRECISIONS),
@@ -144,13 +163,7 @@ def enable_onnxruntime(
     ):
         if value not in choices:
             raise BadRequest(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-    onnxruntime = _import_onnxruntime()
-    if not _devices(onnxruntime, PROVIDER):
-        onnxruntime.register_execution_provider_library(PROVIDER, provider_library())
-    if not _options:
-        _hook_sessions(onnxruntime)
-        _hook_initializers(onnxruntime)
-    _options.update(precision=precision, priority=priority)
-    _options.pop("socket", None)
+    options: dict[str, str] = {"precision": precision, "priority": priority}
     if socket is not None:
-        _options["socket"] = os.path.abspath(socket)
+        options["socket"] = os.path.abspath(socket)
+    _enable(None, options)

@@ -113,10 +113,16 @@ def run_in_child_beside_a_thread(feed):
                 one.result()
 
 
-def run_with_weights(model, name, weights, feed):
-    options, value = options_at(QUIET), onnxruntime.OrtValue.ortvalue_from_numpy(weights)
+def run_with_weights(model, name, weights, feed, adds_the_provider):
+    """The second way is that of a C program, which no hook of Python's sees."""
+    options, value = options_at(INFO), onnxruntime.OrtValue.ortvalue_from_numpy(weights)
+    session = onnxruntime.InferenceSession.__new__(onnxruntime.InferenceSession)
+    if adds_the_provider:
+        devices = [one for one in onnxruntime.get_ep_devices() if one.ep_name == PROVIDER]
+        options.add_provider_for_devices(devices, {})
     options.add_initializer(name, value)
-    return onnxruntime.InferenceSession(model, options).run(None, feed)
+    (plain_init if adds_the_provider else type(session).__init__)(session, model, options)
+    return session.run(None, feed)
 
 
 def first_providers(model, saved):

@@ -33,6 +33,23 @@ atexit.register(pickle.dumps, Own)
 os.chdir("..")
 sys.exit(7 if os.path.exists(__file__) else 1)
 """
+POOL = """
+import multiprocessing, sys
+from concurrent.futures import ProcessPoolExecutor
+from onnxruntime import InferenceSession
+
+session = InferenceSession("layer.onnx")
+class Own(str): pass
+
+def ask(depth):
+    if depth == 0:
+        return Own(session.get_providers()[0])
+    with ProcessPoolExecutor(1, multiprocessing.get_context(sys.argv[depth])) as pool:
+        return pool.submit(ask, depth - 1).result()
+
+if __name__ == "__main__":
+    print(ask(2))
+"""
 
 
 def status(daemon):
@@ -121,11 +138,21 @@ def test_python_goes_on_where_the_model_declares_an_old_shape(runtime):
         assert runtime.providers_in_use()[0] == first
 
 
-def test_weights_from_the_session_s_options_count(runtime):
+@pytest.mark.parametrize("adds_the_provider", [False, True])
+def test_weights_from_the_session_s_options_count(runtime, adds_the_provider):
     (own,), feed = onnx.load_from_string(LAYER).graph.initializer, rows(3)
-    (y,) = runtime.run_with_weights(LAYER, own.name, -models.WEIGHTS, feed)
+    (y,) = runtime.run_with_weights(LAYER, own.name, -models.WEIGHTS, feed, adds_the_provider)
     np.testing.assert_allclose(y, (feed["x"] @ -models.WEIGHTS).clip(0), atol=1e-5)
-    assert "add_initializer runs without opfuse" in runtime.log
+    assert "AddInitializer replaces" in runtime.log
+    runtime.run_with_weights(LAYER, "another", -models.WEIGHTS, feed, adds_the_provider)
+    assert "opfuse runs 2 of the model's 2 nodes" in runtime.log
+
+
+def test_they_count_in_a_branch_too(runtime):
+    model, feed = models.with_branches(), rows(64) | {"choice": np.array(True)}
+    (name,) = onnx.load_from_string(model).graph.node[0].output
+    (y,) = runtime.run_with_weights(model, name, -models.WEIGHTS, feed, True)
+    np.testing.assert_allclose(y, (feed["x"] @ -models.WEIGHTS).clip(0), atol=1e-5)
 
 
 def test_threads_and_a_forked_child_share_a_session(runtime):
@@ -232,6 +259,14 @@ def test_a_program_runs_unchanged(runtime, daemon, tmp_path, as_module):
     assert (done.returncode, done.stderr) == (7, "")
     assert done.stdout == f"__main__ program.py -m --socket {PROVIDER}\n"
     assert status(daemon)["runs"] == before + 1
+
+
+def test_a_program_s_workers_and_theirs_get_the_provider(runtime, daemon, tmp_path):
+    (tmp_path / "layer.onnx").write_bytes(LAYER)
+    (tmp_path / "pool.py").write_text(POOL)
+    command = sys.executable, "-m", "opfuse", "--socket", daemon.socket, "pool.py"
+    done = call(runtime, *command, "forkserver", "spawn", cwd=tmp_path, OPFUSE_SOCKET="absent")
+    assert (done.stdout, done.stderr) == (f"{PROVIDER}\n", "")
 
 
 def test_a_c_program_and_python_find_the_installed_provider(runtime, daemon, tmp_path):
