@@ -4,6 +4,8 @@
 
 double relative_error(const struct array *result, const struct array *reference)
 {
+    if (!shape_equal(&result->shape, &reference->shape))
+        return INFINITY;
     double difference = 0, norm = 0;
     bool exact = !dtype_is_float(result->dtype) && !dtype_is_float(reference->dtype);
     for (size_t index = 0, count = array_count(result); index < count; index++) {

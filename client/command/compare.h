@@ -6,6 +6,6 @@
 #define F32_TOLERANCE 1e-4
 #define F16_TOLERANCE 2e-2
 
-// The norm of the difference over the norm of the reference, which has the same shape. NaNs and
-// infinities must match. Against a reference of zeros, the error is absolute.
+// The norm of the difference over the norm of the reference. Shapes, NaNs and infinities must
+// match. Against a reference of zeros, the error is absolute.
 double relative_error(const struct array *result, const struct array *reference);

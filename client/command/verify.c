@@ -36,7 +36,7 @@ static bool compare_with_file(struct finding *finding, const struct array *resul
     if (!read_tensor_file(finding->file, &expected, error))
         return false;
     bool fits = shape_equal(&expected.shape, &result->shape);
-    finding->error = fits ? relative_error(result, &expected) : INFINITY;
+    finding->error = relative_error(result, &expected);
     array_free(&expected);
     return fits || fail(error, ERROR_BAD_REQUEST, "%s: its shape is %s, but '%s' is %s",
                         finding->file, shape_text(&expected.shape).string, finding->name,
@@ -126,9 +126,12 @@ static bool run_and_compare(struct check *check, findings *all, struct error *er
                             loaded_run(&plain, error)));
     for (int i = 0; ok && i < all->count; i++) {
         struct array result = loaded_output(&tried, (size_t)i);
-        struct array reference = by_files ? result : loaded_output(&plain, (size_t)i);
-        all->items[i].error = relative_error(&result, &reference);
-        ok = !by_files || compare_with_file(&all->items[i], &result, error);
+        if (by_files) {
+            ok = compare_with_file(&all->items[i], &result, error);
+        } else {
+            struct array reference = loaded_output(&plain, (size_t)i);
+            all->items[i].error = relative_error(&result, &reference);
+        }
     }
     ok = ok && (check->tolerance >= 0 || settle_tolerance(check, all, &tried, &plain, error));
     loaded_close(&tried);

@@ -39,8 +39,7 @@ static bool compare(struct session *session, double *errors, struct error *error
         struct array expected, result = session_result(session, i);
         if (!sample_result(&session->arena, &session->samples.items[i], &expected, error))
             return false;
-        bool fits = shape_equal(&expected.shape, &result.shape);
-        errors[i] = fits ? relative_error(&result, &expected) : INFINITY;
+        errors[i] = relative_error(&result, &expected);
     }
     return true;
 }

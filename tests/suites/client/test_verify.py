@@ -35,6 +35,18 @@ def test_a_nan_is_wrong(opfuse, pair):
     assert "WRONG" in opfuse(*pair, "-e", "z=nan.npy", "--tolerance", "1", status=1).out
 
 
+def test_a_result_of_another_size_is_wrong(opfuse):
+    """In half the weights are 1, so that none passes the limit."""
+    nodes = [node("MatMul", "x w", "product"), node("Greater", "product limit", "passes")]
+    constants = [port("w", [16, 16]) | {"data": [1 + 2**-12] * 256}]
+    constants += [port("limit", [1]) | {"data": [16.001]}]
+    nodes += [node("NonZero", "passes", "y")]
+    opfuse.write("m.json", graph([port("x", [16, 16])], nodes, constants=constants))
+    options = "-i", opfuse.write("x.npy", np.ones((16, 16), np.float32)), "--precision", "f16"
+    process = opfuse("verify", "m.json", *options, status=1)
+    assert "WRONG  y: error inf" in process.out and "first wrong node: Greater" in process.out
+
+
 def test_expected_values_must_fit(opfuse, pair):
     assert "-i a=FILE" in opfuse.refusal(*pair[:2], "--shape", "rows=2", "-e", "y.npy")
     assert "its shape is 3x2" in opfuse.refusal(*pair, "-e", opfuse.write("t.npy", X.T))
