@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "cache/manage.h"
 #include "daemon/role.h"
+#include "proto/scan.h"
 
 #include <getopt.h>
 #include <inttypes.h>
@@ -41,11 +42,21 @@ bool cache_read_arguments(int argc, char **argv, struct cache_arguments *argumen
     return true;
 }
 
-// Labels are clients' text, and an imported file's text is anybody's.
+// Labels are clients' text, and an imported file's text is anybody's. Returns the characters.
+static int write_text(FILE *stream, const char *text)
+{
+    int count = 0;
+    for (; *text; count++) {
+        size_t size = printable_length(text);
+        fwrite(size ? text : "?", 1, size ? size : 1, stream);
+        text += size ? size : 1;
+    }
+    return count;
+}
+
 static void print_text(const char *text, int width)
 {
-    for (; *text; text++, width--)
-        putchar((unsigned char)*text < ' ' || *text == 0x7f ? '?' : *text);
+    width -= write_text(stdout, text);
     printf("%*s", (int)max64(width, 0), "");
 }
 
@@ -248,6 +259,8 @@ int cache_exit(bool ok, const struct error *error)
 {
     if (ok)
         return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
-    fprintf(stderr, "opfuse: %s\n", error->message);
+    fputs("opfuse: ", stderr);
+    write_text(stderr, error->message);
+    fputc('\n', stderr);
     return error->code == ERROR_INTERNAL || error->code == ERROR_BUSY ? EXIT_FAILURE : EXIT_REFUSED;
 }

@@ -1,5 +1,7 @@
 #include "daemon/log.h"
 
+#include "proto/scan.h"
+
 #include <poll.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -43,11 +45,13 @@ void log_line(int priority, const char *format, ...)
     char line[PREFIX_BYTES + TEXT_BYTES * ESCAPE_BYTES];
     int length = writes_to_journal() ? snprintf(line, PREFIX_BYTES, "<%d>", priority)
                                      : snprintf(line, PREFIX_BYTES, "opfused: ");
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        if (*at < ' ' || *at == 0x7f)
-            length += snprintf(line + length, ESCAPE_BYTES + 1, "\\x%02x", *at);
+    for (const char *at = text; *at;) {
+        size_t size = printable_length(at);
+        if (size)
+            length += snprintf(line + length, size + 1, "%.*s", (int)size, at);
         else
-            line[length++] = (char)*at;
+            length += snprintf(line + length, ESCAPE_BYTES + 1, "\\x%02x", (unsigned char)*at);
+        at += size ? size : 1;
     }
     line[length++] = '\n';
     fwrite(line, 1, (size_t)length, stderr);

@@ -83,6 +83,13 @@ size_t utf8_prefix(const char *bytes, size_t size)
     return at;
 }
 
+size_t printable_length(const char *text)
+{
+    const uint8_t *bytes = (const uint8_t *)text;
+    bool is_control = bytes[0] < ' ' || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0);
+    return is_control ? 0 : utf8_character(bytes, strnlen(text, 4));
+}
+
 static bool at_key(const struct scan *scan)
 {
     return scan->depth > 0 && scan->levels[scan->depth - 1].is_map &&

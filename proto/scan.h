@@ -40,3 +40,5 @@ size_t scan_container(const void *bytes, size_t available, bool *is_map, uint32_
 
 // The length of the longest prefix that is UTF-8.
 size_t utf8_prefix(const char *bytes, size_t size);
+// The length of the character at `text`, or 0 for a control character or a stray byte.
+size_t printable_length(const char *text);

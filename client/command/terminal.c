@@ -24,16 +24,6 @@ const char *style(FILE *stream, enum style style)
     return is_terminal(stream) && !(no_color && *no_color) ? sequences[style] : "";
 }
 
-// The length of the character at `text`, or 0 for a control character or a stray byte.
-static size_t printable_length(const char *text)
-{
-    unsigned char first = (unsigned char)text[0];
-    size_t length = first < 0x80 ? 1 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
-    if (first < ' ' || first == 0x7f || (first == 0xc2 && (unsigned char)text[1] < 0xa0))
-        return 0;
-    return utf8_prefix(text, strnlen(text, length)) == length ? length : 0;
-}
-
 static const char *escape(struct arena *arena, const char *raw, const char *allowed)
 {
     struct text text = {.arena = arena};

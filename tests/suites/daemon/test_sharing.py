@@ -151,8 +151,8 @@ def test_status_counts_runs_by_graph_and_by_priority(rig, client):
 def test_a_label_cannot_forge_a_line_of_the_log(rig, client):
     rig.driver.fault("build", "fail")
     with refused("compile_failed"):
-        client.call("load", graph=scaling(size=501), label="%s%n\n<0>forged\x1b[2J")
-    assert "%s%n\\x0a<0>forged\\x1b[2J" in rig.daemon.log()
+        client.call("load", graph=scaling(size=501), label="%s%n\n<0>forged\x1b[2J\x9bé")
+    assert r"%s%n\x0a<0>forged\x1b[2J\xc2\x9bé" in rig.daemon.log()
 
 
 @needs_root

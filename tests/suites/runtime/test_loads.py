@@ -23,9 +23,9 @@ def outcome(loaded):
 
 def test_the_file_alone_carries_everything(new_site, tmp_path):
     first = new_site(driver="1")
-    cold = first.load(seed=1, label="camera\x1b[2J", pin=True)
+    cold = first.load(seed=1, label="camera\x1b[2J\x9b2Jé", pin=True)
     assert outcome(cold) == ("miss", True)
-    assert "camera?[2J" in first.cache("list")
+    assert "camera?[2J??2Jé" in first.cache("list")
     (plan,) = first.listing()["plans"]
     assert (plan["hash"], plan["pinned"], plan["driver"]) == (cold["hash"], True, "1")
 
