@@ -14,7 +14,7 @@ gstreamer: packages-gstreamer
 $(PLUGIN_OBJECTS): ALL_CPPFLAGS += $(GSTREAMER_FLAGS)
 
 # libopfuse lies in the folder above, here and once installed.
-$(PLUGIN): $(PLUGIN_OBJECTS) $(call objects,lib/base/dtype.c) $(BUILD)/libopfuse.so
+$(PLUGIN): $(PLUGIN_OBJECTS) $(call objects,lib/base/dtype.c lib/base/error.c lib/base/utf8.c) $(BUILD)/libopfuse.so
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -shared -Wl,--no-undefined \
 		$(if $(filter no,$(RPATH)),,-Wl,-rpath,'$$ORIGIN/..') $^ -o $@ \

@@ -1,14 +1,26 @@
 #include "client/gstreamer/labels.h"
 
+#include "base/utf8.h"
+
+#include <gst/gst.h>
+#include <stdlib.h>
 #include <string.h>
 
 GStrv labels_of_file(const char *path, GError **error)
 {
     g_autofree char *bytes = NULL;
-    if (!g_file_get_contents(path, &bytes, NULL, error))
+    gsize size;
+    if (!g_file_get_contents(path, &bytes, &size, error))
         return NULL;
-    g_autofree char *text = g_utf8_make_valid(bytes, -1);
-    GStrv lines = g_strsplit(g_strchomp(text), "\n", 0);
+    struct error refusal;
+    char *text = utf8_from_file_bytes(bytes, size, &refusal);
+    if (!text) {
+        g_set_error(error, GST_LIBRARY_ERROR, GST_LIBRARY_ERROR_SETTINGS, "%s: %s", path,
+                    refusal.message);
+        return NULL;
+    }
+    GStrv lines = g_regex_split_simple("\r\n?|\n", g_strchomp(text), 0, 0);
+    free(text);
     for (char **line = lines; *line; line++)
         g_strstrip(*line);
     return lines;

@@ -30,15 +30,16 @@ static void unload(struct model *model)
 bool model_set_format(struct model *model, const struct settings *settings,
                       const GstVideoInfo *video, GError **error)
 {
-    opfuse_frame_options before = model->preparation, *now = &model->preparation;
-    if (!settings_frame(settings, video, now, error))
+    opfuse_frame_options now, *before = &model->preparation;
+    if (!settings_frame(settings, video, &now, error))
         return false;
     frames_forget(&model->frames);
-    if (now->format != before.format || now->width != before.width ||
-        now->height != before.height || now->bt709 != before.bt709 ||
-        now->full_range != before.full_range)
+    if (now.format != before->format || now.width != before->width ||
+        now.height != before->height || now.bt709 != before->bt709 ||
+        now.full_range != before->full_range)
         unload(model);
-    model->frames = (struct frames){model->client, *video, .seen = now};
+    model->preparation = now;
+    model->frames = (struct frames){model->client, *video, .seen = &model->preparation};
     return true;
 }
 

@@ -209,8 +209,11 @@ def test_each_form_of_boxes_becomes_regions(watch, tmp_path, outputs, regions):
     assert watch(pipeline)[0][0]["regions"] == regions
 
 
-def test_a_file_names_the_classes_and_thresholds_choose_the_boxes(watch, detector, tmp_path):
-    (tmp_path / "labels").write_text("one\r\ntwo\n")
+@pytest.mark.parametrize(("text", "encoding"), [("one\r\ntwo\n", "utf-8"), ("one\rtwo", "utf-16")])
+def test_a_file_names_the_classes_and_thresholds_choose_the_boxes(
+    watch, detector, tmp_path, text, encoding
+):
+    (tmp_path / "labels").write_bytes(text.encode(encoding))
     element = f"opfuseinfer {detector} labels={tmp_path}/labels threshold=0.7 overlap=0.95"
     (buffer,), _ = watch(f"videotestsrc num-buffers=1 ! {NV12} ! {element}")
     assert buffer["regions"] == [["two", *region[1:]] for region in REGIONS[:2]]
