@@ -46,8 +46,13 @@ class Address:
             return cls(os.path.abspath(path or SYSTEM_SOCKET))
         if not (wants_own or cache_dir or device or _is_absent(SYSTEM_SOCKET)):
             return cls(SYSTEM_SOCKET)
-        caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        return cls(None, os.path.abspath(cache_dir or caches / "opfuse"), device, not private)
+        return cls(None, os.path.abspath(cache_dir or _user_cache_dir()), device, not private)
+
+
+def _user_cache_dir() -> Path:
+    """The XDG specification has a relative path ignored."""
+    caches = Path(os.environ.get("XDG_CACHE_HOME", ""))
+    return (caches if caches.is_absolute() else Path.home() / ".cache") / "opfuse"
 
 
 def _is_absent(path: str) -> bool:

@@ -42,6 +42,14 @@ def check(session):
     assert_array_equal(session.run(None, {"x": X})[0], 2 * X)
 
 
+def test_the_cache_is_where_the_command_has_it(monkeypatch, new_session, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", "relative")
+    new_session()
+    assert (tmp_path / ".cache/opfuse/cache.db").exists()
+
+
 def test_only_equal_settings_share(new_session, caches, tmp_path):
     sharing = [
         new_session(),
