@@ -12,14 +12,15 @@ static const enum option_id formats[] = {OPTION_JSON, OPTION_SOURCE, OPTION_DOT}
 
 static bool explain(struct job *job, struct error *error)
 {
+    // Graphviz writes only the first of several pictures to its output file.
+    bool is_one_plan = option_text(job->arguments, OPTION_DOT) && !sizes_have_wide_range(job);
+    if (is_one_plan && !sizes_settle(job, error))
+        return false;
     struct tree *tree = &job->model.tree;
-    const char *target = option_text(job->arguments, OPTION_TARGET);
     msgpack_object keys = job_keys(job);
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (option_text(job->arguments, formats[i]))
             tree_set(tree, &keys, "format", tree_string(option_entries[formats[i]].name));
-    if (target)
-        tree_set(tree, &keys, "target", tree_string(target));
     sizes_add_keys(job, &keys);
     progress_start("planning %s", job->path);
     if (!job_send(job, "explain", keys, error))

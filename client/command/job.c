@@ -120,6 +120,9 @@ msgpack_object job_keys(struct job *job)
     tree_add(&keys, "precision", tree_string(precision ? precision : "f32"));
     tree_add(&keys, "fuse", tree_bool(!option_text(job->arguments, OPTION_NO_FUSE)));
     tree_add(&keys, "cache_only", tree_bool(option_text(job->arguments, OPTION_CACHE_ONLY)));
+    const char *target = option_text(job->arguments, OPTION_TARGET);
+    if (target)
+        tree_set(&job->model.tree, &keys, "target", tree_string(target));
     return keys;
 }
 

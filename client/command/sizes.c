@@ -86,15 +86,20 @@ static msgpack_object ranges_list(struct job *job)
     return list;
 }
 
+bool sizes_have_wide_range(const struct job *job)
+{
+    list_each (range, &job->ranges)
+        if (range->least != range->most)
+            return true;
+    return false;
+}
+
 static bool has_every_size(const struct job *job)
 {
     list_each (input, &job->inputs)
         if (!input->has_shape)
             return false;
-    list_each (range, &job->ranges)
-        if (range->least != range->most)
-            return false;
-    return true;
+    return !sizes_have_wide_range(job);
 }
 
 static msgpack_object example_map(struct job *job)

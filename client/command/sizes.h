@@ -10,6 +10,7 @@ void sizes_add_ranges(struct job *job, const struct job_input *input, const stru
 // open with --open, a range, or an input without a shape; sizes that fix nothing then become
 // ranges.
 void sizes_choose_open(struct job *job);
+bool sizes_have_wide_range(const struct job *job);
 
 // Adds an open job's sizes to the keys of `explain` or `load`: as `example` where every input has
 // its shape and no range is wider, or else as `ranges`, which only `explain` takes.

@@ -7,6 +7,7 @@ BEGIN {
 }
 { gsub(/-/, "\\-"); while (sub(/`/, "\\fB")) sub(/`/, "\\fR") }
 /^#$/ { comment = comment ".PP\n"; next }
+/^#    / { sub(/^# */, ""); comment = comment $0 "\n"; next }
 /^#   / { comment = comment ".IP\n\\fB" $2 "\\fR:"; $1 = $2 = ""; comment = comment substr($0, 2) "\n"; next }
 /^# / { if (keys) flush(); comment = comment substr($0, 3) "\n"; next }
 /^#/ { print (keys++ ? ".TQ" : ".TP 4") "\n.B " substr($0, 2); next }

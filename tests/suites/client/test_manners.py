@@ -167,6 +167,8 @@ def test_the_daemon_is_in_its_pages():
     settings = re.findall(r"^#(\w.*)", (ROOT / "daemon/opfused.conf").read_text(), re.MULTILINE)
     page = (BUILD / "opfused.conf.5").read_text().replace("\\-", "-")
     assert settings and re.findall(r"^\.B (\w+ =.*)", page, re.MULTILINE) == settings
+    described = re.findall(r"^\\fB(\w+)\\fR:", page, re.MULTILINE)
+    assert described and all(f".B {name} =" in page for name in described)
 
 
 @pytest.mark.parametrize(

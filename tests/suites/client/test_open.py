@@ -72,6 +72,15 @@ def test_explain_shows_each_plan_or_that_of_given_sizes(opfuse):
     assert fixed.keys() <= kept_open.keys() and fixed != kept_open
 
 
+@pytest.mark.parametrize(
+    "document, options",
+    [(SUM, ""), (SUM, "--shape n=4 --target nvidia"), (DECODER, "--state present.*=past.*")],
+)
+def test_without_a_range_there_is_one_picture(opfuse, document, options):
+    process = opfuse("explain", opfuse.write("graph.json", document), "--dot", *options.split())
+    assert process.out.count("digraph") == 1 and "is taken to be" in process.err
+
+
 def test_one_open_plan_runs_times_and_verifies(opfuse):
     pair, x = opfuse.write("pair.json", PAIR), np.tile(X, (4, 1))
     files = ["-i", opfuse.write("a.npy", x), "-i", opfuse.write("b.npy", -x)]
