@@ -42,6 +42,8 @@ def main() -> None:
     arguments = parser.parse_args()
 
     tokenizer = Tokenizer.from_str((arguments.folder / "tokenizer.json").read_text("utf-8"))
+    if hasattr(tokenizer, "compile"):  # from tokenizers 1.0, only what this returns encodes
+        tokenizer = tokenizer.compile()
     ends = np.ravel(json.loads((arguments.folder / "config.json").read_bytes()).get("eos_token_id"))
     tokens = tokenizer.encode(arguments.prompt).ids
     if not tokens or arguments.tokens < 0:

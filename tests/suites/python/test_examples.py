@@ -60,16 +60,24 @@ class Tokenizer:
     encode = staticmethod(lambda text: SimpleNamespace(ids=[ord(c) - ord("a") for c in text]))
     decode = staticmethod(lambda ids: "".join(chr(ord("a") + token) for token in ids))
 """
+# From its release 1.0, a tokenizer is compiled before it is used.
+COMPILED_LETTERS = f"""{LETTERS}
+Compiled = Tokenizer
+class Specification:
+    from_str = staticmethod(lambda _: SimpleNamespace(compile=lambda: Compiled))
+Tokenizer = Specification
+"""
 
 
-def test_generating_text(installed, tmp_path, monkeypatch):
+@pytest.mark.parametrize("package", [LETTERS, COMPILED_LETTERS], ids=["0.x", "1.0"])
+def test_generating_text(installed, tmp_path, monkeypatch, package):
     monkeypatch.setenv("PYTHONPATH", f"{installed}:{tmp_path}")
     tokens = [ord(letter) - ord("a") for letter in "once"]
     for _ in range(7):
         tokens.append(decoder.next_token(tokens))
     *tokens, end = tokens
     assert end not in tokens[4:]
-    (tmp_path / "tokenizers.py").write_text(LETTERS)
+    (tmp_path / "tokenizers.py").write_text(package)
     (tmp_path / "tokenizer.json").write_text("{}")
     (tmp_path / "config.json").write_text(json.dumps({"eos_token_id": end}))
     (tmp_path / "model.onnx").write_bytes(decoder.model())
