@@ -12,6 +12,7 @@
 #include "passes/halves.h"
 #include "passes/long_rows.h"
 #include "passes/quantized/quantized.h"
+#include "passes/shuffles.h"
 #include "passes/siblings.h"
 #include "passes/simplify.h"
 #include "passes/tables.h"
@@ -259,6 +260,8 @@ static bool rewrite(const struct planning *planning, bool *are_powers)
     if (done && has_quantized_nodes(graph))
         done =
             encode_quantized(graph, options->target) && (options->unfused || simplify_graph(graph));
+    if (done && !options->unfused)
+        fold_shuffles(graph);
     if (done && !options->unfused && options->target->kind != TARGET_CPU)
         done = merge_sibling_products(graph);
     if (done && options->precision != PRECISION_F32)
