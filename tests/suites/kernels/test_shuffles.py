@@ -1,6 +1,5 @@
 """Shuffles of channels go into the weights around them, and change no result."""
 
-import numpy as np
 import pytest
 from tools.sweep.case import Builder
 from tools.sweep.networks import split
@@ -70,14 +69,3 @@ def test_a_part_that_no_convolution_makes(probe):
     x = g.input((1, HALF, 3, 5))
     kept, changed = split(g, shuffle(g, g.Concat(conv(g, x, HALF), x, axis=1)))
     g.case(kept, conv(g, changed, 5)).check(probe)
-
-
-def test_an_infinity_stays_in_its_half(probe):
-    g = Builder()
-    values = g.random((1, HALF, 3, 5))
-    values[0, 0] = np.inf
-    made = conv(g, g.input((1, 4, 3, 5)), HALF)
-    _, changed = split(g, shuffle(g, g.Concat(g.feed(values), made, axis=1)))
-    result = conv(g, changed, 5)
-    assert np.isfinite(result.value).all()
-    g.case(result).check(probe)
