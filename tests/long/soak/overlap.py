@@ -1,11 +1,12 @@
-"""What a run costs among eight clients, against its time with one."""
+"""What a run costs among eight clients, against its time with one, and an urgent run's wait."""
 
 import contextlib
 import multiprocessing
+import random
 import statistics
 import time
 
-from suites.daemon.wire import Client
+from suites.daemon.wire import Client, Scaler
 
 from long.soak.setting import Runner, status_of, verify
 
@@ -34,7 +35,23 @@ class Caller:
         counts.put(count)
 
 
-def microseconds_a_run(callers, seconds):
+class Urgent:
+    """A tiny `high` run, after random pauses that make it meet every part of the others."""
+
+    def __init__(self, client):
+        self.small, self.channel, self.times_us = Scaler(client), client.channel(), []
+
+    def run_for(self, seconds):
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            time.sleep(random.uniform(0.002, 0.008))
+            start = time.perf_counter()
+            self.channel.result_of(self.small.send(over=self.channel, priority="high"))
+            self.times_us.append(1e6 * (time.perf_counter() - start))
+        self.small.check(self.channel, priority="high")
+
+
+def microseconds_a_run(callers, seconds, meanwhile=time.sleep):
     """Each is a process, which sends its next run on the reply to its last."""
     context = multiprocessing.get_context("fork")
     counts, ready = context.SimpleQueue(), context.Barrier(len(callers) + 1)
@@ -53,6 +70,7 @@ def microseconds_a_run(callers, seconds):
         process.start()
     ready.wait()
     start = time.monotonic()
+    meanwhile(0.95 * seconds)
     ready.wait()
     elapsed = time.monotonic() - start
     for process in processes:
