@@ -2,6 +2,8 @@
 #include "base/folder.h"
 #include "base/warning.h"
 #include "daemon/cache_command.h"
+#include "daemon/executor/loop.h"
+#include "daemon/executor/survey.h"
 #include "daemon/front/front.h"
 #include "daemon/log.h"
 #include "daemon/role.h"

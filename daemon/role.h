@@ -14,9 +14,7 @@ enum { FRONT_SOCKET = 3 };
 
 enum { EXIT_REFUSED = 2 };
 
-int executor_main(void);
 int helper_main(void);
-int survey_main(void);
 
 // A child's end of the socket, and the last message that came.
 struct from_front {

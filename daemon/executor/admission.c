@@ -1,7 +1,12 @@
-// What a run needs at the moment that it would begin: a plan for its sizes, room for its outputs,
-// finished dma-bufs and a workspace. Earlier runs may change these, so none is looked for sooner.
+#include "daemon/executor/admission.h"
+
 #include "base/util.h"
-#include "daemon/executor/executor.h"
+#include "daemon/executor/device_buffers.h"
+#include "daemon/executor/fences.h"
+#include "daemon/executor/plan_choice.h"
+#include "daemon/executor/refits.h"
+#include "daemon/executor/run_request.h"
+#include "daemon/executor/shapes.h"
 
 #include <string.h>
 
@@ -15,7 +20,14 @@ static enum admission find_plan(struct run *run, struct error *error)
     refit_shrink_if_due(run->session->executor, graph, monotonic_ns());
     if (graph->refit.is_underway)
         return RUN_WAITS;
-    enum admission admission = shapes_gather(run, error) ? plans_choose(run, error) : RUN_REFUSED;
+    if (!shapes_gather(run, error))
+        return RUN_REFUSED;
+    if (run->refusal) {
+        *error = *run->refusal;
+        shapes_blame(graph, error);
+        return RUN_REFUSED;
+    }
+    enum admission admission = plans_choose(run, error);
     if (admission != RUN_ADMITTED)
         return admission;
     instance_resize(run->instance, graph->shapes);

@@ -1,5 +1,6 @@
-// Clients' buffers: mapping them, and making the parts that runs use known to the device.
-#include "daemon/executor/executor.h"
+#include "daemon/executor/buffers.h"
+
+#include "daemon/executor/answers.h"
 #include "daemon/memory.h"
 #include "daemon/receive.h"
 #include "proto/memfd.h"
@@ -24,6 +25,29 @@ struct window {
     bool is_open;
     struct window *next;
 };
+
+static void free_buffer(struct job *job)
+{
+    struct mapped_buffer *buffer = (struct mapped_buffer *)job;
+    for (struct window *window; (window = buffer->windows); free(window)) {
+        buffer->windows = window->next;
+        region_release(window->region);
+    }
+    region_release(buffer->copied);
+    buffer_release(buffer->memory);
+    losses_free(&buffer->losses);
+    if (buffer->dma_buf >= 0) {
+        munmap(buffer->bytes, buffer->size); // whole, since an exporter may count its mappings
+        close(buffer->dma_buf);
+    } else if (!buffer->is_on_device) {
+        memfd_unmap(buffer->bytes, buffer->size);
+    }
+}
+
+struct lease buffer_lease(const struct session *session)
+{
+    return lease_for(session->tenant->uid, free_buffer);
+}
 
 static bool refuse_mapping(const char *kind, struct error *error)
 {
@@ -64,7 +88,7 @@ bool session_attach(struct session *session, const msgpack_object *order, int fd
     struct stat status;
     if (fstat(fd, &status) != 0)
         return refuse_mapping("buffer", error);
-    struct mapped_buffer draft = {.lease = {.holders = 1, .uid = session->tenant->uid},
+    struct mapped_buffer draft = {.lease = buffer_lease(session),
                                   .size = (size_t)map_int(order, "size", 0),
                                   .identity = {status.st_dev, status.st_ino},
                                   .dma_buf = -1};
@@ -91,7 +115,7 @@ static void finish_wrap(struct job *job)
 {
     struct window *window = (struct window *)job;
     window->is_open = true;
-    let_go_of_buffer(window->executor, window->buffer);
+    lease_let_go(window->executor, &window->buffer->lease);
 }
 
 static struct window *add_window(struct executor *executor, struct mapped_buffer *buffer,
@@ -151,29 +175,6 @@ struct binding tensor_bind(const struct placed_port *tensor)
                             .offset = (size_t)tensor->offset - window->extent.offset};
 }
 
-static void free_buffer(struct job *job)
-{
-    struct mapped_buffer *buffer = (struct mapped_buffer *)job;
-    for (struct window *window; (window = buffer->windows); free(window)) {
-        buffer->windows = window->next;
-        region_release(window->region);
-    }
-    region_release(buffer->copied);
-    buffer_release(buffer->memory);
-    losses_free(&buffer->losses);
-    if (buffer->dma_buf >= 0) {
-        munmap(buffer->bytes, buffer->size); // whole, since an exporter may count its mappings
-        close(buffer->dma_buf);
-    } else if (!buffer->is_on_device) {
-        memfd_unmap(buffer->bytes, buffer->size);
-    }
-}
-
-void let_go_of_buffer(struct executor *executor, struct mapped_buffer *buffer)
-{
-    lease_let_go(executor, &buffer->lease, free_buffer);
-}
-
 // The front has checked the handle; it is missing here only if it could not be restored.
 void session_detach(struct session *session, int64_t handle, int64_t call)
 {
@@ -183,5 +184,5 @@ void session_detach(struct session *session, int64_t handle, int64_t call)
         return;
     }
     buffer->lease.call = call;
-    let_go_of_buffer(session->executor, buffer);
+    lease_let_go(session->executor, &buffer->lease);
 }

@@ -1,8 +1,7 @@
-// A client's own socket to the executor. The client may share the socket's flags, so every call
-// says MSG_DONTWAIT for itself.
+#include "daemon/executor/channel.h"
+
 #include "base/util.h"
 #include "daemon/closer.h"
-#include "daemon/executor/executor.h"
 #include "daemon/memory.h"
 #include "daemon/receive.h"
 
@@ -25,13 +24,15 @@ struct unsent {
 struct channel {
     struct task closing;
     struct session *session;
+    const struct channel_handlers *handlers;
     int fd;
     uint32_t events;
     STAILQ_HEAD(, unsent) backlog;
     TAILQ_ENTRY(channel) entry;
 };
 
-bool channel_open(struct session *session, int fd, struct error *error)
+bool channel_open(struct session *session, int fd, const struct channel_handlers *handlers,
+                  struct error *error)
 {
     struct executor *executor = session->executor;
     // What a packet brings must fit too, or the kernel would close it on this thread.
@@ -39,7 +40,8 @@ bool channel_open(struct session *session, int fd, struct error *error)
         !account_fits(&session->account, RESOURCE_CHANNELS, 1, error))
         return false;
     struct channel *channel = allocate_one(struct channel);
-    *channel = (struct channel){.session = session, .fd = fd, .events = EPOLLIN};
+    *channel =
+        (struct channel){.session = session, .handlers = handlers, .fd = fd, .events = EPOLLIN};
     struct epoll_event event = {channel->events, {.ptr = channel}};
     if (epoll_ctl(executor->epoll, EPOLL_CTL_ADD, fd, &event) != 0) {
         free(channel);
@@ -73,7 +75,7 @@ static void free_channel(struct task *task)
 static void channel_close(struct channel *channel)
 {
     struct session *session = channel->session;
-    runs_cancel(session, channel);
+    channel->handlers->on_close(session, channel);
     while (!STAILQ_EMPTY(&channel->backlog))
         drop_first_unsent(channel);
     epoll_ctl(session->executor->epoll, EPOLL_CTL_DEL, channel->fd, NULL);
@@ -134,36 +136,6 @@ void channel_send(struct channel *channel, const struct message *message)
     update_events(channel);
 }
 
-static bool read_request(struct executor *executor, size_t size, struct request *request,
-                         struct error *error)
-{
-    if (size > sizeof executor->packet) {
-        request->id = request_salvage_id(executor->packet, sizeof executor->packet);
-        return fail(error, ERROR_LIMIT_EXCEEDED, "a packet may have at most %zu bytes",
-                    sizeof executor->packet);
-    }
-    return request_decode(request, &executor->decoded, executor->packet, size,
-                          (int)executor->config.nesting, error) &&
-           (string_is(request->method, "run") ||
-            fail(error, ERROR_BAD_REQUEST, "a channel carries only \"run\", not \"%.*s\"",
-                 STRING_ARGS(request->method)));
-}
-
-static void take_packet(struct channel *channel, size_t size)
-{
-    struct executor *executor = channel->session->executor;
-    struct request request = {0};
-    struct error error;
-    bool ok = read_request(executor, size, &request, &error);
-    struct requester requester = {channel, request.id};
-    if (ok) {
-        runs_submit(channel->session, &requester, request.map, monotonic_ns());
-    } else {
-        answer_start(executor, &requester, &error);
-        answer_send(executor, &requester);
-    }
-}
-
 // Its end reads as an empty packet does.
 static bool has_ended(const struct channel *channel)
 {
@@ -181,7 +153,7 @@ static bool receive(struct channel *channel, int packets, int64_t bytes)
             return errno == EAGAIN || errno == EINTR;
         if (size == 0 && has_ended(channel))
             return false;
-        take_packet(channel, (size_t)size);
+        channel->handlers->on_packet(channel->session, channel, (size_t)size);
         bytes -= size;
     }
     return true;

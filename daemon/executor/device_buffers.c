@@ -1,6 +1,7 @@
-// Buffers that lie on the device, through which one graph's outputs reach the next.
+#include "daemon/executor/device_buffers.h"
+
 #include "base/util.h"
-#include "daemon/executor/executor.h"
+#include "daemon/executor/shapes.h"
 #include "daemon/memory.h"
 
 struct allocation {
@@ -32,20 +33,21 @@ static void finish_allocation(struct job *job)
     answer_call(executor, allocation->call, allocation->memory ? NULL : &allocation->error);
     if (session && allocation->call && !allocation->memory)
         session_detach(session, allocation->handle, 0);
-    let_go_of_buffer(executor, allocation->buffer);
+    lease_let_go(executor, &allocation->buffer->lease);
     free(allocation);
 }
 
 void session_allocate(struct session *session, int64_t handle, size_t size, int64_t call)
 {
     struct mapped_buffer *buffer = allocate_one(struct mapped_buffer);
-    *buffer = (struct mapped_buffer){.lease = {.holders = 2, .uid = session->tenant->uid},
+    *buffer = (struct mapped_buffer){.lease = buffer_lease(session),
                                      .size = size,
                                      .identity.inode = (uint64_t)handle,
                                      .dma_buf = -1,
                                      .writable = true,
                                      .is_on_device = true,
                                      .is_allocating = true};
+    buffer->lease.holders++; // the job
     if (!call)
         losses_add(&buffer->losses, (struct extent){0, size});
     registry_add(&session->buffers, handle, buffer);

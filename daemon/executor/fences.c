@@ -1,11 +1,7 @@
-// A run's access to its dma-bufs: it begins once their writers have finished, and ends with the
-// run.
-//
-// Each wait is a short job, which then goes to the back of its lane. So a stalled camera holds no
-// thread, delays other cameras little, and is never taken for a hung driver.
+#include "daemon/executor/fences.h"
+
 #include "base/util.h"
 #include "daemon/dma_buf.h"
-#include "daemon/executor/executor.h"
 #include "daemon/memory.h"
 
 #include <errno.h>
@@ -43,7 +39,7 @@ static void finish_ending(struct job *job)
 {
     struct access *access = (struct access *)job;
     for (int i = 0; i < access->count; i++)
-        let_go_of_buffer(access->executor, access->tensors[i].buffer);
+        lease_let_go(access->executor, &access->tensors[i].buffer->lease);
     free(access);
 }
 

@@ -1,21 +1,10 @@
-// Graphs: each is known by its ports as soon as it is ordered, and can run once a plan is
-// installed.
-#include "base/util.h"
-#include "daemon/executor/executor.h"
-#include "daemon/memory.h"
+#include "daemon/executor/graphs.h"
 
-// A load that fails leaves no handle. A graph that cannot be restored keeps one, to say why.
-void graph_answer_load(struct executor *executor, struct installed_graph *graph)
-{
-    int64_t call = graph->load_call;
-    if (!call || !plan_is_settled(&graph->first))
-        return;
-    graph->load_call = 0;
-    answer_call(executor, call, graph->first.failure);
-    struct session *session = registry_find(&executor->sessions, graph->identity.connection);
-    if (session && graph->first.failure)
-        session_unload(session, graph->handle, 0);
-}
+#include "base/util.h"
+#include "daemon/executor/installs.h"
+#include "daemon/executor/plan_choice.h"
+#include "daemon/executor/plans.h"
+#include "daemon/memory.h"
 
 static void read_ports(struct executor *executor, struct installed_graph *graph,
                        const msgpack_object *order)
@@ -24,7 +13,7 @@ static void read_ports(struct executor *executor, struct installed_graph *graph,
     int count = ports.count + ports.states;
     graph->bindings = arena_new(&graph->memory, struct binding, (size_t)count);
     graph->planes = arena_alloc(&graph->memory, (size_t)ports.inputs, sizeof *graph->planes);
-    run_make_spare(graph);
+    run_recycle(run_take(graph));
     if (!map_int(order, "grows", 0))
         return;
     graph->workspace = workspace_create(executor->device, count);
@@ -32,11 +21,27 @@ static void read_ports(struct executor *executor, struct installed_graph *graph,
     graph->state_shapes = arena_new(&graph->memory, struct shape, (size_t)ports.inputs);
 }
 
+static void free_graph(struct job *job)
+{
+    struct installed_graph *graph = (struct installed_graph *)job;
+    for (struct installed_plan *plan; (plan = graph->first.next); free(plan)) {
+        graph->first.next = plan->next;
+        plan_free(plan);
+        job->record->progress++;
+    }
+    plan_free(&graph->first);
+    refusals_free(graph->asked);
+    refusals_free(graph->refusals);
+    workspace_release(graph->workspace);
+    run_free_spares(graph);
+    arena_free(&graph->memory);
+}
+
 void session_add_graph(struct session *session, const msgpack_object *order)
 {
     struct executor *executor = session->executor;
     struct installed_graph *graph = allocate_one(struct installed_graph);
-    graph->lease = (struct lease){.holders = 1, .uid = session->tenant->uid};
+    graph->lease = lease_for(session->tenant->uid, free_graph);
     graph->handle = map_int(order, "handle", 0);
     graph->first = (struct installed_plan){.graph = graph, .serial = map_int(order, "serial", 0)};
     graph->identity = (struct suspect){.connection = session->number, .uid = session->tenant->uid};
@@ -65,32 +70,6 @@ void session_await_graph(struct session *session, int64_t handle, int64_t call)
     graph_answer_load(session->executor, graph);
 }
 
-static void free_graph(struct job *job)
-{
-    struct installed_graph *graph = (struct installed_graph *)job;
-    for (struct installed_plan *plan; (plan = graph->first.next); free(plan)) {
-        graph->first.next = plan->next;
-        plan_free(plan);
-        job->record->progress++;
-    }
-    plan_free(&graph->first);
-    refusals_free(graph->asked);
-    refusals_free(graph->refusals);
-    workspace_release(graph->workspace);
-    for (struct run *run; (run = graph->spare); free(run)) {
-        graph->spare = run->next_spare;
-        free(run->tensors);
-        free(run->shapes);
-    }
-    arena_free(&graph->memory);
-}
-
-void let_go_of_graph(struct executor *executor, struct installed_graph *graph)
-{
-    if (lease_let_go(executor, &graph->lease, free_graph))
-        registry_remove(&executor->graphs, graph->first.serial);
-}
-
 void session_unload(struct session *session, int64_t handle, int64_t call)
 {
     struct installed_graph *graph = registry_remove(&session->graphs, handle);
@@ -100,5 +79,5 @@ void session_unload(struct session *session, int64_t handle, int64_t call)
     }
     graph->lease.call = call;
     installs_withdraw(graph);
-    let_go_of_graph(session->executor, graph);
+    graph_let_go(session->executor, graph);
 }

@@ -1,9 +1,7 @@
-// Puts each plan on the device, by a job of its own.
-//
-// One whose binaries the driver cannot use, or has yet to finish, is reported "stale", and waits
-// for the front to have it rebuilt and to order it again.
+#include "daemon/executor/installs.h"
+
 #include "daemon/closer.h"
-#include "daemon/executor/executor.h"
+#include "daemon/executor/plans.h"
 #include "daemon/memory.h"
 
 struct install {
@@ -17,25 +15,6 @@ struct install {
     struct instance *instance;
     struct error error;
 };
-
-void plan_report(struct executor *executor, const char *op, const struct installed_plan *plan)
-{
-    op_start(&executor->message, op);
-    put_int(&executor->message, "serial", plan->serial);
-    put_bool(&executor->message, "wanted", plan->is_wanted);
-    role_send(&executor->message, NULL, 0);
-}
-
-void plan_want(struct executor *executor, struct installed_plan *plan)
-{
-    if (plan->is_wanted || plan_is_settled(plan))
-        return;
-    plan->is_wanted = true;
-    if (plan->install)
-        plan->install->is_background = false;
-    else
-        plan_report(executor, "wanted", plan);
-}
 
 static void set_failure(struct installed_plan *plan, const struct error *error)
 {
@@ -90,7 +69,7 @@ static void finish_install(struct job *job)
         plan_report(executor, "installed", plan);
     plans_trim(executor, graph);
     graph_answer_load(executor, graph);
-    let_go_of_graph(executor, graph);
+    graph_let_go(executor, graph);
     free(install);
 }
 
@@ -141,7 +120,7 @@ void plan_install(struct executor *executor, const msgpack_object *order, struct
         out_of_descriptors(&error);
     set_failure(plan, &error);
     graph_answer_load(executor, graph);
-    runs_review(executor);
+    review_soon(executor);
 }
 
 void installs_withdraw(struct installed_graph *graph)

@@ -1,6 +1,5 @@
-// Inputs that are given as planes. Each plane is one of the run's tensors, so that what holds a
-// buffer, pins it or looks for overlaps need not know of them.
-#include "daemon/executor/executor.h"
+#include "daemon/executor/planes.h"
+
 #include "proto/tree.h"
 
 #include <inttypes.h>

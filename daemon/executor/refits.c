@@ -1,10 +1,6 @@
-// Grows a graph's workspace when a run needs more, and shrinks it once that has lain unused.
-//
-// The front keeps the accounts. To grow, the executor says "reserve", with an ample and an exact
-// size, and the front's "reserved" grants one or neither. After each refit, "holds" gives the rest
-// back. No run of the graph begins meanwhile.
+#include "daemon/executor/refits.h"
+
 #include "base/util.h"
-#include "daemon/executor/executor.h"
 #include "daemon/memory.h"
 
 static void start_message(struct executor *executor, const char *op,
@@ -45,9 +41,9 @@ static void end_refit(struct executor *executor, struct installed_graph *graph,
     graph->refit.is_underway = false;
     graph->refit.asker = NULL;
     if (error && asker)
-        runs_refuse_sizes(asker, error);
+        run_refuse_later(asker, error);
     refit_watch(executor, graph);
-    let_go_of_graph(executor, graph);
+    graph_let_go(executor, graph);
 }
 
 struct refit_job {
@@ -105,7 +101,7 @@ void refit_on_reserved(struct executor *executor, const msgpack_object *order)
         struct error error;
         error_from_map(map_get(order, "error"), &error);
         end_refit(executor, graph, &error);
-        runs_review(executor);
+        review_soon(executor);
         return;
     }
     if (map_int(order, "is_ample", 0))

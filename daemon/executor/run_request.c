@@ -1,37 +1,11 @@
-// Checks a `run` request, whichever way it came, and finds its tensors.
+#include "daemon/executor/run_request.h"
+
 #include "base/util.h"
-#include "daemon/executor/executor.h"
-#include "daemon/memory.h"
+#include "daemon/executor/planes.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
-
-static struct run *take_run(struct installed_graph *graph)
-{
-    struct run *run = graph->spare;
-    if (run) {
-        graph->spare = run->next_spare;
-        *run = (struct run){.graph = graph, .tensors = run->tensors, .shapes = run->shapes};
-        return run;
-    }
-    run = allocate_one(struct run);
-    run->graph = graph;
-    int most_tensors = graph->ports.count + graph->ports.inputs * (MAX_PLANES - 1);
-    run->tensors = allocate((size_t)most_tensors, sizeof *run->tensors);
-    run->shapes = allocate((size_t)graph->ports.inputs, sizeof *run->shapes);
-    return run;
-}
-
-void run_recycle(struct run *run)
-{
-    run->next_spare = run->graph->spare;
-    run->graph->spare = run;
-}
-
-void run_make_spare(struct installed_graph *graph)
-{
-    run_recycle(take_run(graph));
-}
 
 static const char *side_of(const struct placed_port *tensor)
 {
@@ -273,7 +247,7 @@ struct run *run_from_request(struct session *session, const msgpack_object *requ
     }
     if (!graph_can_run(graph, error))
         return NULL;
-    struct run *run = take_run(graph);
+    struct run *run = run_take(graph);
     run->session = session;
     run->received_ns = received_ns;
     if (read_options(run, request, error) && place_tensors(run, request, error))

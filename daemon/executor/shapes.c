@@ -1,6 +1,6 @@
-// The shapes of a run whose turn has come: its inputs', its state's and its outputs'.
+#include "daemon/executor/shapes.h"
+
 #include "base/util.h"
-#include "daemon/executor/executor.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,7 @@
+#include "daemon/executor/slices.h"
+
 #include "base/util.h"
-#include "daemon/executor/executor.h"
+#include "daemon/executor/queued_run.h"
 
 _Static_assert((int)MAX_STREAMS == (int)LEDGER_SLICES, "each stream has a record");
 

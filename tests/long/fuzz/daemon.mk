@@ -2,7 +2,7 @@ FUZZ_SOURCES_config := daemon/config.c daemon/quota.c
 FUZZ_SOURCES_graph := tests/long/fuzz/mutate_msgpack.c
 FUZZ_SOURCES_request := $(FUZZ_SOURCES_config) tests/long/fuzz/mutate_msgpack.c daemon/request.c \
 	daemon/registry.c daemon/ledger.c daemon/front/intake.c daemon/executor/run_request.c \
-	daemon/executor/ports.c daemon/executor/planes.c
+	daemon/executor/ports.c daemon/executor/planes.c daemon/executor/queued_run.c
 FUZZ_PACKAGES_config := inih
 FUZZ_PACKAGES_request := inih
 

@@ -1,7 +1,7 @@
 // A client's bytes, from the socket to a checked `load` or `run`. Each input is sent as one frame,
 // read both as a short and as a long one, and then as a raw stream.
 #include "base/util.h"
-#include "daemon/executor/executor.h"
+#include "daemon/executor/run_request.h"
 #include "daemon/front/intake.h"
 #include "daemon/memory.h"
 #include "tests/long/fuzz/fuzz.h"

@@ -1,7 +1,9 @@
 """Runs that overlap on the device. A stalled launch keeps one there for as long as a test needs."""
 
 import contextlib
+import os
 import select
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,7 +12,7 @@ import pytest
 
 from .conftest import running_rig
 from .rig import refused
-from .sized import Adder, Decoder, Sized, node, port, values
+from .sized import Adder, Decoder, Sized, decoder, node, port, values
 from .wire import SIZE, Scaler, code_of, wait_until
 
 STREAMS = "[executor]\nstreams = 8\n"
@@ -134,7 +136,7 @@ def test_a_client_that_leaves_keeps_its_memory_until_the_device_is_done(rig):
 
 
 def test_open_sizes_state_and_sizes_from_data_overlap(rig):
-    adder, decoder, positives = (
+    adder, stateful, positives = (
         Adder(rig.client()),
         Decoder(rig.client()),
         Sized(rig.client(), POSITIVES),
@@ -144,7 +146,7 @@ def test_open_sizes_state_and_sizes_from_data_overlap(rig):
         x = values(64) - 4
         assert np.array_equal(positives.read(positives.run({"x": x})), x[x > 0])
 
-    slow, checks = Scaler(rig.client()), (adder.check, decoder.step, check_positives)
+    slow, checks = Scaler(rig.client()), (adder.check, stateful.step, check_positives)
     for check in checks:
         check()
     overlapped = rig.status()["runs_overlapped"]
@@ -152,6 +154,37 @@ def test_open_sizes_state_and_sizes_from_data_overlap(rig):
         list(pool.map(lambda check: [check() for _ in range(4)], checks))
     slow.client.result_of(number)
     assert rig.status()["runs_overlapped"] == overlapped + 13
+
+
+def test_a_refusal_leaves_the_state_of_a_run_that_is_under_way(new_rig):
+    rig = new_rig(STREAMS + "slice_us = 1\n")
+    document = decoder(4)
+    document["inputs"] += [port("a", "n"), port("b", "m")]
+    document["nodes"] += [node("Greater", "a b", "is_more"), node("Compress", "a is_more", "z")]
+    document["outputs"] += ["z"]
+    graph = Sized(rig.client(), document, state={"present": "past"})
+    feeds = {"x": values(1, 2, 4), "a": values(5) + 8, "b": values(5)}
+    graph.run(feeds)
+    no_room = graph.request(feeds)
+    no_room["outputs"]["z"]["bytes"] = 0
+    with refused("too_small"):  # which gets it a plan and a workspace
+        graph.client.call("run", **no_room)
+    with graph.client.channel() as first, graph.client.channel() as second:
+        with rig.holding("launch", "stall") as until_launched:
+            os.kill(rig.pid, signal.SIGSTOP)  # so that no helper refuses it yet
+            try:
+                unequal = first.send("run", **graph.request(feeds | {"b": values(3)}, reset=True))
+                time.sleep(0.05)
+                number = second.send("run", **no_room)
+                until_launched()
+            finally:
+                os.kill(rig.pid, signal.SIGCONT)
+            rig.executor()
+            wait_until(lambda: not rig.status()["queued_loads"] and not rig.helpers())
+            rig.executor()
+        assert code_of(first.reply_to(unequal)) == "bad_request"
+        assert code_of(second.reply_to(number)) == "too_small"
+    assert graph.run(feeds)["state_length"] == 4
 
 
 def test_a_crash_among_several_is_traced_to_its_graph(new_rig):

@@ -32,7 +32,7 @@ BELOW = {
     # `opfused cache` opens the cache itself.
     "daemon": ["lib/executable", "lib/cache", "lib/board"],
     "daemon/front": ["daemon"],
-    "daemon/main.c": ["daemon/front"],
+    "daemon/main.c": ["daemon/front", "daemon/executor"],
     "daemon/executor": ["daemon", "lib/run"],
     "daemon/helper": ["daemon", "lib/compile", "lib/read", "lib/codegen/explain"],
     "client": ["proto"],
@@ -50,6 +50,7 @@ SOLE_USER = {"CL/": "lib/device", "sqlite3.h": "lib/cache", "uv.h": "daemon/fron
 LAYERED = {
     "lib/codegen/emit": [{"values", "branches", "codes"}],
     "daemon/front": [],
+    "daemon/executor": [],
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 # The head of a function that other files can call, as clang-format lays it out.
