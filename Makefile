@@ -51,9 +51,9 @@ $(ENGINE) $(READER):
 clean:
 	rm -rf $(BUILD)
 
-# Each part adds its own targets.
 # At -O2, GCC leaves loops of unknown length as they are, and these pass over every quantised weight.
 $(call objects,lib/graph/host/fields.c): ALL_CFLAGS += -ftree-vectorize
 
+# Each part adds its own targets.
 include $(sort $(wildcard daemon/*.mk client/*.mk debian/*.mk systemd/*.mk tests/*.mk tests/*/*/*.mk))
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -34,7 +34,7 @@ $(BUILD)/opfuse: $(COMMAND_OBJECTS) $(READER) $(CLIENT) $(ENGINE)
 GENERATED_PAGES := client/manual/opfuse.1 \
 	$(addprefix client/completion/,opfuse.bash _opfuse opfuse.fish)
 
-$(BUILD)/generate-manual: $(call objects,client/manual/generate.c client/command/catalog.c)
+$(BUILD)/generate-manual: $(call objects,$(wildcard client/manual/*.c) client/command/catalog.c)
 	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $^ -o $@
 
 .PHONY: manual

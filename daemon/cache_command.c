@@ -1,18 +1,26 @@
 #include "daemon/cache_command.h"
 
 #include "base/util.h"
-#include "cache/manage.h"
+#include "daemon/cache_print.h"
 #include "daemon/role.h"
-#include "proto/scan.h"
 
 #include <getopt.h>
-#include <inttypes.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 static const char actions[] = "list, verify, prune, clear, export FILE or import FILE";
+static const char *const names[] = {
+    [CACHE_LIST] = "list",   [CACHE_VERIFY] = "verify", [CACHE_PRUNE] = "prune",
+    [CACHE_CLEAR] = "clear", [CACHE_EXPORT] = "export", [CACHE_IMPORT] = "import"};
+
+static bool find_action(const char *name, enum cache_action *action, struct error *error)
+{
+    for (*action = 0; *action < COUNT_OF(names); ++*action)
+        if (strcmp(name, names[*action]) == 0)
+            return true;
+    return fail(error, ERROR_BAD_REQUEST, "cache takes %s, not '%s'", actions, name);
+}
 
 bool cache_read_arguments(int argc, char **argv, struct cache_arguments *arguments,
                           struct error *error)
@@ -37,140 +45,9 @@ bool cache_read_arguments(int argc, char **argv, struct cache_arguments *argumen
     if (optind == argc || optind + 2 < argc)
         return fail(error, ERROR_BAD_REQUEST, "cache takes %s", actions);
     *arguments =
-        (struct cache_arguments){argv[optind],     argv[optind + 1], given[CONFIG], given[FOLDER],
+        (struct cache_arguments){CACHE_LIST,       argv[optind + 1], given[CONFIG], given[FOLDER],
                                  given[MAX_BYTES], given[JSON],      given[TUNING], given[ALL]};
-    return true;
-}
-
-// Labels are clients' text, and an imported file's text is anybody's. Returns the characters.
-static int write_text(FILE *stream, const char *text)
-{
-    int count = 0;
-    for (; *text; count++) {
-        size_t size = printable_length(text);
-        fwrite(size ? text : "?", 1, size ? size : 1, stream);
-        text += size ? size : 1;
-    }
-    return count;
-}
-
-static void print_text(const char *text, int width)
-{
-    width -= write_text(stdout, text);
-    printf("%*s", (int)max64(width, 0), "");
-}
-
-static void print_count(int64_t count, const char *one, const char *many)
-{
-    printf("%" PRId64 " %s", count, count == 1 ? one : many);
-}
-
-static void print_summary(const char *lead, const struct cache_summary *summary)
-{
-    fputs(lead, stdout);
-    print_count(summary->plans, "plan", "plans");
-    if (summary->incomplete)
-        printf(" and %" PRId64 " incomplete", summary->incomplete);
-    printf(" (%" PRId64 " pinned), ", summary->pinned);
-    print_count(summary->binaries, "binary, ", "binaries, ");
-    print_count(summary->tuned, "tuned schedule", "tuned schedules");
-    printf(", %.1f MiB", (double)summary->bytes / (1 << 20));
-    if (summary->model_bytes)
-        printf(", and %.1f MiB of precompiled models", (double)summary->model_bytes / (1 << 20));
-    putchar('\n');
-}
-
-static void print_plan(const struct listed_plan *plan)
-{
-    char hash[13], used[32] = "";
-    struct tm local;
-    snprintf(hash, sizeof hash, "%s", plan->hash);
-    if (localtime_r(&(time_t){plan->used_at}, &local))
-        strftime(used, sizeof used, "%F %H:%M", &local);
-    print_text(hash, 12);
-    printf("  %7" PRId64 "  %7" PRId64 "  %-16s  %-6s  ", plan->kernels,
-           ceil_div(plan->bytes, 1024), used, plan->is_pinned ? "yes" : "no");
-    print_text(plan->label, 24);
-    fputs("  ", stdout);
-    print_text(plan->device, 0);
-    fputs(", ", stdout);
-    print_text(plan->driver, 0);
-    puts(plan->is_complete ? "" : "  (incomplete)");
-}
-
-static void print_plans(const struct cache_listing *listing)
-{
-    if (listing->plans.count > 0)
-        printf("%-12s  %7s  %7s  %-16s  %-6s  %-24s  %s\n", "HASH", "KERNELS", "KIB", "LAST USED",
-               "PINNED", "LABEL", "DEVICE, DRIVER");
-    list_each (plan, &listing->plans)
-        print_plan(plan);
-    print_summary("", &listing->summary);
-}
-
-static void print_trials(const struct cache_listing *listing)
-{
-    const char *problem = "";
-    if (listing->trials.count > 0)
-        printf("%-9s %9s %9s %9s %9s  %s\n", "  OUTCOME", "ALONE us", "DEFAULT", "IN GRAPH",
-               "RIVAL", "SCHEDULE");
-    list_each (trial, &listing->trials) {
-        if (strcmp(trial->problem, problem) != 0) {
-            print_text(problem = trial->problem, 0);
-            putchar('\n');
-        }
-        fputs("  ", stdout);
-        print_text(trial->outcome, 7);
-        int64_t times[] = {trial->alone_ns, trial->default_ns, trial->graph_ns, trial->rival_ns};
-        for (size_t i = 0; i < COUNT_OF(times); i++)
-            times[i] ? printf(" %9.1f", (double)times[i] / 1e3) : printf(" %9s", "-");
-        fputs("  ", stdout);
-        print_text(trial->schedule, 0);
-        putchar('\n');
-    }
-}
-
-// null where it is not UTF-8.
-static json_t *text_json(const char *text)
-{
-    json_t *string = json_string(text);
-    return string ? string : json_null();
-}
-
-static json_t *plan_json(const struct listed_plan *plan)
-{
-    return json_pack("{so so so so sI sI sI sI sb sb}", "hash", text_json(plan->hash), "label",
-                     text_json(plan->label), "device", text_json(plan->device), "driver",
-                     text_json(plan->driver), "kernels", (json_int_t)plan->kernels, "launches",
-                     (json_int_t)plan->launches, "bytes", (json_int_t)plan->bytes, "used_at",
-                     (json_int_t)plan->used_at, "pinned", plan->is_pinned, "complete",
-                     plan->is_complete);
-}
-
-static json_t *trial_json(const struct trial_record *trial)
-{
-    return json_pack("{so so so sI sI sI sI}", "problem", text_json(trial->problem), "schedule",
-                     text_json(trial->schedule), "outcome", text_json(trial->outcome), "alone_ns",
-                     (json_int_t)trial->alone_ns, "default_ns", (json_int_t)trial->default_ns,
-                     "graph_ns", (json_int_t)trial->graph_ns, "rival_ns",
-                     (json_int_t)trial->rival_ns);
-}
-
-static void print_json(const struct cache_listing *listing, bool with_trials)
-{
-    const struct cache_summary *summary = &listing->summary;
-    json_t *plans = json_array(), *trials = with_trials ? json_array() : NULL;
-    list_each (plan, &listing->plans)
-        json_array_append_new(plans, plan_json(plan));
-    list_each (trial, &listing->trials)
-        json_array_append_new(trials, trial_json(trial));
-    json_t *root =
-        json_pack("{sI sI sI sI so so*}", "bytes", (json_int_t)summary->bytes, "model_bytes",
-                  (json_int_t)summary->model_bytes, "binaries", (json_int_t)summary->binaries,
-                  "tuned", (json_int_t)summary->tuned, "plans", plans, "trials", trials);
-    json_dumpf(root, stdout, JSON_INDENT(2));
-    putchar('\n');
-    json_decref(root);
+    return find_action(argv[optind], &arguments->action, error);
 }
 
 static bool list(const struct cache_arguments *arguments, const char *folder, struct error *error)
@@ -179,40 +56,33 @@ static bool list(const struct cache_arguments *arguments, const char *folder, st
     struct cache_listing listing;
     bool ok = cache_list(&arena, folder, arguments->tuning, &listing, error);
     if (ok && arguments->json)
-        print_json(&listing, arguments->tuning);
+        print_listing_json(&listing, arguments->tuning);
     else if (ok)
         (arguments->tuning ? print_trials : print_plans)(&listing);
     arena_free(&arena);
     return ok;
 }
 
-static bool is_among(const char *action, const char *words)
-{
-    const char *found = *action ? strstr(words, action) : NULL;
-    return found && found[-1] == ' ' && found[strlen(action)] == ' ' && !strchr(action, ' ');
-}
-
 static bool check_arguments(const struct cache_arguments *arguments, struct error *error)
 {
+    enum cache_action action = arguments->action;
+    bool takes_file = action == CACHE_EXPORT || action == CACHE_IMPORT;
     const struct {
-        bool is_given;
-        const char *what, *actions;
+        const char *what;
+        bool is_given, is_taken;
     } rules[] = {
-        {arguments->json, "--json", " list "},
-        {arguments->tuning, "--tuning", " list "},
-        {arguments->all, "--all", " clear "},
-        {arguments->max_bytes, "--max-bytes", " prune import "},
-        {arguments->operand, "a further argument", " clear export import "},
+        {"--json", arguments->json, action == CACHE_LIST},
+        {"--tuning", arguments->tuning, action == CACHE_LIST},
+        {"--all", arguments->all, action == CACHE_CLEAR},
+        {"--max-bytes", arguments->max_bytes, action == CACHE_PRUNE || action == CACHE_IMPORT},
+        {"a further argument", arguments->operand, action == CACHE_CLEAR || takes_file},
     };
-    const char *action = arguments->action;
-    if (!is_among(action, " list verify prune clear export import "))
-        return fail(error, ERROR_BAD_REQUEST, "cache takes %s, not '%s'", actions, action);
     for (size_t i = 0; i < COUNT_OF(rules); i++)
-        if (rules[i].is_given && !is_among(action, rules[i].actions))
-            return fail(error, ERROR_BAD_REQUEST, "cache %s does not take %s", action,
+        if (rules[i].is_given && !rules[i].is_taken)
+            return fail(error, ERROR_BAD_REQUEST, "cache %s does not take %s", names[action],
                         rules[i].what);
-    if (arguments->operand ? !*arguments->operand : is_among(action, " export import "))
-        return fail(error, ERROR_BAD_REQUEST, "cache %s needs a name after it", action);
+    if (arguments->operand ? !*arguments->operand : takes_file)
+        return fail(error, ERROR_BAD_REQUEST, "cache %s needs a name after it", names[action]);
     return true;
 }
 
@@ -220,18 +90,20 @@ static bool check_arguments(const struct cache_arguments *arguments, struct erro
 static const char *act(const struct cache_arguments *arguments, const struct config *config,
                        struct cache_summary *summary, struct error *error)
 {
-    const char *action = arguments->action, *operand = arguments->operand;
-    const char *folder = config->cache_folder;
+    const char *operand = arguments->operand, *folder = config->cache_folder;
     int64_t limit = config->cache_bytes;
-    if (strcmp(action, "verify") == 0)
+    switch (arguments->action) {
+    case CACHE_VERIFY:
         return cache_verify(folder, summary, error) ? "sound: " : NULL;
-    if (strcmp(action, "prune") == 0)
+    case CACHE_PRUNE:
         return cache_prune(folder, limit, config->model_bytes, summary, error) ? "kept " : NULL;
-    if (strcmp(action, "clear") == 0)
+    case CACHE_CLEAR:
         return cache_clear(folder, operand, arguments->all, summary, error) ? "kept " : NULL;
-    if (strcmp(action, "export") == 0)
+    case CACHE_EXPORT:
         return cache_export(folder, operand, summary, error) ? "exported " : NULL;
-    return cache_import(folder, operand, limit, summary, error) ? "imported " : NULL;
+    default:
+        return cache_import(folder, operand, limit, summary, error) ? "imported " : NULL;
+    }
 }
 
 bool cache_command(const struct cache_arguments *arguments, struct config *config,
@@ -244,7 +116,7 @@ bool cache_command(const struct cache_arguments *arguments, struct config *confi
                     arguments->max_bytes);
     if (!*config->cache_folder)
         return fail(error, ERROR_BAD_REQUEST, "the config names no cache folder; pass --cache-dir");
-    if (strcmp(arguments->action, "list") == 0)
+    if (arguments->action == CACHE_LIST)
         return list(arguments, config->cache_folder, error);
     struct cache_summary summary = {0};
     const char *lead = act(arguments, config, &summary, error);

@@ -3,8 +3,18 @@
 
 #include "daemon/config.h"
 
+enum cache_action {
+    CACHE_LIST,
+    CACHE_VERIFY,
+    CACHE_PRUNE,
+    CACHE_CLEAR,
+    CACHE_EXPORT,
+    CACHE_IMPORT
+};
+
 struct cache_arguments {
-    const char *action, *operand; // the second may be NULL
+    enum cache_action action;
+    const char *operand; // may be NULL
     const char *config, *folder, *max_bytes;
     bool json, tuning, all;
 };

@@ -1,18 +1,17 @@
 #include "daemon/closer.h"
 
+#include "daemon/interrupts.h"
 #include "daemon/memory.h"
 #include "daemon/pool.h"
 #include "proto/memfd.h"
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 // Each stray that will not close holds a thread.
-enum { MAX_STRAYS_A_USER = 256, INTERRUPT_NS = 10000000, SETTLE_US = 50 };
+enum { MAX_STRAYS_A_USER = 256, SETTLE_US = 50 };
 
 struct strays {
     int64_t uid;
@@ -77,30 +76,12 @@ bool closer_is_backed_up(int64_t uid)
     return is_backed_up;
 }
 
-struct impatience impatience_begin(void)
-{
-    static const struct itimerspec period = {{0, INTERRUPT_NS}, {0, INTERRUPT_NS}};
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN};
-    event._sigev_un._tid = gettid();
-    struct impatience impatience = {0};
-    impatience.has_timer = timer_create(CLOCK_MONOTONIC, &event, &impatience.timer) == 0;
-    if (impatience.has_timer)
-        timer_settime(impatience.timer, 0, &period, NULL);
-    return impatience;
-}
-
-void impatience_end(struct impatience impatience)
-{
-    if (impatience.has_timer)
-        timer_delete(impatience.timer);
-}
-
 // A signal ends a socket's lingering and a terminal's draining, and the descriptor still closes.
 void close_impatiently(int fd)
 {
-    struct impatience impatience = impatience_begin();
+    struct interrupts interrupts = interrupts_begin();
     close(fd);
-    impatience_end(impatience);
+    interrupts_end(interrupts);
 }
 
 static void dispose(struct task *task)
@@ -182,13 +163,7 @@ void punch_later(int fd, const struct hole *holes, int count)
     dispose_later((struct disposal){.fd = copy, .holes = own, .hole_count = count});
 }
 
-static void do_nothing(int number)
-{
-    (void)number;
-}
-
 bool closer_start(void)
 {
-    return sigaction(SIGRTMIN, &(struct sigaction){.sa_handler = do_nothing}, NULL) == 0 &&
-           pool_start();
+    return interrupts_init() && pool_start();
 }

@@ -8,18 +8,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <time.h>
 
 // Starts the pool too. False where no thread is to be had.
 bool closer_start(void);
 
-// For a task of the pool. In between, a signal cuts short any wait of its thread that can be.
-struct impatience {
-    timer_t timer;
-    bool has_timer;
-};
-struct impatience impatience_begin(void);
-void impatience_end(struct impatience impatience);
+// For a task of the pool: a close that a signal cuts short if it waits.
 void close_impatiently(int fd);
 // Accepts -1.
 void close_later(int fd);

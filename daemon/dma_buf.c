@@ -1,6 +1,6 @@
 #include "daemon/dma_buf.h"
 
-#include "daemon/closer.h"
+#include "daemon/interrupts.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -54,10 +54,10 @@ bool dma_buf_size(int fd, size_t *size, struct error *error)
 // The call waits without limit for a fence that was added after the poll.
 static int synchronise(int fd, uint64_t edge)
 {
-    struct impatience impatience = impatience_begin();
+    struct interrupts interrupts = interrupts_begin();
     struct dma_buf_sync sync = {edge | DMA_BUF_SYNC_READ};
     int cause = ioctl(fd, DMA_BUF_IOCTL_SYNC, &sync) == 0 ? 0 : errno;
-    impatience_end(impatience);
+    interrupts_end(interrupts);
     return cause == EINTR ? EAGAIN : cause;
 }
 

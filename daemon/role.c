@@ -45,11 +45,23 @@ void role_receive(struct from_front *front)
         _exit(EXIT_FAILURE);
 }
 
+void message_complete(struct message *message)
+{
+    if (!message_finish(message))
+        out_of_memory();
+}
+
+void message_decode(const struct message *message, struct decoded *decoded)
+{
+    struct error error;
+    if (!decode_map(decoded, message_body(message), message_body_size(message), 0, &error))
+        out_of_memory();
+}
+
 void role_send(struct message *message, const int *fds, int fd_count)
 {
     struct error error;
-    if (!message_finish(message))
-        out_of_memory();
+    message_complete(message);
     if (!frame_send(FRONT_SOCKET, message, fds, fd_count, &error))
         _exit(EXIT_FAILURE);
 }

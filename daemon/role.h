@@ -29,6 +29,10 @@ void role_receive(struct from_front *front);
 // Finishes and sends a message. The process ends if the front has gone.
 void role_send(struct message *message, const int *fds, int fd_count);
 
+// For the daemon's own messages, which only a lack of memory can spoil. That ends the process.
+void message_complete(struct message *message);
+void message_decode(const struct message *message, struct decoded *decoded);
+
 void op_start(struct message *message, const char *op);
 // Both ends are one program, so flat structs cross as they are, by put_binary.
 bool get_struct(const msgpack_object *map, const char *key, void *flat, size_t size);

@@ -4,6 +4,7 @@
 #include "client/command/image.h"
 #include "client/command/job.h"
 #include "client/command/sizes.h"
+#include "client/command/tensor_files.h"
 #include "client/command/terminal.h"
 
 #include <inttypes.h>

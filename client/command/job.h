@@ -70,10 +70,3 @@ bool job_known_shape(struct job *job, const struct job_input *input, struct shap
 
 struct job_input *job_input_named(const struct job *job, const char *name);
 word_list job_output_names(struct job *job);
-
-// Gives each `[NAME=]FILE` of an option to one of the names, in order where it has none. Returns a
-// file or NULL for each name, or NULL on failure. Only the first `in_order` names take such files.
-const char **assign_files(const struct arguments *arguments, enum option_id option,
-                          const word_list *names, int in_order, struct error *error);
-// Reads an .npy or a .pb file.
-bool read_tensor_file(const char *path, struct array *array, struct error *error);

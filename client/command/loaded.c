@@ -7,10 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool library_error(struct error *error)
+bool library_ok(opfuse_status status, struct error *error)
 {
-    *error = *last_error();
-    return false;
+    if (status != OPFUSE_OK)
+        *error = *last_error();
+    return status == OPFUSE_OK;
 }
 
 struct array view_of(const opfuse_port *port, const opfuse_tensor *tensor)
@@ -43,9 +44,11 @@ static bool fill_input(struct loaded *loaded, const struct job *job, size_t inde
     const struct job_input *input = job_input_named(job, port->name);
     if (port->is_open && !(input && input->has_shape))
         return fail(error, ERROR_INTERNAL, "the daemon left '%s' open", port->name);
-    if (port->is_open && opfuse_tensor_reshape(loaded->inputs[index], port->dtype,
-                                               (size_t)input->shape.rank, input->shape.dims))
-        return library_error(error);
+    if (port->is_open &&
+        !library_ok(opfuse_tensor_reshape(loaded->inputs[index], port->dtype,
+                                          (size_t)input->shape.rank, input->shape.dims),
+                    error))
+        return false;
     struct array view = view_of(port, loaded->inputs[index]);
     if (!input || !input->value.bytes) {
         fill_randomly(&view, input ? (size_t)(input - job->inputs.items) : index);
@@ -78,9 +81,8 @@ bool loaded_open(struct loaded *loaded, struct job *job, msgpack_object keys, st
     for (size_t i = 0; i < count; i++) {
         const opfuse_port *port = &loaded->graph->ports[i];
         const opfuse_tensor_options options = {sizeof options, port->bytes, .grows = port->is_open};
-        if (opfuse_tensor_create(job->client, &options, &loaded->inputs[i]))
-            return library_error(error);
-        if (i < info->input_count && !fill_input(loaded, job, i, error))
+        if (!library_ok(opfuse_tensor_create(job->client, &options, &loaded->inputs[i]), error) ||
+            (i < info->input_count && !fill_input(loaded, job, i, error)))
             return false;
     }
     return true;
@@ -88,9 +90,8 @@ bool loaded_open(struct loaded *loaded, struct job *job, msgpack_object keys, st
 
 bool loaded_run(const struct loaded *loaded, struct error *error)
 {
-    if (opfuse_run(loaded->graph, loaded->inputs, loaded->outputs, NULL) == OPFUSE_OK)
+    if (library_ok(opfuse_run(loaded->graph, loaded->inputs, loaded->outputs, NULL), error))
         return true;
-    library_error(error);
     return error->code == ERROR_BAD_REQUEST && loaded->guessed &&
            fail(error, error->code,
                 "%s; an input with no file is random, so give values, as with -i %s=FILE.npy",

@@ -20,3 +20,5 @@ void loaded_close(struct loaded *loaded);
 
 // The tensor's own bytes, in the shape that it has at that port.
 struct array view_of(const opfuse_port *port, const opfuse_tensor *tensor);
+// Takes the library's last error, unless the call succeeded.
+bool library_ok(opfuse_status status, struct error *error);

@@ -3,6 +3,7 @@
 #include "client/command/commands.h"
 #include "client/command/image.h"
 #include "client/command/loaded.h"
+#include "client/command/tensor_files.h"
 #include "client/command/terminal.h"
 #include "read/npy.h"
 

@@ -18,10 +18,8 @@ static const char *setting(const char *given, const char *variable)
 
 bool absolute_path(char path[PATH_MAX], const char *given, struct error *error)
 {
-    char here[PATH_MAX];
-    bool made = given[0] == '/' ? path_join(path, "", given + 1)
-                                : getcwd(here, sizeof here) && path_join(path, here, given);
-    return made || fail(error, ERROR_BAD_REQUEST, "%.200s: %s", given, strerror(errno));
+    return path_absolute(path, given) ||
+           fail(error, ERROR_BAD_REQUEST, "%.200s: %s", given, strerror(errno));
 }
 
 bool user_cache_dir(char path[PATH_MAX], struct error *error)

@@ -1,6 +1,8 @@
 // Connecting, and reporting errors.
 #include "client/library/client.h"
 
+#include "base/precision.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,6 +10,9 @@
 _Static_assert((int)OPFUSE_INTERNAL == (int)ERROR_INTERNAL &&
                    (int)OPFUSE_STATE_LOST == (int)ERROR_STATE_LOST,
                "statuses start with the error codes");
+_Static_assert((int)OPFUSE_F16 == (int)PRECISION_F16 &&
+                   (int)OPFUSE_F16_FAST == (int)PRECISION_F16_FAST,
+               "the header has the same precisions");
 
 struct error *last_error(void)
 {

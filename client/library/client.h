@@ -94,7 +94,6 @@ int64_t graph_load_example(opfuse_graph *graph, const msgpack_object *example, s
 // Sends another method that takes a load's parameters.
 bool ask_about_model(opfuse_client *client, const char *method, int fd,
                      const opfuse_load_options *options, struct reply *reply, struct error *error);
-void recipe_free(struct recipe *recipe);
 struct shape port_shape(const opfuse_port *port);
 bool shape_from_dims(struct shape *shape, size_t rank, const int64_t *dims, struct error *error);
 

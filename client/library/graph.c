@@ -1,7 +1,7 @@
 // A loaded graph.
 #include "base/dtype.h"
-#include "client/library/client.h"
-#include "client/library/preparation.h"
+#include "client/library/frame_options.h"
+#include "client/library/recipe.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -22,8 +22,12 @@ static void count_reason(struct reason reasons[MOST_REASONS + 1], const struct v
         reason->first = vertex;
 }
 
-static void describe(const struct reason reasons[MOST_REASONS + 1], FILE *text)
+static void describe(const struct reason reasons[MOST_REASONS + 1], bool may_ask_again, char *list,
+                     size_t size)
 {
+    FILE *text = fmemopen(list, size - 1, "w");
+    if (!text)
+        return;
     for (int i = 0; i <= MOST_REASONS && reasons[i].first; i++) {
         fprintf(text, "%s%.300s (node '%.100s'", i ? "; " : "",
                 i < MOST_REASONS ? reasons[i].first->why_left : "other reasons",
@@ -32,6 +36,9 @@ static void describe(const struct reason reasons[MOST_REASONS + 1], FILE *text)
             fprintf(text, " and %zu more", reasons[i].others);
         fputc(')', text);
     }
+    if (may_ask_again)
+        fputs(". If some are the model's own functions, it will inline them and ask again", text);
+    fclose(text);
 }
 
 void report_choice(const OrtLogger *logger, const struct outline *outline,
@@ -49,14 +56,7 @@ void report_choice(const OrtLogger *logger, const struct outline *outline,
             vertex->op, vertex->why_left);
     }
     char list[2 * ERROR_MESSAGE_SIZE] = "";
-    FILE *text = fmemopen(list, sizeof list - 1, "w");
-    if (text) {
-        describe(reasons, text);
-        if (left && may_call_functions(outline))
-            fputs(". If some are the model's own functions, it will inline them and ask again",
-                  text);
-        fclose(text);
-    }
+    describe(reasons, left && may_call_functions(outline), list, sizeof list);
     char inner[64] = "";
     if (outline->is_subgraph)
         *nested += taken;

@@ -3,8 +3,6 @@
 #include "base/folder.h"
 #include "base/precision.h"
 
-#include <unistd.h>
-
 // ONNX Runtime files a provider's options among the session's own, under its name.
 static const char prefix[] = "ep.opfuseexecutionprovider.";
 
@@ -21,10 +19,7 @@ static OrtStatus *choose(const char *key, const char *value, const char *const c
 // Absolute, since the program may have changed its folder by the time the daemon restarts.
 static OrtStatus *set_socket(struct settings *settings, const char *path)
 {
-    char here[PATH_MAX];
-    bool is_set = !*path || (*path == '/' ? path_join(settings->socket, "", path + 1)
-                                          : getcwd(here, sizeof here) &&
-                                                path_join(settings->socket, here, path));
+    bool is_set = !*path || path_absolute(settings->socket, path);
     return is_set ? NULL : new_status(ORT_INVALID_ARGUMENT, "the socket's path is too long");
 }
 

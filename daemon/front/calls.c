@@ -3,6 +3,7 @@
 #include "daemon/front/service.h"
 #include "daemon/front/supervisor.h"
 #include "daemon/role.h"
+
 // A call that was with so many executors when they died may be the cause.
 enum { MAX_LOSSES = 3 };
 enum { MAX_SPARES = 64, MAX_SPARE_BYTES = 4096 };

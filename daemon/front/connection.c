@@ -2,6 +2,7 @@
 
 #include "daemon/dma_buf.h"
 #include "daemon/front/service.h"
+
 #include <sys/socket.h>
 
 // Connections past a limit that are kept, so that their first request can be told so.

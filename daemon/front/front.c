@@ -1,8 +1,8 @@
 // Joins the parts of the front, starts them, and stops them cleanly.
 #include "daemon/front/front.h"
 
+#include "daemon/front/blame.h"
 #include "daemon/front/calls.h"
-#include "daemon/front/inquest.h"
 #include "daemon/front/install.h"
 #include "daemon/front/listener.h"
 #include "daemon/front/loads.h"
@@ -194,7 +194,7 @@ static void on_executor_open(void)
 static void on_executor_death(struct death death, const struct error *verdict)
 {
     handles_on_executor_gone();
-    calls_recall(inquest_hold(death, verdict), verdict);
+    calls_recall(blame_death(death, verdict), verdict);
 }
 
 static void on_outage(const struct error *error)

@@ -150,15 +150,12 @@ static void on_deadline(uv_timer_t *timer)
 static void put_example(struct message *message, const struct message *example)
 {
     struct decoded decoded = {0};
-    struct error error;
-    if (!decode_map(&decoded, message_body(example), message_body_size(example), 0, &error))
-        out_of_memory();
-    put_bool(message, "late", true);
+    message_decode(example, &decoded);
     put_object(message, "example", &decoded.root);
     decoded_free(&decoded);
 }
 
-static void brief(const struct load *load)
+static void send_start(const struct load *load)
 {
     struct target target = service.target;
     if (!load_needs_device(load))
@@ -191,5 +188,5 @@ void helper_start(struct load *load)
     double seconds = (double)service.config.compile_seconds +
                      (load->lane == LANE_TUNE ? load->options.tune_seconds : 0);
     uv_timer_start(&load->deadline, on_deadline, (uint64_t)(seconds * 1000), 0);
-    brief(load);
+    send_start(load);
 }

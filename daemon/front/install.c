@@ -8,14 +8,6 @@
 #include "daemon/log.h"
 #include "daemon/role.h"
 
-static void decode_result(const struct loaded_graph *graph, struct decoded *result)
-{
-    struct error error;
-    if (!decode_map(result, message_body(&graph->result), message_body_size(&graph->result), 0,
-                    &error))
-        out_of_memory();
-}
-
 struct loaded_plan *install_find(int64_t serial)
 {
     return registry_find(handles_all_plans(), serial);
@@ -27,7 +19,7 @@ static void send_graph(const struct loaded_graph *graph)
     struct message *order = &service.message;
     int64_t uid = graph->connection->user->uid;
     struct decoded result = {0};
-    decode_result(graph, &result);
+    message_decode(&graph->result, &result);
     order_start(order, "graph", graph->connection);
     put_int(order, "handle", graph->handle);
     put_int(order, "serial", first_plan(graph)->serial);
@@ -167,7 +159,7 @@ static void count_compiled(const struct loaded_graph *graph, const char *deed,
                  graph->hash.hex, (long long)compiled);
 }
 
-static void send_planned(struct loaded_graph *graph, const struct error *error)
+void install_end_planning(struct loaded_graph *graph, const struct error *error)
 {
     graph->is_planning = false;
     op_start(&service.message, "planned");
@@ -186,20 +178,15 @@ bool install_late_plan(struct loaded_graph *graph, const msgpack_object *compile
     service.counters.late_plans++;
     count_compiled(graph, "got a further plan for", map_get(compiled, "result"));
     send_install(plan, false, NULL);
-    send_planned(graph, NULL);
+    install_end_planning(graph, NULL);
     return true;
-}
-
-void install_no_plan(struct loaded_graph *graph, const struct error *error)
-{
-    send_planned(graph, error);
 }
 
 static void reply_loaded(const struct ticket *ticket, struct loaded_graph *graph)
 {
     struct counters *counters = &service.counters;
     struct decoded result = {0};
-    decode_result(graph, &result);
+    message_decode(&graph->result, &result);
     bool hit = string_is(map_get(&result.root, "cache"), "hit");
     counters->loads++;
     counters->cache_hits += hit;
@@ -238,8 +225,7 @@ bool install_submit(const struct ticket *ticket, const struct load_options *opti
     message_start(&graph->result);
     put_int(&graph->result, "graph", graph->handle);
     put_entries(&graph->result, map_get(compiled, "result"));
-    if (!message_finish(&graph->result))
-        out_of_memory();
+    message_complete(&graph->result);
     install_order(graph);
     struct call *call = call_new(ticket, "await");
     put_int(&call->order, "handle", graph->handle);

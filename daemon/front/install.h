@@ -14,8 +14,8 @@ void install_restore(struct connection *connection);
 // Gives the graph the plan that it lacked.
 bool install_late_plan(struct loaded_graph *graph, const msgpack_object *compiled,
                        struct descriptor *executable, struct error *error);
-// Tells the executor why there will be none.
-void install_no_plan(struct loaded_graph *graph, const struct error *error);
+// Tells the executor that it has had the plan, or with an error, why there will be none.
+void install_end_planning(struct loaded_graph *graph, const struct error *error);
 // What the executor says of a plan: "installed", "dropped", "stale" or "wanted". Returns the plan
 // if it must be rebuilt.
 struct loaded_plan *install_on_news(const msgpack_object *news, bool *is_wanted);

@@ -3,6 +3,7 @@
 #include "daemon/dma_buf.h"
 #include "daemon/parking.h"
 #include "daemon/receive.h"
+#include "daemon/role.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -77,8 +78,7 @@ static void flush(struct link *link)
 
 void link_send(struct link *link, struct message *message, struct cargo cargo)
 {
-    if (!message_finish(message))
-        out_of_memory();
+    message_complete(message);
     size_t sent = link_is_flushed(link) ? send_some(link, message->bytes, message->size, cargo) : 0;
     if (sent == message->size)
         return;

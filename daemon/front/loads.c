@@ -6,6 +6,7 @@
 #include "daemon/front/install.h"
 #include "daemon/front/lanes.h"
 #include "daemon/front/service.h"
+#include "daemon/role.h"
 #include "proto/memfd.h"
 
 #include <fcntl.h>
@@ -138,14 +139,13 @@ void loads_add_plan(struct loaded_graph *graph, const msgpack_object *example)
     daemon_is_stopping(&error);
     if (service.stopping ||
         !account_take(&graph->connection->account, RESOURCE_QUEUED_LOADS, 1, &error)) {
-        install_no_plan(graph, &error);
+        install_end_planning(graph, &error);
         return;
     }
     struct load draft = draft_from(first_plan(graph));
     message_start(&draft.example);
     put_entries(&draft.example, example);
-    if (!message_finish(&draft.example))
-        out_of_memory();
+    message_complete(&draft.example);
     graph->is_planning = true;
     queue_add(&draft);
 }

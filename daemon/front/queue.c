@@ -118,7 +118,7 @@ void load_fail(struct load *load, const struct error *error)
     if (load->stale) {
         install_on_rebuilt(load->stale, load->generation, NULL, error);
     } else if (load->graph) {
-        install_no_plan(load->graph, error);
+        install_end_planning(load->graph, error);
     } else {
         service.counters.loads_failed += load->options.method == METHOD_LOAD;
         ticket_answer(&load->ticket, NULL, error);

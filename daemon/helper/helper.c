@@ -8,7 +8,6 @@
 #include "base/host_memory.h"
 #include "base/util.h"
 #include "compile/rebuild.h"
-#include "daemon/helper/canonical.h"
 #include "daemon/helper/document.h"
 #include "daemon/helper/explain.h"
 #include "daemon/helper/ports.h"
@@ -34,6 +33,7 @@ struct helper {
     struct load_options options;
     struct target target;
     struct arena arena;
+    int subject; // what "start" brought: the request, or an executable
     struct decoded request;
     struct sources sources;
     struct request_document document;
@@ -133,12 +133,9 @@ static struct compile_request request_from(struct helper *helper, const msgpack_
 static bool read_document(struct helper *helper, struct compile_request *request,
                           struct error *error)
 {
-    const struct passed_fds *passed = &helper->front.reader.passed;
     size_t size;
-    if (passed->count == 0)
-        return out_of_descriptors(error);
-    const void *frame = memfd_check(passed->fds[0], &size, error)
-                            ? memfd_map(passed->fds[0], size, false, error)
+    const void *frame = memfd_check(helper->subject, &size, error)
+                            ? memfd_map(helper->subject, size, false, error)
                             : NULL;
     if (!frame || !decode_map(&helper->request, frame, size, 0, error) ||
         !document_from_request(&helper->document, &helper->request.root, &request->lower, error))
@@ -161,7 +158,6 @@ static void send_compiled(struct helper *helper)
     put_string(message, "request", result->request_key.hex);
     put_binary(message, "weights", result->weights.items,
                (size_t)result->weights.count * sizeof(struct packed_weight));
-    put_int(message, "weight_bytes", result->weight_bytes);
     put_int(message, "private_bytes", result->private_bytes);
     put_int(message, "grows", plan_is_open(plan) || plan->instructions.count);
     open_map(message, "result");
@@ -203,11 +199,8 @@ static void send_failed(struct helper *helper, const struct error *error)
 static bool rebuild(struct helper *helper, const struct compile_request *request,
                     struct error *error)
 {
-    const struct passed_fds *passed = &helper->front.reader.passed;
     struct compile_result *result = &helper->result;
-    if (passed->count == 0)
-        return out_of_descriptors(error);
-    if (!rebuild_executable(&helper->arena, request, passed->fds[0], result, error))
+    if (!rebuild_executable(&helper->arena, request, helper->subject, result, error))
         return false;
     op_start(&helper->message, "done");
     put_int(&helper->message, "compiled", result->compiled);
@@ -219,19 +212,15 @@ static bool rebuild(struct helper *helper, const struct compile_request *request
 static bool plan_late(struct helper *helper, struct compile_request *request,
                       const msgpack_object *example, struct error *error)
 {
-    struct passed_fds *passed = &helper->front.reader.passed;
-    if (passed->count == 0)
-        return out_of_descriptors(error);
     struct message *message = &helper->message;
     message_start(message);
     put_entries(message, example);
-    if (!message_finish(message))
-        out_of_memory();
+    message_complete(message);
     size_t size = message_body_size(message);
     request->lower.example = &helper->request.root;
     if (!decode_map(&helper->request, arena_copy(&helper->arena, message_body(message), size), size,
                     0, error) ||
-        !compile_late_plan(&helper->arena, request, passed->fds[0], &helper->result, error))
+        !compile_late_plan(&helper->arena, request, helper->subject, &helper->result, error))
         return false;
     send_compiled(helper);
     return true;
@@ -270,6 +259,9 @@ static bool do_job(struct helper *helper, const msgpack_object *start, struct er
 {
     struct compile_request request = request_from(helper, start);
     struct digest *hash = &helper->result.hash;
+    if (helper->front.reader.passed.count == 0)
+        return out_of_descriptors(error);
+    helper->subject = helper->front.reader.passed.fds[0];
     if (map_get(start, "example"))
         return plan_late(helper, &request, map_get(start, "example"), error);
     if (as_string(map_get(start, "rebuild"), hash->hex, sizeof hash->hex))

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 bool path_join(char path[PATH_MAX], const char *folder, const char *name)
 {
@@ -12,6 +13,13 @@ bool path_join(char path[PATH_MAX], const char *folder, const char *name)
         return true;
     errno = ENAMETOOLONG;
     return false;
+}
+
+bool path_absolute(char path[PATH_MAX], const char *given)
+{
+    char here[PATH_MAX];
+    return *given == '/' ? path_join(path, "", given + 1)
+                         : getcwd(here, sizeof here) && path_join(path, here, given);
 }
 
 bool folder_make(const char *path)

@@ -11,6 +11,11 @@ enum precision {
 
 #define PRECISION_NAMES "f32", "f16", "f16-fast"
 
+static inline const char *precision_name(enum precision precision)
+{
+    return (const char *const[]){PRECISION_NAMES}[precision];
+}
+
 // Half sums gain only where half arithmetic is twice as fast. Elsewhere a load that allows them is
 // the same as one in f16, down to its place in the cache.
 static inline enum precision precision_on(const struct target *target, enum precision precision)

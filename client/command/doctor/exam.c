@@ -27,6 +27,15 @@ json_t *public_text(struct exam *exam, const char *text)
     return json_string(printable(exam->arena, text_string(&cleaned)));
 }
 
+json_t *public_words(struct exam *exam, const char *text)
+{
+    json_t *list = json_array();
+    word_list words = split_words(exam->arena, text, " ");
+    list_each (word, &words)
+        json_array_append_new(list, public_text(exam, *word));
+    return list;
+}
+
 void exam_find(struct exam *exam, const char *cause, const char *subject, const char *text,
                const char *remedy)
 {

@@ -22,6 +22,8 @@ struct exam {
 
 // With the user's home folder as ~, and nothing that a terminal would act on.
 json_t *public_text(struct exam *exam, const char *text);
+// The same for each word between spaces, as a list.
+json_t *public_words(struct exam *exam, const char *text);
 // Takes the first line of the text.
 void exam_find(struct exam *exam, const char *cause, const char *subject, const char *text,
                const char *remedy);

@@ -1,6 +1,5 @@
 // Each family's results on the device, against the host's.
 #include "base/text.h"
-#include "base/util.h"
 #include "client/command/compare.h"
 #include "client/command/doctor/parts.h"
 #include "client/command/doctor/session.h"
@@ -10,9 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-static const char *const precision_names[] = {PRECISION_NAMES};
-
-enum { PRECISIONS = COUNT_OF(precision_names), MOST_HANGS = 2 };
+enum { MOST_HANGS = 2 };
 
 // In shared memory. A step takes `count` samples from `first` on.
 struct trial {
@@ -68,13 +65,10 @@ static bool attempt(struct checking *checking, int first, int count, struct erro
 static json_t *add_check(struct checking *checking, int sample, const char *verdict)
 {
     struct trial *trial = checking->trial;
-    json_t *families = json_array();
-    word_list names = split_words(checking->exam->arena, trial->families[sample], " ");
-    list_each (name, &names)
-        json_array_append_new(families, json_string(*name));
+    json_t *families = public_words(checking->exam, trial->families[sample]);
     json_t *check =
         json_pack("{ss ss so ss}", "name", checked_samples.items[sample].name, "precision",
-                  precision_names[trial->precision], "families", families, "verdict", verdict);
+                  precision_name(trial->precision), "families", families, "verdict", verdict);
     json_array_append_new(checking->checks, check);
     return check;
 }
@@ -82,7 +76,7 @@ static json_t *add_check(struct checking *checking, int sample, const char *verd
 static const char *subject_of(const struct checking *checking, int sample)
 {
     return arena_printf(checking->exam->arena, "%s in %s", checked_samples.items[sample].name,
-                        precision_names[checking->trial->precision]);
+                        precision_name(checking->trial->precision));
 }
 
 static void record_result(struct checking *checking, int sample)
@@ -103,7 +97,7 @@ static void find_wrong_results(struct checking *checking, enum precision precisi
         text_printf(&names, "%s%s", names.length ? "; " : "", *name);
     if (checking->wrong.count)
         exam_find(checking->exam, "wrong_result",
-                  arena_printf(names.arena, "wrong in %s", precision_names[precision]),
+                  arena_printf(names.arena, "wrong in %s", precision_name(precision)),
                   text_string(&names), NULL);
     checking->wrong.count = 0;
 }
@@ -135,7 +129,7 @@ static void check_precision(struct checking *checking, enum precision precision)
     struct exam *exam = checking->exam;
     struct error error;
     *checking->trial = (struct trial){.address = &exam->address, .precision = precision};
-    progress_start("checking results in %s", precision_names[precision]);
+    progress_start("checking results in %s", precision_name(precision));
     bool is_tried = !any_has_failed(checking) && checking->hangs <= MOST_HANGS;
     bool is_done = is_tried && attempt(checking, 0, checked_samples.count, &error);
     for (int sample = 0; sample < checked_samples.count; sample++)
@@ -143,13 +137,13 @@ static void check_precision(struct checking *checking, enum precision precision)
     find_wrong_results(checking, precision);
     if (*checking->trial->refused) {
         exam_find(exam, "refused_kernel",
-                  arena_printf(exam->arena, "kernels refused in %s", precision_names[precision]),
+                  arena_printf(exam->arena, "kernels refused in %s", precision_name(precision)),
                   checking->trial->refused, NULL);
         checking->refusals++;
     }
     if (is_tried && !is_done && !any_has_failed(checking))
         exam_find(exam, "failed_check",
-                  arena_printf(exam->arena, "all checks at once in %s", precision_names[precision]),
+                  arena_printf(exam->arena, "all checks at once in %s", precision_name(precision)),
                   error.message, NULL);
 }
 
@@ -157,9 +151,9 @@ bool examine_results(struct exam *exam)
 {
     struct checking checking = {exam, shared_memory(sizeof(struct trial)), .checks = json_array()};
     int before = exam->findings.count;
-    for (int precision = 0; precision < PRECISIONS; precision++)
-        if (precision_on(&exam->device, (enum precision)precision) == (enum precision)precision)
-            check_precision(&checking, (enum precision)precision);
+    for (enum precision precision = 0; precision <= PRECISION_F16_FAST; precision++)
+        if (precision_on(&exam->device, precision) == precision)
+            check_precision(&checking, precision);
     json_object_set_new(exam->report, "checks", checking.checks);
     return exam->findings.count == before + checking.refusals;
 }

@@ -7,22 +7,11 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *const precision_names[] = {PRECISION_NAMES};
-
-static bool library_ok(opfuse_status status, struct error *error)
-{
-    if (status != OPFUSE_OK)
-        *error = *last_error();
-    return status == OPFUSE_OK;
-}
-
 static bool load(struct session *session, struct error *error)
 {
-    static const opfuse_precision precisions[] = {[PRECISION_F32] = OPFUSE_F32,
-                                                  [PRECISION_F16] = OPFUSE_F16,
-                                                  [PRECISION_F16_FAST] = OPFUSE_F16_FAST};
-    const opfuse_load_options options = {
-        sizeof options, .precision = precisions[session->precision], .label = "opfuse doctor"};
+    const opfuse_load_options options = {sizeof options,
+                                         .precision = (opfuse_precision)session->precision,
+                                         .label = "opfuse doctor"};
     struct message file = {0};
     message_start(&file);
     put_entries(&file, &session->document.root);
@@ -135,7 +124,7 @@ bool session_families(struct session *session, char (*families)[FAMILIES_BYTES],
 {
     struct message *request = link_request(&session->client->link, "explain");
     put_object(request, "graph", &session->document.root);
-    put_string(request, "precision", precision_names[session->precision]);
+    put_string(request, "precision", precision_name(session->precision));
     put_string(request, "format", "json");
     if (!link_call(&session->client->link, -1, &session->reply, error))
         return false;

@@ -184,10 +184,7 @@ static bool open_device(void *context, struct error *error)
 static json_t *chosen_json(struct exam *exam, const struct survey *survey)
 {
     const struct target *target = &survey->chosen;
-    json_t *extensions = json_array();
-    word_list names = split_words(exam->arena, survey->extensions, " ");
-    list_each (name, &names)
-        json_array_append_new(extensions, public_text(exam, *name));
+    json_t *extensions = public_words(exam, survey->extensions);
     return json_pack("{so so so ss si si sI so}", "name", public_text(exam, target->name),
                      "version", public_text(exam, target->version), "driver",
                      public_text(exam, target->driver), "known_as", target_driver(target)->name,

@@ -9,9 +9,7 @@
 
 #include <math.h>
 
-static const char *const precision_names[] = {PRECISION_NAMES};
-
-enum { PRECISIONS = COUNT_OF(precision_names), MOST_RUNS = 101 };
+enum { MOST_RUNS = 101 };
 // Long enough for a governor to raise the clock.
 enum { BUDGET_NS = 1000000000 };
 
@@ -95,12 +93,9 @@ static json_t *layer_json(struct exam *exam, const struct timing *timing, int sa
                                                           : peaks->gflops;
     double gflops = layer->flops / layer->nanoseconds, gbps = layer->bytes / layer->nanoseconds;
     double of_arithmetic = gflops / peak, of_memory = gbps / peaks->memory_gbps;
-    json_t *families = json_array();
-    word_list names = split_words(exam->arena, timing->families[sample], " ");
-    list_each (name, &names)
-        json_array_append_new(families, json_string(*name));
+    json_t *families = public_words(exam, timing->families[sample]);
     return json_pack("{ss ss so sf sf sf sf ss}", "name", timed_samples.items[sample].name,
-                     "precision", precision_names[timing->precision], "families", families,
+                     "precision", precision_name(timing->precision), "families", families,
                      "time_us", layer->nanoseconds / 1e3, "gflop_per_s", gflops, "gb_per_s", gbps,
                      "share", fmax(of_arithmetic, of_memory), "bound",
                      of_memory > of_arithmetic ? "memory" : "arithmetic");
@@ -110,10 +105,10 @@ static bool time_precision(struct exam *exam, struct timing *timing, enum precis
 {
     struct error error;
     *timing = (struct timing){exam, timing->peaks, .precision = precision};
-    progress_start("timing layers in %s", precision_names[precision]);
+    progress_start("timing layers in %s", precision_name(precision));
     if (!step_run(time_layers, timing, exam->seconds, &error)) {
         exam_find(exam, "failed_timing",
-                  arena_printf(exam->arena, "timing layers in %s", precision_names[precision]),
+                  arena_printf(exam->arena, "timing layers in %s", precision_name(precision)),
                   error.message, NULL);
         return false;
     }
@@ -136,7 +131,7 @@ void examine_speed(struct exam *exam)
     }
     json_object_set_new(exam->report, "peaks", peaks_json(&timing->peaks));
     json_object_set_new(exam->report, "layers", json_array());
-    for (int precision = 0; ok && precision < PRECISIONS; precision++)
-        if (precision_on(&exam->device, (enum precision)precision) == (enum precision)precision)
-            ok = time_precision(exam, timing, (enum precision)precision);
+    for (enum precision precision = 0; ok && precision <= PRECISION_F16_FAST; precision++)
+        if (precision_on(&exam->device, precision) == precision)
+            ok = time_precision(exam, timing, precision);
 }

@@ -1,4 +1,4 @@
-#include "daemon/front/inquest.h"
+#include "daemon/front/blame.h"
 
 #include "daemon/front/install.h"
 #include "daemon/front/service.h"
@@ -70,7 +70,7 @@ static struct findings blame_those_at_work(bool from_outside, const struct error
     return findings;
 }
 
-struct findings inquest_hold(struct death death, const struct error *verdict)
+struct findings blame_death(struct death death, const struct error *verdict)
 {
     switch (death.cause) {
     case DEATH_FAULT:

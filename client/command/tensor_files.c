@@ -1,5 +1,6 @@
-// The tensor files that options name.
-#include "client/command/job.h"
+#include "client/command/tensor_files.h"
+
+#include "client/command/paths.h"
 #include "read/npy.h"
 #include "read/onnx.h"
 

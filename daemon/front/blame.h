@@ -7,4 +7,4 @@
 #include "daemon/front/calls.h"
 #include "daemon/front/supervisor.h"
 
-struct findings inquest_hold(struct death death, const struct error *verdict);
+struct findings blame_death(struct death death, const struct error *verdict);

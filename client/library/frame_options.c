@@ -1,4 +1,4 @@
-#include "client/library/preparation.h"
+#include "client/library/frame_options.h"
 
 #include <string.h>
 
