@@ -57,6 +57,14 @@ size_t scan_container(const void *bytes, size_t available, bool *is_map, uint32_
     return (token.kind == MAP || token.kind == ARRAY) && size <= available ? size : 0;
 }
 
+int64_t scan_head(const void *bytes, int64_t *payload)
+{
+    struct token token;
+    int64_t size = (int64_t)read_token(bytes, SIZE_MAX, &token);
+    *payload = token.kind == STRING || token.kind == BINARY ? (int64_t)token.count : 0;
+    return size - *payload;
+}
+
 static size_t utf8_character(const uint8_t *bytes, size_t size)
 {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};

@@ -38,6 +38,9 @@ bool fail_too_deep(struct error *error, int limit);
 // Else 0.
 size_t scan_container(const void *bytes, size_t available, bool *is_map, uint32_t *count);
 
+// The length of a value's head, and of the string or bytes that follow it. It may read five bytes.
+int64_t scan_head(const void *bytes, int64_t *payload);
+
 // The length of the longest prefix that is UTF-8.
 size_t utf8_prefix(const char *bytes, size_t size);
 // The length of the character at `text`, or 0 for a control character or a stray byte.

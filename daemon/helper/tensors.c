@@ -1,5 +1,6 @@
 #include "daemon/helper/tensors.h"
 
+#include "base/source.h"
 #include "compile/blueprint.h"
 #include "read/references.h"
 

@@ -51,7 +51,7 @@ int dtype_to_onnx(enum dtype dtype)
     return dtypes[dtype].onnx;
 }
 
-const char *onnx_dtype_name(int code)
+const char *onnx_dtype_name(int64_t code)
 {
     static const char *const others[] = {
         [8] = "string",          [13] = "uint64",     [14] = "complex64",
@@ -63,7 +63,8 @@ const char *onnx_dtype_name(int code)
     enum dtype dtype;
     if (dtype_from_onnx(code, &dtype))
         return dtype_name(dtype);
-    return code >= 0 && code < (int)COUNT_OF(others) && others[code] ? others[code] : "undefined";
+    return code >= 0 && code < (int64_t)COUNT_OF(others) && others[code] ? others[code]
+                                                                         : "undefined";
 }
 
 const struct narrow_type *narrow_from_name(const char *name)

@@ -26,7 +26,7 @@ bool dtype_from_name(const char *name, enum dtype *dtype);
 bool dtype_from_onnx(int64_t code, enum dtype *dtype);
 int dtype_to_onnx(enum dtype dtype);
 // Also of those that are no dtype here.
-const char *onnx_dtype_name(int code);
+const char *onnx_dtype_name(int64_t code);
 size_t dtype_size(enum dtype dtype);
 bool dtype_is_float(enum dtype dtype);
 

@@ -8,6 +8,9 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
+// A smaller constant shares a weight with the plan's others, and a blueprint holds it whole.
+enum { LARGE_TENSOR_BYTES = 32 << 10 };
+
 // What is known of a large tensor of an open model, whose later plans cannot read the file.
 struct tensor_facts {
     int64_t offset, bytes; // in its source

@@ -1,113 +1,14 @@
-#include "cache/cache.h"
-
-#include "base/folder.h"
-#include "base/table.h"
-#include "base/warning.h"
-#include "cache/repair.h"
+// Binaries, the plans that hold them, and their pins.
+#include "cache/files.h"
 #include "cache/rows.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 // Of a row of `plans`: the first line of its schedules.
 #define EXAMPLE "ifnull(substr(schedules, 1, instr(schedules || char(10), char(10)) - 1), '')"
 
-enum { OWN, SEED, FILE_COUNT };
-enum { LOCK_WAIT_MS = 1500, USE_LOCK_WAIT_MS = 100 };
-
-struct file {
-    struct database database; // stays failed where the file is absent or cannot be read
-    const char *path;
-    bool has_warned, has_met_damage;
-};
-
-struct cache {
-    struct arena *arena;
-    struct cache_options options;
-    struct file files[FILE_COUNT];
-    struct table binaries; // by digest, once checked
-    bool was_repaired;
-};
-
-static void warn(const struct file *file, const char *what, const char *why)
-{
-    warning("cache %s %s: %s", file->path, what, why);
-}
-
-static bool can_repair(const struct cache *cache, const struct file *file)
-{
-    return file == &cache->files[OWN] && !file->has_met_damage &&
-           sqlite3_db_readonly(file->database.handle, "main") == 0;
-}
-
-static void repair(struct cache *cache, struct file *file)
-{
-    char report[REPAIR_REPORT_BYTES];
-    database_repair(&file->database, file->path, LOCK_WAIT_MS, report);
-    if (*report)
-        warn(file, "was damaged, and is repaired", report);
-    else if (!database_ok(&file->database))
-        warn(file, "is damaged, and cannot be repaired", file->database.message);
-    cache->was_repaired = *report;
-}
-
-static bool overcome_damage(struct cache *cache, struct file *file)
-{
-    if (can_repair(cache, file))
-        repair(cache, file);
-    else
-        warn(file, "is damaged, and is read around that", file->database.message);
-    file->has_met_damage = true;
-    return database_ok(&file->database) || database_read_around_damage(&file->database, file->path);
-}
-
-// Deals with a failure, if there was one. True if it was damage, and the file is worth asking
-// again.
-static bool recovers(struct cache *cache, struct file *file, const char *action)
-{
-    struct database *database = &file->database;
-    if (database_is_damaged(database) && !file->has_met_damage && overcome_damage(cache, file))
-        return true;
-    if (!database_ok(database) && file->path && !file->has_warned) {
-        warn(file, action, database->message);
-        file->has_warned = true;
-    }
-    return false;
-}
-
-static void open_own(struct cache *cache, const char *folder)
-{
-    struct file *file = &cache->files[OWN];
-    file->path = arena_printf(cache->arena, "%s/cache.db", folder);
-    if (folder_make(folder))
-        database_open(&file->database, file->path, ACCESS_WRITE, LOCK_WAIT_MS);
-    else
-        warn(file, "has no folder", strerror(errno));
-}
-
-struct cache *cache_open(struct arena *arena, const struct cache_options *options)
-{
-    struct cache *cache = arena_new(arena, struct cache, 1);
-    *cache = (struct cache){.arena = arena, .options = *options, .binaries = {.arena = arena}};
-    for (int i = 0; i < FILE_COUNT; i++)
-        database_fail(&cache->files[i].database, SQLITE_CANTOPEN, "it is absent");
-    if (options->folder)
-        open_own(cache, options->folder);
-    if (options->seed) {
-        cache->files[SEED].path = options->seed;
-        database_open(&cache->files[SEED].database, options->seed, ACCESS_READ, LOCK_WAIT_MS);
-    }
-    for (int i = 0; i < FILE_COUNT; i++)
-        recovers(cache, &cache->files[i], "cannot be used");
-    return cache;
-}
-
-void cache_close(struct cache *cache)
-{
-    for (int i = 0; i < FILE_COUNT; i++)
-        database_close(&cache->files[i].database);
-}
+enum { USE_LOCK_WAIT_MS = 100 };
 
 // Stands in the table for a binary whose checksum failed.
 static struct binary damaged_binary;
@@ -121,10 +22,10 @@ static struct binary *read_binary(struct cache *cache, struct file *file, const 
         if (row_to_binary(query, &row) && strcmp(row.digest.hex, digest) == 0) {
             row.bytes = arena_copy(cache->arena, row.bytes, row.size);
             binary = arena_copy(cache->arena, &row, sizeof row);
-        } else if (can_repair(cache, file)) {
+        } else if (file_can_be_repaired(cache, file)) {
             database_fail(&file->database, SQLITE_CORRUPT, "a binary fails its checksum");
         } else {
-            warn(file, "holds a damaged binary", digest);
+            file_warn(file, "holds a damaged binary", digest);
         }
     }
     return binary;
@@ -153,7 +54,7 @@ static const struct binary *find_kernel(struct cache *cache, struct file *file, 
         while (database_next(&file->database, query))
             if (!binary)
                 binary = checked_binary(cache, file, column_text(query, 0));
-    } while (recovers(cache, file, "cannot be read"));
+    } while (file_recovers(cache, file, "cannot be read"));
     return binary;
 }
 
@@ -165,23 +66,10 @@ const struct binary *cache_find_kernel(struct cache *cache, const struct digest 
     return binary;
 }
 
-// Asks each file in turn. Parameters past those of `types` are ignored.
-static const char *find_string(struct cache *cache, const char *sql, const char *types,
-                               const char *first, const char *second)
-{
-    const char *found = NULL;
-    for (struct file *file = cache->files; !found && file < cache->files + FILE_COUNT; file++) {
-        do
-            found = database_string(&file->database, cache->arena, sql, types, first, second);
-        while (recovers(cache, file, "cannot be read"));
-    }
-    return found;
-}
-
 const char *cache_find_plan(struct cache *cache, const struct digest *key)
 {
-    return find_string(cache, "SELECT schedules FROM plans WHERE key = ? AND schedules NOT NULL",
-                       "t", key->hex, NULL);
+    return files_find(cache, "SELECT schedules FROM plans WHERE key = ? AND schedules NOT NULL",
+                      "t", key->hex, NULL);
 }
 
 static void add_example(struct arena *arena, cached_examples *examples, sqlite3_stmt *row)
@@ -207,7 +95,7 @@ cached_examples cache_list_examples(struct cache *cache, const struct digest *ha
                                "tt", hash->hex, hardware->hex);
             while (database_next(&file->database, query))
                 add_example(cache->arena, &examples, query);
-        } while (recovers(cache, file, "cannot be read"));
+        } while (file_recovers(cache, file, "cannot be read"));
     }
     return examples;
 }
@@ -215,59 +103,13 @@ cached_examples cache_list_examples(struct cache *cache, const struct digest *ha
 // Not the plan's own key, under which an earlier plan may still serve loads that cannot compile.
 static struct digest progress_key(const struct digest *key)
 {
-    return digest_of(key->hex, strlen(key->hex));
+    return digest_of_text(key->hex);
 }
 
 bool cache_has_progress(struct cache *cache, const struct digest *key)
 {
     struct digest progress = progress_key(key);
-    return find_string(cache, "SELECT key FROM plans WHERE key = ?", "t", progress.hex, NULL);
-}
-
-const char *cache_find_tuned(struct cache *cache, const struct digest *hardware,
-                             const char *problem)
-{
-    return find_string(cache, "SELECT schedule FROM tuning WHERE hardware = ? AND problem = ?",
-                       "tt", hardware->hex, problem);
-}
-
-trial_records cache_find_trials(struct cache *cache, const struct digest *hardware,
-                                const char *problem)
-{
-    struct file *file = &cache->files[OWN];
-    trial_records trials;
-    do {
-        sqlite3_stmt *query =
-            database_query(&file->database, SELECT_TRIALS " WHERE hardware = ? AND problem = ?",
-                           "tt", hardware->hex, problem);
-        trials = rows_to_trials(cache->arena, &file->database, query);
-    } while (recovers(cache, file, "cannot be read"));
-    return trials;
-}
-
-typedef void change_function(struct cache *cache, struct database *database, const void *change);
-
-// One transaction, made again if damage turned up and the file was repaired.
-static bool apply(struct cache *cache, change_function *write, const void *change, int lock_wait_ms)
-{
-    struct file *file = &cache->files[OWN];
-    // Compiling takes a while, so a lock that kept the look-ups out may have gone.
-    if (file->database.status == SQLITE_BUSY) {
-        database_close(&file->database);
-        database_open(&file->database, file->path, ACCESS_WRITE, lock_wait_ms);
-        recovers(cache, file, "cannot be used");
-    }
-    while (database_ok(&file->database)) {
-        sqlite3_busy_timeout(file->database.handle, lock_wait_ms);
-        database_begin(&file->database);
-        write(cache, &file->database, change);
-        database_commit(&file->database);
-        sqlite3_busy_timeout(file->database.handle, LOCK_WAIT_MS);
-        if (database_ok(&file->database))
-            return true;
-        recovers(cache, file, "cannot be written");
-    }
-    return false;
+    return files_find(cache, "SELECT key FROM plans WHERE key = ?", "t", progress.hex, NULL);
 }
 
 // A pin moves to the graph's newest plan for this hardware and example, or each driver update would
@@ -318,7 +160,7 @@ static void write_plan(struct cache *cache, struct database *database, const voi
 
 void cache_store_plan(struct cache *cache, const struct cached_plan *plan)
 {
-    apply(cache, write_plan, plan, LOCK_WAIT_MS);
+    files_change(cache, write_plan, plan, LOCK_WAIT_MS);
 }
 
 void cache_store_progress(struct cache *cache, const struct cached_plan *plan)
@@ -329,7 +171,7 @@ void cache_store_progress(struct cache *cache, const struct cached_plan *plan)
     progress.pin = false;
     // A lock that has outlasted one wait must not hold up the builders at every program.
     bool was_locked = cache->files[OWN].database.status == SQLITE_BUSY;
-    apply(cache, write_plan, &progress, was_locked ? 0 : LOCK_WAIT_MS);
+    files_change(cache, write_plan, &progress, was_locked ? 0 : LOCK_WAIT_MS);
 }
 
 // Loading one graph again and again should not wear out a board's flash.
@@ -349,11 +191,11 @@ static void note_use(struct cache *cache, const struct cached_plan *plan)
     bool must_write;
     do
         must_write = use_is_news(own, plan);
-    while (recovers(cache, file, "cannot be read"));
+    while (file_recovers(cache, file, "cannot be read"));
     if (!must_write || sqlite3_db_readonly(own->handle, "main"))
         return;
     // The order of use is not worth holding up a hit for.
-    apply(cache, write_use, plan, plan->pin ? LOCK_WAIT_MS : USE_LOCK_WAIT_MS);
+    files_change(cache, write_use, plan, plan->pin ? LOCK_WAIT_MS : USE_LOCK_WAIT_MS);
 }
 
 void cache_use_plan(struct cache *cache, const struct cached_plan *plan)
@@ -367,8 +209,8 @@ void cache_use_plan(struct cache *cache, const struct cached_plan *plan)
 bool cache_touch_plan(struct cache *cache, const struct digest *key)
 {
     struct database *own = &cache->files[OWN].database;
-    if (!find_string(cache, "SELECT key FROM plans WHERE key = ? AND " IS_COMPLETE, "t", key->hex,
-                     NULL))
+    if (!files_find(cache, "SELECT key FROM plans WHERE key = ? AND " IS_COMPLETE, "t", key->hex,
+                    NULL))
         return !database_ok(own) || sqlite3_db_readonly(own->handle, "main");
     note_use(cache, &(struct cached_plan){.key = *key});
     return !cache->was_repaired;
@@ -388,7 +230,7 @@ int64_t cache_find_pin(struct cache *cache, const struct digest *key)
     do
         pin = database_number(&file->database, "SELECT pinned FROM uses WHERE plan = ?", "t",
                               key->hex);
-    while (recovers(cache, file, "cannot be read"));
+    while (file_recovers(cache, file, "cannot be read"));
     return pin;
 }
 
@@ -409,35 +251,10 @@ void cache_set_pin(struct cache *cache, const struct digest *key, int64_t pin)
 {
     int64_t old = cache_find_pin(cache, key);
     if (old && old != pin)
-        apply(cache, write_pin, &(struct pin_change){key->hex, pin}, LOCK_WAIT_MS);
+        files_change(cache, write_pin, &(struct pin_change){key->hex, pin}, LOCK_WAIT_MS);
 }
 
 bool cache_list_pins(struct cache *cache, key_list *pinned)
 {
     return list_pins(cache->arena, &cache->files[OWN].database, pinned);
-}
-
-struct trial_batch {
-    const char *hardware;
-    const trial_records *trials;
-};
-
-static void write_trials(struct cache *cache, struct database *database, const void *change)
-{
-    (void)cache;
-    const struct trial_batch *batch = change;
-    list_each (trial, batch->trials) {
-        database_run(database, "REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?)", "ttttiiii",
-                     batch->hardware, trial->problem, trial->schedule, trial->outcome,
-                     trial->alone_ns, trial->default_ns, trial->graph_ns, trial->rival_ns);
-        if (strcmp(trial->outcome, "won") == 0)
-            database_run(database, "REPLACE INTO tuning VALUES (?, ?, ?)", "ttt", batch->hardware,
-                         trial->problem, trial->schedule);
-    }
-}
-
-bool cache_store_trials(struct cache *cache, const struct digest *hardware,
-                        const trial_records *trials)
-{
-    return apply(cache, write_trials, &(struct trial_batch){hardware->hex, trials}, LOCK_WAIT_MS);
 }

@@ -189,7 +189,7 @@ int64_t shelf_bytes(const struct shelf *shelf)
     list_each (file, &shelf->files)
         if ((*file)->kind != FILE_REMOVED &&
             fstatat(shelf->folder, (*file)->name, &info, AT_SYMLINK_NOFOLLOW) == 0)
-            bytes += info.st_size / (int64_t)info.st_nlink;
+            bytes += info.st_size / max64((int64_t)info.st_nlink, 1); // 0 if it has just gone
     return bytes;
 }
 

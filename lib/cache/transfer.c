@@ -2,6 +2,7 @@
 #include "cache/visit.h"
 
 #include "base/folder.h"
+#include "base/util.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -57,7 +58,7 @@ static void copy_all(struct database *from, struct database *to, int64_t max_byt
     database_run(from, "BEGIN", "");
     database_begin(to);
     copy_binaries(from, to);
-    for (size_t i = 0; i < sizeof plain_tables / sizeof *plain_tables; i++)
+    for (size_t i = 0; i < COUNT_OF(plain_tables); i++)
         copy_rows(from, to, plain_tables[i].read, plain_tables[i].write);
     copy_uses(from, to);
     database_commit(from);

@@ -7,6 +7,7 @@
 #include "codegen/refusals.h"
 #include "graph/query.h"
 #include "graph/replace.h"
+#include "graph/signature.h"
 #include "graph/sizes/classes.h"
 #include "graph/sizes/conditions.h"
 #include "passes/attention.h"

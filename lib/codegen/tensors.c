@@ -1,9 +1,11 @@
 // The tensors of a plan: where they lie.
 #include "codegen/planning.h"
 
+#include "base/source.h"
 #include "base/util.h"
 #include "graph/fold.h"
 #include "graph/query.h"
+#include "graph/signature.h"
 
 static enum space space_of(const struct value *value)
 {
@@ -49,8 +51,7 @@ struct size tensor_bytes(const struct tensor *tensor)
 // pages and a buffer, so the small ones lie together.
 static bool lies_alone(const struct tensor *tensor)
 {
-    enum { LEAST_BYTES = 32 << 10 };
-    return tensor->space == SPACE_WEIGHTS && tensor_bytes(tensor).literal >= LEAST_BYTES;
+    return tensor->space == SPACE_WEIGHTS && tensor_bytes(tensor).literal >= LARGE_TENSOR_BYTES;
 }
 
 // Fusion's copies are not among the graph's nodes, which folding goes by.

@@ -281,11 +281,7 @@ struct binary blueprint_encode(const struct blueprint *blueprint,
     list_each (tensor, &blueprint->tensors)
         put_tensor(stream, *tensor);
     wire_put_list(stream, parts);
-    wire_close(&buffer);
-    struct binary copy = {.bytes = arena_copy(blueprint->arena, buffer.bytes, buffer.size),
-                          .size = buffer.size};
-    free(buffer.bytes);
-    return copy;
+    return wire_keep(&buffer, blueprint->arena);
 }
 
 bool blueprint_decode(struct arena *arena, const struct binary *bytes,

@@ -1,7 +1,5 @@
 #include "compile/code_set.h"
 
-#include <string.h>
-
 struct code_set code_set_for(struct arena *arena, const struct target *target)
 {
     return (struct code_set){
@@ -11,7 +9,7 @@ struct code_set code_set_for(struct arena *arena, const struct target *target)
 // The build options follow from the target, and the group size is in the source.
 static struct code *intern(struct code_set *set, const struct plan_program *program)
 {
-    struct digest source = digest_of(program->source, strlen(program->source));
+    struct digest source = digest_of_text(program->source);
     struct code *code = table_get(&set->by_source, source.hex, sizeof source.hex);
     if (code)
         return code;
@@ -22,7 +20,7 @@ static struct code *intern(struct code_set *set, const struct plan_program *prog
                                           arena_printf(set->arena, "%s", program->source),
                                           program->group_size, program->bodies};
     code->entry = arena_printf(set->arena, "%.40s_%.16s", program->name, source.hex);
-    code->key = digest_of(key, strlen(key));
+    code->key = digest_of_text(key);
     table_put(&set->by_source, source.hex, sizeof source.hex, code);
     list_push(set->arena, &set->all, code);
     return code;

@@ -21,13 +21,7 @@ struct digest compile_key(struct arena *arena, const struct compile_request *req
     const char *text =
         arena_printf(arena, "%d %s %s %d", GENERATOR_VERSION, target_identity(request->target).hex,
                      variant->hex, request->plain);
-    return digest_of(text, strlen(text));
-}
-
-static struct builders builders_of(const struct compile_request *request)
-{
-    return (struct builders){.device = {{request->device, request->cache_folder}, request->target},
-                             .count = request->builders};
+    return digest_of_text(text);
 }
 
 static struct cached_plan record_of(const struct loading *load)
@@ -214,13 +208,11 @@ static struct loading begin_load(struct arena *arena, const struct compile_reque
                                  struct compile_result *result, struct error *error)
 {
     *result = (struct compile_result){.executable_fd = -1};
-    struct cache_options options = {request->cache_folder, request->seed_cache,
-                                    request->max_cache_bytes};
     return (struct loading){.arena = arena,
                             .request = request,
                             .result = result,
                             .error = error,
-                            .cache = cache_open(arena, &options),
+                            .cache = open_cache_of(arena, request),
                             .hardware = target_hardware(request->target),
                             .lower = request->lower,
                             .graph_arena = arena_new(arena, struct arena, 1)};

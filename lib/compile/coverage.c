@@ -3,6 +3,7 @@
 
 #include "base/util.h"
 #include "codegen/open_fields.h"
+#include "compile/examples.h"
 #include "graph/sizes/classes.h"
 
 #include <string.h>
@@ -39,22 +40,10 @@ struct search {
 
 static const msgpack_object *example_of(struct arena *arena, const struct search *search)
 {
-    int count = search->model->inputs.count;
-    msgpack_object_kv *entries = arena_new(arena, msgpack_object_kv, (size_t)count);
-    for (int i = 0; i < count; i++) {
-        const char *name = arena_printf(arena, "%s", search->model->inputs.items[i].name);
-        const struct shape *shape = &search->shapes[i];
-        msgpack_object *dims = arena_new(arena, msgpack_object, (size_t)shape->rank);
-        for (int axis = 0; axis < shape->rank; axis++)
-            dims[axis] = (msgpack_object){MSGPACK_OBJECT_POSITIVE_INTEGER,
-                                          .via.u64 = (uint64_t)shape->dims[axis]};
-        entries[i].key =
-            (msgpack_object){MSGPACK_OBJECT_STR, .via.str = {(uint32_t)strlen(name), name}};
-        entries[i].val =
-            (msgpack_object){MSGPACK_OBJECT_ARRAY, .via.array = {(uint32_t)shape->rank, dims}};
-    }
-    msgpack_object map = {MSGPACK_OBJECT_MAP, .via.map = {(uint32_t)count, entries}};
-    return arena_copy(arena, &map, sizeof map);
+    msgpack_object *example = example_new(arena, search->model->inputs.count);
+    for (int i = 0; i < search->model->inputs.count; i++)
+        example_add(arena, example, search->model->inputs.items[i].name, &search->shapes[i]);
+    return example;
 }
 
 static void keep_region(struct search *search, const struct plan_sizes *sizes, bool is_plan)

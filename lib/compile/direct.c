@@ -186,7 +186,6 @@ static void forget_sizes(struct direct *direct)
         munmap(direct->tensors, direct->size);
     direct->region = NULL;
     arena_free(&direct->sized);
-    direct->sized = (struct arena){0};
 }
 
 struct direct *direct_open(struct device *device, const struct plan *plan,

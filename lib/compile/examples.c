@@ -56,7 +56,7 @@ bool example_resize(struct arena *arena, struct plan *plan, const msgpack_object
     return shapes;
 }
 
-static msgpack_object *new_example(struct arena *arena, int room)
+msgpack_object *example_new(struct arena *arena, int room)
 {
     msgpack_object *example = arena_new(arena, msgpack_object, 1);
     example->type = MSGPACK_OBJECT_MAP;
@@ -64,8 +64,8 @@ static msgpack_object *new_example(struct arena *arena, int room)
     return example;
 }
 
-static void add_shape(struct arena *arena, msgpack_object *example, const char *name,
-                      const struct shape *shape)
+void example_add(struct arena *arena, msgpack_object *example, const char *name,
+                 const struct shape *shape)
 {
     msgpack_object dims = {MSGPACK_OBJECT_ARRAY,
                            .via.array.ptr = arena_new(arena, msgpack_object, MAX_RANK)};
@@ -76,10 +76,10 @@ static void add_shape(struct arena *arena, msgpack_object *example, const char *
 
 const msgpack_object *example_of_plan(struct arena *arena, const struct plan *plan)
 {
-    msgpack_object *example = new_example(arena, plan->inputs.count);
+    msgpack_object *example = example_new(arena, plan->inputs.count);
     list_each (port, &plan->inputs)
         if (port->open_axes)
-            add_shape(arena, example, port->name, &port->shape);
+            example_add(arena, example, port->name, &port->shape);
     return example;
 }
 
@@ -100,13 +100,13 @@ const char *example_text(struct arena *arena, const name_list *inputs,
 static const msgpack_object *example_from_text(struct arena *arena, const name_list *inputs,
                                                const char *text)
 {
-    msgpack_object *example = new_example(arena, inputs->count);
+    msgpack_object *example = example_new(arena, inputs->count);
     list_each (name, inputs) {
         struct shape shape = {0};
         for (char *end; *text && *text != ';' && shape.rank < MAX_RANK; text = end + (*end == 'x'))
             shape.dims[shape.rank++] = strtoll(text, &end, 10);
         if (shape.rank)
-            add_shape(arena, example, *name, &shape);
+            example_add(arena, example, *name, &shape);
         text += *text == ';';
     }
     return example;

@@ -5,6 +5,12 @@
 #include "cache/cache.h"
 #include "compile/coverage.h"
 
+// With room for so many inputs.
+msgpack_object *example_new(struct arena *arena, int room);
+// Copies the name.
+void example_add(struct arena *arena, msgpack_object *example, const char *name,
+                 const struct shape *shape);
+
 // Whether the example gives every open input a shape, and the plan takes them.
 bool example_is_accepted(struct arena *arena, const struct plan *plan,
                          const msgpack_object *example);

@@ -32,3 +32,16 @@ bool check_device_memory(const struct loading *load)
            within(load, "of temporaries", arena, largest, target->max_buffer_bytes) &&
            within(load, "of inputs and outputs", staging, largest, target->max_buffer_bytes);
 }
+
+struct builders builders_of(const struct compile_request *request)
+{
+    return (struct builders){.device = {{request->device, request->cache_folder}, request->target},
+                             .count = request->builders};
+}
+
+struct cache *open_cache_of(struct arena *arena, const struct compile_request *request)
+{
+    struct cache_options options = {request->cache_folder, request->seed_cache,
+                                    request->max_cache_bytes};
+    return cache_open(arena, &options);
+}

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "cache/models.h"
+#include "compile/build.h"
 #include "compile/code_set.h"
 #include "compile/compile.h"
 #include "executable/executable.h"
@@ -32,3 +33,6 @@ struct loading {
 
 // Gives the result its sizes, and checks them against the request and the device.
 bool check_device_memory(const struct loading *load);
+
+struct builders builders_of(const struct compile_request *request);
+struct cache *open_cache_of(struct arena *arena, const struct compile_request *request);

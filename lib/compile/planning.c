@@ -81,7 +81,6 @@ static struct graph *lower_for(struct loading *load, const msgpack_object *examp
 {
     const struct compile_request *request = load->request;
     arena_free(load->graph_arena);
-    *load->graph_arena = (struct arena){0};
     load->result->needed = (name_list){0};
     load->result->plan = (struct plan){0};
     load->lower.example = example;

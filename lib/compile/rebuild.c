@@ -3,6 +3,7 @@
 #include "base/drivers.h"
 #include "base/warning.h"
 #include "compile/build.h"
+#include "compile/loading.h"
 #include "executable/executable.h"
 
 #include <string.h>
@@ -31,11 +32,10 @@ static void record_progress(void *context)
 
 static struct builders builders_for(struct rebuild *rebuild)
 {
-    const struct compile_request *request = rebuild->request;
-    return (struct builders){.device = {{request->device, request->cache_folder}, request->target},
-                             .count = request->builders,
-                             .on_progress = record_progress,
-                             .context = rebuild};
+    struct builders builders = builders_of(rebuild->request);
+    builders.on_progress = record_progress;
+    builders.context = rebuild;
+    return builders;
 }
 
 static void await_turn(struct rebuild *rebuild, int kernels)
@@ -81,11 +81,9 @@ bool rebuild_executable(struct arena *arena, const struct compile_request *reque
     if (!executable_read(arena, fd, &executable, error))
         return false;
     result->plan = executable.plan;
-    struct cache_options options = {request->cache_folder, request->seed_cache,
-                                    request->max_cache_bytes};
     struct rebuild rebuild = {.request = request,
                               .result = result,
-                              .cache = cache_open(arena, &options),
+                              .cache = open_cache_of(arena, request),
                               .set = code_set_for(arena, request->target)};
     rebuild.key = compile_key(arena, request, &executable.variant);
     bool was_refused = strcmp(executable.identity.hex, rebuild.set.identity.hex) == 0;

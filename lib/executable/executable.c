@@ -225,11 +225,8 @@ static void read_plan(struct arena *arena, struct wire *wire, struct executable 
     read_instructions(arena, wire, plan);
 }
 
-// Returns bytes to free.
-static char *encode(const struct executable *executable, size_t *size)
+static void encode(FILE *stream, const struct executable *executable)
 {
-    struct wire_buffer buffer;
-    FILE *stream = wire_open(&buffer);
     wire_put_string(stream, format);
     wire_put_bytes(stream, &executable->hash, sizeof executable->hash);
     wire_put_bytes(stream, &executable->variant, sizeof executable->variant);
@@ -240,26 +237,22 @@ static char *encode(const struct executable *executable, size_t *size)
     wire_put_bytes(stream, executable->blueprint.bytes, executable->blueprint.size);
     wire_put_int(stream, executable->spares);
     put_plan(stream, executable);
-    wire_close(&buffer);
-    *size = buffer.size;
-    return buffer.bytes;
 }
 
 struct binary executable_encode(struct arena *arena, const struct executable *executable)
 {
-    size_t size = 0;
-    char *bytes = encode(executable, &size);
-    struct binary copy = {.bytes = arena_copy(arena, bytes, size), .size = size};
-    free(bytes);
-    return copy;
+    struct wire_buffer buffer;
+    encode(wire_open(&buffer), executable);
+    return wire_keep(&buffer, arena);
 }
 
 int executable_write(const struct executable *executable, struct error *error)
 {
-    size_t size = 0;
-    char *bytes = encode(executable, &size);
-    int fd = memfd_from_bytes("opfuse-executable", bytes, size, error);
-    free(bytes);
+    struct wire_buffer buffer;
+    encode(wire_open(&buffer), executable);
+    wire_close(&buffer);
+    int fd = memfd_from_bytes("opfuse-executable", buffer.bytes, buffer.size, error);
+    free(buffer.bytes);
     return fd;
 }
 

@@ -1,5 +1,6 @@
 #include "executable/wire.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,6 +17,15 @@ void wire_close(struct wire_buffer *buffer)
 {
     if (ferror(buffer->stream) || fclose(buffer->stream) != 0)
         out_of_memory();
+}
+
+struct binary wire_keep(struct wire_buffer *buffer, struct arena *arena)
+{
+    wire_close(buffer);
+    struct binary copy = {.bytes = arena_copy(arena, buffer->bytes, buffer->size),
+                          .size = buffer->size};
+    free(buffer->bytes);
+    return copy;
 }
 
 void wire_put_int(FILE *stream, int64_t value)

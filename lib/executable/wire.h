@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/binary.h"
 
 #include <stdint.h>
 #include <stdio.h>
@@ -15,6 +16,8 @@ struct wire_buffer {
 
 FILE *wire_open(struct wire_buffer *buffer);
 void wire_close(struct wire_buffer *buffer);
+// Closes it, and moves the bytes into the arena.
+struct binary wire_keep(struct wire_buffer *buffer, struct arena *arena);
 
 // Writers leave any failure in the stream, for one check with ferror or fclose.
 void wire_put_int(FILE *stream, int64_t value);

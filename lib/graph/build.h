@@ -65,7 +65,11 @@ struct node *ir_broadcast(struct graph *graph, struct node *x, struct extents sh
 // Amounts are per axis and not negative.
 struct node *ir_pad(struct graph *graph, struct node *x, const struct size *before,
                     const struct size *after, struct node *fill);
-// Adds zeros at the end of one axis, up to a multiple of `multiple`.
+// These three add to the end of one axis: `count` of `fill`, as many zeros, or zeros up to a
+// multiple.
+struct node *ir_pad_end(struct graph *graph, struct node *x, int axis, struct size count,
+                        struct node *fill);
+struct node *ir_add_zeros(struct graph *graph, struct node *x, int axis, struct size count);
 struct node *ir_pad_to_multiple(struct graph *graph, struct node *x, int axis, int64_t multiple);
 struct node *ir_concat(struct graph *graph, struct node *const *parts, int count, int axis);
 // The indices, int32 or int64, are broadcast to `shape`.

@@ -41,15 +41,26 @@ struct node *ir_pad(struct graph *graph, struct node *x, const struct size *befo
     return node;
 }
 
+struct node *ir_pad_end(struct graph *graph, struct node *x, int axis, struct size count,
+                        struct node *fill)
+{
+    struct size before[MAX_RANK] = {0}, after[MAX_RANK] = {0};
+    after[axis] = count;
+    return ir_pad(graph, x, before, after, fill);
+}
+
+struct node *ir_add_zeros(struct graph *graph, struct node *x, int axis, struct size count)
+{
+    return x ? ir_pad_end(graph, x, axis, count, ir_integer(graph, x->dtype, 0)) : NULL;
+}
+
 struct node *ir_pad_to_multiple(struct graph *graph, struct node *x, int axis, int64_t multiple)
 {
     if (!x || !check_axis(graph, x, axis))
         return NULL;
     if (multiple < 1)
         return refuse(graph, "cannot pad to a multiple of %" PRId64, multiple);
-    struct size before[MAX_RANK] = {0}, after[MAX_RANK] = {0}, extent = x->shape.dims[axis];
-    after[axis] = size_within(size_sub(size_round_up(extent, multiple), extent), 0, multiple - 1);
-    return ir_pad(graph, x, before, after, ir_integer(graph, x->dtype, 0));
+    return ir_add_zeros(graph, x, axis, size_short_of(x->shape.dims[axis], multiple));
 }
 
 static bool check_joins(struct graph *graph, const struct node *first, const struct node *part,

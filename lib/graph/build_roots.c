@@ -231,9 +231,8 @@ static bool may_lack_terms(struct size depth, const struct extents *result)
 // Both factors get a zero where the depth is 0.
 static struct node *with_a_term(struct graph *graph, struct node *x, int axis)
 {
-    struct size before[MAX_RANK] = {0}, after[MAX_RANK] = {0}, depth = x->shape.dims[axis];
-    after[axis] = size_within(size_sub(size_max(depth, 1), depth), 0, 1);
-    return ir_pad(graph, x, before, after, ir_integer(graph, x->dtype, 0));
+    struct size depth = x->shape.dims[axis];
+    return ir_add_zeros(graph, x, axis, size_within(size_sub(size_max(depth, 1), depth), 0, 1));
 }
 
 struct node *ir_matmul(struct graph *graph, struct node *a, struct node *b)

@@ -41,10 +41,9 @@ struct node *ir_padded_parts(struct graph *graph, struct node *x, int axis, int6
 {
     if (!x)
         return NULL;
-    struct size before[MAX_RANK] = {0}, after[MAX_RANK] = {0}, extent = x->shape.dims[axis];
-    after[axis] = size_within(size_sub(size_round_up(extent, size), extent), 0, size - 1);
-    return ir_parts(graph, ir_pad(graph, x, before, after, fill), axis,
-                    (struct parts){0, size_ceil_div(extent, size), size});
+    struct size extent = x->shape.dims[axis];
+    x = ir_pad_end(graph, x, axis, size_short_of(extent, size), fill);
+    return ir_parts(graph, x, axis, (struct parts){0, size_ceil_div(extent, size), size});
 }
 
 // Partial sums of halves would round, and may overflow where the result does not.

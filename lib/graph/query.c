@@ -43,30 +43,42 @@ const char *conv_method_name(enum conv_method method)
     return names[method];
 }
 
-static bool any_is_open(const struct size *sizes, int count)
+const struct window *node_window(const struct node *node)
 {
-    for (int i = 0; i < count; i++)
-        if (sizes[i].open)
-            return true;
-    return false;
+    return node->primitive == PRIM_POOL   ? &node->pool.window
+           : node->primitive == PRIM_CONV ? &node->conv.window
+                                          : NULL;
 }
 
-static bool has_open_attribute(const struct node *node)
+static void add_sizes(struct node_sizes *sizes, const struct size *more, int count)
 {
-    switch (node->primitive) {
-    case PRIM_STRIDED:
-        return any_is_open(node->strided.start, MAX_RANK);
-    case PRIM_PAD:
-        return any_is_open(node->pad_before, MAX_RANK);
-    case PRIM_POOL:
-    case PRIM_CONV: {
-        const struct window *window =
-            node->primitive == PRIM_POOL ? &node->pool.window : &node->conv.window;
-        return any_is_open(window->pad_before, 2) || any_is_open(window->pad_after, 2);
-    }
-    default:
-        return node->primitive == PRIM_SIZE;
-    }
+    for (int i = 0; i < count; i++)
+        sizes->items[sizes->count++] = more[i];
+}
+
+struct node_sizes node_sizes(const struct node *node)
+{
+    struct node_sizes sizes = {0};
+    const struct window *window = node_window(node);
+    add_sizes(&sizes, node->shape.dims, node->shape.rank);
+    if (node->primitive == PRIM_SIZE)
+        add_sizes(&sizes, &node->size, 1);
+    if (node->primitive == PRIM_STRIDED)
+        add_sizes(&sizes, node->strided.start, MAX_RANK);
+    if (node->primitive == PRIM_PAD)
+        add_sizes(&sizes, node->pad_before, MAX_RANK);
+    for (int axis = 0; window && axis < 2; axis++)
+        add_sizes(&sizes, (struct size[]){window->pad_before[axis], window->pad_after[axis]}, 2);
+    return sizes;
+}
+
+static bool has_open_size(const struct node *node)
+{
+    struct node_sizes sizes = node_sizes(node);
+    for (int i = 0; i < sizes.count; i++)
+        if (sizes.items[i].open)
+            return true;
+    return false;
 }
 
 bool node_computes_constant(const struct node *node)
@@ -81,17 +93,27 @@ bool node_computes_constant(const struct node *node)
     for (int i = 0; i < node->input_count; i++)
         if (!node->inputs[i]->is_constant)
             return false;
-    return !extents_are_open(&node->shape) && !has_open_attribute(node);
+    return node->primitive != PRIM_SIZE && !has_open_size(node);
+}
+
+// Builders leave one view on a constant, and a pass may stack a few more. The bound keeps a long
+// chain of views from being walked again for each of its nodes.
+static const struct node *behind_views(const struct node *node)
+{
+    enum { MOST_VIEWS = 4 };
+    for (int views = 0; views < MOST_VIEWS && node_is_view(node); views++)
+        node = node->inputs[0];
+    return node;
+}
+
+bool node_shows_constant(const struct node *node)
+{
+    return node->is_constant || behind_views(node)->is_constant;
 }
 
 const struct node *node_literal(const struct node *node)
 {
-    // Builders leave one view on a literal, and a pass may stack a few more. The bound keeps a
-    // long chain of views from being walked again for each of its nodes.
-    enum { MOST_VIEWS = 4 };
-    for (int views = 0; views < MOST_VIEWS; views++)
-        if (node->primitive == PRIM_RESHAPE || node->primitive == PRIM_STRIDED)
-            node = node->inputs[0];
+    node = behind_views(node);
     return node->primitive == PRIM_LITERAL ? node : NULL;
 }
 
@@ -153,130 +175,4 @@ unsigned node_varying_axes(const struct node *node)
         if (!size_is(node->shape.dims[d], 1))
             axes |= 1U << d;
     return axes;
-}
-
-static void sign(struct signature *signature, int64_t word)
-{
-    signature->words[signature->count++] = word;
-}
-
-static void sign_all(struct signature *signature, const int64_t *words, int count)
-{
-    for (int i = 0; i < count; i++)
-        sign(signature, words[i]);
-}
-
-bool node_shows_constant(const struct node *node)
-{
-    enum { MOST_VIEWS = 4 };
-    for (int views = 0; views < MOST_VIEWS && !node->is_constant; views++)
-        if (node->primitive == PRIM_RESHAPE || node->primitive == PRIM_STRIDED)
-            node = node->inputs[0];
-    return node->is_constant;
-}
-
-static void sign_sizes(struct signature *signature, const struct size *sizes, int count)
-{
-    for (int i = 0; i < count; i++)
-        sign(signature, size_word(sizes[i]));
-}
-
-static void sign_axes(struct signature *signature, const int *axes, int count)
-{
-    for (int i = 0; i < count; i++)
-        sign(signature, axes[i]);
-}
-
-static void sign_window(struct signature *signature, const struct window *window)
-{
-    sign_all(signature, window->size, 2);
-    sign_all(signature, window->stride, 2);
-    sign_all(signature, window->dilation, 2);
-    sign_sizes(signature, window->pad_before, 2);
-    sign_sizes(signature, window->pad_after, 2);
-}
-
-static void sign_attributes(struct signature *signature, const struct node *node)
-{
-    int input_rank = node->input_count ? node->inputs[0]->shape.rank : 0;
-    switch (node->primitive) {
-    case PRIM_INPUT:
-        sign(signature, node->input_index);
-        break;
-    case PRIM_LITERAL:
-        sign(signature, node->literal.integer);
-        break;
-    case PRIM_SIZE:
-        sign(signature, size_word(node->size));
-        break;
-    case PRIM_POINTWISE:
-    case PRIM_ROI_POOL:
-        sign(signature, node->op);
-        break;
-    case PRIM_STRIDED:
-        sign_axes(signature, node->strided.from, input_rank);
-        sign_sizes(signature, node->strided.start, input_rank);
-        sign_all(signature, node->strided.step, input_rank);
-        break;
-    case PRIM_PAD:
-        sign_sizes(signature, node->pad_before, input_rank);
-        break;
-    case PRIM_CONCAT:
-        sign(signature, node->concat_axis);
-        break;
-    case PRIM_GATHER:
-        sign_axes(signature, node->gather.from, input_rank);
-        break;
-    case PRIM_REDUCE:
-        sign(signature, node->reduce.op);
-        sign(signature, node->reduce.axes);
-        break;
-    case PRIM_POOL:
-        sign_window(signature, &node->pool.window);
-        sign(signature, node->pool.kind);
-        break;
-    case PRIM_CONV:
-        sign_window(signature, &node->conv.window);
-        sign(signature, node->conv.groups);
-        sign(signature, node->conv.method);
-        break;
-    case PRIM_MATMUL:
-        if (node->is_fourier)
-            sign(signature, 1);
-        break;
-    case PRIM_ATTENTION:
-        sign(signature, node->zeroes_nan_rows);
-        break;
-    case PRIM_TOPK:
-        sign(signature, node->topk_largest);
-        break;
-    case PRIM_SCATTER:
-        sign(signature, node->scatter.combines);
-        sign(signature, node->scatter.op);
-        break;
-    case PRIM_RECURRENCE:
-        sign(signature, node->cell);
-        break;
-    case PRIM_PACK:
-    case PRIM_UNPACK:
-        sign(signature, 2 * node->fields.bits + node->fields.flips);
-        break;
-    case PRIM_SUPPRESS:
-        sign(signature, size_word(node->suppress.most));
-        sign(signature, node->suppress.is_centred);
-        break;
-    default:
-        break;
-    }
-}
-
-struct signature node_signature(const struct node *node)
-{
-    struct signature signature = {
-        4, {node->primitive, node->dtype, node->input_count, node->shape.rank}};
-    sign_sizes(&signature, node->shape.dims, node->shape.rank);
-    sign_attributes(&signature, node);
-    if (node->encoding.kind != ENCODING_NONE)
-        sign(&signature, node->encoding.kind);
-    return signature;
 }

@@ -8,6 +8,11 @@ const char *primitive_name(enum primitive primitive);
 // As a Conv's "method" spells it.
 const char *conv_method_name(enum conv_method method);
 
+static inline bool node_is_view(const struct node *node)
+{
+    return node->primitive == PRIM_RESHAPE || node->primitive == PRIM_STRIDED;
+}
+
 // Whether the node belongs on the host, given what its inputs' is_constant says.
 bool node_computes_constant(const struct node *node);
 
@@ -29,10 +34,13 @@ unsigned node_varying_axes(const struct node *node);
 bool map_between_unit_axes(const struct extents *from, const struct extents *to,
                            struct strided_map *map);
 
-// A node's primitive, dtype, shape and attributes. Nodes with equal signatures and inputs have
-// equal values, weights, holes and scheduled nodes excepted.
-struct signature {
+// The window of a pool or a convolution; NULL for any other node.
+const struct window *node_window(const struct node *node);
+
+// Its extents, and the sizes among its attributes.
+struct node_sizes {
     int count;
-    int64_t words[4 + 4 * MAX_RANK];
+    struct size items[2 * MAX_RANK];
 };
-struct signature node_signature(const struct node *node);
+
+struct node_sizes node_sizes(const struct node *node);

@@ -66,11 +66,9 @@ static bool build_chunk(void *context, struct trip *trip)
     if (!take_steps(graph, &part, first, count))
         return false;
     trip->carried.items[0] = part.state;
-    struct size before[4] = {0},
-                after[4] = {size_sub(size_min(chunks->steps, chunks->most), count)};
+    struct size missing = size_sub(size_min(chunks->steps, chunks->most), count);
     if (part.wants_steps)
-        list_push(graph->arena, &trip->rows,
-                  ir_pad(graph, part.steps, before, after, ir_real(graph, part.steps->dtype, 0)));
+        list_push(graph->arena, &trip->rows, ir_add_zeros(graph, part.steps, 0, missing));
     return graph->error->code == ERROR_NONE;
 }
 

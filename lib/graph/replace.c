@@ -1,6 +1,6 @@
 #include "graph/replace.h"
 
-#include "graph/query.h"
+#include "graph/signature.h"
 
 struct replacements replacements_for(struct arena *arena, const struct graph *graph)
 {

@@ -61,6 +61,14 @@ struct node *reverse_axis(struct graph *graph, struct node *x, int axis)
              : NULL;
 }
 
+struct node *at_index(struct graph *graph, struct node *x, int axis, struct size index)
+{
+    if (!x)
+        return NULL;
+    return ir_reshape(graph, ir_slice(graph, x, axis, index, 1, 1),
+                      without_axes(&x->shape, 1U << axis));
+}
+
 struct node *around_axis(struct graph *graph, struct node *x, int axis)
 {
     if (!x)

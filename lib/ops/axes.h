@@ -16,6 +16,8 @@ struct node *along_axis(struct graph *graph, struct node *vector, int axis, int 
 struct node *positions(struct graph *graph, const struct extents *shape, int axis);
 struct node *move_axis(struct graph *graph, struct node *x, int from, int to);
 struct node *reverse_axis(struct graph *graph, struct node *x, int axis);
+// One index of an axis, without that axis.
+struct node *at_index(struct graph *graph, struct node *x, int axis, struct size index);
 // As [before, axis, after].
 struct node *around_axis(struct graph *graph, struct node *x, int axis);
 // Reads `axis` at `indices`, which broadcast to `shape`. The other axes stay.

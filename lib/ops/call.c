@@ -186,6 +186,14 @@ bool check_scalar(struct call *call, const char *name)
            refuse(call->graph, "'%s' must be a scalar, not of shape %s", name, SHAPE_OF(x));
 }
 
+struct node *call_scalar(struct call *call, const char *name, struct node *absent)
+{
+    struct node *given = call_input(call, name);
+    if (!given)
+        return absent;
+    return check_scalar(call, name) ? ir_reshape(call->graph, given, (struct extents){0}) : NULL;
+}
+
 bool check_least_rank(struct call *call, const struct node *x, int rank)
 {
     return x->shape.rank >= rank ||

@@ -38,6 +38,8 @@ struct reals {
 
 // NULL where it is skipped, or does not exist at this opset.
 struct node *call_input(const struct call *call, const char *name);
+// The input as a scalar, or else `absent`.
+struct node *call_scalar(struct call *call, const char *name, struct node *absent);
 // The type that the input has in the document, where that is no dtype; or NULL.
 const struct narrow_type *call_narrow_type(const struct call *call, const char *name);
 // NULL where the node does not give it.

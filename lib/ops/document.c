@@ -4,7 +4,8 @@
 #include "ops/attributes.h"
 #include "ops/fields.h"
 #include "ops/operator.h"
-#include "proto/decode.h"
+#include "ops/order.h"
+#include "proto/subgraph.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -20,8 +21,7 @@ struct reader {
     struct arena *arena;
     struct error *error;
     struct table values, fed; // by name; `fed` holds the entries of the load's `shapes`
-    operation_list all, stack;
-    operation_list *sorted;
+    operation_list all;
 };
 
 bool fail_at(struct error *error, const struct operation *operation)
@@ -210,9 +210,7 @@ static bool read_subgraphs(struct reader *reader, struct operation *operation)
     const msgpack_object *attributes = operation->attributes;
     for (uint32_t i = 0; attributes && i < attributes->via.map.size; i++) {
         const msgpack_object_kv *attribute = &attributes->via.map.ptr[i];
-        if (attribute->val.type == MSGPACK_OBJECT_MAP &&
-            (map_get(&attribute->val, "nodes") || map_get(&attribute->val, "outputs")) &&
-            !read_subgraph(reader, operation, attribute))
+        if (is_subgraph(&attribute->val) && !read_subgraph(reader, operation, attribute))
             return false;
     }
     return true;
@@ -248,6 +246,12 @@ static bool all_are_named(const value_list *values, const char *kind, struct err
     return true;
 }
 
+static bool order(const struct reader *reader, const value_list *outputs, operation_list *live)
+{
+    struct unordered graph = {&reader->all, outputs, reader->owner, reader->depth};
+    return order_operations(reader->arena, graph, live, reader->error);
+}
+
 // An output that is listed twice is one port.
 static bool read_outputs(struct reader *reader, const msgpack_object *root)
 {
@@ -261,65 +265,6 @@ static bool read_outputs(struct reader *reader, const msgpack_object *root)
         (*output)->is_output = true;
     }
     return listed.count || fail(reader->error, ERROR_INVALID_GRAPH, "the graph has no outputs");
-}
-
-static bool enter(struct reader *reader, struct value *value, bool is_live)
-{
-    if (!value)
-        return true;
-    if (value->depth < reader->depth) {
-        if (is_live)
-            list_push(reader->arena, &reader->owner->captures, value);
-        return true;
-    }
-    value->is_live |= is_live;
-    struct operation *producer = value->producer;
-    if (!producer || producer->state == VISITED)
-        return true;
-    if (producer->state == VISITING) {
-        fail(reader->error, ERROR_INVALID_GRAPH,
-             "the graph has a cycle: '%.200s' depends on itself", value->name);
-        return fail_at(reader->error, producer);
-    }
-    producer->state = VISITING;
-    producer->is_live = is_live;
-    list_push(reader->arena, &reader->stack, producer);
-    return true;
-}
-
-// Depth first, on a stack of its own: a chain may be any length.
-static bool visit(struct reader *reader, const value_list *values, bool are_live)
-{
-    list_each (value, values) {
-        if (!enter(reader, *value, are_live))
-            return false;
-        while (reader->stack.count) {
-            struct operation *top = reader->stack.items[reader->stack.count - 1];
-            if (top->next_input < top->inputs.count + top->captures.count) {
-                int next = top->next_input++, captured = next - top->inputs.count;
-                if (!enter(reader,
-                           captured < 0 ? top->inputs.items[next] : top->captures.items[captured],
-                           are_live))
-                    return false;
-                continue;
-            }
-            top->state = VISITED;
-            reader->stack.count--;
-            if (are_live)
-                list_push(reader->arena, reader->sorted, top);
-        }
-    }
-    return true;
-}
-
-static bool order_operations(struct reader *reader, const value_list *outputs)
-{
-    if (!visit(reader, outputs, true))
-        return false;
-    list_each (operation, &reader->all)
-        if (!visit(reader, &(*operation)->outputs, false))
-            return false;
-    return true;
 }
 
 static bool read_subgraph(struct reader *outer, struct operation *owner,
@@ -338,8 +283,7 @@ static bool read_subgraph(struct reader *outer, struct operation *owner,
                             outer->nodes,
                             outer->arena,
                             error,
-                            .values.arena = outer->arena,
-                            .sorted = &subgraph.operations};
+                            .values.arena = outer->arena};
     if (!subgraph.attribute)
         return false;
     if (!check_keys(graph, keys, error) ||
@@ -347,7 +291,7 @@ static bool read_subgraph(struct reader *outer, struct operation *owner,
         !all_are_named(&subgraph.inputs, "input", error) || !read_operations(&reader, graph) ||
         !read_names(&reader, graph, "outputs", look_up, &subgraph.outputs) ||
         !all_are_named(&subgraph.outputs, "output", error) ||
-        !order_operations(&reader, &subgraph.outputs))
+        !order(&reader, &subgraph.outputs, &subgraph.operations))
         return fail_in(error, "%.100s", subgraph.attribute);
     list_push(outer->arena, &owner->subgraphs, subgraph);
     return true;
@@ -393,7 +337,7 @@ bool document_read(struct document *document, struct arena *arena,
     struct reader reader = {.document = document,
                             .request = request,
                             .nodes = &(int){0},
-                            .sorted = &document->operations,
+
                             .arena = arena,
                             .error = error,
                             .values.arena = arena,
@@ -404,7 +348,7 @@ bool document_read(struct document *document, struct arena *arena,
         return fail_in(error, "the graph");
     if (!read_opset(root, &document->opset, error) || !read_leaves(&reader) ||
         !read_operations(&reader, root) || !read_outputs(&reader, root) ||
-        !order_operations(&reader, &document->outputs))
+        !order(&reader, &document->outputs, &document->operations))
         return false;
     list_with_nested(arena, &document->operations, &document->with_nested);
     return true;

@@ -16,9 +16,9 @@ lowering_function lower_max_pool, lower_average_pool, lower_lp_pool, lower_max_u
 // conv_transpose.c
 lowering_function lower_conv_transpose;
 // products.c
-lowering_function lower_matmul, lower_gemm;
+lowering_function lower_matmul, lower_gemm, lower_fused_matmul;
 // recurrent.c
-lowering_function lower_lstm, lower_gru;
+lowering_function lower_rnn, lower_lstm, lower_gru;
 // reductions.c
 lowering_function lower_global_average_pool, lower_global_max_pool, lower_reduce_sum,
     lower_reduce_mean, lower_reduce_max, lower_reduce_min, lower_reduce_prod, lower_reduce_l1,
@@ -46,9 +46,56 @@ lowering_function lower_resize;
 // constants.c
 lowering_function lower_constant_node, lower_constant_of_shape, lower_shape, lower_size,
     lower_range;
+// einsum.c
+lowering_function lower_einsum;
+// control.c
+lowering_function lower_if, lower_loop, lower_scan;
+// selection.c
+lowering_function lower_non_zero, lower_compress, lower_non_max_suppression;
+// grids.c
+lowering_function lower_grid_sample, lower_affine_grid;
+// roi_align.c
+lowering_function lower_roi_align;
+// frames.c
+lowering_function lower_prepare_frame;
+// col2im.c
+lowering_function lower_col2im;
+// spectra.c
+lowering_function lower_dft, lower_stft;
+// signal_tables.c
+lowering_function lower_hann_window, lower_hamming_window, lower_blackman_window,
+    lower_mel_weight_matrix;
+// attention.c
+lowering_function lower_attention;
+// multi_head_attention.c
+lowering_function lower_multi_head_attention, lower_projected_attention;
+// group_query_attention.c
+lowering_function lower_group_query_attention;
+// rotary.c
+lowering_function lower_rotary, lower_microsoft_rotary;
+// fused.c
+lowering_function lower_bias_gelu, lower_fast_gelu, lower_simplified_norm, lower_skip_norm,
+    lower_skip_simplified_norm, lower_embed_norm;
+// quantize.c
+lowering_function lower_quantize, lower_dequantize, lower_dynamic_quantize;
+// qlinear.c
+lowering_function lower_qlinear, lower_qlinear_concat, lower_qlinear_softmax;
+// integer_sums.c
+lowering_function lower_integer_conv, lower_integer_matmul, lower_dynamic_matmul, lower_qgemm;
+// block_codes.c
+lowering_function lower_matmul_nbits, lower_gather_blocks;
+// quantized_layers.c
+lowering_function lower_quantized_attention, lower_quantized_embed_norm, lower_quantized_lstm;
 
 // The mean over `axes`, which stay with extent 1.
 struct node *mean_over(struct call *call, struct node *x, unsigned axes);
+// 1 / sqrt(mean(x * x) + epsilon) over the same.
+struct node *inverse_root_mean_square(struct call *call, struct node *x, unsigned axes,
+                                      double epsilon);
+// Gelu with `approximate` "tanh".
+struct node *tanh_gelu(struct call *call, struct node *x);
+// An input that holds one integer of at least `least`, which may stay open.
+bool read_length(struct call *call, const char *name, int64_t least, struct size *length);
 // |x|^p and the p-th root, for the attribute `p`.
 struct node *lp_terms(struct call *call, struct node *x);
 struct node *lp_root(struct call *call, struct node *sum);

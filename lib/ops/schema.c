@@ -189,19 +189,13 @@ static bool check_choice(const struct schema *schema, const struct parameter *pa
 static bool check_onnx_dtype(const struct schema *schema, const struct parameter *parameter,
                              const msgpack_object *value, struct error *error)
 {
-    static const char *const lacking[] = {
-        [8] = "string",          [13] = "uint64",     [14] = "complex64",
-        [15] = "complex128",     [16] = "bfloat16",   [17] = "float8e4m3fn",
-        [18] = "float8e4m3fnuz", [19] = "float8e5m2", [20] = "float8e5m2fnuz",
-        [21] = "uint4",          [22] = "int4",       [23] = "float4e2m1",
-        [24] = "float8e8m0",     [25] = "uint2",      [26] = "int2"};
     int64_t code = -1;
     as_int(value, &code);
     if (dtype_from_onnx(code, &(enum dtype){0}) || (code == 0 && parameter->is_optional))
         return true;
-    bool is_named = code >= 0 && code < (int64_t)COUNT_OF(lacking) && lacking[code];
+    const char *name = onnx_dtype_name(code);
     return fail(error, ERROR_UNSUPPORTED, "%s with %s=%" PRId64 ", which is %s", schema->row->name,
-                parameter->name, code, is_named ? lacking[code] : "no known dtype");
+                parameter->name, code, strcmp(name, "undefined") != 0 ? name : "no known dtype");
 }
 
 bool check_attribute(const struct schema *schema, const msgpack_object_kv *attribute,

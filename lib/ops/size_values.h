@@ -13,9 +13,6 @@ struct node *as_joined_sizes(struct graph *graph, struct node *node);
 struct node *size_remainders(struct graph *graph, const struct node *result, struct node *a,
                              struct node *b);
 
-// Whether it always lies where arithmetic on sizes is exact.
-bool size_is_moderate(struct size size);
-
 enum size_kind { AS_EXTENTS, AS_OFFSETS };
 
 // One size for each element. A run reads what depends on data. Where other arithmetic has no such

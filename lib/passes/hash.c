@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "graph/flow/flow.h"
 #include "graph/query.h"
+#include "graph/signature.h"
 
 struct record {
     struct arena arena;

@@ -5,6 +5,7 @@
 #include "graph/build.h"
 #include "graph/query.h"
 #include "graph/replace.h"
+#include "graph/signature.h"
 #include "graph/sizes/conditions.h"
 #include "passes/position.h"
 #include "passes/simplify.h"

@@ -3,8 +3,6 @@
 #include "read/scopes.h"
 
 #include <limits.h>
-#include <stdlib.h>
-#include <string.h>
 
 static msgpack_object *find_named(const msgpack_object *list, const char *name)
 {
@@ -52,92 +50,74 @@ bool model_uses(const struct model *model, const char *name)
     return is_used;
 }
 
-// A tensor's name, and the node or constant that makes it.
-struct made {
-    msgpack_object_str name;
-    size_t maker;
+// The nodes and then the constants are numbered. A name has several makers where it is defined
+// twice.
+struct maker {
+    size_t number;
+    const struct maker *next;
 };
 
-// Makers are numbered: the nodes, then the constants.
 struct cut {
+    struct arena *arena;
     const msgpack_object *nodes, *constants;
-    struct made *made;
-    size_t made_count;
+    struct table makers; // by name
     bool *needed;
-    size_t *pending, pending_count;
+    LIST(size_t) pending;
 };
 
-static int compare_made(const void *first, const void *second)
+static const struct maker *makers_of(const struct cut *cut, const msgpack_object *name)
 {
-    const struct made *a = first, *b = second;
-    if (a->name.size != b->name.size)
-        return a->name.size < b->name.size ? -1 : 1;
-    return memcmp(a->name.ptr, b->name.ptr, a->name.size);
+    return name && name->type == MSGPACK_OBJECT_STR
+               ? table_get(&cut->makers, name->via.str.ptr, name->via.str.size)
+               : NULL;
 }
 
-static bool is_name(const msgpack_object *value)
+static void add_maker(struct cut *cut, const msgpack_object *name, size_t number)
 {
-    return value && value->type == MSGPACK_OBJECT_STR && value->via.str.size > 0;
+    struct maker maker = {number, makers_of(cut, name)};
+    if (name && name->type == MSGPACK_OBJECT_STR && name->via.str.size)
+        table_put(&cut->makers, name->via.str.ptr, name->via.str.size,
+                  arena_copy(cut->arena, &maker, sizeof maker));
 }
 
-static void add_made(struct cut *cut, const msgpack_object *name, size_t maker)
+static struct cut start_cut(struct model *model)
 {
-    if (is_name(name))
-        cut->made[cut->made_count++] = (struct made){name->via.str, maker};
-}
-
-static bool index_makers(struct tree *tree, struct cut *cut)
-{
-    size_t nodes = tree_count(cut->nodes), constants = tree_count(cut->constants);
-    size_t names = constants;
-    for (size_t i = 0; i < nodes; i++)
-        names += tree_count(tree_get(tree_at(cut->nodes, i), "outputs"));
-    cut->made = tree_alloc(tree, names, sizeof *cut->made);
-    cut->needed = tree_alloc(tree, nodes + constants, sizeof *cut->needed);
-    cut->pending = tree_alloc(tree, nodes + constants, sizeof *cut->pending);
-    if (!cut->made || !cut->needed || !cut->pending)
-        return false;
-    memset(cut->needed, 0, (nodes + constants) * sizeof *cut->needed);
+    struct cut cut = {&model->arena, tree_get(&model->document, "nodes"),
+                      tree_get(&model->document, "constants"), .makers.arena = &model->arena};
+    size_t nodes = tree_count(cut.nodes), constants = tree_count(cut.constants);
+    cut.needed = arena_new(cut.arena, bool, nodes + constants);
     for (size_t i = 0; i < nodes; i++) {
-        const msgpack_object *outputs = tree_get(tree_at(cut->nodes, i), "outputs");
+        const msgpack_object *outputs = tree_get(tree_at(cut.nodes, i), "outputs");
         for (size_t j = 0; j < tree_count(outputs); j++)
-            add_made(cut, tree_at(outputs, j), i);
+            add_maker(&cut, tree_at(outputs, j), i);
     }
     for (size_t i = 0; i < constants; i++)
-        add_made(cut, tree_get(tree_at(cut->constants, i), "name"), nodes + i);
-    qsort(cut->made, cut->made_count, sizeof *cut->made, compare_made);
-    return true;
+        add_maker(&cut, tree_get(tree_at(cut.constants, i), "name"), nodes + i);
+    return cut;
 }
 
-// Marks every maker of the name, so that the daemon still sees a name that is defined twice.
+// Marks every maker of the name, so that lowering still sees one that is defined twice.
 static bool need(struct cut *cut, const msgpack_object *name)
 {
-    if (!is_name(name))
-        return false;
-    const struct made key = {name->via.str, 0}, *end = cut->made + cut->made_count;
-    const struct made *at = bsearch(&key, cut->made, cut->made_count, sizeof key, compare_made);
-    if (!at)
-        return false;
-    while (at > cut->made && compare_made(at - 1, &key) == 0)
-        at--;
-    for (; at < end && compare_made(at, &key) == 0; at++) {
-        if (!cut->needed[at->maker])
-            cut->pending[cut->pending_count++] = at->maker;
-        cut->needed[at->maker] = true;
+    const struct maker *first = makers_of(cut, name);
+    for (const struct maker *maker = first; maker; maker = maker->next) {
+        if (!cut->needed[maker->number])
+            list_push(cut->arena, &cut->pending, maker->number);
+        cut->needed[maker->number] = true;
     }
-    return true;
+    return first;
 }
 
 static void need_producers(struct cut *cut)
 {
-    struct arena arena = {0};
-    while (cut->pending_count) {
-        const msgpack_object *node = tree_at(cut->nodes, cut->pending[--cut->pending_count]);
-        object_list reads = node_reads(&arena, node);
+    struct arena scratch = {0};
+    while (cut->pending.count) {
+        const msgpack_object *node = tree_at(cut->nodes, cut->pending.items[--cut->pending.count]);
+        object_list reads = node_reads(&scratch, node);
         list_each (read, &reads)
             need(cut, *read);
     }
-    arena_free(&arena);
+    arena_free(&scratch);
 }
 
 static msgpack_object filter(struct tree *tree, const msgpack_object *list, const bool *keep)
@@ -159,14 +139,6 @@ static bool refuse_name(struct model *model, const struct cut *cut, const char *
                         tree_to_string(&model->tree, tree_at(tree_get(node, "outputs"), 0)));
     }
     return fail(error, ERROR_INVALID_GRAPH, "the graph has no tensor named '%s' to cut at", name);
-}
-
-static bool start_cut(struct model *model, struct cut *cut, struct error *error)
-{
-    *cut = (struct cut){.nodes = tree_get(&model->document, "nodes"),
-                        .constants = tree_get(&model->document, "constants")};
-    return index_makers(&model->tree, cut) ||
-           fail(error, ERROR_INTERNAL, "out of memory for the graph's names");
 }
 
 static msgpack_object finish_cut(struct model *model, struct cut *cut, msgpack_object outputs)
@@ -211,9 +183,7 @@ static void drop_unusable_inputs(struct model *model)
 
 bool model_cut(struct model *model, const msgpack_object *names, struct error *error)
 {
-    struct cut cut;
-    if (!start_cut(model, &cut, error))
-        return false;
+    struct cut cut = start_cut(model);
     for (size_t i = 0; i < tree_count(names); i++) {
         const char *name = tree_to_string(&model->tree, tree_at(names, i));
         if (!need(&cut, tree_at(names, i)) && !model_find_input(model, name))
@@ -227,9 +197,7 @@ bool model_cut(struct model *model, const msgpack_object *names, struct error *e
 bool model_each_live_tensor(struct model *model, tensor_visitor *visit, struct error *error)
 {
     const msgpack_object *outputs = tree_get(&model->document, "outputs");
-    struct cut cut;
-    if (!start_cut(model, &cut, error))
-        return false;
+    struct cut cut = start_cut(model);
     for (size_t i = 0; i < tree_count(outputs); i++)
         need(&cut, tree_at(outputs, i));
     need_producers(&cut);

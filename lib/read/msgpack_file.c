@@ -1,5 +1,6 @@
 #include "read/msgpack_file.h"
 
+#include "proto/scan.h"
 #include "read/outline.h"
 #include "read/references.h"
 
@@ -11,27 +12,12 @@ struct mark {
     int64_t offset, size;
 };
 
-// A map or an array is only its head, so a walk needs no stack.
-static void measure_token(const uint8_t *bytes, int64_t *head, int64_t *payload)
-{
-    // For first bytes from 0xc0: the bytes that give the payload's length, and the further ones.
-    static const uint8_t length_bytes[32] = {[4] = 1, 2, 4, 1, 2, 4, [25] = 1, 2, 4};
-    static const uint8_t further[32] = {[7] = 1, 1, 1, 4, 8, 1, 2,  4,        8, 1, 2,
-                                        4,       8, 2, 3, 5, 9, 17, [28] = 2, 4, 2, 4};
-    *head = 1;
-    *payload = (bytes[0] & 0xe0) == 0xa0 ? bytes[0] & 31 : 0;
-    if ((bytes[0] & 0xe0) != 0xc0)
-        return;
-    for (int i = 0; i < length_bytes[bytes[0] & 31]; i++)
-        *payload = *payload << 8 | bytes[1 + i];
-    *head += length_bytes[bytes[0] & 31] + further[bytes[0] & 31];
-}
-
 static bool not_msgpack(const char *cause, struct error *error)
 {
     return fail(error, ERROR_INVALID_GRAPH, "this is not a graph in msgpack: %s", cause);
 }
 
+// A map or an array is only its head, so the walk needs no stack.
 static bool walk(struct outline *outline)
 {
     for (int64_t at = 0, head, payload; at < outline->file->size; at += head + payload) {
@@ -40,7 +26,7 @@ static bool walk(struct outline *outline)
             return false;
         if (at == 0 && (bytes[0] & 0xf0) != 0x80 && (bytes[0] & 0xfe) != 0xde)
             return not_msgpack("expected a msgpack map", outline->error);
-        measure_token(bytes, &head, &payload);
+        head = scan_head(bytes, &payload);
         if (head + payload > outline->file->size - at)
             return not_msgpack("the msgpack map is cut short", outline->error);
         bool is_large = (bytes[0] == BIN_16 || bytes[0] == BIN_32) && payload >= LARGE_PAYLOAD;

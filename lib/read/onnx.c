@@ -12,12 +12,14 @@
 static void add_inputs(struct model *model, const Onnx__Graph *graph)
 {
     struct tree *tree = &model->tree;
-    struct names constants = onnx_constant_names(tree, graph);
+    struct table constants = onnx_constant_names(&model->arena, graph);
     msgpack_object required = tree_array(tree, graph->n_inputs);
     msgpack_object optional = tree_array(tree, graph->n_inputs);
-    for (size_t i = 0; i < graph->n_inputs; i++)
-        tree_push(names_have(&constants, graph->inputs[i]->name) ? &optional : &required,
+    for (size_t i = 0; i < graph->n_inputs; i++) {
+        const char *name = or_empty(graph->inputs[i]->name);
+        tree_push(table_get(&constants, name, strlen(name)) ? &optional : &required,
                   onnx_port(tree, graph->inputs[i]));
+    }
     tree_add(&model->document, "inputs", required);
     if (tree_count(&optional))
         tree_add(&model->document, "optional_inputs", optional);

@@ -43,23 +43,23 @@ static bool is_constant_node(const Onnx__Node *node)
            onnx_is_default_domain(node->domain);
 }
 
-struct names onnx_constant_names(struct tree *tree, const Onnx__Graph *graph)
-{
-    struct names names = names_new(tree, initializer_count(graph) + graph->n_nodes);
-    for (size_t i = 0; i < initializer_count(graph); i++)
-        names_add(&names, initializer_name(graph, i));
-    for (size_t i = 0; i < graph->n_nodes; i++)
-        if (is_constant_node(graph->nodes[i]))
-            names_add(&names, graph->nodes[i]->outputs[0]);
-    return names_sorted(names);
-}
-
 static size_t *count_of(struct table *counts, const char *name)
 {
     size_t *count = table_get(counts, name, strlen(name));
     if (!count)
         table_put(counts, name, strlen(name), count = arena_new(counts->arena, size_t, 1));
     return count;
+}
+
+struct table onnx_constant_names(struct arena *arena, const Onnx__Graph *graph)
+{
+    struct table names = {.arena = arena};
+    for (size_t i = 0; i < initializer_count(graph); i++)
+        count_of(&names, initializer_name(graph, i));
+    for (size_t i = 0; i < graph->n_nodes; i++)
+        if (is_constant_node(graph->nodes[i]))
+            count_of(&names, graph->nodes[i]->outputs[0]);
+    return names;
 }
 
 enum mention { DEFINITION, USE };
@@ -242,18 +242,17 @@ static msgpack_object operator_name(struct tree *tree, const Onnx__Node *node)
     return tree_string(name);
 }
 
-static bool check_attribute_names(struct tree *tree, const Onnx__Node *node, struct error *error)
+static bool check_attribute_names(const Onnx__Node *node, struct error *error)
 {
-    if (node->n_attributes < 2)
-        return true;
-    struct names names = names_new(tree, node->n_attributes);
-    for (size_t i = 0; i < node->n_attributes; i++)
-        names_add(&names, node->attributes[i]->name);
-    names = names_sorted(names);
-    for (size_t i = 1; i < names.count; i++)
-        if (strcmp(names.items[i - 1], names.items[i]) == 0)
-            return fail(error, ERROR_INVALID_GRAPH, "it has two attributes '%s'", names.items[i]);
-    return true;
+    struct arena scratch = {0};
+    struct table seen = {.arena = &scratch};
+    const char *twice = NULL;
+    for (size_t i = 0; !twice && i < node->n_attributes; i++) {
+        const char *name = or_empty(node->attributes[i]->name);
+        twice = (*count_of(&seen, name))++ ? name : NULL;
+    }
+    arena_free(&scratch);
+    return !twice || fail(error, ERROR_INVALID_GRAPH, "it has two attributes '%s'", twice);
 }
 
 static bool add_node(struct reader *reader, const struct scope *scope, const Onnx__Node *node,
@@ -261,7 +260,7 @@ static bool add_node(struct reader *reader, const struct scope *scope, const Onn
 {
     struct tree *tree = &reader->model->tree;
     msgpack_object map = tree_map(tree, 5), attrs = tree_map(tree, node->n_attributes);
-    bool ok = check_attribute_names(tree, node, reader->error);
+    bool ok = check_attribute_names(node, reader->error);
     for (size_t i = 0; ok && i < node->n_attributes; i++)
         if (!onnx_subgraph(node->attributes[i]))
             ok = onnx_add_attribute(reader->model, node->attributes[i], &attrs, reader->error);

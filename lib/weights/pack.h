@@ -5,9 +5,6 @@
 #include "base/source.h"
 #include "executable/plan.h"
 
-// A smaller constant shares a weight with the plan's others.
-enum { LARGE_TENSOR_BYTES = 32 << 10 };
-
 // Bytes of a weight that a later plan may need in another.
 struct weight_part {
     struct digest key; // of a small constant's recipe, or the digest of a tensor that lies as it is

@@ -6,6 +6,7 @@
 #include "graph/fold.h"
 #include "graph/host/blocks.h"
 #include "graph/query.h"
+#include "graph/signature.h"
 
 static size_t size_as(const struct node *node, enum dtype dtype)
 {

@@ -7,12 +7,6 @@
 
 // The elements of a small integer or bool tensor that is not constant. `guess` is their example.
 const struct size *ir_read_sizes(struct graph *graph, struct node *node, int64_t guess);
-// Its extents, and the sizes among its attributes.
-struct node_sizes {
-    int count;
-    struct size items[2 * MAX_RANK];
-};
-struct node_sizes node_sizes(const struct node *node);
 // Whether the node depends on the elements of an input, or on a size from data.
 bool node_is_from_data(const struct graph *graph, const struct node *node);
 

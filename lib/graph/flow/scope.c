@@ -7,6 +7,7 @@
 #include "graph/fold.h"
 #include "graph/query.h"
 #include "graph/scalar.h"
+#include "graph/signature.h"
 #include "graph/sizes/guesses.h"
 
 // A guess with many divisors, and a count of boxes or frames that is large enough to tile.
@@ -20,7 +21,8 @@ static void reset(struct control *control, struct arena *arena, struct table les
                                 .lessons = lessons};
 }
 
-struct control *control_of(struct graph *graph)
+// Makes it, and the graph's sizes, where there are none.
+static struct control *control_of(struct graph *graph)
 {
     if (!graph->sizes)
         graph->sizes = sizes_new(graph->arena);
@@ -249,26 +251,4 @@ bool node_is_from_data(const struct graph *graph, const struct node *node)
     }
     arena_free(&scratch);
     return is_found;
-}
-
-struct node_sizes node_sizes(const struct node *node)
-{
-    struct node_sizes sizes = {0};
-    for (int axis = 0; axis < node->shape.rank; axis++)
-        sizes.items[sizes.count++] = node->shape.dims[axis];
-    if (node->primitive == PRIM_SIZE)
-        sizes.items[sizes.count++] = node->size;
-    for (int axis = 0;
-         axis < MAX_RANK && (node->primitive == PRIM_STRIDED || node->primitive == PRIM_PAD);
-         axis++)
-        sizes.items[sizes.count++] =
-            (node->primitive == PRIM_PAD ? node->pad_before : node->strided.start)[axis];
-    for (int axis = 0; axis < 2 && (node->primitive == PRIM_POOL || node->primitive == PRIM_CONV);
-         axis++) {
-        const struct window *window =
-            node->primitive == PRIM_POOL ? &node->pool.window : &node->conv.window;
-        sizes.items[sizes.count++] = window->pad_before[axis];
-        sizes.items[sizes.count++] = window->pad_after[axis];
-    }
-    return sizes;
 }

@@ -75,8 +75,6 @@ struct control {
     struct table lessons; // by key: what earlier passes of lowering found out
 };
 
-// Makes it, and the graph's sizes, where there are none.
-struct control *control_of(struct graph *graph);
 // Of the nodes that have been made since the last call.
 void note_nodes(struct graph *graph);
 

@@ -127,6 +127,11 @@ struct size(size_round_up)(struct size a, struct size b)
     return size_mul(size_ceil_div(a, b), b);
 }
 
+struct size size_short_of(struct size a, int64_t multiple)
+{
+    return size_within(size_sub(size_round_up(a, multiple), a), 0, multiple - 1);
+}
+
 struct size(size_min)(struct size a, struct size b)
 {
     if (size_at_most(a, b))

@@ -49,6 +49,9 @@ struct size size_max(struct size a, struct size b);
 #define size_min(a, b) size_min(SIZE(a), SIZE(b))
 #define size_max(a, b) size_max(SIZE(a), SIZE(b))
 
+// What rounding up to a multiple adds.
+struct size size_short_of(struct size a, int64_t multiple);
+
 // These answer true only for what holds at every size that the plan accepts.
 static inline bool size_is(struct size a, struct size b)
 {

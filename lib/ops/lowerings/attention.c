@@ -1,6 +1,6 @@
 // ONNX's Attention.
+#include "ops/lowerings.h"
 #include "ops/lowerings/heads.h"
-#include "ops/lowerings/transformers.h"
 
 #include <math.h>
 
@@ -32,13 +32,12 @@ static struct node *mask_for(struct call *call, struct size keys)
     if (!decide_at_most(mask->shape.dims[last], keys))
         return refuse(graph, "a mask of shape %s is too long for %" PRId64 " keys", SHAPE_OF(mask),
                       size_example(keys));
-    struct size before[MAX_RANK] = {0}, after[MAX_RANK] = {0};
-    after[last] = size_sub(keys, mask->shape.dims[last]);
+    struct size missing = size_sub(keys, mask->shape.dims[last]);
     if (mask->dtype == DTYPE_BOOL)
-        return ir_pad(graph, mask, before, after, ir_integer(graph, DTYPE_BOOL, 0));
+        return ir_add_zeros(graph, mask, last, missing);
     enum dtype dtype = dtype_is_float(mask->dtype) ? mask->dtype : call->dtype;
-    return ir_pad(graph, ir_cast(graph, mask, dtype), before, after,
-                  ir_real(graph, dtype, -INFINITY));
+    return ir_pad_end(graph, ir_cast(graph, mask, dtype), last, missing,
+                      ir_real(graph, dtype, -INFINITY));
 }
 
 // Hides the keys that lie further than `reach` from a query, in the sense of `distance`.

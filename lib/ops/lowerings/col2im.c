@@ -1,6 +1,6 @@
 // Col2Im, an axis at a time: each pixel gathers from the blocks that cover it, so nothing scatters.
 #include "ops/constant.h"
-#include "ops/lowerings/images.h"
+#include "ops/lowerings.h"
 
 // Along one axis of the image.
 struct blocks {

@@ -5,6 +5,7 @@
 #include "ops/constant.h"
 #include "ops/fields.h"
 #include "ops/lowerings.h"
+#include "ops/ratios.h"
 #include "ops/size_values.h"
 
 #include <math.h>
@@ -97,10 +98,9 @@ static double integer_steps(int64_t start, int64_t limit, int64_t delta)
     return (double)steps;
 }
 
-static struct node *scalar_input(struct call *call, const char *name, enum dtype dtype)
+static struct node *scalar_as(struct call *call, const char *name, enum dtype dtype)
 {
-    return ir_cast(call->graph,
-                   ir_reshape(call->graph, call_input(call, name), (struct extents){0}), dtype);
+    return ir_cast(call->graph, call_scalar(call, name, NULL), dtype);
 }
 
 static struct node *steps_from(struct call *call, struct node *start, struct node *delta,
@@ -119,14 +119,13 @@ static struct node *range_from_data(struct call *call)
     struct graph *graph = call->graph;
     bool is_float = dtype_is_float(call->dtype);
     enum dtype wide = !is_float ? DTYPE_I64 : call->dtype == DTYPE_F16 ? DTYPE_F32 : call->dtype;
-    struct node *start = scalar_input(call, "start", wide),
-                *delta = scalar_input(call, "delta", wide);
+    struct node *start = scalar_as(call, "start", wide), *delta = scalar_as(call, "delta", wide);
     struct node *steps = FORMULA(
         call,
         is_float
             ? "delta == 0 ? -1 : max(ceil((limit - start) / delta), 0)"
             : "delta == 0 ? -1 : max((limit - start + delta - min(max(delta, -1), 1)) / delta, 0)",
-        {"start", start}, {"limit", scalar_input(call, "limit", wide)}, {"delta", delta});
+        {"start", start}, {"limit", scalar_as(call, "limit", wide)}, {"delta", delta});
     if (!steps)
         return NULL;
     struct size count = ir_read_size(graph, ir_cast(graph, steps, DTYPE_I64), -1, SIZE(INT64_MAX));
@@ -146,7 +145,7 @@ static struct node *range_of_sizes(struct call *call, struct size start, struct 
         distance = size_max(distance, 0);
     else if (!decide_at_most(1, distance))
         distance = SIZE(0);
-    struct node *first = size_has_data(start) ? scalar_input(call, "start", DTYPE_I64)
+    struct node *first = size_has_data(start) ? scalar_as(call, "start", DTYPE_I64)
                                               : ir_size(graph, DTYPE_I64, start);
     return steps_from(call, first, ir_integer(graph, DTYPE_I64, step),
                       size_ceil_div(distance, llabs(step)));

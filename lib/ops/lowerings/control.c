@@ -1,5 +1,5 @@
 // If, Loop and Scan.
-#include "ops/lowerings/control.h"
+#include "ops/lowerings.h"
 
 #include "graph/flow/control.h"
 #include "ops/size_values.h"
@@ -179,13 +179,11 @@ struct scan {
     struct size length;
 };
 
-// One index of the first axis. A body is built even where it will never run.
+// A body is built even where it will never run.
 static struct node *row_of(struct graph *graph, struct node *x, struct size index)
 {
-    struct extents shape = without_axes(&x->shape, 1);
-    if (size_is(x->shape.dims[0], 0))
-        return ir_zeros(graph, x->dtype, shape);
-    return ir_reshape(graph, ir_slice(graph, x, 0, index, 1, 1), shape);
+    return size_is(x->shape.dims[0], 0) ? ir_zeros(graph, x->dtype, without_axes(&x->shape, 1))
+                                        : at_index(graph, x, 0, index);
 }
 
 static bool add_rows(struct graph *graph, const node_list *tensors, struct size index,
@@ -310,10 +308,8 @@ static bool build_item(void *context, struct trip *trip)
     list_each (state, &scan.states)
         list_push(graph->arena, &trip->rows, *state);
     list_each (stack, &scan.stacks) {
-        struct size before[MAX_RANK] = {0},
-                    after[MAX_RANK] = {size_sub(whole->length, (*stack)->shape.dims[0])};
-        list_push(graph->arena, &trip->rows,
-                  ir_pad(graph, *stack, before, after, ir_integer(graph, (*stack)->dtype, 0)));
+        struct size missing = size_sub(whole->length, (*stack)->shape.dims[0]);
+        list_push(graph->arena, &trip->rows, ir_add_zeros(graph, *stack, 0, missing));
     }
     return graph->error->code == ERROR_NONE;
 }

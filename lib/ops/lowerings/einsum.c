@@ -1,6 +1,6 @@
 // Einsum, as matrix products of two factors at a time.
+#include "ops/lowerings.h"
 #include "ops/lowerings/equation.h"
-#include "ops/lowerings/products.h"
 
 #include <string.h>
 

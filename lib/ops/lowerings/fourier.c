@@ -117,11 +117,7 @@ static int64_t first_radix(int64_t length)
 
 static struct node *padded(struct graph *graph, struct node *z, int axis, struct size extent)
 {
-    if (!z)
-        return NULL;
-    struct size before[MAX_RANK] = {0}, after[MAX_RANK] = {0};
-    after[axis] = size_sub(extent, z->shape.dims[axis]);
-    return ir_pad(graph, z, before, after, ir_integer(graph, z->dtype, 0));
+    return z ? ir_add_zeros(graph, z, axis, size_sub(extent, z->shape.dims[axis])) : NULL;
 }
 
 // As planar_transform, with two axes of rows.

@@ -2,7 +2,7 @@
 // and clamped before it is interpolated, and the result is rounded to bytes.
 #include "graph/codes.h"
 #include "ops/constant.h"
-#include "ops/lowerings/images.h"
+#include "ops/lowerings.h"
 
 enum { CHANNELS = 3, DOWN = 0, ACROSS = 1 };
 

@@ -1,6 +1,6 @@
 // The activations and normalisations that ONNX Runtime's optimisers write in place of several
 // nodes.
-#include "ops/lowerings/transformers.h"
+#include "ops/lowerings.h"
 
 // Applies an input of one value for each element of x's last axis, if it is given.
 static struct node *apply_row(struct call *call, enum scalar_op op, struct node *x,
@@ -22,18 +22,7 @@ struct node *lower_bias_gelu(struct call *call)
 
 struct node *lower_fast_gelu(struct call *call)
 {
-    return FORMULA(call, "x * sigmoid(x * (1.5957691216057308 + 0.0713548162726002 * x * x))",
-                   {"x", apply_row(call, SCALAR_ADD, call_input(call, "x"), "bias")});
-}
-
-struct node *inverse_root_mean_square(struct call *call, struct node *x, unsigned axes,
-                                      double epsilon)
-{
-    if (!x)
-        return NULL;
-    return FORMULA(call, "1 / sqrt(square + floor)",
-                   {"square", mean_over(call, ir_binary(call->graph, SCALAR_MUL, x, x), axes)},
-                   {"floor", ir_real(call->graph, x->dtype, epsilon)});
+    return tanh_gelu(call, apply_row(call, SCALAR_ADD, call_input(call, "x"), "bias"));
 }
 
 struct node *lower_simplified_norm(struct call *call)

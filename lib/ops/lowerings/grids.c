@@ -1,6 +1,6 @@
 // GridSample and AffineGrid. A grid's coordinates run from -1 to 1, and name the last axis first.
 #include "ops/constant.h"
-#include "ops/lowerings/images.h"
+#include "ops/lowerings.h"
 #include "ops/lowerings/taps.h"
 
 // A sampled pixel's channels are read as vectors if there are so many.

@@ -2,7 +2,7 @@
 // its new rows go: the cache may be a buffer with room to spare, and the batch may be ragged.
 #include "ops/lowerings/cache_codes.h"
 #include "ops/lowerings/heads.h"
-#include "ops/lowerings/transformers.h"
+#include "ops/lowerings/rotary.h"
 
 #include <math.h>
 

@@ -93,12 +93,11 @@ static bool check_operands(struct graph *graph, const struct attention *attentio
                   SHAPE_OF(k), SHAPE_OF(v));
 }
 
-// Adds the sink's element at the end of an axis.
-static struct node *with_room_for_sink(struct graph *graph, struct node *x, int axis)
+// The sink's element lies at the end of the axis.
+static struct node *with_room_for_sink(struct graph *graph, const struct attention *attention,
+                                       struct node *x, int axis)
 {
-    struct size before[MAX_RANK] = {0}, after[MAX_RANK] = {0};
-    after[axis] = SIZE(1);
-    return x ? ir_pad(graph, x, before, after, ir_integer(graph, x->dtype, 0)) : NULL;
+    return attention->sinks ? ir_add_zeros(graph, x, axis, SIZE(1)) : x;
 }
 
 // Keys or values as each head of the queries sees them: a view, which kernels read in place.
@@ -110,8 +109,7 @@ static struct node *for_each_head(struct graph *graph, const struct attention *a
                              size_div(queries->shape.dims[HEAD_AXIS], x->shape.dims[HEAD_AXIS]),
                              SIZE(1), SIZE(1)};
     x = ir_cast(graph, x, queries->dtype);
-    return repeat_axes(graph, attention->sinks ? with_room_for_sink(graph, x, LENGTH_AXIS) : x,
-                       factors, true);
+    return repeat_axes(graph, with_room_for_sink(graph, attention, x, LENGTH_AXIS), factors, true);
 }
 
 static struct node *times(struct graph *graph, struct node *x, double factor)
@@ -143,7 +141,7 @@ static struct node *spread(struct graph *graph, const struct attention *attentio
     x = ir_broadcast(
         graph, x,
         with_extent(attention->queries->shape, KEY_AXIS, attention->keys->shape.dims[LENGTH_AXIS]));
-    return attention->sinks ? with_room_for_sink(graph, x, KEY_AXIS) : x;
+    return with_room_for_sink(graph, attention, x, KEY_AXIS);
 }
 
 static struct node *masked(struct call *call, const struct attention *attention,

@@ -96,9 +96,7 @@ static bool check_coordinates(struct call *call, int64_t first)
 static struct node *coordinate(struct call *call, int place, struct size extent)
 {
     struct node *indices = call_input(call, "indices");
-    int last = indices->shape.rank - 1;
-    struct node *column = ir_slice(call->graph, indices, last, place, 1, 1);
-    column = ir_reshape(call->graph, column, without_axes(&indices->shape, 1U << last));
+    struct node *column = at_index(call->graph, indices, indices->shape.rank - 1, SIZE(place));
     return wrapped_index(call, column, extent);
 }
 

@@ -15,10 +15,10 @@ static struct node *rescaled(struct call *call, struct node *sums, struct node *
     struct graph *graph = call->graph;
     if (call_has(call, "y_scale"))
         unit = ir_binary(graph, SCALAR_DIV, unit,
-                         ir_cast(graph, scalar_input(call, "y_scale", NULL), DTYPE_F32));
+                         ir_cast(graph, call_scalar(call, "y_scale", NULL), DTYPE_F32));
     struct node *y = ir_binary(graph, SCALAR_MUL, ir_cast(graph, sums, DTYPE_F32), unit);
     return call_has(call, "y_zero_point")
-               ? ir_quantize(graph, y, scalar_input(call, "y_zero_point", NULL))
+               ? ir_quantize(graph, y, call_scalar(call, "y_zero_point", NULL))
                : y;
 }
 

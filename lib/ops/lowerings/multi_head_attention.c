@@ -1,6 +1,6 @@
 // ONNX Runtime's MultiHeadAttention, and its Attention, which also projects its input.
+#include "ops/lowerings.h"
 #include "ops/lowerings/heads.h"
-#include "ops/lowerings/transformers.h"
 
 #include <float.h>
 

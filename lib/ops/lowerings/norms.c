@@ -1,4 +1,5 @@
 // Softmax and the normalisations.
+#include "graph/codes.h"
 #include "ops/lowerings.h"
 
 // Before opset 13 a softmax takes all the axes from `axis` on.
@@ -48,11 +49,6 @@ struct node *lower_log_softmax(struct call *call)
     return ir_binary(graph, SCALAR_SUB, x, log_of_powers(call, x, axes));
 }
 
-static bool is_pointwise(const struct node *node, enum scalar_op op)
-{
-    return node->primitive == PRIM_POINTWISE && node->op == op;
-}
-
 static bool is_reduction(const struct node *node, enum scalar_op op)
 {
     return node->primitive == PRIM_REDUCE && node->reduce.op == op;
@@ -60,14 +56,14 @@ static bool is_reduction(const struct node *node, enum scalar_op op)
 
 static struct node *before_float_cast(struct node *node)
 {
-    bool is_cast = is_pointwise(node, SCALAR_CAST) && dtype_is_float(node->inputs[0]->dtype);
+    bool is_cast = node_applies(node, SCALAR_CAST) && dtype_is_float(node->inputs[0]->dtype);
     return is_cast ? node->inputs[0] : node;
 }
 
 // Whether d is x - max(x), with the maximum taken over `axes`.
 static bool is_shifted(const struct node *d, unsigned axes)
 {
-    if (!is_pointwise(d, SCALAR_SUB) || d->inputs[1]->primitive != PRIM_STRIDED)
+    if (!node_applies(d, SCALAR_SUB) || d->inputs[1]->primitive != PRIM_STRIDED)
         return false;
     const struct node *spread = d->inputs[1], *most = spread->inputs[0];
     if (!is_reduction(most, SCALAR_MAX) || most->inputs[0] != d->inputs[0] ||
@@ -86,7 +82,7 @@ struct node *lower_log(struct call *call)
 {
     struct node *x = call_input(call, "x"), *sum = before_float_cast(x);
     struct node *powers = is_reduction(sum, SCALAR_ADD) ? before_float_cast(sum->inputs[0]) : NULL;
-    if (!powers || !is_pointwise(powers, SCALAR_EXP) ||
+    if (!powers || !node_applies(powers, SCALAR_EXP) ||
         !is_shifted(powers->inputs[0], sum->reduce.axes))
         return ir_unary(call->graph, SCALAR_LOG, x);
     struct node *d = widened(call, powers->inputs[0]);
@@ -129,10 +125,19 @@ struct node *lower_batch_norm(struct call *call)
                    {"bias", statistic(call, "bias")}, {"mean", statistic(call, "mean")});
 }
 
+struct node *inverse_root_mean_square(struct call *call, struct node *x, unsigned axes,
+                                      double epsilon)
+{
+    if (!x)
+        return NULL;
+    return FORMULA(call, "1 / sqrt(square + floor)",
+                   {"square", mean_over(call, ir_binary(call->graph, SCALAR_MUL, x, x), axes)},
+                   {"floor", ir_real(call->graph, x->dtype, epsilon)});
+}
+
 static struct node *inverse_rms(struct call *call, struct node *x, unsigned axes)
 {
-    struct node *square = mean_over(call, ir_binary(call->graph, SCALAR_MUL, x, x), axes);
-    return FORMULA(call, "1 / sqrt(square + epsilon)", {"square", square});
+    return inverse_root_mean_square(call, x, axes, call_real(call, "epsilon"));
 }
 
 struct moments {

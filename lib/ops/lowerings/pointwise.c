@@ -22,12 +22,17 @@ struct node *lower_prelu(struct call *call)
     return FORMULA(call, "x < 0 ? slope * x : x", {"slope", slope});
 }
 
+// (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative x.
+struct node *tanh_gelu(struct call *call, struct node *x)
+{
+    return FORMULA(call, "x * sigmoid(x * (1.5957691216057308 + 0.0713548162726002 * x * x))",
+                   {"x", x});
+}
+
 struct node *lower_gelu(struct call *call)
 {
-    // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative x.
     if (call_choice_is(call, "approximate", "tanh"))
-        return formula(call, "x * sigmoid(x * (1.5957691216057308 + 0.0713548162726002 * x * x))",
-                       NULL, 0);
+        return tanh_gelu(call, call_input(call, "x"));
     return formula(call, "0.5 * x * (1 + erf(x * 0.7071067811865476))", NULL, 0);
 }
 
@@ -59,10 +64,7 @@ static struct node *bound(struct call *call, enum scalar_op op, struct node *x, 
     struct graph *graph = call->graph;
     if (call->schema->opset < 11)
         return ir_binary(graph, op, x, ir_real(graph, call->dtype, call_real(call, name)));
-    struct node *limit = call_input(call, name);
-    if (!check_scalar(call, name))
-        return NULL;
-    return limit ? ir_binary(graph, op, x, ir_reshape(graph, limit, (struct extents){0})) : x;
+    return call_has(call, name) ? ir_binary(graph, op, x, call_scalar(call, name, NULL)) : x;
 }
 
 struct node *lower_clip(struct call *call)

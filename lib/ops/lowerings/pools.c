@@ -144,7 +144,7 @@ static struct node *max_pool_with_indices(struct call *call, const struct poolin
 // The one element that x spreads, or NULL.
 static struct node *sole_element(struct node *x)
 {
-    while (x->primitive == PRIM_RESHAPE || x->primitive == PRIM_STRIDED)
+    while (node_is_view(x))
         x = x->inputs[0];
     return size_is(node_count(x), 1) ? x : NULL;
 }

@@ -1,5 +1,5 @@
 // Matrix products.
-#include "ops/lowerings/products.h"
+#include "ops/lowerings.h"
 
 #include <math.h>
 

@@ -11,8 +11,8 @@ static struct node *on_floats(struct call *call, int opset, struct node **operan
     struct graph *graph = call->graph;
     struct node *y =
         call_operator(call, call->schema->row->name + strlen(prefix), opset, operands, count);
-    return quantized_to(graph, y, ir_cast(graph, scalar_input(call, "y_scale", NULL), DTYPE_F32),
-                        scalar_input(call, "y_zero_point", ir_integer(graph, call->dtype, 0)));
+    return quantized_to(graph, y, ir_cast(graph, call_scalar(call, "y_scale", NULL), DTYPE_F32),
+                        call_scalar(call, "y_zero_point", ir_integer(graph, call->dtype, 0)));
 }
 
 static struct node *lower_at_opset(struct call *call, int opset)

@@ -1,7 +1,9 @@
 // Linear quantisation, per tensor, per axis or in blocks.
 #include "ops/lowerings/quantize.h"
 
+#include "base/source.h"
 #include "graph/fold.h"
+#include "graph/query.h"
 #include "graph/scalar.h"
 
 #include <stdio.h>
@@ -10,13 +12,11 @@
 // A blueprint would have to hold the whole of a larger tensor that lowering had read.
 static bool is_small_constant(const struct node *x)
 {
-    enum { LEAST_LARGE_BYTES = 32 << 10 };
     if (!x || !x->is_constant)
         return false;
-    while (x->primitive == PRIM_RESHAPE || x->primitive == PRIM_STRIDED ||
-           x->primitive == PRIM_UNPACK)
+    while (node_is_view(x) || x->primitive == PRIM_UNPACK)
         x = x->inputs[0];
-    return typical_count(x) * (int64_t)dtype_size(x->dtype) < LEAST_LARGE_BYTES;
+    return typical_count(x) * (int64_t)dtype_size(x->dtype) < LARGE_TENSOR_BYTES;
 }
 
 // Weights that are symmetric stay so when a model is calibrated again, and their kernels are
@@ -44,14 +44,6 @@ struct node *spread_over_blocks(struct graph *graph, struct node *given, int axi
     return ir_slice(graph, repeat_axes(graph, given, factors, true), axis, 0, extent, 1);
 }
 
-struct node *scalar_input(struct call *call, const char *name, struct node *absent)
-{
-    struct node *given = call_input(call, name);
-    if (!given)
-        return absent;
-    return check_scalar(call, name) ? ir_reshape(call->graph, given, (struct extents){0}) : NULL;
-}
-
 static struct node *per_axis(struct call *call, const char *name, const struct extents *shape,
                              int axis)
 {
@@ -68,7 +60,7 @@ static struct node *parameter_of(struct call *call, const char *operand, const c
     struct node *given = call_input(call, name);
     const struct extents *shape = &call_input(call, operand)->shape;
     if (!given || axis == PER_TENSOR || size_is(node_count(given), 1))
-        return scalar_input(call, name, absent);
+        return call_scalar(call, name, absent);
     if (given->shape.rank == 1 || axis < shape->rank - 2)
         return per_axis(call, name, shape, axis);
     int depth = axis == shape->rank - 1 ? axis - 1 : axis + 1;

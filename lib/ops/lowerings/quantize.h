@@ -1,19 +1,8 @@
-// The functions that the table of quantised operators names, and what they share.
+// What the quantised operators share.
 #pragma once
 
 #include "graph/codes.h"
 #include "ops/lowerings.h"
-
-// quantize.c
-lowering_function lower_quantize, lower_dequantize, lower_dynamic_quantize;
-// qlinear.c
-lowering_function lower_qlinear, lower_qlinear_concat, lower_qlinear_softmax;
-// integer_sums.c
-lowering_function lower_integer_conv, lower_integer_matmul, lower_dynamic_matmul, lower_qgemm;
-// block_codes.c
-lowering_function lower_matmul_nbits, lower_gather_blocks;
-// quantized_layers.c
-lowering_function lower_quantized_attention, lower_quantized_embed_norm, lower_quantized_lstm;
 
 // The last two broadcast against the codes. A member is NULL where it could not be made.
 struct quantized {
@@ -28,9 +17,6 @@ enum { PER_TENSOR = -1 };
 struct quantized read_quantized(struct call *call, const char *operand, int axis);
 // To uint8, over the range that x has in this run.
 struct quantized quantize_dynamically(struct call *call, struct node *x);
-// The input of that name as a scalar, or else `absent`.
-struct node *scalar_input(struct call *call, const char *name, struct node *absent);
-
 // The zero points of constant codes of so many bits, as a literal if all are the middle code.
 struct node *literal_if_centred(struct graph *graph, struct node *zero_point, int bits);
 // A view that has each element of `axis` for `block` of `extent` codes. A scalar stays one.

@@ -1,7 +1,7 @@
 // RoiAlign: works out where each bin's samples lie, for a PRIM_ROI_POOL to take them.
 #include "graph/roi_pool.h"
 #include "ops/constant.h"
-#include "ops/lowerings/images.h"
+#include "ops/lowerings.h"
 
 // The most samples of one result, so that no work-group's time grows with the image.
 enum { MOST_SAMPLES = 1 << 17, MOST_RATIO = 256 };

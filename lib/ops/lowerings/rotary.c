@@ -1,6 +1,5 @@
-// Rotary position embeddings.
+#include "ops/lowerings/rotary.h"
 #include "ops/lowerings/heads.h"
-#include "ops/lowerings/transformers.h"
 
 static struct node *look_up(struct call *call, const char *name, struct node *places)
 {

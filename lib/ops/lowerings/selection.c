@@ -1,4 +1,4 @@
-#include "ops/lowerings/selection.h"
+#include "ops/lowerings.h"
 
 #include "graph/query.h"
 #include "graph/selection.h"
@@ -49,12 +49,6 @@ struct node *lower_compress(struct call *call)
                        along_axis(graph, found, axis, x->shape.rank));
 }
 
-// NULL where it is absent, too.
-static struct node *scalar_input(struct call *call, const char *name)
-{
-    return ir_reshape(call->graph, call_input(call, name), (struct extents){0});
-}
-
 static bool check_overlap(struct graph *graph, const struct node *overlap)
 {
     const struct node *literal = overlap ? node_literal(overlap) : NULL;
@@ -69,8 +63,8 @@ struct node *lower_non_max_suppression(struct call *call)
         !check_scalar(call, "score_threshold"))
         return NULL;
     struct node *scores = call_input(call, "scores");
-    struct node *limit = scalar_input(call, "max_output_boxes_per_class");
-    struct node *overlap = scalar_input(call, "iou_threshold");
+    struct node *limit = call_scalar(call, "max_output_boxes_per_class", NULL);
+    struct node *overlap = call_scalar(call, "iou_threshold", NULL);
     if (!check_overlap(graph, overlap))
         return NULL;
     struct node *inputs[] = {
@@ -79,7 +73,7 @@ struct node *lower_non_max_suppression(struct call *call)
         [SUPPRESS_LIMIT] =
             limit ? ir_cast(graph, limit, DTYPE_I64) : ir_integer(graph, DTYPE_I64, 0),
         [SUPPRESS_OVERLAP] = overlap ? overlap : ir_real(graph, DTYPE_F32, 0),
-        [SUPPRESS_LEAST_SCORE] = scalar_input(call, "score_threshold"),
+        [SUPPRESS_LEAST_SCORE] = call_scalar(call, "score_threshold", NULL),
     };
     struct node *kept = ir_suppress(graph, inputs, call_int(call, "center_point_box") != 0);
     return kept ? coordinates(graph, ir_selected(graph, kept), &scores->shape, 1) : NULL;

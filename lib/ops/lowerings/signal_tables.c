@@ -1,6 +1,6 @@
 // Windows and mel filters. They fold at load, in double, unless they depend on a run.
 #include "ops/constant.h"
-#include "ops/lowerings/signals.h"
+#include "ops/lowerings.h"
 #include "ops/lowerings/taps.h"
 
 #include <math.h>
@@ -66,13 +66,8 @@ static struct node *filter_edges(struct call *call, struct size filters, struct 
                            {"at", ir_iota(graph, size_add(filters, 2))},
                            {"count", ir_size(graph, dtype, size_add(filters, 2))},
                            {"length", ir_size(graph, dtype, length)}};
-    for (size_t i = 0; i < COUNT_OF(terms); i++) {
-        struct node *given = call_input(call, terms[i].name);
-        if (!check_scalar(call, terms[i].name))
-            return NULL;
-        terms[i].node = ir_cast(
-            graph, given ? ir_reshape(graph, given, (struct extents){0}) : terms[i].node, dtype);
-    }
+    for (size_t i = 0; i < COUNT_OF(terms); i++)
+        terms[i].node = ir_cast(graph, call_scalar(call, terms[i].name, terms[i].node), dtype);
     return formula(call,
                    "low = log1p(lower_edge_hertz / 700); high = log1p(upper_edge_hertz / 700); "
                    "hertz = at == 0 ? lower_edge_hertz : "

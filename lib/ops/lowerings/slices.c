@@ -200,10 +200,10 @@ struct node *lower_pad(struct call *call)
 struct node *lower_trilu(struct call *call)
 {
     struct graph *graph = call->graph;
-    struct node *x = call_input(call, "x"), *k = call_input(call, "k");
-    if (!check_least_rank(call, x, 2) || !check_scalar(call, "k"))
+    struct node *x = call_input(call, "x");
+    if (!check_least_rank(call, x, 2))
         return NULL;
-    k = k ? ir_reshape(graph, k, (struct extents){0}) : ir_integer(graph, DTYPE_I64, 0);
+    struct node *k = call_scalar(call, "k", ir_integer(graph, DTYPE_I64, 0));
     int last = x->shape.rank - 1;
     struct node *column = ir_cast(graph, positions(graph, &x->shape, last), DTYPE_I64);
     struct node *row = ir_cast(graph, positions(graph, &x->shape, last - 1), DTYPE_I64);

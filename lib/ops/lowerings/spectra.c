@@ -1,7 +1,7 @@
 // DFT and STFT. A signal's last axis holds its real part, and perhaps its imaginary one.
 #include "ops/constant.h"
+#include "ops/lowerings.h"
 #include "ops/lowerings/fourier.h"
-#include "ops/lowerings/signals.h"
 
 // A transform's tables take a few times its length, and their indices must fit in 32 bits.
 enum { MOST_LENGTH = 1 << 26 };

@@ -18,18 +18,15 @@ struct node *cubic_weights(struct call *call, struct node *distance, double a)
                    {"a", ir_real(call->graph, distance->dtype, a)});
 }
 
-static struct node *one_tap(struct graph *graph, struct node *table, int64_t tap)
-{
-    return ir_reshape(graph, ir_slice(graph, table, 0, tap, 1, 1), without_axes(&table->shape, 1));
-}
-
 static struct node *unrolled_sum(struct graph *graph, struct node *x, int axis, struct taps taps)
 {
     struct extents shape = with_extent(x->shape, axis, taps.sources->shape.dims[1 + axis]);
     struct node *sum = NULL;
     for (int64_t tap = 0; tap < taps.sources->shape.dims[0].literal; tap++) {
-        struct node *read = gather_axis(graph, x, axis, shape, one_tap(graph, taps.sources, tap));
-        struct node *term = ir_binary(graph, SCALAR_MUL, read, one_tap(graph, taps.weights, tap));
+        struct node *read =
+            gather_axis(graph, x, axis, shape, at_index(graph, taps.sources, 0, SIZE(tap)));
+        struct node *term =
+            ir_binary(graph, SCALAR_MUL, read, at_index(graph, taps.weights, 0, SIZE(tap)));
         sum = tap ? ir_binary(graph, SCALAR_ADD, sum, term) : term;
     }
     return sum;

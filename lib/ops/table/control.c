@@ -1,5 +1,5 @@
 // Control flow.
-#include "ops/lowerings/control.h"
+#include "ops/lowerings.h"
 #include "ops/table/table.h"
 
 // clang-format off

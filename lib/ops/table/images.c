@@ -1,5 +1,5 @@
 // Resampling of images.
-#include "ops/lowerings/images.h"
+#include "ops/lowerings.h"
 #include "ops/table/table.h"
 
 // clang-format off

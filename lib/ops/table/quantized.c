@@ -1,5 +1,5 @@
 // Operators on quantised tensors. Their scales and zero points are weights.
-#include "ops/lowerings/quantize.h"
+#include "ops/lowerings.h"
 #include "ops/table/table.h"
 
 #define HALF_OR_SINGLE (1 << DTYPE_F16 | 1 << DTYPE_F32)

@@ -1,5 +1,5 @@
 // Recurrent layers.
-#include "ops/lowerings/control.h"
+#include "ops/lowerings.h"
 #include "ops/table/table.h"
 
 #define RECURRENT_INPUTS "x w r b? sequence_lens?:int initial_h?"

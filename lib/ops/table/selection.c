@@ -1,5 +1,5 @@
 // Operators that select elements, so that a size depends on data.
-#include "ops/lowerings/selection.h"
+#include "ops/lowerings.h"
 #include "ops/table/table.h"
 
 // clang-format off

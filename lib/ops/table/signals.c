@@ -1,5 +1,5 @@
 // Spectra and their windows.
-#include "ops/lowerings/signals.h"
+#include "ops/lowerings.h"
 #include "ops/table/table.h"
 
 #define TAPER "output_datatype:dtype=1 periodic:int=1"

@@ -1,5 +1,5 @@
 // Attention, and the fused operators of transformers.
-#include "ops/lowerings/transformers.h"
+#include "ops/lowerings.h"
 #include "ops/table/table.h"
 
 #define ROTARY "interleaved:int=0 num_heads:int=0 rotary_embedding_dim:int=0"
