@@ -113,6 +113,21 @@ static struct node *steps_from(struct call *call, struct node *start, struct nod
         call->dtype);
 }
 
+// Counts as a quotient of doubles would, which a device may lack: in singles, 0.3 / 0.1 rounds down
+// to 3. Remainders are exact, so they decide the last step.
+static struct node *steps_of_singles(struct call *call, struct node *start, struct node *limit,
+                                     struct node *delta, struct node *estimate)
+{
+    return FORMULA(call,
+                   "d = abs(delta); a = delta < 0 ? -start : start; b = delta < 0 ? -limit : limit;"
+                   "ra = rem(a, d); rb = rem(b, d); whole = round((b - a - (rb - ra)) / d);"
+                   "small = min(abs(ra), abs(rb)); room = d - max(abs(ra), abs(rb));"
+                   "up = ra < 0 && rb > 0 && small > room ? whole + 2 : whole + 1;"
+                   "down = rb < 0 && ra > 0 && small >= room ? whole - 1 : whole;"
+                   "estimate > 0 && estimate < 1000000 ? (rb > ra ? up : down) : estimate",
+                   {"start", start}, {"limit", limit}, {"delta", delta}, {"estimate", estimate});
+}
+
 // The device counts the steps, and gives -1 for a `delta` of 0.
 static struct node *range_from_data(struct call *call)
 {
@@ -120,12 +135,15 @@ static struct node *range_from_data(struct call *call)
     bool is_float = dtype_is_float(call->dtype);
     enum dtype wide = !is_float ? DTYPE_I64 : call->dtype == DTYPE_F16 ? DTYPE_F32 : call->dtype;
     struct node *start = scalar_as(call, "start", wide), *delta = scalar_as(call, "delta", wide);
+    struct node *limit = scalar_as(call, "limit", wide);
     struct node *steps = FORMULA(
         call,
         is_float
             ? "delta == 0 ? -1 : max(ceil((limit - start) / delta), 0)"
             : "delta == 0 ? -1 : max((limit - start + delta - min(max(delta, -1), 1)) / delta, 0)",
-        {"start", start}, {"limit", scalar_as(call, "limit", wide)}, {"delta", delta});
+        {"start", start}, {"limit", limit}, {"delta", delta});
+    if (wide == DTYPE_F32)
+        steps = steps_of_singles(call, start, limit, delta, steps);
     if (!steps)
         return NULL;
     struct size count = ir_read_size(graph, ir_cast(graph, steps, DTYPE_I64), -1, SIZE(INT64_MAX));

@@ -1,5 +1,8 @@
 """Sizes that a run computes: one plan for all values, and the operator's own error for bad ones."""
 
+import itertools
+import math
+
 import numpy as np
 
 from .documents import document, node, noise, refused
@@ -67,6 +70,15 @@ def test_ranges_rankings_and_expansions_of_a_computed_count(load):
         )
         model.check(expected, x=x, x0=shift)
     assert model.plans() == 1
+
+
+def test_a_range_of_floats_is_as_long_as_one_of_constants(load):
+    inputs = dict.fromkeys("abc", ("float32",))
+    model = load(document(inputs, [node("Range", "a b c", "y")], "y"))
+    tenths = [-9, -1, -0.1, 0, 0.1, 0.9, 1, 2.9, 3, 9, 21]
+    for values in itertools.product(tenths, tenths, [-3, -1, 1, 2]):
+        a, b, c = (float(np.float32(value / 10)) for value in values)
+        model.check(a + c * np.arange(math.ceil((b - a) / c)), a=a, b=b, c=c)
 
 
 def test_counts_that_must_be_equal_are_checked(load):
