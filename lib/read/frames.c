@@ -243,22 +243,29 @@ static msgpack_object preparation(struct model *model, const struct frame *frame
     return node;
 }
 
-// The nodes' own lists of names change in place.
+static void redirect(const msgpack_object *name, const char *from, const char *to)
+{
+    if (string_is(name, from))
+        *(msgpack_object *)name = tree_string(to);
+}
+
 static void add_node(struct model *model, const struct frame *frame)
 {
     const char *prepared = arena_printf(&model->arena, "%s.prepared", frame->name);
     const msgpack_object *old = tree_get(&model->document, "nodes");
+    const msgpack_object *outputs = tree_get(&model->document, "outputs");
     msgpack_object nodes = tree_array(&model->tree, tree_count(old) + 1);
     tree_push(&nodes, preparation(model, frame, prepared));
     struct arena scratch = {0};
     for (size_t i = 0; i < tree_count(old); i++) {
         object_list reads = node_reads(&scratch, tree_at(old, i));
         list_each (read, &reads)
-            if (string_is(*read, frame->name))
-                *(msgpack_object *)*read = tree_string(prepared);
+            redirect(*read, frame->name, prepared);
         tree_push(&nodes, *tree_at(old, i));
     }
     arena_free(&scratch);
+    for (size_t i = 0; i < tree_count(outputs); i++)
+        redirect(tree_at(outputs, i), frame->name, prepared);
     tree_set(&model->tree, &model->document, "nodes", nodes);
 }
 

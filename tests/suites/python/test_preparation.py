@@ -88,6 +88,13 @@ def test_the_reply_maps_the_pictures_corners_to_the_frames(prepared):
     assert (frames["odd"]["box_scale"], frames["odd"]["box_offset"]) == ([3, 1.4], [0, 0])
 
 
+def test_an_input_that_the_model_gives_back_is_the_prepared_one():
+    frame = reference.random_frame(**WHOLE)
+    with opfuse.Session({**CLASSIFIER, "outputs": ["x", "y.x"]}, frames={"x": WHOLE}) as session:
+        assert [y.name for y in session.get_outputs()] == ["x.prepared", "y.x"]
+        np.testing.assert_array_equal(*session.run(None, {"x": frame}))
+
+
 def test_crops_take_any_number_of_any_boxes():
     frame = reference.random_frame(**WHOLE)
     picture = reference.to_rgb(frame, "nv12")
