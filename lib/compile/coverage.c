@@ -198,7 +198,8 @@ static void list_ordinary(struct search *search, struct axis *axis, bool has_cac
 // Every value where there is room. Otherwise the small ones, and the rest evenly by their ratio.
 static void list_range(struct search *search, struct axis *axis, int64_t room)
 {
-    int64_t least = axis->range->least, most = axis->range->most;
+    int64_t least = axis->range->least;
+    int64_t most = min64(axis->range->most, max64(least, INT32_MAX)); // no axis is longer
     add_value(search, axis, min64(max64(axis->symbol->example, least), most));
     for (int64_t value = least; value < most;
          value += most - least < room ? 1 : 1 + value * 16 / room)

@@ -173,3 +173,15 @@ def test_a_star_pairs_the_names_that_match(daemon):
 def test_bad_ranges(daemon, ranges, cause):
     with Connection(daemon.socket) as connection, refused("bad_request", cause):
         connection.call("explain", graph=decoder(4), ranges=ranges)
+
+
+def test_a_range_may_end_past_every_tensor(daemon):
+    graph = {"inputs": [port("x", "n")], "nodes": [node("Relu", "x", "y")], "outputs": ["y"]}
+    with Connection(daemon.socket) as connection:
+        texts = [
+            connection.call(
+                "explain", graph=graph, ranges=[{"dimension": "n", "least": 1, "most": most}]
+            )
+            for most in (2**31, 2**63 - 1)
+        ]
+    assert texts[0] == texts[1]
