@@ -21,6 +21,7 @@
 #include "weights/pack.h"
 #include "weights/recipe.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -376,8 +377,21 @@ static bool answer(const struct frame_reader *frame)
     return sent;
 }
 
+// Oclgrind lacks the intrinsic with which LLVM marks an inlined function that returns a struct, as
+// those of tensor cores do, and it passes no option on to LLVM. Only under Oclgrind is LLVM loaded
+// this early.
+static void suit_oclgrind(void)
+{
+    static const char *const options[] = {"probe", "-enable-noalias-to-md-conversion=false"};
+    void (*parse)(int count, const char *const *options, const char *overview) =
+        dlsym(RTLD_DEFAULT, "LLVMParseCommandLineOptions");
+    if (parse)
+        parse(COUNT_OF(options), options, NULL);
+}
+
 int main(void)
 {
+    suit_oclgrind();
     struct frame_reader reader = {.max_bytes = INT32_MAX};
     struct error error = {0};
     bool ok = true;
