@@ -246,6 +246,10 @@ static int on_setting(void *context, const char *section, const char *key, const
     struct parser *parser = context;
     int length = (int)strlen(value);
     int quoted = length >= 2 && strchr("\"'", *value) && value[length - 1] == *value;
+    if (length && strchr("\"'", *value) && !quoted)
+        return fail(
+            parser->error, ERROR_BAD_REQUEST,
+            "the quote is not closed; a # or a ; after a space starts a comment, even there");
     char bare[CONFIG_TEXT_BYTES];
     snprintf(bare, sizeof bare, "%.*s", length - 2 * quoted, value + quoted);
     return apply(parser->config, section, key, bare, parser->error);
