@@ -4,7 +4,10 @@ import contextlib
 import tempfile
 
 import pytest
+from tools.support.connection import Connection
 from tools.support.daemon import BUILD, Daemon
+from tools.sweep.probe import Probe
+from tools.sweep.trials import worker_probe
 
 
 @contextlib.contextmanager
@@ -38,3 +41,22 @@ def start_daemon():
         yield lambda *arguments, **options: stack.enter_context(
             running_daemon(*arguments, **options)
         )
+
+
+@pytest.fixture
+def connection(daemon):
+    with Connection(daemon.socket) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def probe():
+    """Plans for any target, and runs on the device."""
+    return worker_probe()
+
+
+@pytest.fixture(scope="module")
+def oclgrind():
+    """A probe under Oclgrind, with unoptimised kernels."""
+    with Probe(oclgrind=True) as started:
+        yield started

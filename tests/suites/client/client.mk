@@ -1,4 +1,5 @@
-$(BUILD)/tests/suites/client/test_library: $(CLIENT)
+$(BUILD)/tests/suites/client/test_library: $(CLIENT) \
+	$(call objects,$(wildcard tests/suites/client/library_*.c))
 $(BUILD)/tests/suites/client/test_library: TEST_LIBS = $(call libs,$(CLIENT_PACKAGES))
 
 test-programs: $(BUILD)/generate-manual

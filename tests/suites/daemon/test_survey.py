@@ -3,14 +3,11 @@
 import pytest
 
 from .rig import refused
+from .sized import node
 
 
 def port(name, shape, dtype="float32"):
     return {"name": name, "dtype": dtype, "shape": shape}
-
-
-def node(op, inputs, output, **attributes):
-    return {"op": op, "inputs": inputs.split(), "outputs": [output], "attrs": attributes}
 
 
 def graph(*nodes, inputs=()):

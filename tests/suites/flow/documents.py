@@ -1,10 +1,7 @@
 """Short ways to write documents with subgraphs, and to run them."""
 
-import contextlib
-
 import numpy as np
-import pytest
-from tools.support.connection import LoadedGraph, Refused
+from tools.support.connection import LoadedGraph
 
 
 def node(op, inputs, outputs, **attrs):
@@ -59,11 +56,3 @@ class Model(LoadedGraph):
         clients = self.connection.call("status")["connections"]
         graphs = [graph for client in clients for graph in client["graphs"]]
         return next(g["plans"] for g in graphs if g["hash"] == self.info["hash"])
-
-
-@contextlib.contextmanager
-def refused(code, words):
-    with pytest.raises(Refused) as caught:
-        yield caught
-    assert caught.value.code == code, caught.value
-    assert words in caught.value.error["message"]

@@ -4,7 +4,9 @@ import json
 
 import numpy as np
 
-from .documents import branch, document, node, noise, refused, subgraph
+from suites.daemon.rig import refused
+
+from .documents import branch, document, node, noise, subgraph
 
 ROWS = {"x": ("float32", "n", 4)}
 FLAGGED = {**ROWS, "flag": ("bool",)}

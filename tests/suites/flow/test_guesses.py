@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from .documents import branch, document, node, noise, refused
+from suites.daemon.rig import refused
+
+from .documents import branch, document, node, noise
 
 COUNT = ("int64", 1)
 

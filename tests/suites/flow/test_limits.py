@@ -5,7 +5,9 @@ import concurrent.futures
 import numpy as np
 from tools.support.connection import Connection
 
-from .documents import Model, branch, document, node, refused, subgraph
+from suites.daemon.rig import refused
+
+from .documents import Model, branch, document, node, subgraph
 
 STEP = subgraph("i go x", [node("Cos", "x", "y"), node("Less", "y two", "more")], "more y")
 ENDLESS = document({"x": ("float32",)}, [node("Loop", "- - x", "y", body=STEP)], "y", two=2.0)

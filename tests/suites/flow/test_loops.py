@@ -5,7 +5,9 @@ import pytest
 from tools import reference
 from tools.reference.recurrent import GATES
 
-from .documents import branch, document, node, noise, refused, subgraph
+from suites.daemon.rig import refused
+
+from .documents import branch, document, node, noise, subgraph
 
 
 def test_a_counted_loop_carries_values_and_stacks_rows(load):

@@ -5,7 +5,9 @@ import math
 
 import numpy as np
 
-from .documents import document, node, noise, refused
+from suites.daemon.rig import refused
+
+from .documents import document, node, noise
 
 GRID = ("float32", 6, 8)
 

@@ -9,7 +9,7 @@ from long.sweep import scaling
 from tools.support.daemon import ROOT
 from tools.sweep import trials
 from tools.sweep.problems import KINDS, random_problem
-from tools.sweep.trials import Settings
+from tools.sweep.trials import Settings, assert_right
 
 SOURCES = "".join(path.read_text() for path in sorted(ROOT.glob("lib/codegen/families/*/*.c")))
 FAMILIES = re.findall(r'struct family \w+ = {\s*\.name = "(\w+)"', SOURCES)
@@ -19,14 +19,6 @@ TARGETS = {
     "mobile": ["mali-g610"],
     "mobile_attention": ["adreno-740-mesa"],
 }
-
-
-def assert_right(jobs):
-    total = trials.Outcome()
-    for function, task, settings in jobs:
-        total.add(function(task, settings))
-    assert total.runs
-    assert not total.failures, "\n\n".join(total.failures)
 
 
 def problems_for(probe, settings):

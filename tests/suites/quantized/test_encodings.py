@@ -7,9 +7,8 @@ import pytest
 from tools import reference
 from tools.sweep import quantized, trials
 from tools.sweep.case import Builder
-from tools.sweep.trials import Settings, worker_probe
+from tools.sweep.trials import Settings, assert_right, worker_probe
 
-from suites.kernels.test_sweeps import assert_right
 from suites.targets.test_packing import KINDS, Network, plan, recipes, tables, weight_bytes
 
 ALL_KINDS = [*KINDS, "cpu-vnni"]
@@ -78,11 +77,6 @@ def stored_bytes(graph):
 
 def families(result):
     return {problem["schedule"].split()[0] for problem in result["problems"]}
-
-
-@pytest.fixture
-def probe():
-    return worker_probe()
 
 
 @pytest.mark.parametrize("target", ALL_KINDS)

@@ -8,7 +8,7 @@ import pytest
 from long.conformance.engines import Host
 from tools import reference
 from tools.reference.quantized import NIBBLES, limits
-from tools.support.connection import Connection, LoadedGraph, Refused
+from tools.support.connection import LoadedGraph, Refused
 from tools.support.quantized_nodes import BYTES, NODES, Draw
 
 from suites.quantized.nodes import Nodes
@@ -29,12 +29,6 @@ ACTIVATIONS = {
 def host():
     with Host() as started:
         yield started
-
-
-@pytest.fixture
-def connection(daemon):
-    with Connection(daemon.socket) as opened:
-        yield opened
 
 
 def draw(op, seed):

@@ -8,9 +8,7 @@ from tools.sweep.sizes.builder import Extent
 from tools.sweep.sizes.engines import in_probe
 from tools.sweep.sizes.steps import positions
 from tools.sweep.sizes.trials import list_jobs
-from tools.sweep.trials import Settings, worker_probe
-
-from suites.kernels.test_sweeps import assert_right
+from tools.sweep.trials import Settings, assert_right, worker_probe
 
 
 def test_plans_for_every_target():

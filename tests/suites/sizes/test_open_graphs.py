@@ -2,9 +2,7 @@
 
 import pytest
 from tools.sweep.sizes.trials import list_jobs
-from tools.sweep.trials import Settings
-
-from suites.kernels.test_sweeps import assert_right
+from tools.sweep.trials import Settings, assert_right
 
 
 def test_shapes_for_every_target():

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from tools.sweep import codes
 from tools.sweep.case import Builder
-from tools.sweep.probe import Probe
 
 from suites.targets.cases import conv, convolve, default, forcing, parse, plan, product
 
@@ -85,12 +84,6 @@ CASES = {
     "attention": (attention(5, 37, 6), {"family": "gpu_attention", "tile_n": 32, "slices": 2}),
     "half attention": (attention(5, 37, 8, half=True), {"tile_n": 32, "slices": 2}),
 }
-
-
-@pytest.fixture(scope="module")
-def oclgrind():
-    with Probe(oclgrind=True) as started:
-        yield started
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -2,18 +2,11 @@
 
 import numpy as np
 import pytest
-from tools.sweep.probe import Probe
 
 from suites.flow.documents import document, node
 from suites.targets.cases import conv, plan, product
 
 TARGETS = ["mali-g610-mesa", "adreno-740", "intel-xe"]
-
-
-@pytest.fixture(scope="module")
-def oclgrind():
-    with Probe(oclgrind=True) as started:
-        yield started
 
 
 def multiply(probe, target, x, w, fast=True):

@@ -4,7 +4,6 @@ import subprocess
 
 import pytest
 from tools.sweep.case import Builder
-from tools.sweep.probe import Probe
 
 from suites.targets.cases import bytes_conv, bytes_product, conv, default, forcing, plan, product
 
@@ -50,12 +49,6 @@ EXTENSIONS = {
 def options_of(probe, name):
     target, case, wanted = CASES[name]
     return case, {"target": target, "schedules": forcing(probe, case, target, **wanted)}
-
-
-@pytest.fixture(scope="module")
-def oclgrind():
-    with Probe(oclgrind=True) as started:
-        yield started
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from tools.sweep import layers
 from tools.sweep.case import Builder
-from tools.sweep.probe import Probe
 
 from suites.targets.cases import conv, convolve, forcing, parse, plan
 
@@ -58,12 +57,6 @@ CASES = {
     "rows in registers": (MALI, softmax(3, 197), None),
     "rows read again": (ADRENO, softmax(2, 601), None),
 }
-
-
-@pytest.fixture(scope="module")
-def oclgrind():
-    with Probe(oclgrind=True) as started:
-        yield started
 
 
 def options_of(probe, name):

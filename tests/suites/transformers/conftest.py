@@ -1,14 +1,8 @@
 import json
 
 import pytest
-from tools.sweep.trials import worker_probe
 
 from suites.client.tools import Command
-
-
-@pytest.fixture(scope="session")
-def probe():
-    return worker_probe()
 
 
 @pytest.fixture

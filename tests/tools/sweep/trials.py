@@ -167,6 +167,14 @@ def try_problem(task, settings):
     return outcome
 
 
+def assert_right(jobs):
+    total = Outcome()
+    for function, task, settings in jobs:
+        total.add(function(task, settings))
+    assert total.runs
+    assert not total.failures, "\n\n".join(total.failures)
+
+
 def call(job):
     function, task, settings = job
     return function(task, settings)

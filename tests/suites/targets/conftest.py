@@ -1,3 +1,0 @@
-from suites.kernels.conftest import probe
-
-__all__ = ["probe"]
