@@ -27,7 +27,7 @@ $(C_TEST_RUNS): run/%: $(BUILD)/tests/suites/%
 test-c: test-programs $(C_TEST_RUNS)
 
 test-sanitized:
-	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZE)' SWEEP='--seeds 0:100' \
+	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g1 $(SANITIZE)' SWEEP='--seeds 0:100' \
 		test-c sweep-plans
 
 # A worker more than there are cores, since many tests wait. A file's tests share their fixtures.

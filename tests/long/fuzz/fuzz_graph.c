@@ -39,7 +39,8 @@ static void check_extents(const struct plan *plan)
 {
     list_each (launch, &plan->launches)
         list_each (argument, &launch->arguments) {
-            if (argument->space == SPACE_INPUT || argument->space == SPACE_OUTPUT)
+            if (argument->space == SPACE_INPUT || argument->space == SPACE_OUTPUT ||
+                argument->space == SPACE_VARIABLE)
                 continue;
             int64_t room = argument->space == SPACE_ARENA ? plan->arena_bytes
                                                           : plan->weights.items[argument->port];
