@@ -81,6 +81,16 @@ struct contender *scheduler_pick(struct scheduler *scheduler)
     return picked ? picked : pick_within(top);
 }
 
+bool scheduler_has_rival(const struct scheduler *scheduler, const struct contender *contender)
+{
+    const struct contender *other;
+    for (int priority = contender->priority; priority < PRIORITY_COUNT; priority++)
+        TAILQ_FOREACH (other, &scheduler->levels[priority].contenders, entry)
+            if (other != contender)
+                return true;
+    return false;
+}
+
 void contender_begin_slice(struct contender *contender)
 {
     contender->slices++;

@@ -38,6 +38,8 @@ void scheduler_add(struct scheduler *scheduler, struct contender *contender);
 void scheduler_remove(struct scheduler *scheduler, struct contender *contender);
 // NULL where there is none, or where all must wait for a slice to end.
 struct contender *scheduler_pick(struct scheduler *scheduler);
+// Whether another has work, at its priority or a higher one.
+bool scheduler_has_rival(const struct scheduler *scheduler, const struct contender *contender);
 // A slice is charged as it goes, and ends with the sum of that.
 void contender_begin_slice(struct contender *contender);
 void contender_charge(struct contender *contender, int64_t time_ns);

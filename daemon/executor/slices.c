@@ -7,6 +7,8 @@ _Static_assert((int)MAX_STREAMS == (int)LEDGER_SLICES, "each stream has a record
 
 // While a slice is being enqueued, those that end go unanswered. So one that joins others is short.
 enum { JOINERS_A_SLICE = 4 };
+// So many keep an H200 full. More would only lie ahead of an urgent run, or take its stream.
+enum { MOST_PEERS = 5 };
 
 void slices_init(struct slices *slices, struct device *device, const struct config *config,
                  struct ledger *ledger)
@@ -27,14 +29,23 @@ static bool must_be_alone(const struct run *run, int64_t now_ns)
     return run->profile || run->graph->is_suspected || now_ns < run->graph->alone_until_ns;
 }
 
-// A plain wait costs less than leaving the device and looking back, so a lone client gets that.
-static bool expects_company(const struct slices *slices, const struct slice *slice)
+static int count_peers(struct slices *slices, enum priority priority)
 {
-    const struct session *session = slice->run->session;
-    return slices->count > 0 || slices->last.payer != slice->payer ||
-           slices->last.channel != slice->run->requester.channel ||
-           session->executor->account.used[RESOURCE_QUEUED_RUNS] >
-               session->account.used[RESOURCE_QUEUED_RUNS];
+    int peers = 0;
+    each_slice (slice, slices)
+        peers += slice->payer->priority >= priority;
+    return peers;
+}
+
+// A plain wait ends sooner than leaving the device and looking back, so a client gets that unless
+// another is about that is at least as urgent.
+static bool expects_company(struct slices *slices, const struct run *run,
+                            const struct contender *payer)
+{
+    const struct caller *last = &slices->last[payer->priority];
+    return count_peers(slices, payer->priority) > 0 || last->payer != payer ||
+           last->channel != run->requester.channel ||
+           scheduler_has_rival(&run->session->executor->scheduler, payer);
 }
 
 // Bounds the work that an urgent run may find there, and lets that run in regardless. -1 for none.
@@ -63,8 +74,10 @@ struct slice *slices_claim(struct slices *slices, struct run *run, struct conten
 {
     bool is_alone = slices->streams == 1 || must_be_alone(run, now_ns);
     int64_t budget_ns = budget_for(slices, payer->priority, now_ns);
-    if (budget_ns < 0 || slices->count >= (is_alone ? 1 : slices->streams))
+    if (budget_ns < 0 || slices->count >= (is_alone ? 1 : slices->streams) ||
+        count_peers(slices, payer->priority) >= MOST_PEERS)
         return NULL;
+    bool is_left = !is_alone && expects_company(slices, run, payer);
     slices_charge(slices, now_ns);
     struct slice *slice = slices->items;
     while (slice->run)
@@ -72,14 +85,14 @@ struct slice *slices_claim(struct slices *slices, struct run *run, struct conten
     slice->run = run;
     slice->payer = payer;
     slice->stream = (int)(slice - slices->items);
-    slice->may_overlap = !is_alone && expects_company(slices, slice);
+    slice->is_left = is_left;
     slice->has_overlapped = false;
     slice->budget_ns = budget_ns;
     slice->began_ns = now_ns;
     slice->expected_ns = slice->share_ns = 0;
     slices->count++;
-    slices->last.payer = payer;
-    slices->last.channel = run->requester.channel;
+    for (int priority = 0; priority <= (int)payer->priority; priority++)
+        slices->last[priority] = (struct caller){payer, run->requester.channel};
     contender_begin_slice(payer);
     record(slices, slice);
     return slice;
@@ -97,14 +110,14 @@ static void charge(struct slices *slices, struct slice *slice, int64_t time_ns)
 // The time that it took to enqueue is its own, since no other could be meanwhile.
 bool slices_leave(struct slices *slices, struct slice *slice)
 {
-    if (!slice->may_overlap)
+    each_slice (other, slices)
+        other->has_overlapped |= slices->count > 1;
+    if (!slice->is_left)
         return false;
     slice->expected_ns = instance_leave(slice->run->instance);
     int64_t now_ns = monotonic_ns();
     charge(slices, slice, now_ns - slices->charged_ns);
     slices->charged_ns = now_ns;
-    each_slice (other, slices)
-        other->has_overlapped |= slices->count > 1;
     return true;
 }
 

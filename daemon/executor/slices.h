@@ -12,7 +12,8 @@ struct slice {
     struct run *run;         // NULL while the stream is free
     struct contender *payer; // the run's own, or one that has lent it a turn
     int stream;
-    bool may_overlap, has_overlapped;
+    bool is_left; // on the device once it is enqueued, rather than awaited
+    bool has_overlapped;
     int64_t budget_ns, expected_ns, began_ns;
     int64_t share_ns; // of the time since then
     struct error error;
@@ -23,10 +24,10 @@ struct slices {
     struct ledger *ledger;
     int streams, count;
     int64_t charged_ns; // until when
-    struct {
+    struct caller {
         const struct contender *payer;
         const struct channel *channel;
-    } last; // only compared
+    } last[PRIORITY_COUNT]; // at each priority or a higher one; only compared
     struct slice items[MAX_STREAMS];
 };
 

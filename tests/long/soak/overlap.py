@@ -13,6 +13,7 @@ from long.soak.setting import Runner, status_of, verify
 CLIENTS, ROUNDS = 8, 5
 HALF_TOLERANCE = 1e-2
 BOUND, BOUND_IN_TURN = 0.4, 1.05  # the second, where runs do not overlap
+SLICE_US, URGENT_SLACK_US = 2000, 100  # it waits for no more than one run, or one slice
 
 
 class Caller:
@@ -85,10 +86,12 @@ def clients(setting):
         runners = [Runner(client, network, precision="f16") for client in connections]
         callers = [Caller(runner, 1 + index / CLIENTS) for index, runner in enumerate(runners)]
         verify(runners[0].outputs, network.y, HALF_TOLERANCE)
+        urgent = Urgent(stack.enter_context(Client.to(daemon.socket)))
         rounds = [
             (microseconds_a_run(callers[:1], seconds), microseconds_a_run(callers, seconds))
             for _ in range(ROUNDS)
         ]
+        microseconds_a_run(callers, 2 * seconds, urgent.run_for)
         status = status_of(daemon)
     alone, among = map(statistics.median, zip(*rounds, strict=True))
     setting.expect(
@@ -96,4 +99,9 @@ def clients(setting):
         f"ResNet-50 in f16 on {status['device']}: {alone:.0f} us a run with one client, "
         f"{among:.0f} us among {CLIENTS}, a ratio of {among / alone:.2f}; "
         f"{status['runs_overlapped']} runs overlapped",
+    )
+    wait_us = statistics.median(urgent.times_us)
+    setting.expect(
+        wait_us <= min(alone, SLICE_US) + URGENT_SLACK_US,
+        f"a tiny high run beside them: {wait_us:.0f} us at the median",
     )

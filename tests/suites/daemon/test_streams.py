@@ -16,6 +16,7 @@ from .sized import Adder, Decoder, Sized, decoder, node, port, values
 from .wire import SIZE, Scaler, code_of, wait_until
 
 STREAMS = "[executor]\nstreams = 8\n"
+MOST_PEERS = 5
 STRICT = STREAMS + "strikes = 1\n"
 # The host reads a count from the device between its launches.
 POSITIVES = {
@@ -111,6 +112,22 @@ def test_an_urgent_run_joins_others_but_a_lower_one_waits(rig):
         assert len(rig.driver.calls("launch")) == launches
     normal.client.result_of(number)
     other.client.result_of(low)
+
+
+def test_a_crowd_leaves_a_stream_for_an_urgent_run(new_rig):
+    rig = new_rig(STREAMS + "slice_us = 10000000\nhang_ms = 600000\n")
+    *crowd, urgent = (Scaler(rig.client()) for _ in range(9))
+    for scaler in [urgent, *crowd] * 3:
+        scaler.check()
+    with rig.holding("launch", "stall", times=MOST_PEERS):
+        before, numbers = len(rig.driver.calls("launch")), [scaler.send() for scaler in crowd]
+        wait_until(lambda: len(rig.driver.calls("launch")) >= before + MOST_PEERS)
+        wait_until_queued(rig, len(crowd))
+        for _ in range(2):  # left on the device, and then awaited as a lone client's is
+            urgent.check(priority="high")
+        assert len(rig.driver.calls("launch")) == before + MOST_PEERS + 2
+    for scaler, number in zip(crowd, numbers, strict=True):
+        scaler.client.result_of(number)
 
 
 def test_a_profile_has_the_device_to_itself(rig):
