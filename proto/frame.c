@@ -62,17 +62,16 @@ static void take_fds(struct msghdr *header, struct passed_fds *passed)
     }
 }
 
-ssize_t socket_receive(int socket, void *bytes, size_t capacity, struct passed_fds *passed)
+ssize_t frame_receive(struct frame_reader *reader, int socket, void *bytes, size_t capacity)
 {
     union control control;
-    struct msghdr header = {.msg_iov = &(struct iovec){bytes, capacity}, .msg_iovlen = 1};
-    if (passed) {
-        header.msg_control = control.bytes;
-        header.msg_controllen = sizeof control.bytes;
-    }
+    struct msghdr header = {.msg_iov = &(struct iovec){bytes, capacity},
+                            .msg_iovlen = 1,
+                            .msg_control = control.bytes,
+                            .msg_controllen = sizeof control.bytes};
     ssize_t size = TEMP_FAILURE_RETRY(recvmsg(socket, &header, MSG_CMSG_CLOEXEC));
-    if (size >= 0 && passed)
-        take_fds(&header, passed);
+    if (size >= 0)
+        take_fds(&header, &reader->passed);
     if (size >= 0 && (header.msg_flags & MSG_TRUNC)) {
         errno = EMSGSIZE;
         return -1;
@@ -98,11 +97,6 @@ bool frame_send(int socket, const struct message *message, const int *fds, int f
                         "cannot send on the socket: %s", strerror(errno));
     }
     return true;
-}
-
-ssize_t frame_receive(struct frame_reader *reader, int socket, void *bytes, size_t capacity)
-{
-    return socket_receive(socket, bytes, capacity, &reader->passed);
 }
 
 static void close_here(int fd)

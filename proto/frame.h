@@ -16,10 +16,8 @@ struct passed_fds {
 
 void passed_fds_close(struct passed_fds *passed);
 
-// One sendmsg or recvmsg, tried again on EINTR. A channel's packets go through these. Receiving
-// adds to `passed`, or drops descriptors where that is NULL; a packet too long gives EMSGSIZE.
+// One sendmsg, tried again on EINTR.
 ssize_t socket_send(int socket, const void *bytes, size_t size, const int *fds, int fd_count);
-ssize_t socket_receive(int socket, void *bytes, size_t capacity, struct passed_fds *passed);
 
 // Sends all of a finished message, waiting if it must. A closed peer gives ERROR_DEVICE_LOST.
 bool frame_send(int socket, const struct message *message, const int *fds, int fd_count,
@@ -35,7 +33,8 @@ struct frame_calls {
     void (*unmap)(void *bytes, size_t size);
 };
 
-// socket_receive, into the reader's `passed`.
+// One recvmsg, tried again on EINTR. It adds to the reader's `passed`; a
+// packet too long gives EMSGSIZE.
 ssize_t frame_receive(struct frame_reader *reader, int socket, void *bytes, size_t capacity);
 
 // Start one as `struct frame_reader reader = {.max_bytes = limit}`.

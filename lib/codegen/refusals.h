@@ -2,8 +2,8 @@
 //
 // It is text, which the cache keeps after a plan's schedules. Each line names a problem, or a map
 // or row kernel, what it must go without (a schedule, or groups over some size) and why. A chain's
-// kernel that is refused ends all chains. The last
-// resort is to give up fusing, and to try the others again. NULL is as good as "".
+// kernel that is refused ends all chains. The last resort is to give up fusing, and to try the
+// others again. NULL is as good as "".
 #pragma once
 
 #include "base/target.h"

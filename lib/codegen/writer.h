@@ -6,10 +6,10 @@
 //   GROUP_ID          the work-group's number, an int; never use get_group_id or get_global_id
 //   ITEM_ID           the item's number in its group, an int
 //   GROUP_SIZE, and the schedule's parameters in upper case
-//   PARAMS, ARGS      tensors and sizes, to declare and to pass: `void f(PARAMS, int i)`, `f(ARGS,
-//   i)` INLINE            to put before a function OUTLINE, RARE     in its place, for a long
-//   function or a fall-back. A CPU calls these, since its
-//                     compiler takes longer over a function at each level that it is inlined into
+//   PARAMS, ARGS      tensors and sizes, to declare and to pass: `f(PARAMS, int i)`, `f(ARGS, i)`
+//   INLINE            to put before a function
+//   OUTLINE, RARE     in its place, for a long function or a fall-back. A CPU calls these, since
+//                     its compiler takes longer over a function at each level that it is inlined
 //   OWN(name)         to put around each name that it declares at file scope, since several kernels
 //                     share a program: `INLINE int OWN(f)(int i)`. Uses are bare: `f(i)`
 //   DIV(x, NAME), MOD(x, NAME)  for an x that is not negative: quick even where NAME is open

@@ -173,7 +173,7 @@ bool write_kernel(struct arena *arena, struct planning *planning, const struct t
 
     declare_macros(&writer);
     const char *body = assemble(&writer);
-    struct digest digest = digest_of(body, strlen(body));
+    struct digest digest = digest_of_text(body);
     const char *name = arena_printf(arena, "%s_%.28s_%.6s", writer.kind,
                                     name_of_space(arena, &kernel->space), digest.hex);
     *written = (struct written_kernel){

@@ -80,27 +80,6 @@ bool sliding_of(const struct node *root, struct sliding *sliding)
            decide_at_most(sliding_rows(sliding), MAX_COORDINATE - 1);
 }
 
-static struct size typical(struct size size)
-{
-    return SIZE(size_typical(size));
-}
-
-struct sliding sliding_typical(const struct sliding *sliding)
-{
-    struct sliding result = *sliding;
-    result.batch = typical(sliding->batch);
-    result.images = typical(sliding->images);
-    result.channels = typical(sliding->channels);
-    result.outputs = typical(sliding->outputs);
-    for (int axis = 0; axis < 2; axis++) {
-        result.in[axis] = typical(sliding->in[axis]);
-        result.out[axis] = typical(sliding->out[axis]);
-        result.window.pad_before[axis] = typical(sliding->window.pad_before[axis]);
-        result.window.pad_after[axis] = typical(sliding->window.pad_after[axis]);
-    }
-    return result;
-}
-
 // The second test is for open extents: as many windows as fit the bare input.
 static bool is_padded_along(const struct sliding *sliding, int axis)
 {

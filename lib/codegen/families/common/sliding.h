@@ -45,8 +45,6 @@ static inline struct size sliding_depth(const struct sliding *sliding)
     return size_mul(sliding_taps(sliding), sliding->channels);
 }
 
-// With its typical values for literals, for costs.
-struct sliding sliding_typical(const struct sliding *sliding);
 // Whether any window may reach outside the input.
 bool sliding_is_padded(const struct sliding *sliding);
 bool sliding_is_pointwise(const struct sliding *sliding);

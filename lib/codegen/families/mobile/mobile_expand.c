@@ -3,7 +3,6 @@
 #include "codegen/families/common/channel_grid.h"
 #include "codegen/families/common/depthwise.h"
 #include "codegen/families/common/patches.h"
-#include "codegen/families/common/weight_image.h"
 #include "codegen/families/mobile/mobile_tile.h"
 #include "codegen/families/mobile/mobile_traffic.h"
 
@@ -123,9 +122,7 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
 {
     struct mobile_product product = product_of(problem);
     struct layer depthwise = layer_of(problem, problem->root);
-    struct node *panels = pack_panels(graph, &product.layer, mobile_packing(&product.layer));
-    if (panels && mobile_packs_image(&product))
-        panels = weight_image(graph, panels, panels->shape.dims[0].literal);
+    struct node *panels = mobile_panels(graph, &product);
     struct node *operands[] = {problem->inner->inputs[0], panels, ir_between_roots(graph, problem),
                                depthwise_weights(graph, problem)};
     struct stage stage = {.problem = problem, .schedule = schedule};

@@ -1,6 +1,5 @@
 // A recurrence that reads the panels of mobile_gemm, always as a buffer.
 #include "codegen/families/common/recurrence.h"
-#include "codegen/families/common/weight_image.h"
 #include "codegen/families/mobile/mobile_packing.h"
 #include "codegen/families/mobile/mobile_tile.h"
 
@@ -31,10 +30,7 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
                             const struct schedule *schedule)
 {
     struct mobile_product product = {problem, .layer = layer_of(problem, problem->root)};
-    struct node *packed = pack_panels(graph, &product.layer, packing_of(problem));
-    if (packed && mobile_packs_image(&product))
-        packed = weight_image(graph, packed, packed->shape.dims[0].literal);
-    return recurrence_stage(graph, problem, schedule, packed);
+    return recurrence_stage(graph, problem, schedule, mobile_panels(graph, &product));
 }
 
 static void write_recurrence(struct writer *writer, const struct node *node)

@@ -30,6 +30,20 @@ static struct node *padding_for(struct graph *graph, const struct mobile_product
     return padding_of(graph, root, size_round_up(product->sizes.channels, 4));
 }
 
+static struct node *shaped_for_image(struct graph *graph, const struct mobile_product *product,
+                                     struct node *panels)
+{
+    return panels && mobile_packs_image(product)
+               ? weight_image(graph, panels, panels->shape.dims[0].literal)
+               : panels;
+}
+
+struct node *mobile_panels(struct graph *graph, const struct mobile_product *product)
+{
+    const struct layer *layer = &product->layer;
+    return shaped_for_image(graph, product, pack_panels(graph, layer, mobile_packing(layer)));
+}
+
 struct node *mobile_stage(struct graph *graph, struct stage stage,
                           const struct mobile_product *product, struct node *input,
                           struct node *right, struct extents shape)
@@ -43,8 +57,7 @@ struct node *mobile_stage(struct graph *graph, struct stage stage,
         policies[RIGHT] = packed_policy(&product->layer);
     policies[RIGHT].reads =
         (int)min64(ceil_div(size_typical(sliding_rows(sizes)), values[MOBILE_M0]), 1024);
-    if (right && mobile_packs_image(product))
-        right = weight_image(graph, right, right->shape.dims[0].literal);
+    right = shaped_for_image(graph, product, right);
     if (values[MOBILE_IMAGE])
         policies[RIGHT].use = OPERAND_IMAGE;
     policies[PADDING] = (struct operand_policy){OPERAND_DENSE, STORAGE_SINGLE, 0};

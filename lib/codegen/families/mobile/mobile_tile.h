@@ -62,6 +62,8 @@ struct mobile_group mobile_group(const struct mobile_product *product, const int
 
 // Whether the packed weights can be an image.
 bool mobile_packs_image(const struct mobile_product *product);
+// The weights as mobile_stage holds them, for another family to share.
+struct node *mobile_panels(struct graph *graph, const struct mobile_product *product);
 
 // False if the packed right side would be too large.
 bool mobile_pick(const struct family *family, const struct mobile_product *product,
