@@ -25,6 +25,16 @@ step "Installing a driver fills the cache"
 install_inside pocl-opencl-icd
 is_cached || fail "the cache is empty"
 
+step "The provider and the element load, and have not brought GStreamer along"
+[ -z "${ORT_HEADERS:-}" ] ||
+    inside "ldd /usr/lib/*/libopfuse_onnxruntime.so | grep 'libopfuse.so.0 => /'"
+inside "test ! -e /usr/lib/*/libgstreamer-1.0.so.0"
+install_inside gstreamer1.0-tools gstreamer1.0-plugins-base
+inside "gst-inspect-1.0 opfuseinfer | grep 'opfuse inference'"
+
+step "The manual's pages keep the names that they link to"
+inside "ls /usr/share/doc/opfuse/{README,CHANGELOG,docs/install}.md"
+
 step "A purge leaves nothing"
 inside "dpkg --purge opfuse"
 left=$(cd "$root" && find . -iname '*opfuse*' -not -path ./tmp/opfuse.deb)

@@ -6,7 +6,9 @@ SUITE ?= bookworm
 
 .PHONY: test-newcomer test-arm64 test-deb test-boot test-unit
 test-newcomer test-arm64 test-deb test-boot: test-%: packages-root
-	ROOTS='$(abspath $(ROOTS))' SUITE='$(SUITE)' env -u MAKEFLAGS bash tests/long/package/$*.sh
+	ROOTS='$(abspath $(ROOTS))' SUITE='$(SUITE)' ORT_HEADERS='$(abspath $(dir $(filter %.h,$^)))' \
+		env -u MAKEFLAGS bash tests/long/package/$*.sh
+test-deb: $(if $(HAS_ORT_HEADERS),$(ORT_HEADERS)/onnxruntime_c_api.h)
 
 # The suites that need no device.
 test-unit: $(patsubst tests/suites/%.c,run/%,$(wildcard tests/suites/unit/test_*.c))

@@ -55,13 +55,19 @@ copy_checkout() {
     git ls-files -z --cached --others --exclude-standard | tar -c --null -T - | tar -xC "$root/opfuse"
 }
 
-# Sets $package to one built in a root of this release, whose libraries it then depends on.
+# Sets $package to one built in a root of this release, whose libraries it then depends on. It has
+# the GStreamer element, and the provider if ORT_HEADERS names that one's headers.
 build_package() {
+    local provider=
     step "The package, built in $SUITE"
     fresh_root builder
     copy_checkout
-    install_inside make
-    inside "make -C /opfuse deb"
+    install_inside make libgstreamer-plugins-base1.0-dev
+    if [ -n "${ORT_HEADERS:-}" ]; then
+        cp -R "$ORT_HEADERS" "$root/onnxruntime"
+        provider="HAS_PROVIDER=yes ONNXRUNTIME_INCLUDE=/onnxruntime"
+    fi
+    inside "make -C /opfuse deb $provider"
     # shellcheck disable=SC2034 # for the script that sources this
     package=$(echo "$root"/opfuse/build/opfuse_*.deb)
 }
