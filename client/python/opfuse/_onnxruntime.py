@@ -132,6 +132,9 @@ def _hook_workers(library: str) -> None:
         return {**data, "opfuse": [set_path, _Call(_enable, library, dict(_options))]}
 
     spawn.get_preparation_data = get_data_with_opfuse
+    # A fork server gets no such data, so it must leave the program for its workers to import.
+    server = importlib.import_module("multiprocessing.forkserver")._forkserver
+    server.set_forkserver_preload([name for name in server._preload_modules if name != "__main__"])
 
 
 def _enable(library: str | None, options: dict[str, str]) -> None:
