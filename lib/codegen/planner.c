@@ -9,6 +9,7 @@
 #include "codegen/ports.h"
 #include "codegen/refusals.h"
 #include "graph/sizes/classes.h"
+#include "passes/branches.h"
 #include "passes/halves.h"
 #include "passes/long_rows.h"
 #include "passes/quantized/quantized.h"
@@ -180,18 +181,27 @@ static bool has_body(const struct launcher *launcher, const struct plan_launch *
     return launcher->bodies.items[launch->program];
 }
 
-// A level is the number of its last launch.
-static void add_levels(const struct launcher *launcher)
+static bool joins_level(const struct launcher *launcher, int first, int next)
 {
     enum { MOST_IN_A_LEVEL = 64 };
     const struct planning *planning = launcher->planning;
+    const struct plan_launch *launches = launcher->plan->launches.items + planning->first_launch;
+    bool joins = next < planning->fusion->kernels.count && next - first < MOST_IN_A_LEVEL &&
+                 has_body(launcher, &launches[first]) && has_body(launcher, &launches[next]);
+    for (int i = first; joins && i < next; i++)
+        joins = !launches_conflict(planning, i, next);
+    return joins;
+}
+
+// A level is the number of its last launch.
+static void add_levels(const struct launcher *launcher)
+{
+    const struct planning *planning = launcher->planning;
     struct plan_launch *launches = launcher->plan->launches.items + planning->first_launch;
-    for (int last = planning->fusion->kernels.count - 1, i = last; i >= 0; i--) {
-        bool joins = last - i < MOST_IN_A_LEVEL && has_body(launcher, &launches[i]) &&
-                     has_body(launcher, &launches[last]);
-        for (int later = i + 1; joins && later <= last; later++)
-            joins = !launches_conflict(planning, i, later);
-        last = joins ? last : i;
+    for (int i = 0, last = -1; i < planning->fusion->kernels.count; i++) {
+        if (i > last)
+            for (last = i; joins_level(launcher, i, last + 1);)
+                last++;
         launches[i].level = planning->first_launch + last;
     }
 }
@@ -288,6 +298,8 @@ static bool plan_launches(struct launcher *launcher, struct planning *planning)
         !schedule_roots(planning) || !split_long_rows(graph, options->target))
         return false;
     tie_tables(graph);
+    if (planning->target.chains)
+        interleave_branches(graph);
     launcher->plan->apart = planning->apart;
     planning->fusion =
         fuse_graph(graph, &planning->target, options->unfused || refuses_fusion(options->refusals));

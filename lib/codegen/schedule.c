@@ -11,6 +11,7 @@
 #include "graph/sizes/classes.h"
 #include "graph/sizes/conditions.h"
 #include "passes/attention.h"
+#include "passes/branches.h"
 #include "passes/halves.h"
 #include "passes/root_pairs.h"
 
@@ -49,6 +50,10 @@ struct scheduler {
     struct arena scratch;
     struct table choices;         // by key
     struct replacements launches; // of the roots
+    // In a chain: by id, a node's depth; and by depth, the length of all its convolutions.
+    const int *depths;
+    double *lengths;
+    const struct target *target; // the part of the device that the current root can count on
 };
 
 static bool is_refused(struct scheduler *scheduler, const char *key,
@@ -99,11 +104,12 @@ static void note_apart(struct planning *planning, const struct problem *problem)
                                     arena_copy(arena, problem, sizeof *problem)});
 }
 
-// Problems of one key may have different open sizes, and so different legal schedules.
+// Problems of one key may have different open sizes or parts of the device, and so different
+// schedules.
 static const char *exact_key(struct arena *arena, const struct problem *problem, const char *key)
 {
     struct text text = {.arena = arena};
-    text_append(&text, key);
+    text_printf(&text, "%s on %d", key, problem->target->compute_units);
     const struct node *nodes[] = {problem->root,
                                   (problem->inner ? problem->inner : problem->root)->inputs[0]};
     for (size_t i = 0; problem->sizes && i < COUNT_OF(nodes); i++) {
@@ -128,7 +134,7 @@ static int settled_tile(struct scheduler *scheduler, struct problem problem)
     struct schedule *schedule = table_get(&scheduler->choices, key, strlen(key));
     if (!schedule) {
         schedule = arena_new(&scheduler->scratch, struct schedule, 1);
-        struct target unchained = *problem.target;
+        struct target unchained = scheduler->planning->target;
         unchained.chains = false;
         problem.target = &unchained;
         problem.sizes = NULL;
@@ -144,7 +150,7 @@ static int settled_tile(struct scheduler *scheduler, struct problem problem)
 static const struct choice *choice_for(struct scheduler *scheduler, struct problem *problem)
 {
     struct planning *planning = scheduler->planning;
-    problem->target = &planning->target;
+    problem->target = scheduler->target;
     problem->sizes = planning->graph->sizes;
     if (problem->sizes)
         problem->winograd_tile = settled_tile(scheduler, *problem);
@@ -327,6 +333,37 @@ static bool gains_by_chains(const struct planning *planning)
     return (planning->graph->sizes ? 2 : 1) * length <= saved;
 }
 
+static bool is_product_conv(const struct node *node)
+{
+    return node->primitive == PRIM_CONV && !node->is_constant && !is_depthwise(node);
+}
+
+static void measure_depths(struct scheduler *scheduler)
+{
+    const struct graph *graph = scheduler->planning->graph;
+    scheduler->depths = branch_depths(&scheduler->scratch, graph);
+    scheduler->lengths = arena_new(&scheduler->scratch, double, (size_t)graph->nodes.count);
+    list_each (node, &graph->nodes)
+        if (is_product_conv(*node))
+            scheduler->lengths[scheduler->depths[(*node)->id]] +=
+                length_of(scheduler->planning, *node);
+}
+
+// Convolutions of one depth run side by side in a chain, so each is tiled for its share of the
+// compute units.
+static const struct target *target_for(const struct scheduler *scheduler, const struct node *root)
+{
+    enum { FEWEST_UNITS = 16 };
+    const struct planning *planning = scheduler->planning;
+    struct target part = planning->target;
+    if (!part.chains || !is_product_conv(root))
+        return &planning->target;
+    double share = length_of(planning, root) / scheduler->lengths[scheduler->depths[root->id]];
+    part.compute_units =
+        (int)fmax(round(share * part.compute_units), fmin(FEWEST_UNITS, part.compute_units));
+    return arena_copy(planning->graph->arena, &part, sizeof part);
+}
+
 // A root that a later one takes in is scheduled too, and then dropped as dead.
 bool schedule_roots(struct planning *planning)
 {
@@ -335,10 +372,13 @@ bool schedule_roots(struct planning *planning)
     planning->target.chains = gains_by_chains(planning);
     scheduler.choices.arena = &scheduler.scratch;
     scheduler.launches = replacements_for(&scheduler.scratch, graph);
+    if (planning->target.chains)
+        measure_depths(&scheduler);
     bool done = true;
     for (int id = 0; done && id < scheduler.launches.count; id++) {
         const struct node *node = graph->nodes.items[id];
         if (node_is_root(node) && !node->is_constant) {
+            scheduler.target = target_for(&scheduler, node);
             scheduler.launches.of[id] = launches_for(&scheduler, node);
             done = scheduler.launches.of[id];
         }

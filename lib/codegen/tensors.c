@@ -134,10 +134,9 @@ static void note_use(struct planning *planning, struct tensor *tensor, int launc
     }
 }
 
-// Every launch leaves its counters zero, so all share the start of the arena.
-static struct size place_counters(const argument_list *arguments)
+// Every launch leaves its counters zero, so all levels share the start of the arena.
+static struct size place_counters(const argument_list *arguments, struct size end)
 {
-    struct size end = SIZE(0);
     list_each (argument, arguments) {
         if (argument->tensor->is_counters) {
             argument->tensor->block.open_offset = end;
@@ -248,20 +247,24 @@ static void add_arguments(struct planning *planning, int number, struct plan_lau
     }
 }
 
-// All counters lie in one place, and a block's input may be its output too.
-static bool may_overlap(const struct planning *planning, const struct tensor *a,
-                        const struct tensor *b)
+// The parts of a concat lie apart, and a block's input may be its output too.
+static bool may_overlap(const struct planning *planning, const struct argument *first,
+                        const struct argument *second)
 {
+    const struct tensor *a = first->tensor, *b = second->tensor;
+    if (a == b)
+        return !first->is_written || !second->is_written ||
+               value_of(planning->fusion, a->node)->placement != PLACE_ASSEMBLED;
     bool are_ports = (a->space == SPACE_INPUT || a->space == SPACE_OUTPUT) &&
                      (b->space == SPACE_INPUT || b->space == SPACE_OUTPUT);
-    return a == b || (a->is_counters && b->is_counters) || (planning->step && are_ports);
+    return planning->step && are_ports;
 }
 
 bool launches_conflict(const struct planning *planning, int first, int second)
 {
     list_each (a, &planning->arguments[first])
         list_each (b, &planning->arguments[second])
-            if ((a->is_written || b->is_written) && may_overlap(planning, a->tensor, b->tensor))
+            if ((a->is_written || b->is_written) && may_overlap(planning, a, b))
                 return true;
     return false;
 }
@@ -269,11 +272,14 @@ bool launches_conflict(const struct planning *planning, int first, int second)
 void place_tensors(struct planning *planning, struct plan *plan)
 {
     const argument_list *arguments = planning->arguments;
-    struct size counter_bytes = SIZE(0);
+    const struct plan_launch *launches = plan->launches.items + planning->first_launch;
+    struct size counter_bytes = SIZE(0), of_level = SIZE(0);
     for (int launch = 0; launch < planning->fusion->kernels.count; launch++) {
         list_each (argument, &arguments[launch])
             note_use(planning, argument->tensor, launch, plan);
-        counter_bytes = size_max(counter_bytes, place_counters(&arguments[launch]));
+        bool shares_level = launch > 0 && launches[launch - 1].level == launches[launch].level;
+        of_level = place_counters(&arguments[launch], shares_level ? of_level : SIZE(0));
+        counter_bytes = size_max(counter_bytes, of_level);
     }
     place_temporaries(planning, counter_bytes, plan);
     for (int launch = 0; launch < planning->fusion->kernels.count; launch++)
