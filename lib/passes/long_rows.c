@@ -7,6 +7,8 @@
 
 // Below these sizes a second launch costs more than it gains.
 enum { LEAST_ELEMENTS = 1 << 21, LEAST_PART = 1 << 11, FEWEST_PARTS = 4 };
+// In a chain, it is only a stage.
+enum { CHAINED_SMALLER = 8 };
 // A work-group may take several rows, and a compute unit several groups.
 enum { ROWS_FOR_A_GPU_UNIT = 8 };
 
@@ -31,9 +33,10 @@ static int64_t wanted_parts(const struct node *reduce, const struct target *targ
 {
     int64_t elements = typical_count(reduce->inputs[0]), rows = typical_count(reduce);
     int64_t enough = (int64_t)target->compute_units * (target->is_cpu ? 1 : ROWS_FOR_A_GPU_UNIT);
-    if (elements < LEAST_ELEMENTS || rows >= enough)
+    int64_t scaled = elements * (target->chains ? CHAINED_SMALLER : 1);
+    if (scaled < LEAST_ELEMENTS || rows >= enough)
         return 1;
-    return min64(2 * FEWEST_PARTS * enough / rows, elements / rows / LEAST_PART);
+    return min64(2 * FEWEST_PARTS * enough / rows, scaled / rows / LEAST_PART);
 }
 
 static int64_t longest_row(const struct node *reduce, const struct order *order,

@@ -51,9 +51,12 @@ static int power_of_two_from(int64_t least, int most)
     return power;
 }
 
-static int largest_group(const struct target *target)
+// A pool over a whole image stays in its network's chain.
+static int largest_group(const struct target *target, const struct row_schedule *schedule)
 {
     int most = target->kind == TARGET_NVIDIA ? 512 : 128;
+    if (target->chains && schedule->lanes_are_rows)
+        most = LARGEST_WORKER;
     return power_of_two_from(most, target->max_group_size);
 }
 
@@ -64,7 +67,7 @@ static void share_slots(const struct target *target, struct row_schedule *schedu
 {
     int64_t all_slots = size_typical(schedule->slots), vectors = size_typical(schedule->vectors);
     int64_t wanted = (int64_t)target->compute_units * (target->kind == TARGET_NVIDIA ? 1024 : 256);
-    int most = largest_group(target);
+    int most = largest_group(target, schedule);
     int64_t shares = wanted / all_slots;
     if (schedule->lanes_are_rows)
         most = (int)max64(most / min64(all_slots, 2), 1);
@@ -85,7 +88,7 @@ static void share_slots(const struct target *target, struct row_schedule *schedu
         usual = max64(usual, min64(ceil_div(all_slots, target->compute_units),
                                    LARGEST_WORKER / schedule->shares));
     int slots = power_of_two_from(min64(all_slots, max64(usual, 1 + schedule->lanes_are_rows)),
-                                  largest_group(target) / schedule->shares);
+                                  largest_group(target, schedule) / schedule->shares);
     schedule->share_stride = schedule->lanes_are_rows ? slots : 1;
     schedule->group_size = slots * schedule->shares;
 }

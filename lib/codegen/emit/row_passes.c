@@ -245,11 +245,19 @@ static void emit_step(struct slot *slot, int pass)
             emit_guarded_store(slot, &frame, number);
 }
 
+// A chain's worker is alone on its compute unit, so only its own loads can hide each other.
+static const char *unrolling(const struct slot *slot)
+{
+    if (is_unrolled(slot) || on_cpu(slot))
+        return on_cpu(slot) ? " 1" : "";
+    return slot->emitter->writer->target->chains && slot->schedule->lanes_are_rows ? " 16" : " 4";
+}
+
 static void emit_steps(struct slot *slot, int pass, const char *first, const char *end)
 {
     struct emitter *emitter = slot->emitter;
     const struct row_schedule *schedule = slot->schedule;
-    emit_line(emitter, "#pragma unroll%s", is_unrolled(slot) ? "" : on_cpu(slot) ? " 1" : " 4");
+    emit_line(emitter, "#pragma unroll%s", unrolling(slot));
     emit_open(emitter, "for (int step = %s; step < %s; step++)", first, end);
     if (schedule->shares > 1)
         emit_line(emitter, "int place = step * %d + share;", schedule->shares);
