@@ -168,14 +168,15 @@ static void leave_out_scale(struct branch *branch)
         branch->tail.count = 1;
 }
 
-// Work on a slice cannot join the product's kernel, so it would take a launch of its own.
+// Work on a slice cannot join the product's kernel, so it would take a launch of its own. So would
+// a copy of the slice into a concat.
 static bool would_lose_consumer(const struct merger *merger, const struct branch *branch)
 {
     const struct node *node = branch_result(branch), *user = note_of(merger, node)->user;
     for (; user && is_one_to_one_view(user); user = note_of(merger, node)->user)
         node = user;
     if (!user || user->primitive != PRIM_POINTWISE)
-        return false;
+        return user && user->primitive == PRIM_CONCAT && branch->product->primitive == PRIM_CONV;
     for (int i = 0; i < user->input_count; i++) {
         const struct node *other = user->inputs[i];
         if (other != node && !node_shows_constant(other) && other->primitive != PRIM_POINTWISE)
