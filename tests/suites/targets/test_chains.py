@@ -7,7 +7,7 @@ import pytest
 from tools.sweep.case import Builder
 from tools.sweep.probe import Probe
 
-from suites.targets.cases import plan
+from suites.targets.cases import convolve, plan
 from suites.targets.test_gpu import byte_conv, compiled
 
 
@@ -34,6 +34,34 @@ def layers(count, rows, width):
     for _ in range(count):
         x = g.Softmax(g.MatMul(x, g.weight((width, width), terms=width)))
     return g.case(x)
+
+
+def branches(blocks, side, width):
+    """Three branches of unequal depth store into each concat."""
+    g = Builder()
+    x = g.input((1, side, side, width))
+    for _ in range(blocks):
+        deep = convolve(g, g.Relu(convolve(g, x, width, 1)), width, 3)
+        x = g.Concat(deep, convolve(g, x, width, 1), convolve(g, x, width, 3), axis=3)
+    return g.case(x)
+
+
+def test_branches_run_side_by_side(probe):
+    result = plan(probe, branches(3, 8, 16), "nvidia", offline=True)
+    assert (result["launches"], result["levels"]) == (3 * 4, 3 * 2)
+    with Probe(oclgrind=True, hasty=True, workers=2) as oclgrind:
+        assert chains(branches(2, 3, 4).check(oclgrind, target="nvidia"))
+
+
+def test_a_kernel_between_many_others_joins_each_of_their_chains(probe):
+    g = Builder()
+    x = g.input((16, 64))
+    for width in range(72, 200, 8):
+        x = g.MatMul(x, g.weight((64, width), terms=64))
+        x = g.LogSoftmax(g.MatMul(x, g.weight((width, 64), terms=width)))
+    result = plan(probe, g.case(x), "nvidia", offline=True)
+    assert sum(int(name.split("_")[1]) for name in chains(result)) == 2 * 16 + len(chains(result))
+    assert chains(result) == result["programs"] and len(chains(result)) == 4
 
 
 @pytest.mark.parametrize("split", [False, True], ids=["whole", "sliced"])

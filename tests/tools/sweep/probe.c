@@ -198,9 +198,12 @@ static void describe_plan(struct job *job)
     put_int(job->reply, "plan_bytes", (int64_t)job->arena.total_bytes);
     put_int(job->reply, "kernels", plan->kernels);
     put_int(job->reply, "launches", plan->launches.count);
-    int64_t flops = 0;
-    list_each (launch, &plan->launches)
+    int64_t flops = 0, levels = 0;
+    list_each (launch, &plan->launches) {
         flops += launch->flops;
+        levels += launch->level == launch - plan->launches.items;
+    }
+    put_int(job->reply, "levels", levels);
     put_int(job->reply, "flops", flops);
     put_int(job->reply, "arena_bytes", plan->arena_bytes);
     put_int(job->reply, "live_bytes", plan->live_bytes);
