@@ -1,5 +1,6 @@
 #include "codegen/emit/map.h"
 
+#include "base/chains.h"
 #include "base/util.h"
 #include "codegen/emit/members.h"
 #include "codegen/writer.h"
@@ -36,12 +37,21 @@ struct candidate {
     double cost; // for each element
 };
 
+// A chain has few items at once, so each takes more of a large space.
+static int widest_step(const struct writer *writer)
+{
+    const struct target *target = writer->target;
+    if (target->kind == TARGET_CPU)
+        return (int)min64(max64(target->float_width, 4), 16);
+    int64_t one_turn = (int64_t)target->compute_units * LARGEST_WORKER * 4;
+    return target->chains && size_typical(extents_count(&writer->kernel->space)) > one_turn ? 8 : 4;
+}
+
 // Overlapping vectors would be stored by two items, so a GPU takes only widths that divide a row.
 static void try_widths(struct writer *writer, struct split split, struct candidate *best)
 {
     bool is_cpu = writer->target->kind == TARGET_CPU;
-    int widest = is_cpu ? (int)min64(max64(writer->target->float_width, 4), 16) : 4;
-    for (split.width = widest; split.width >= 1; split.width /= 2) {
+    for (split.width = widest_step(writer); split.width >= 1; split.width /= 2) {
         if (split.width > size_most(split.length) ||
             (!is_cpu && !size_divides(split.width, split.length, NULL)))
             continue;

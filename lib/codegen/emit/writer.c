@@ -1,6 +1,7 @@
 // What families ask of the writer: macros, and the functions through which skeletons reach tensors.
 #include "codegen/writer.h"
 
+#include "base/chains.h"
 #include "base/util.h"
 #include "codegen/emit/accesses.h"
 #include "codegen/emit/arguments.h"
@@ -77,6 +78,9 @@ void(write_map_grid)(struct writer *writer, struct size rows, struct size steps,
     const struct target *target = writer->target;
     struct size span = SIZE(1);
     int64_t group_size = min64(target->kind == TARGET_NVIDIA ? 128 : 64, target->max_group_size);
+    // A chain's worker would take its groups one after another.
+    if (target->chains && size_typical(size_mul(rows, steps)) > group_size * target->compute_units)
+        group_size = min64(LARGEST_WORKER, target->max_group_size);
     if (target->kind == TARGET_CPU) {
         struct size share =
             size_ceil_div(size_mul(rows, steps), GROUPS_PER_CORE * max64(target->compute_units, 1));

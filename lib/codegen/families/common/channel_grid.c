@@ -1,5 +1,7 @@
 #include "codegen/families/common/channel_grid.h"
 
+#include "base/chains.h"
+
 extern const char skeleton_channel_grid[];
 
 enum { CPU_SPAN = 64 };
@@ -26,6 +28,22 @@ int64_t channel_grid_busy_items(const struct target *target)
     return target->compute_units * per_unit;
 }
 
+// A chain's worker takes its groups one after another, and waits for memory in each. So a stage has
+// as few pixels to an item as leave it one turn.
+static struct schedule in_one_turn(const struct problem *problem, struct schedule schedule)
+{
+    const struct target *target = problem->target;
+    int *values = schedule.values, most_pixels = values[GRID_M0];
+    values[GRID_M0] = 1;
+    if (size_typical(item_count(problem->root, values)) >
+        (int64_t)target->compute_units * values[GRID_ITEMS])
+        values[GRID_ITEMS] = (int)min64(LARGEST_WORKER, target->max_group_size);
+    while (values[GRID_M0] < most_pixels && size_typical(item_count(problem->root, values)) >
+                                                (int64_t)target->compute_units * values[GRID_ITEMS])
+        values[GRID_M0]++;
+    return schedule;
+}
+
 struct schedule channel_grid_pick(const struct family *family, const struct problem *problem,
                                   int m0)
 {
@@ -41,6 +59,8 @@ struct schedule channel_grid_pick(const struct family *family, const struct prob
     }
     struct schedule schedule = {
         family, {row_block(row, m0), vector_width_for(channels, 4), 1, usual_group_size(target)}};
+    if (target->chains)
+        return in_one_turn(problem, schedule);
     int *values = schedule.values;
     while (values[GRID_M0] > 1 &&
            size_typical(item_count(problem->root, values)) < channel_grid_busy_items(target))
@@ -67,6 +87,18 @@ void channel_grid_list(const struct schedule *known, const struct problem *probl
         return;
     for (int items = 32; items <= min64(256, problem->target->max_group_size); items *= 2)
         add_variant(arena, schedules, known, GRID_ITEMS, items);
+    if (!target_can_chain(problem->target))
+        return;
+    // What is the default in one graph is tuned by itself, and may be found by another.
+    for (int chains = 0; chains < 2; chains++) {
+        struct target target = *problem->target;
+        struct problem other = *problem;
+        struct schedule usual;
+        target.chains = chains;
+        other.target = &target;
+        if (known->family->pick(&other, &usual, &(bool){0}))
+            schedules_add(arena, schedules, known, usual);
+    }
 }
 
 void channel_grid_write(struct writer *writer, const struct node *node)
