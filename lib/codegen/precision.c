@@ -58,6 +58,9 @@ static struct readers *find_readers(const struct fusion *fusion)
         readers[node->id].fate = fates[node->id];
         if (picks_rows(node))
             readers[node->inputs[0]->id].pick_rows = true;
+        const struct value *value = value_of(fusion, node);
+        if (value->placement == PLACE_ASSEMBLED && value->whole)
+            readers[value->whole->id].compare |= readers[node->id].compare;
         bool compare = compares_tensors(node) || (readers[node->id].compare && copies_values(node));
         for (int i = 0; i < node->input_count; i++) {
             readers[node->inputs[i]->id].compare |= compare;

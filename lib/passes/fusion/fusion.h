@@ -28,7 +28,7 @@ struct value {
     bool feeds_half_root;
     bool is_in_place;         // see packs_in_place
     int output;               // the graph's output that it is, or -1
-    const struct node *whole; // the assembled concat that it is a part of, or NULL
+    const struct node *whole; // the assembled concat that it is a part or the start of, or NULL
     struct size start;        // where that part begins, on the concat's axis
     struct kernel *kernel;    // that computes it; for others, the last one that it waits for
 };

@@ -11,7 +11,7 @@
 #include "passes/tables.h"
 
 enum { MAX_INLINED_VIEWS = 48 };
-// A result that goes into more concats, as in a dense block, is better read where it lies.
+// A result that goes into more concats, as in a dense block, is not stored into each.
 enum { MAX_CONCATS_OF_A_PART = 2 };
 
 struct facts {
@@ -21,6 +21,9 @@ struct facts {
     bool is_of_sizes;             // one value, inlined, that comes from open sizes and literals
     bool feeds_reduce;            // directly
     int concats;                  // that it is a part of
+    struct node *longest;         // of those that it begins
+    struct node *extension;       // of a concat in a dense block: the one that it lies at the start of
+    struct node **parts;          // of an assembled concat: their copies, as far as they are made
     int reads_by_roots;           // how often roots load each element, through views
     int row_pickers;              // among its users
     enum operand_storage storage; // in which a root wants it
@@ -82,6 +85,16 @@ static bool has_unit_step(const struct index *offset, const struct extents *shap
     return is_unit;
 }
 
+// For a concat that is the start of a longer one, that one.
+static struct source_place find_memory(struct fusion *fusion, const struct node *node,
+                                       const struct position *position)
+{
+    struct source_place place = find_source(fusion, &fusion->indices, node, position);
+    if (place.tensor && place.tensor->whole)
+        place.tensor = value_of(fusion, place.tensor->whole);
+    return place;
+}
+
 static const struct index *offset_in(struct index_context *indices, struct source_place place)
 {
     const struct extents *shape = &place.tensor->node->shape;
@@ -96,7 +109,7 @@ static struct value *tensor_for_use(struct fusion *fusion, const struct node *op
     struct index_context *indices = &fusion->indices;
     const struct extents *shape = &operand->shape;
     struct position variables = position_of_variables(indices, shape);
-    struct source_place place = find_source(fusion, indices, operand, &variables);
+    struct source_place place = find_memory(fusion, operand, &variables);
     if (!place.tensor)
         return NULL;
     const struct index *offset = offset_in(indices, place);
@@ -160,7 +173,7 @@ static void satisfy_pack(struct assigner *assigner, struct node *pack)
     value_of(fusion, pack)->is_in_place = true;
     value_of(fusion, pack)->placement = PLACE_INLINE;
     struct position words = position_of_variables(&fusion->indices, &pack->shape);
-    struct source_place place = find_source(fusion, &fusion->indices, pack, &words);
+    struct source_place place = find_memory(fusion, pack, &words);
     if (!tensor || index_alignment(offset_in(&fusion->indices, place)) % place.width != 0) {
         pack->inputs[0] = operand_copy(assigner, pack, codes, STORAGE_ANY);
         tensor = value_of(fusion, pack->inputs[0]);
@@ -205,7 +218,8 @@ static bool should_assemble(const struct assigner *assigner, const struct node *
 {
     const struct fusion *fusion = assigner->fusion;
     const struct facts *facts = facts_of(assigner, concat);
-    if (facts->leaves > max_kernel_tensors(fusion) / 2 || facts->views > 2 * MAX_INLINED_VIEWS)
+    if (facts->extension || facts->leaves > max_kernel_tensors(fusion) / 2 ||
+        facts->views > 2 * MAX_INLINED_VIEWS)
         return true;
     if (fusion->unfused)
         return false;
@@ -222,25 +236,66 @@ static bool should_assemble(const struct assigner *assigner, const struct node *
            (copied == 1 && !cheaper_than_a_pass(fusion->target, picking, typical_count(concat)));
 }
 
+static struct node *add_part(struct assigner *assigner, struct node *source,
+                             const struct node *whole, struct size start)
+{
+    struct node *copy = add_copy(assigner, source, value_of(assigner->fusion, whole)->order);
+    struct value *part = value_of(assigner->fusion, copy);
+    copy->origin = whole->origin;
+    part->must_be_stored = true;
+    part->whole = whole;
+    part->start = start;
+    return copy;
+}
+
 static void assemble(struct assigner *assigner, struct node *concat)
 {
     struct fusion *fusion = assigner->fusion;
     const struct facts *facts = facts_of(assigner, concat);
+    const struct node *whole = facts->extension ? facts->extension : concat;
     struct value *value = value_of(fusion, concat);
-    if (facts->outputs.count == 1 && concat->users == 1) {
+    if (!facts->extension && facts->outputs.count == 1 && concat->users == 1) {
         value->output = facts->outputs.items[0];
         value->order = order_row_major();
     }
-    struct order order = value->order;
+    value->whole = whole == concat ? NULL : whole;
+    struct node **parts = facts_of(assigner, whole)->parts;
+    if (!parts)
+        parts = facts_of(assigner, whole)->parts =
+            arena_new(&assigner->scratch, struct node *, (size_t)whole->input_count);
     struct size start = SIZE(0);
     for (int i = 0; i < concat->input_count; i++) {
-        struct node *copy = concat->inputs[i] = add_copy(assigner, concat->inputs[i], order);
-        copy->origin = concat->origin;
-        struct value *part = value_of(fusion, copy);
-        part->must_be_stored = true;
-        part->whole = concat;
-        part->start = start;
-        start = size_add(start, copy->shape.dims[concat->concat_axis]);
+        if (!parts[i])
+            parts[i] = add_part(assigner, concat->inputs[i], whole, start);
+        concat->inputs[i] = parts[i];
+        start = size_add(start, parts[i]->shape.dims[concat->concat_axis]);
+    }
+}
+
+static bool begins(const struct node *concat, const struct node *longer)
+{
+    bool holds = concat->concat_axis == longer->concat_axis && concat->is_power == longer->is_power;
+    for (int i = 0; holds && i < concat->input_count; i++)
+        holds = concat->inputs[i] == longer->inputs[i];
+    return holds;
+}
+
+// Each concat of a dense block has one more part than the last, so all can lie in the longest. A GPU
+// would wait for memory in each branch that picks a part. A CPU reads the parts faster where they lie.
+static void find_extensions(struct assigner *assigner)
+{
+    const struct fusion *fusion = assigner->fusion;
+    if (fusion->unfused || fusion->target->kind == TARGET_CPU)
+        return;
+    list_each (item, &fusion->graph->nodes) {
+        struct node *node = *item;
+        if (node->primitive != PRIM_CONCAT || node->is_constant)
+            continue;
+        const struct facts *first = facts_of(assigner, node->inputs[0]);
+        if (first->concats > MAX_CONCATS_OF_A_PART && node != first->longest &&
+            begins(node, first->longest))
+            facts_of(assigner, node)->extension = facts_of(assigner, first->longest)->extension =
+                first->longest;
     }
 }
 
@@ -376,7 +431,7 @@ static void assign(struct assigner *assigner, struct node *node)
     add_outputs(assigner, node);
 }
 
-static void note_uses(struct assigner *assigner, const struct node *node)
+static void note_uses(struct assigner *assigner, struct node *node)
 {
     for (int i = 0; i < node->input_count; i++) {
         struct facts *input = facts_of(assigner, node->inputs[i]);
@@ -390,6 +445,9 @@ static void note_uses(struct assigner *assigner, const struct node *node)
         if (reads > input->reads_by_roots)
             input->reads_by_roots = reads;
         input->concats += node->primitive == PRIM_CONCAT;
+        if (node->primitive == PRIM_CONCAT && i == 0 &&
+            (!input->longest || node->input_count > input->longest->input_count))
+            input->longest = node;
         input->feeds_reduce |= node->primitive == PRIM_REDUCE;
     }
 }
@@ -406,6 +464,7 @@ void assign_placements(struct fusion *fusion)
         add_value(&assigner, *node, orders[(*node)->id]);
     for (int id = graph->nodes.count - 1; id >= 0; id--)
         note_uses(&assigner, graph->nodes.items[id]);
+    find_extensions(&assigner);
     for (int i = 0; i < graph->outputs.count; i++)
         list_push(&assigner.scratch, &facts_of(&assigner, graph->outputs.items[i].node)->outputs,
                   i);

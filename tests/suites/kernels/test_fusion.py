@@ -2,10 +2,12 @@
 
 import functools
 import math
+import re
 
 import numpy as np
 import pytest
 from tools.sweep.case import Builder
+from tools.sweep.probe import Probe
 from tools.sweep.trials import TARGETS
 
 IMAGE, ROWS = (1, 9, 11, 16), (2, 7, 48)
@@ -216,3 +218,24 @@ def test_attention_with_many_masks_keeps_to_the_limit_on_arguments(probe, target
     case = g.case(g.MatMul(g.Softmax(scores), g.input((2, 30, 16))))
     sources = probe.plan(case.document(), target=target, source=True)["programs"]
     assert max(source.count("ulong offset") for source in sources) * 16 <= 1024
+
+
+def dense_block():
+    """Its concats are read through an activation, as they lie, and as outputs."""
+    g = Builder()
+    parts, concats = [conv(g, g.input((1, 3, 4, 4)), 1, 8)], []
+    for layer in range(4):
+        x = (concats or parts)[-1]
+        parts.append(conv(g, g.Relu(x) if layer % 2 else x, 1, 8))
+        concats.append(g.Concat(*parts, axis=3))
+    return g.case(concats[1], concats[-1])
+
+
+@pytest.mark.parametrize("target", ["nvidia", "mali-g610"])
+def test_a_dense_blocks_concats_lie_in_the_longest(probe, target):
+    case = dense_block()
+    with Probe(oclgrind=True) as oclgrind:
+        case.check(oclgrind, target=target)
+    # No layer picks among parts: it has one input, its weights, a bias and its results.
+    sources = probe.plan(case.document(), target=target, source=True)["programs"]
+    assert max(len(set(re.findall(r"\*restrict t\d+", source))) for source in sources) <= 5
