@@ -27,7 +27,7 @@ struct gatherer {
     struct arena *arena;
     const struct target *target;
     const chain_bodies *bodies;
-    struct set **homes; // by program
+    struct set **homes;      // by program
     LIST(struct set *) sets; // in the order of their first launches
     int most_bulk;
 };

@@ -15,17 +15,17 @@ enum { MAX_INLINED_VIEWS = 48 };
 enum { MAX_CONCATS_OF_A_PART = 2 };
 
 struct facts {
-    int leaves, views;            // of the tree that inlining it would evaluate
-    bool has_hole;                // lies between two roots of one kernel
-    bool follows_root;            // could be computed in a root's kernel
-    bool is_of_sizes;             // one value, inlined, that comes from open sizes and literals
-    bool feeds_reduce;            // directly
-    int concats;                  // that it is a part of
-    struct node *longest;         // of those that it begins
-    struct node *extension;       // of a concat in a dense block: the one that it lies at the start of
-    struct node **parts;          // of an assembled concat: their copies, as far as they are made
-    int reads_by_roots;           // how often roots load each element, through views
-    int row_pickers;              // among its users
+    int leaves, views;      // of the tree that inlining it would evaluate
+    bool has_hole;          // lies between two roots of one kernel
+    bool follows_root;      // could be computed in a root's kernel
+    bool is_of_sizes;       // one value, inlined, that comes from open sizes and literals
+    bool feeds_reduce;      // directly
+    int concats;            // that it is a part of
+    struct node *longest;   // of those that it begins
+    struct node *extension; // of a concat in a dense block: the one that it lies at the start of
+    struct node **parts;    // of an assembled concat: their copies, as far as they are made
+    int reads_by_roots;     // how often roots load each element, through views
+    int row_pickers;        // among its users
     enum operand_storage storage; // in which a root wants it
     LIST(int) outputs;
     struct node *copies[3]; // row-major, by enum operand_storage
@@ -280,8 +280,9 @@ static bool begins(const struct node *concat, const struct node *longer)
     return holds;
 }
 
-// Each concat of a dense block has one more part than the last, so all can lie in the longest. A GPU
-// would wait for memory in each branch that picks a part. A CPU reads the parts faster where they lie.
+// Each concat of a dense block has one more part than the last, so all can lie in the longest. A
+// GPU would wait for memory in each branch that picks a part. A CPU reads the parts faster where
+// they lie.
 static void find_extensions(struct assigner *assigner)
 {
     const struct fusion *fusion = assigner->fusion;

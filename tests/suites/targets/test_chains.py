@@ -54,14 +54,17 @@ def test_branches_run_side_by_side(probe):
 
 
 def test_a_kernel_between_many_others_joins_each_of_their_chains(probe):
-    g = Builder()
-    x = g.input((16, 64))
-    for width in range(72, 200, 8):
-        x = g.MatMul(x, g.weight((64, width), terms=64))
-        x = g.LogSoftmax(g.MatMul(x, g.weight((width, 64), terms=width)))
-    result = plan(probe, g.case(x), "nvidia", offline=True)
-    assert sum(int(name.split("_")[1]) for name in chains(result)) == 2 * 16 + len(chains(result))
-    assert chains(result) == result["programs"] and len(chains(result)) == 4
+    """The softmax is the same at every width, but for the last, which stores an output."""
+    inputs, nodes = [{"name": "y0", "dtype": "float32", "shape": [16, 64]}], []
+    for i in range(16):
+        for name, shape in (f"u{i}", [64, 72 + 8 * i]), (f"v{i}", [72 + 8 * i, 64]):
+            inputs.append({"name": name, "dtype": "float32", "shape": shape})
+        nodes.append({"op": "MatMul", "inputs": [f"y{i}", f"u{i}"], "outputs": [f"a{i}"]})
+        nodes.append({"op": "MatMul", "inputs": [f"a{i}", f"v{i}"], "outputs": [f"b{i}"]})
+        nodes.append({"op": "LogSoftmax", "inputs": [f"b{i}"], "outputs": [f"y{i + 1}"]})
+    graph = {"inputs": inputs, "nodes": nodes, "outputs": ["y16"]}
+    programs = probe.plan(graph, target="nvidia", offline=True)["programs"]
+    assert [int(name.split("_")[1]) for name in programs] == [10, 10, 10, 7]
 
 
 @pytest.mark.parametrize("split", [False, True], ids=["whole", "sliced"])
