@@ -67,37 +67,38 @@ void dispatch_release(struct dispatch *dispatch)
     free(dispatch);
 }
 
-static void set_parameter(struct dispatch *dispatch, int index, struct parameter parameter)
+// By words, since a struct that is written in parts and then copied stalls the CPU.
+static void set_parameter(struct dispatch *dispatch, int index, uint64_t low, uint64_t high,
+                          size_t size)
 {
     struct parameter *own = &dispatch->parameters[index];
-    if (own->size && own->value.words[0] == parameter.value.words[0] &&
-        own->value.words[1] == parameter.value.words[1])
+    if (own->size && own->value.words[0] == low && own->value.words[1] == high)
         return;
-    *own = parameter;
+    own->value.words[0] = low;
+    own->value.words[1] = high;
+    own->size = size;
     own->has_changed = dispatch->has_changed = true;
 }
 
 void dispatch_set_buffer(struct dispatch *dispatch, int index, const struct buffer *buffer)
 {
-    set_parameter(dispatch, index,
-                  (struct parameter){.value.words = {(uintptr_t)buffer->memory, buffer->serial},
-                                     .size = sizeof(cl_mem),
-                                     .is_buffer = true});
+    set_parameter(dispatch, index, (uintptr_t)buffer->memory, buffer->serial, sizeof(cl_mem));
+    dispatch->parameters[index].is_buffer = true;
 }
 
 void dispatch_set_offset(struct dispatch *dispatch, int index, uint64_t offset)
 {
-    set_parameter(dispatch, index,
-                  (struct parameter){.value.words = {offset}, .size = sizeof offset});
+    set_parameter(dispatch, index, offset, 0, sizeof offset);
 }
 
 void dispatch_set_sizes(struct dispatch *dispatch, int index, const int64_t *sizes, int count)
 {
     for (int first = 0; first < count; first += 4) {
-        struct parameter vector = {.size = sizeof(cl_int4)};
+        struct parameter vector = {0};
         for (int i = first; i < min64(first + 4, count); i++)
             vector.value.sizes[i - first] = (cl_int)sizes[i];
-        set_parameter(dispatch, index++, vector);
+        set_parameter(dispatch, index++, vector.value.words[0], vector.value.words[1],
+                      sizeof(cl_int4));
     }
 }
 

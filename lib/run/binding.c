@@ -16,7 +16,7 @@ void instance_resize(struct instance *instance, const struct shape *inputs)
 
     for (int i = 0; i < plan->launches.count; i++)
         dispatch_expect(instance->dispatches[i], pace_resize(&instance->pace, i));
-    instance->is_bound = false;
+    instance->bound = 0;
 }
 
 // Passing between two queues costs about as much as moving this many bytes.
@@ -216,16 +216,19 @@ void bind_launch(const struct instance *instance, int index)
     dispatch_set_sizes(dispatch, end, launch->sizes.items, launch->sizes.count);
 }
 
+// A block binds its own.
+void bind_launches(struct instance *instance, int end)
+{
+    for (; instance->bound < end && !has_instructions(instance); instance->bound++)
+        bind_launch(instance, instance->bound);
+}
+
 void instance_bind(struct instance *instance)
 {
     const struct workspace *workspace = instance->workspace;
-    if (!instance->is_bound || instance->refits != workspace->refits) {
-        instance->arena = workspace->slabs[SLAB_ARENA].buffer;
-        for (int i = 0; !has_instructions(instance) && i < instance_plan(instance)->launches.count;
-             i++)
-            bind_launch(instance, i);
-    }
-    instance->is_bound = true;
+    instance->arena = workspace->slabs[SLAB_ARENA].buffer;
+    if (instance->refits != workspace->refits)
+        instance->bound = 0;
     instance->refits = workspace->refits;
     for (int i = 0; i < instance->port_count; i++)
         bind_port(instance, &instance->ports[i]);

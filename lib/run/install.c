@@ -164,6 +164,7 @@ static bool reserve_staging(struct instance *instance, struct error *error)
     if (!workspace_refit(instance->workspace, error))
         return false;
     instance_bind(instance);
+    bind_launches(instance, instance_plan(instance)->launches.count);
     return true;
 }
 

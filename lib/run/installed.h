@@ -71,8 +71,9 @@ struct instance {
     struct weight **weights;      // for each of the plan's
     struct workspace *workspace;
     bool shares_workspace;
-    // Whether the dispatches have the plan's present numbers, and this arena, after so many refits.
-    bool is_bound;
+    // The first so many dispatches have the plan's present numbers, and this arena, after so many
+    // refits.
+    int bound;
     struct buffer *arena;
     uint64_t refits;
     struct port_state *ports; // inputs, then outputs
@@ -119,13 +120,16 @@ bool port_is_in_place(const struct port_state *port);
 struct place port_place(const struct instance *instance, const struct port_state *port);
 // Sets the parameters that name no port.
 void bind_launch(const struct instance *instance, int index);
+// The same for those before `end` that lack them. A run asks as it goes, so the device starts
+// early.
+void bind_launches(struct instance *instance, int end);
 // Where the tensor itself lies, if the device can reach that.
 struct place port_home(const struct port_state *port);
 // The parts of an input in the host's memory, of which a dense one has one; else 0.
 int port_planes(const struct port_state *port, struct host_plane planes[MAX_PLANES]);
 // Routes each port by its binding, and sets what the workspace needs for that.
 void instance_place_ports(struct instance *instance);
-// Sets every parameter, as the ports have been placed.
+// Sets the parameters that name ports, as those have been placed.
 void instance_bind(struct instance *instance);
 // After a run, makes what it has written the state.
 void instance_keep_state(struct instance *instance);

@@ -146,6 +146,7 @@ bool enqueue_launches(struct instance *instance, struct queue queue, struct curs
             return false;
         if (range.count > 0 && has_work(instance, i)) {
             struct groups groups = {range.first, range.count, launch->level == level};
+            bind_launches(instance, i + 1);
             if (!queue_launch(queue, instance->dispatches[i], groups, error))
                 return fail_in(error, "kernel %s", launch->name);
             level = launch->level;
