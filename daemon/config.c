@@ -46,6 +46,7 @@ static const struct setting {
     {"executor", "device", AT(device), 0, 0, 0},
     {"executor", "gpu_wait_seconds", AT(gpu_wait_seconds), 60, 0, INT32_MAX},
     {"executor", "slice_us", AT(slice_us), 2000, 0, 10000000},
+    {"executor", "poll_us", AT(poll_us), 2000, 0, 1000000},
     {"executor", "streams", AT(streams), 0, 0, LEDGER_SLICES},
     {"executor", "plans", AT(plans), 16, 2, 1024},
     {"executor", "shrink_ms", AT(shrink_ms), 5000, 10, DAY_MS},

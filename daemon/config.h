@@ -15,7 +15,7 @@ struct config {
     int64_t cache_bytes, model_bytes;
     int64_t frame_bytes, nesting, nodes, tensor_bytes, loop_trips;
     int64_t compile_seconds, compile_bytes, lookups, builds, builders, build_nice;
-    int64_t slice_us, streams, hang_ms, strikes, refusal_seconds, stop_seconds;
+    int64_t slice_us, poll_us, streams, hang_ms, strikes, refusal_seconds, stop_seconds;
     int64_t plans, shrink_ms, fence_ms, gpu_wait_seconds;
     int64_t limits[SCOPE_COUNT][RESOURCE_COUNT];
 };

@@ -13,6 +13,7 @@ struct runs {
     int channel;
     int poller, wakeup; // the descriptor for event loops, and an eventfd within it
     bool awake;
+    int64_t poll_ns; // for the next reply, as the last one has advised
     struct run_list in_flight, finished, spare;
     struct reply reply;
 };

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -131,6 +132,7 @@ static void take_reply(struct runs *runs)
         run = TAILQ_NEXT(run, entry);
     struct error error;
     error.code = ERROR_NONE;
+    runs->poll_ns = map_int(runs->reply.result, "poll_us", 0) * 1000;
     if (runs->reply.error)
         error_from_map(runs->reply.error, &error);
     if (run)
@@ -274,8 +276,10 @@ opfuse_status runs_execute(const struct run_call *call)
 {
     opfuse_client *client = call->graph->client;
     struct run *run = start(call, NULL, true);
+    int64_t poll_until_ns = monotonic_ns() + client->runs.poll_ns;
     while (run && !run->finished)
-        receive(client, 0);
+        if (!receive(client, monotonic_ns() < poll_until_ns ? MSG_DONTWAIT : 0))
+            sched_yield();
     update_wakeup(&client->runs);
     return run ? retire(&client->runs, run) : status_of(false, client);
 }

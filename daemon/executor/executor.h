@@ -24,10 +24,11 @@ struct executor {
     int64_t next_review_ns; // when a queued run may next expire or become ready; 0 for never
     int64_t next_shrink_ns; // when a workspace may next shrink; 0 for never
     int64_t runs_queued;
-    bool stopping; // new runs are refused
-    bool draining; // the front waits to hear that the rest are done
-    bool watched;  // the front is looking out for a hang
-    bool worked;   // since its last ping
+    int64_t answered_ns, poll_until_ns; // the last run, and for the next
+    bool stopping;                      // new runs are refused
+    bool draining;                      // the front waits to hear that the rest are done
+    bool watched;                       // the front is looking out for a hang
+    bool worked;                        // since its last ping
 
     // Reused, so that a run allocates nothing.
     struct from_front front;

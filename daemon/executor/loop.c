@@ -13,6 +13,7 @@
 #include <limits.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -66,6 +67,10 @@ static int work(struct executor *executor)
         return 0;
     int64_t wake_ns = earlier(jobs_dispatch(executor->jobs), executor->next_shrink_ns);
     report_if_drained(executor);
+    if (monotonic_ns() < executor->poll_until_ns) {
+        sched_yield();
+        return 0;
+    }
     if (has_runs(executor))
         wake_ns = earlier(wake_ns, executor->next_review_ns);
     if (!wake_ns)

@@ -62,6 +62,22 @@ static void report_innocence(struct executor *executor, struct installed_graph *
     role_send(&executor->message, NULL, 0);
 }
 
+// To wake a thread can take as long as a short run. A device that shares the host's memory shares
+// its cores or its power too.
+static void invite_polling(struct executor *executor, const struct run *run, struct message *reply,
+                           int64_t now_ns)
+{
+    int64_t longest_ns = executor->config.poll_us * 1000, pause_ns = longest_ns / 4;
+    bool follows_closely = run->received_ns - executor->answered_ns < pause_ns;
+    executor->answered_ns = now_ns;
+    if (device_target(executor->device)->shares_host_memory || run->has_overlapped ||
+        executor->account.used[RESOURCE_QUEUED_RUNS] > 1 || now_ns - run->received_ns >= longest_ns)
+        return;
+    put_int(reply, "poll_us", executor->config.poll_us);
+    if (follows_closely)
+        executor->poll_until_ns = now_ns + pause_ns;
+}
+
 // The counters come first, so that a status asked for after the reply includes the run.
 void run_succeed(struct executor *executor, struct run *run, int64_t now_ns)
 {
@@ -74,6 +90,7 @@ void run_succeed(struct executor *executor, struct run *run, int64_t now_ns)
     latencies_record(&ledger->latencies[run->priority], (now_ns - run->received_ns) / 1000);
     struct message *reply = answer_start(executor, &run->requester, NULL);
     put_int(reply, "run_us", ceil_div(run->device_ns, 1000));
+    invite_polling(executor, run, reply, now_ns);
     int64_t state_length = run->graph->ports.states ? shapes_keep_state(run) : -1;
     if (state_length >= 0)
         put_int(reply, "state_length", state_length);

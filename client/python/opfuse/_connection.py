@@ -12,6 +12,7 @@ import select
 import socket
 import struct
 import threading
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -55,6 +56,14 @@ def request_connection(stream: socket.socket) -> socket.socket | None:
     except BadRequest:
         raise Unsupported(TOO_OLD) from None
     raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))  # so the kernel dropped it
+
+
+def _poll(channel: socket.socket, microseconds: int) -> None:
+    """Until it has a reply, or for so long. Each poll lets other threads have the interpreter."""
+    poller, end = select.poll(), time.monotonic() + microseconds * 1e-6
+    poller.register(channel, select.POLLIN)
+    while not poller.poll(0) and time.monotonic() < end:
+        os.sched_yield()
 
 
 class RunRequest:
@@ -102,6 +111,7 @@ class Connection:
         self._replies: dict[int, dict[str, Any]] = {}
         self._idle_channels: list[socket.socket] = []
         self._lean_runs = 0  # in a row, that ended with another channel idle
+        self._poll_us = 0  # for the next run's reply, as the last one has advised
         self.limits: Mapping[str, int] = {}
         try:
             hello = self.call("hello", version=PROTOCOL_VERSION)
@@ -148,6 +158,8 @@ class Connection:
             return self._exchange(number, packet, None)
         received = b""
         try:
+            if self._poll_us:
+                _poll(channel, self._poll_us)
             received = channel.recv(PACKET_BYTES)
         except ConnectionError:
             pass
@@ -160,7 +172,9 @@ class Connection:
                 channel.close()
         if not received:
             raise DeviceLost("the daemon or its device went away during the run")
-        return result_of(msgpack.unpackb(received))
+        result = result_of(msgpack.unpackb(received))
+        self._poll_us = result.get("poll_us", 0)
+        return result
 
     def _send_packet(self, packet: bytes) -> socket.socket | None:
         """The channel that took it, or None if there is none to be had."""

@@ -6,6 +6,7 @@ import select
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -240,3 +241,15 @@ def test_a_hang_is_traced_to_its_graph_at_once(new_rig):
 def test_by_default_runs_overlap_on_a_large_nvidia_gpu(new_rig, units, overlaps):
     rig = new_rig(preset="nvidia", compute_units=units)
     check_overlap(rig, Scaler(rig.client()), Scaler(rig.client()), overlaps)
+
+
+@pytest.mark.parametrize(
+    ("discrete", "poll_us", "advice"), [(1, 900000, 900000), (1, 0, None), (0, 900000, None)]
+)
+def test_only_a_discrete_gpus_short_runs_are_polled_for(new_rig, discrete, poll_us, advice):
+    rig = new_rig(f"[executor]\npoll_us = {poll_us}\n", discrete=discrete)
+    scaler = Scaler(rig.client())
+    found = {scaler.check().get("poll_us") for _ in range(5)}
+    assert advice in found and found <= {advice, None}
+    executor = rig.status()["executor_pid"]
+    wait_until(lambda: Path(f"/proc/{executor}/stat").read_text().rpartition(") ")[2][0] == "S")
