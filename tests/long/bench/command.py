@@ -16,8 +16,8 @@ from long.bench import accuracy, export, floor, models, peers, publish, race, re
 from long.bench.frames import rows as frame_rows
 from long.bench.overheads import OVERHEADS
 from long.bench.sizes.setting import Setting
+from long.bench.whole import half_tokens, tokens
 from long.bench.whole import rows as whole
-from long.bench.whole import tokens
 from long.bench.workspace import Workspace
 
 DEFAULTS = {
@@ -29,7 +29,7 @@ DEFAULTS = {
 for names in DEFAULTS.values():
     names[1:1] = models.OTHER_FAMILIES
 DEFAULTS["time", False] += ["frames"]
-DEFAULTS["time", True] += ["frames"]
+DEFAULTS["time", True] += ["frames", half_tokens.NAME]
 # What "quantized" stands for, and "quantized_seeded", which needs no network.
 QUANTIZED = {
     ("time", False): {
@@ -51,6 +51,7 @@ START = time.monotonic()
 def parse():
     known = [*models.SUITES, *OVERHEADS, "sizes", *sizes.ROWS, *models.MODELS]
     known += [*whole.GROUPS, *whole.TASKS, "quantized", "quantized_seeded", *tokens.ROWS, "frames"]
+    known += [half_tokens.NAME]
     parser = argparse.ArgumentParser(prog="tests/long/bench", description=__doc__)
     add = parser.add_argument
     add("action", choices=["time", "check", "prepare", "publish"], help="prepare: all but timing")
@@ -99,6 +100,7 @@ class Benchmark:
         self.halves = [(model, "f16") for model in models.select(sources)]
         self.setting = Setting(space, arguments.seconds, arguments.fraction)
         self.whole = whole.select(self.names)
+        self.tokens = {name: row for name, row in tokens.ROWS.items() if name in self.names}
 
     def _precisions(self, model: models.Model) -> list[str]:
         if self.arguments.precision:
@@ -120,6 +122,10 @@ class Benchmark:
             self.failed = True
 
     def prepare(self):
+        decoder = None
+        if half_tokens.NAME in self.names and self.arguments.action == "time":
+            decoder = half_tokens.HalfTokens(self.setting, self.arguments.compile)
+            self.tokens[half_tokens.NAME] = decoder.rows
         if self.gpu and self.arguments.action == "time":
             floats = [entry for entry in self.entries if not entry[0].form]
             options = len(floats), self.arguments.compile
@@ -130,6 +136,9 @@ class Benchmark:
         entries = list(dict.fromkeys(self.entries + self.halves))
         self.space.compile_all(entries, max(self.arguments.jobs // 4, 1))
         say("compiled")
+        if decoder:
+            decoder.wait()
+            say("the decoder is ready")
         if self.torch:
             peers.capture_all(self.torch.values())
             say("captured")
@@ -192,7 +201,7 @@ class Benchmark:
             "rows": self._rows(results["peaks"]),
             "sizes": self._rows_of({name: sizes.ROWS[name] for name in sizes.select(self.names)}),
             "whole": self._rows_of({name: partial(whole.time, name=name) for name in self.whole}),
-            "tokens": self._rows_of({n: row for n, row in tokens.ROWS.items() if n in self.names}),
+            "tokens": self._rows_of(self.tokens),
             "frames": self._rows_of({"frames": frame_rows} if "frames" in self.names else {}),
         }
         for table, rows in tables.items():

@@ -28,6 +28,12 @@ LoadOptions = structure(
     output_count=c_size_t,
     precision=c_int,
     no_fuse=c_int,
+    cache_only=c_int,
+    label=c_char_p,
+    example=c_void_p,
+    example_count=c_size_t,
+    state=c_void_p,
+    state_count=c_size_t,
 )
 Port = structure(name=c_char_p, dtype=c_int, rank=c_size_t, dims=Dims, bytes=c_size_t)
 Info = structure(

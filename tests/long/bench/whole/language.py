@@ -77,3 +77,8 @@ class Decoder(nn.Module):
             x, *caches = layer(x, turn, mask, keys, values)
             present += caches
         return self.head(self.norm(x)), *present
+
+
+def seeded_decoder() -> Decoder:
+    torch.manual_seed(0)
+    return Decoder()

@@ -125,11 +125,8 @@ def rtdetr(path: Path) -> None:
 
 
 def smollm2(path: Path) -> None:
-    import torch
-
     from long.bench.whole import language
 
-    torch.manual_seed(0)
     cache = np.zeros((1, language.CACHED_HEADS, 2, language.HEAD_WIDTH), np.float32)
     past = {f"past_key_values.{name}": cache.copy() for name in language.CACHES}
     present = [f"present.{name}" for name in language.CACHES]
@@ -142,4 +139,4 @@ def smollm2(path: Path) -> None:
     axes |= {"attention_mask": {0: "batch", 1: "past + length"}}
     axes |= dict.fromkeys(past, {0: "batch", 2: "past"})
     axes |= dict.fromkeys(present, {0: "batch", 2: "past + length"})
-    write(language.Decoder(), feeds | past, ["logits", *present], path, axes)
+    write(language.seeded_decoder(), feeds | past, ["logits", *present], path, axes)
