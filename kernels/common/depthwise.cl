@@ -1,6 +1,5 @@
 // PIXELS neighbouring pixels of one output row, for one vector of channels. The window's columns
 // are taken KX0 at a time, so that the pixels share the loads of the columns they have in common.
-// A group has MEMBERS channels on each side: 1, or a few that lie in one vector.
 
 #define SHIFT (STRIDE_W < KX0 ? STRIDE_W : KX0)
 #define TILE_COLUMNS ((PIXELS - 1) * SHIFT + KX0)
@@ -13,25 +12,17 @@ INLINE bool OWN(is_inside_row)(PARAMS, int left, int offset)
            (LAST_LEFT + offset < IN_W || left + offset < IN_W);
 }
 
-// Gives each lane the input channel of that number within its own group.
-#if MEMBERS == 1
-#define SPREAD(value, member) (value)
-#else
-#define SPREAD(value, member) shuffle(value, LANE_NUMBERS / MEMBERS * MEMBERS + member)
-#endif
-
 INLINE void OWN(add_columns)(PARAMS, vec *stage, vec sums[PIXELS], int image, int row, int left,
-                             int ky, int kx, int channel, uint member)
+                             int ky, int kx, int channel)
 {
     vec weights[KX0];
     UNROLL for (int i = 0; i < KX0; i++)
-        weights[i] = READ_WEIGHTS(((int)member * KERNEL_H + ky) * KERNEL_W + kx + i, channel);
+        weights[i] = READ_WEIGHTS(ky * KERNEL_W + kx + i, channel);
     UNROLL for (int j = 0; j < TILE_COLUMNS; j++) {
         int offset = kx * DILATION_W + j / SHIFT * STRIDE_W + j % SHIFT;
         vec value = 0.0f;
         if (is_inside_row(ARGS, left, offset))
             value = READ_INPUT(image, row, left + offset, channel);
-        value = SPREAD(value, member);
         UNROLL for (int i = 0; i < KX0; i++)
             if (j >= i && (j - i) % SHIFT == 0 && (j - i) / SHIFT < PIXELS)
                 sums[(j - i) / SHIFT] = MAD(value, weights[i], sums[(j - i) / SHIFT]);
@@ -50,8 +41,7 @@ INLINE void OWN(window_tile)(PARAMS, vec *stage, int image, int y, int x, int ch
         if ((uint)row >= IN_H)
             continue;
         NO_UNROLL for (int kx = 0; kx < KERNEL_W; kx += KX0)
-            UNROLL for (uint member = 0; member < MEMBERS; member++)
-                add_columns(ARGS, stage, sums, image, row, left, ky, kx, channel, member);
+            add_columns(ARGS, stage, sums, image, row, left, ky, kx, channel);
     }
     UNROLL for (int m = 0; m < PIXELS; m++)
         if (m <= (OUT_W - 1) % PIXELS || x + m < OUT_W)

@@ -134,7 +134,7 @@ INLINE float$ OWN(fast_tanh$)(float$ x)
     return fabs(x) <= 0.625f ? p * s * x + x : far;
 }
 
-// Past 1, the second polynomial is the logarithm of 1 - erf(x).
+// Past 1, the second polynomial is the eighth root of 1 - erf(x).
 INLINE float$ OWN(fast_erf$)(float$ x)
 {
     float$ s = x * x, a = fabs(x) > 4.0f ? (float$)4.0f : fabs(x);
@@ -144,13 +144,15 @@ INLINE float$ OWN(fast_erf$)(float$ x)
     p = p * s + 1.128360018e-01f;
     p = p * s - 3.761262714e-01f;
     p = p * s + 1.128379166e+00f;
-    float$ q = 1.855748947e-04f * a - 2.939615749e-03f;
-    q = q * a + 2.180535121e-02f;
-    q = q * a - 1.030374356e-01f;
-    q = q * a - 6.382256022e-01f;
-    q = q * a - 1.127040080e+00f;
-    q = q * a - 3.537089113e-04f;
-    float$ far = as_float$(as_uint$(1.0f - inner_exp$(q)) | (as_uint$(x) & 0x80000000u));
+    float$ q = 1.498433412e-04f * a - 2.469668863e-03f;
+    q = q * a + 1.292559784e-02f;
+    q = q * a - 1.137297042e-02f;
+    q = q * a - 6.142706424e-02f;
+    q = q * a - 1.450601369e-01f;
+    q = q * a + 1.000834584e+00f;
+    q *= q;
+    q *= q;
+    float$ far = as_float$(as_uint$(1.0f - q * q) | (as_uint$(x) & 0x80000000u));
     return a <= 1.0f ? p * x : far;
 }
 

@@ -4,6 +4,7 @@
 #define EACH_FAMILY(X)                                                                             \
     X(cpu_product_depthwise)                                                                       \
     X(cpu_window_product)                                                                          \
+    X(cpu_groups)                                                                                  \
     X(depthwise)                                                                                   \
     X(pool_tiled)                                                                                  \
     X(decode)                                                                                      \

@@ -12,6 +12,7 @@
 #include "passes/branches.h"
 #include "passes/halves.h"
 #include "passes/long_rows.h"
+#include "passes/pools.h"
 #include "passes/quantized/quantized.h"
 #include "passes/shuffles.h"
 #include "passes/siblings.h"
@@ -270,8 +271,10 @@ static bool rewrite(const struct planning *planning, bool *are_powers)
     if (done && has_quantized_nodes(graph))
         done =
             encode_quantized(graph, options->target) && (options->unfused || simplify_graph(graph));
-    if (done && !options->unfused)
+    if (done && !options->unfused) {
+        pool_before_products(graph);
         fold_shuffles(graph);
+    }
     if (done && !options->unfused && options->target->kind != TARGET_CPU)
         done = merge_sibling_products(graph);
     if (done && options->precision != PRECISION_F32)

@@ -47,6 +47,10 @@ void writer_define_repeat(struct writer *writer, const char *name, int64_t count
 // an inline operand. The first lane must lie inside the view; lanes past its end read as zero.
 void writer_load(struct writer *writer, const char *name, int operand, struct access access);
 
+// `void name(PARAMS, int i0, int i1...)`, on a CPU: starts to fetch the memory that a load there
+// would read, and never faults. access.width is ignored.
+void writer_prefetch(struct writer *writer, const char *name, int operand, struct access access);
+
 // `void name(PARAMS, int i0, int i1..., VEC(T, width) value)`: takes the node's result, runs the
 // fused consumers and stores. The first lane must lie inside the view; lanes past its end are
 // dropped. One item calls it for each element, and may call it again to replace the value. A kernel

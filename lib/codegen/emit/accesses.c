@@ -8,6 +8,9 @@
 
 extern const char skeleton_half_words[], skeleton_byte_words[];
 
+// A smaller tensor, such as a bias, is read often enough to stay in the cache.
+enum { LEAST_PREFETCHED_BYTES = 4096 + 1 };
+
 static const struct index *tensor_offset(struct writer *writer, const struct node *node,
                                          const struct position *position)
 {
@@ -199,6 +202,11 @@ struct expression emit_load(struct emitter *emitter, const struct node *node,
 {
     struct run run = run_in(emitter, node, position, false);
     const struct index *offset = run.first;
+    if (emitter->only_prefetches) {
+        if (typical_count(node) * (int64_t)dtype_size(run.dtype) >= LEAST_PREFETCHED_BYTES)
+            emit_line(emitter, "PREFETCH((size_t)(%s));", address_text(emitter, &run, offset));
+        return emit_variable(emitter, node->dtype, false, "0");
+    }
     bool is_vector = index_is_vector(emitter, offset);
     if (is_vector && !index_split_lane(emitter->indices, offset, &run.first, &run.step))
         return emit_lane_by_lane(emitter, emit_load, node, position);

@@ -143,6 +143,43 @@ static struct expression emit_either(struct emitter *emitter, const struct node 
     return result;
 }
 
+// Sets the result from whichever of so many parts has the position. `span` is that of the part
+// before them, and the last one's is returned.
+static struct span assign_part(struct emitter *emitter, const struct node *node,
+                               const struct position *position, struct expression result, int first,
+                               int count, struct span span)
+{
+    enum { MOST_TESTS_IN_TURN = 3 };
+    const struct index *index = position->at[node->concat_axis];
+    if (count > MOST_TESTS_IN_TURN && emitter->writer->target->kind == TARGET_CPU) {
+        struct span middle = span;
+        for (int part = first; part <= first + count / 2; part++)
+            middle = next_part(node, part, middle);
+        const struct index *lowest = index_is_vector(emitter, index)
+                                         ? index_add(emitter->indices, index, -1, emitter->lane)
+                                         : index;
+        emit_open(emitter, "if (%s < %s)", index_text(emitter, lowest),
+                  size_source(emitter->writer, middle.start));
+        span = assign_part(emitter, node, position, result, first, count / 2, span);
+        emit_close(emitter);
+        emit_open(emitter, "else");
+        span = assign_part(emitter, node, position, result, first + count / 2, count - count / 2,
+                           span);
+        emit_close(emitter);
+        return span;
+    }
+    struct position source = *position;
+    for (int part = first; part < first + count; part++) {
+        span = next_part(node, part, span);
+        if (never_inside(index, span))
+            continue;
+        struct text test = {.arena = emitter->writer->arena};
+        source.at[node->concat_axis] = narrow(emitter, index, span, &test);
+        assign_if(emitter, result, &test, node->inputs[part], &source);
+    }
+    return span;
+}
+
 struct expression emit_concat(struct emitter *emitter, const struct node *node,
                               const struct position *position)
 {
@@ -163,15 +200,7 @@ struct expression emit_concat(struct emitter *emitter, const struct node *node,
         emit_variable(emitter, node->dtype, position_is_vector(emitter, node, position), "0");
     if (takes_else(emitter, node, index))
         return emit_either(emitter, node, position, result);
-    span = (struct span){0};
-    for (int part = 0; part < node->input_count; part++) {
-        span = next_part(node, part, span);
-        if (never_inside(index, span))
-            continue;
-        struct text test = {.arena = emitter->writer->arena};
-        source.at[node->concat_axis] = narrow(emitter, index, span, &test);
-        assign_if(emitter, result, &test, node->inputs[part], &source);
-    }
+    assign_part(emitter, node, position, result, 0, node->input_count, (struct span){0});
     return result;
 }
 

@@ -12,7 +12,7 @@
 
 #include <inttypes.h>
 
-extern const char skeleton_map[];
+extern const char skeleton_map[], skeleton_prefetch[];
 
 // Operations for a CPU's work-group: enough to hide its overhead, few enough to interrupt a launch.
 enum { LEAST_GROUP_WORK = 1 << 11, MOST_GROUP_WORK = 1 << 16, GROUPS_PER_CORE = 8 };
@@ -282,6 +282,19 @@ void writer_load(struct writer *writer, const char *name, int operand, struct ac
     struct accessor load = {name, root->inputs[operand], access, false, has_hole ? "inner" : NULL};
     if (fits(writer, load.node, &access))
         write_accessor(writer, &load);
+}
+
+void writer_prefetch(struct writer *writer, const char *name, int operand, struct access access)
+{
+    const struct node *node = writer->kernel->root->inputs[operand];
+    struct emitter emitter = emitter_for(writer, 1);
+    emitter.only_prefetches = true;
+    if (!fits(writer, node, &access))
+        return;
+    sections_declare(&writer->sections, "prefetch", skeleton_prefetch);
+    struct position position = position_of_access(&emitter, node, &access);
+    emit_value(&emitter, node, &position);
+    emitter_finish(&emitter, "void OWN(%s)(PARAMS%s)", name, coordinates(writer, &access, NULL));
 }
 
 void writer_store(struct writer *writer, const char *name, struct access access)

@@ -204,6 +204,24 @@ def test_product_is_not_repeated_for_its_readers(probe):
     assert probe.plan(case_of(build).document())["flops"] < 1.5 * 2 * math.prod(ROWS) * 32
 
 
+@pytest.mark.parametrize("counts_padding", [0, 1])
+def test_an_average_pool_goes_before_a_1x1_convolution(probe, counts_padding):
+    def build(g):
+        y = g.Conv(g.input(IMAGE), g.weight((24, 16, 1, 1), terms=16), layout="NHWC")
+        window = {"kernel_shape": [2, 3], "strides": [2, 2], "pads": [1, 1, 0, 1]}
+        return g.AveragePool(y, count_include_pad=counts_padding, layout="NHWC", **window)
+
+    assert case_of(build).check(probe)["flops"] < math.prod(IMAGE) * 24
+
+
+def test_a_concat_of_many_inputs_is_read_where_they_lie(probe):
+    def build(g):
+        parts = [g.input((1, 3, 5, 8 * (1 + i % 3))) for i in range(9)]
+        return conv(g, g.Relu(g.Concat(*parts, axis=3)), 1)
+
+    assert case_of(build).check(probe, target="cpu-avx2")["kernels"] == 1
+
+
 def test_costly_producer_is_not_repeated_for_each_tap(probe):
     case = case_of(lambda g: conv(g, g.Mish(g.Erf(g.input((1, 28, 28, 64)))), 5, outputs=256))
     assert probe.plan(case.document())["kernels"] == 2

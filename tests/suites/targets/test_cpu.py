@@ -14,10 +14,17 @@ def families(result):
     return [parse(problem["schedule"])["family"] for problem in result["problems"]]
 
 
-@pytest.mark.parametrize(("members", "groups", "stride"), [(2, 3, 1), (4, 9, 2), (8, 3, 1)])
-def test_narrow_groups_share_a_vector(probe, members, groups, stride):
+@pytest.mark.parametrize(("members", "groups", "stride"), [(2, 3, 1), (4, 9, 2), (16, 3, 1)])
+def test_narrow_groups_need_no_product(probe, members, groups, stride):
     case = conv(9, members * groups, members * groups, 3, stride=stride, group=groups)
-    assert families(case.check(probe, target="cpu-avx512")) == ["depthwise"]
+    assert families(case.check(probe, target="cpu-avx512")) == ["cpu_groups"]
+
+
+def test_a_group_of_two_vectors_and_a_large_depthwise_window(probe):
+    g = Builder()
+    x = g.Relu(convolve(g, g.input((2, 17, 10, 48)), 48, 3, dilation=2, group=3))
+    case = g.case(convolve(g, x, 48, 7, group=48))
+    assert families(case.check(probe, target="cpu-avx2")) == ["cpu_groups"] * 2
 
 
 def test_taps_that_are_all_padding_are_skipped(probe):

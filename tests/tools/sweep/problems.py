@@ -113,6 +113,13 @@ def conv_grouped(g):
 
 
 @kind
+def conv_narrow_groups(g):
+    group = g.pick(2, 3, 5)
+    depth = group * g.pick(2, 4, 8, 16)
+    return layers.conv(g, *image(g, depth), depth, group)
+
+
+@kind
 def conv_1d(g):
     x = operand(g, (g.pick(1, 2), channels(g), g.between(1, 4 * g.most_pixels)))
     return layers.conv(g, x, "NCHW", channels(g))

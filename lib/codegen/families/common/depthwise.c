@@ -1,4 +1,4 @@
-// Depthwise convolutions on every target, and on CPUs those with other narrow groups.
+// Depthwise convolutions on every target.
 #include "codegen/families/common/depthwise.h"
 
 #include "codegen/families/common/channel_grid.h"
@@ -40,10 +40,8 @@ static bool pick(const struct problem *problem, struct schedule *schedule, bool 
     if (problem->inner || root->primitive != PRIM_CONV || !sliding_of(root, &conv))
         return false;
     struct layer layer = layer_of(problem, root);
-    if (!layer_is_channelwise(&layer) || layer_packs_panels(&layer) ||
-        !decide_at_most(
-            size_mul(size_div(node_count(root->inputs[0]), conv.channels), conv.outputs),
-            INT32_MAX - 1))
+    if (!size_is(conv.channels, 1) || !layer_is_channelwise(&layer) || layer_packs_panels(&layer) ||
+        !decide_at_most(size_mul(node_count(root->inputs[0]), conv.outputs), INT32_MAX - 1))
         return false;
     *schedule = usual_schedule(problem);
     *preferred = layer_prefers_channelwise(&layer);
@@ -96,15 +94,6 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
     return ir_stage(graph, &stage, root->shape, operands, 2);
 }
 
-static void define_lane_numbers(struct writer *writer, int width)
-{
-    writer_define_text(writer, "LANE_NUMBERS",
-                       width == 4 ? "(uint4)(0, 1, 2, 3)"
-                       : width == 8
-                           ? "(uint8)(0, 1, 2, 3, 4, 5, 6, 7)"
-                           : "(uint16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)");
-}
-
 static void write_depthwise(struct writer *writer, const struct node *node)
 {
     const int *values = node->stage->schedule->values;
@@ -115,8 +104,6 @@ static void write_depthwise(struct writer *writer, const struct node *node)
     } else {
         depthwise_load_weights(writer, node, WEIGHTS, values[GRID_N0]);
     }
-    if (!size_is(node->stage->problem->root->inputs[1]->shape.dims[1], 1))
-        define_lane_numbers(writer, values[GRID_N0]);
     channel_grid_write(writer, node);
 }
 

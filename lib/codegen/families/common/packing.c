@@ -9,8 +9,11 @@ struct layer layer_of(const struct problem *problem, const struct node *root)
                           .encoding = root->encoding.kind, .is_decoded = root->encoding.bits};
     layer.is_conv = root->primitive == PRIM_CONV;
     layer.parts = layer.is_conv ? SIZE(root->conv.groups) : dims[0];
-    layer.size[0] = layer.is_conv ? dims[2].literal : 1;
-    layer.size[1] = layer.is_conv ? dims[3].literal : 1;
+    for (int axis = 0; axis < 2; axis++) {
+        layer.size[axis] = layer.is_conv ? dims[2 + axis].literal : 1;
+        layer.stride[axis] = layer.is_conv ? root->conv.window.stride[axis] : 1;
+        layer.dilation[axis] = layer.is_conv ? root->conv.window.dilation[axis] : 1;
+    }
     layer.channels = dims[1];
     layer.outputs = layer.is_conv ? size_div(dims[0], layer.parts) : dims[2];
     layer.method = layer.is_conv ? root->conv.method : METHOD_ANY;
@@ -83,15 +86,31 @@ static int channel_vector(const struct layer *layer)
                             target->kind == TARGET_CPU ? cpu_width(target) : widest);
 }
 
+bool layer_has_small_window(const struct layer *layer)
+{
+    enum { MOST_PIXELS = 384, MOST_STRIDE = 4 };
+    double pixels = 1;
+    for (int axis = 0; axis < 2; axis++)
+        pixels *= (double)(layer->size[axis] - 1) * (double)layer->dilation[axis] + 1;
+    return pixels <= MOST_PIXELS && max64(layer->stride[0], layer->stride[1]) <= MOST_STRIDE;
+}
+
+// Groups that fill a vector are a product's where the window has too few columns to share loads.
+static bool has_narrow_groups(const struct layer *layer)
+{
+    enum { MOST_MEMBERS = 16 };
+    int64_t members = layer->channels.literal, width = channel_vector(layer);
+    if (layer->target->kind != TARGET_CPU || layer->parts.literal == 1 ||
+        members != layer->outputs.literal || !layer_has_small_window(layer))
+        return false;
+    return members < width ? width % members == 0
+                           : members % width == 0 && members <= MOST_MEMBERS && layer->size[1] >= 3;
+}
+
 bool layer_is_channelwise(const struct layer *layer)
 {
-    if (!layer->is_conv || layer->encoding == ENCODING_WORDS)
-        return false;
-    int width = channel_vector(layer);
-    bool is_narrow = layer->target->kind == TARGET_CPU && layer->parts.literal > 1 &&
-                     layer->channels.literal == layer->outputs.literal &&
-                     layer->channels.literal < width && width % layer->channels.literal == 0;
-    return layer->channels.literal == 1 || is_narrow;
+    return layer->is_conv && layer->encoding != ENCODING_WORDS &&
+           (layer->channels.literal == 1 || has_narrow_groups(layer));
 }
 
 bool layer_prefers_channelwise(const struct layer *layer)

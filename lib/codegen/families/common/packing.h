@@ -7,9 +7,9 @@
 // What a packing may know of a convolution or a matrix product.
 struct layer {
     const struct target *target;
-    struct node *weights; // the root's second input
-    struct size parts;    // a convolution's groups, or a product's matrices
-    int64_t size[2];      // of the window; height, then width
+    struct node *weights;                    // the root's second input
+    struct size parts;                       // a convolution's groups, or a product's matrices
+    int64_t size[2], stride[2], dilation[2]; // of the window; height, then width
     struct size channels,
         outputs; // of one part; these three are literals if the weights are constant
     enum conv_method method;
@@ -41,7 +41,10 @@ struct node *pack_panels(struct graph *graph, const struct layer *layer, struct 
 // The same elements, as [parts, panels, window's axes..., tap_depth, panel_width].
 struct node *pack_window(struct graph *graph, const struct layer *layer, struct packing packing);
 
-// Whether a vector can take several groups at once: each has one input channel or, on a CPU, a few.
+// Whether the input that a few neighbouring windows cover fits in a CPU's private memory.
+bool layer_has_small_window(const struct layer *layer);
+// Whether a vector of outputs can go by itself: each group has one input channel or, on a CPU, a
+// few.
 bool layer_is_channelwise(const struct layer *layer);
 // Whether that beats a product, or the layer's method asks for it.
 bool layer_prefers_channelwise(const struct layer *layer);

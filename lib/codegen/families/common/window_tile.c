@@ -88,7 +88,6 @@ static void write_depthwise(struct writer *writer, const struct target *target,
     const struct window *window = &root->conv.window;
     // A GPU hides the latency of loads only if it sees many at once.
     bool unrolls_rows = target->kind != TARGET_CPU && window->size[0] <= 5;
-    writer_define(writer, "MEMBERS", root->inputs[1]->shape.dims[1]);
     writer_define(writer, "KX0", shared_columns(window));
     writer_define(writer, "ROW_UNROLL", unrolls_rows ? window->size[0] : 1);
     writer_skeleton(writer, skeleton_depthwise);

@@ -47,7 +47,7 @@ bool cpu_is_packed_product(const struct problem *problem, const struct node *nod
 }
 
 // x86 has 16 vector registers before AVX-512; Arm and RISC-V have 32.
-static int vector_registers(const struct target *target)
+int cpu_registers(const struct target *target)
 {
     bool is_x86 = strcasestr(target->vendor, "intel") || strcasestr(target->vendor, "amd");
     int width = cpu_width(target);
@@ -85,7 +85,7 @@ int cpu_tiles(const struct target *target, int64_t rows, int64_t columns, int n0
     for (int i = 0; i < (n0 ? MOST_TILE_ROWS : (int)COUNT_OF(shapes)); i++) {
         struct cpu_tile tile = {n0 ? i + 1 : shapes[i][0], n0 ? n0 : shapes[i][1], width};
         int registers = tile.m0 * tile.n0 + (tile.m0 > 1 ? tile.n0 : 1) + 1 + spare;
-        if (registers <= vector_registers(target) && tile.m0 <= rows + 1 &&
+        if (registers <= cpu_registers(target) && tile.m0 <= rows + 1 &&
             tile.n0 <= ceil_div(columns, width))
             insert_by_speed(tiles, count++, tile, rows, columns);
     }
@@ -187,11 +187,14 @@ void cpu_define_lookahead(struct writer *writer, int64_t row_bytes, struct size 
     writer_define(writer, "MOST_LOOKAHEAD", most);
 }
 
-// Narrowing two vectors of sums to bytes takes few more instructions than one.
+// Narrowing two vectors of sums to bytes takes few more instructions than one, and a long function
+// of two waits no longer for its steps.
 int cpu_define_store_width(struct writer *writer, struct cpu_tile tile, struct size outputs)
 {
-    bool joins = has_words(writer->kernel->root->stage->problem->root) && tile.width <= 8 &&
-                 tile.n0 % 2 == 0 && size_factor(outputs) % (2 * (int64_t)tile.width) == 0;
+    const struct kernel *kernel = writer->kernel;
+    bool gains = has_words(kernel->root->stage->problem->root) || kernel->size.is_expensive;
+    bool joins = gains && tile.width <= 8 && tile.n0 % 2 == 0 &&
+                 size_factor(outputs) % (2 * (int64_t)tile.width) == 0;
     int width = joins ? 2 * tile.width : tile.width;
     writer_define(writer, "STORE_WIDTH", width);
     writer_define_text(writer, "STORED(p)",

@@ -25,6 +25,7 @@ struct cpu_tile {
 // As cpu_width, or a narrower one for few columns.
 int cpu_width_for(const struct target *target, int64_t columns);
 int cpu_cores(const struct target *target);
+int cpu_registers(const struct target *target);
 // The fewest shares, from `least` to `most`, into which to cut each of `parts` so that the cores
 // finish together.
 struct size cpu_even_shares(const struct target *target, struct size parts, struct size least,
