@@ -198,12 +198,12 @@ static bool joins_level(const struct launcher *launcher, int first, int next)
 static void add_levels(const struct launcher *launcher)
 {
     const struct planning *planning = launcher->planning;
-    struct plan_launch *launches = launcher->plan->launches.items + planning->first_launch;
+    struct plan_launch *launches = launcher->plan->launches.items;
     for (int i = 0, last = -1; i < planning->fusion->kernels.count; i++) {
         if (i > last)
             for (last = i; joins_level(launcher, i, last + 1);)
                 last++;
-        launches[i].level = planning->first_launch + last;
+        launches[planning->first_launch + i].level = planning->first_launch + last;
     }
 }
 

@@ -334,8 +334,8 @@ bool writer_is_plain(struct writer *writer, int operand, struct access access,
         size_factor(offset->constant) | TENSOR_ALIGNMENT / (int64_t)dtype_size(location.dtype);
     *plain = (struct plain_operand){.dtype = location.dtype,
                                     .step = size_is(access.view.dims[access.axis], 1)};
-    for (const struct term *term = offset->terms; term < offset->terms + offset->term_count;
-         term++) {
+    for (int i = 0; i < offset->term_count; i++) {
+        const struct term *term = &offset->terms[i];
         if (!(term->atom->tags >> access.axis & 1))
             others |= size_factor(term->factor);
         else if (term->atom->kind == ATOM_VARIABLE)
