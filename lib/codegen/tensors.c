@@ -272,12 +272,12 @@ bool launches_conflict(const struct planning *planning, int first, int second)
 void place_tensors(struct planning *planning, struct plan *plan)
 {
     const argument_list *arguments = planning->arguments;
-    const struct plan_launch *launches = plan->launches.items + planning->first_launch;
     struct size counter_bytes = SIZE(0), of_level = SIZE(0);
     for (int launch = 0; launch < planning->fusion->kernels.count; launch++) {
         list_each (argument, &arguments[launch])
             note_use(planning, argument->tensor, launch, plan);
-        bool shares_level = launch > 0 && launches[launch - 1].level == launches[launch].level;
+        const struct plan_launch *own = &plan->launches.items[planning->first_launch + launch];
+        bool shares_level = launch > 0 && own[-1].level == own->level;
         of_level = place_counters(&arguments[launch], shares_level ? of_level : SIZE(0));
         counter_bytes = size_max(counter_bytes, of_level);
     }
