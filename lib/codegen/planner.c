@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/util.h"
+#include "codegen/batch_pieces.h"
 #include "codegen/emit/chains.h"
 #include "codegen/emit/source.h"
 #include "codegen/families.h"
@@ -279,6 +280,8 @@ static bool rewrite(const struct planning *planning, bool *are_powers)
         done = merge_sibling_products(graph);
     if (done && options->precision != PRECISION_F32)
         follow_powers(planning, are_powers);
+    if (done && !options->unfused && !planning->step)
+        done = cut_batch_into_pieces(graph, options->target, options->precision != PRECISION_F32);
     return done;
 }
 

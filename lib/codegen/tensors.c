@@ -33,6 +33,9 @@ void describe_tensors(struct planning *planning)
             .dtype = dtypes[id],
             .count = node_count(value->node),
         };
+        if (value->placement == PLACE_INPUT)
+            planning->tensors[id].block.open_offset =
+                size_mul(value->node->input_start, (int64_t)dtype_size(dtypes[id]));
     }
 }
 

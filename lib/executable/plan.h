@@ -10,6 +10,9 @@
 // Kernels assume that every tensor starts at a multiple of this many bytes.
 enum { TENSOR_ALIGNMENT = 128 };
 
+// Launches may name parts of one input, which can then be uploaded one by one.
+enum { MAX_INPUT_PIECES = 8 };
+
 // Not one struct: PoCL would then allocate memory whenever any of the kernel's parameters is set.
 enum { SIZES_A_VECTOR = 4 };
 
@@ -37,7 +40,7 @@ enum space {
 struct plan_argument {
     enum space space;
     int port;              // which input, output, variable or weight
-    int64_t offset, bytes; // within the arena, the variable or the weight
+    int64_t offset, bytes; // within the arena, the input, the variable or the weight
     int64_t skip;          // bytes of the tensor that lie before what the kernel is given
     enum dtype dtype;
     int image_width, image_height;

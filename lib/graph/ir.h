@@ -207,7 +207,10 @@ struct node {
     struct extents shape;
     struct encoding encoding; // of a root
     union {
-        int input_index;
+        struct {
+            int input_index;
+            struct size input_start; // of a piece, in elements; see codegen/batch_pieces.h
+        };
         struct fields fields;
         struct stored stored; // a weight without `data`
         union scalar literal;

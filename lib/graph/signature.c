@@ -38,6 +38,8 @@ static void sign_attributes(struct signature *signature, const struct node *node
     switch (node->primitive) {
     case PRIM_INPUT:
         sign(signature, node->input_index);
+        if (!size_is(node->input_start, 0))
+            sign(signature, size_word(node->input_start));
         break;
     case PRIM_LITERAL:
         sign(signature, node->literal.integer);

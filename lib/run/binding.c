@@ -93,6 +93,21 @@ bool port_is_in_place(const struct port_state *port)
            binding->offset % TENSOR_ALIGNMENT == 0;
 }
 
+static bool may_move_in_pieces(const struct port_state *port)
+{
+    const struct binding *binding = &port->binding;
+    return port->pieces.count > 0 && port->pieces.count <= MAX_INPUT_PIECES && !binding->buffer &&
+           !binding->plane_count && !(binding->region && region_imported(binding->region));
+}
+
+static void place_pieces(struct instance *instance, struct port_state *port)
+{
+    list_each (first, &port->pieces)
+        piece_slab(instance, first->piece)->needed = first->argument->bytes;
+    port->pieces_awaited = 0;
+    instance->ports_aside.items[instance->ports_aside.count++] = port;
+}
+
 static void place_port(struct instance *instance, struct port_state *port)
 {
     port->state = NULL;
@@ -102,8 +117,11 @@ static void place_port(struct instance *instance, struct port_state *port)
     port->route = port->bytes == 0           ? ROUTE_EMPTY
                   : !is_used(instance, port) ? ROUTE_NONE
                   : port_is_in_place(port)   ? ROUTE_IN_PLACE
+                  : may_move_in_pieces(port) ? ROUTE_IN_PIECES
                                              : ROUTE_STAGED;
     port->moves_aside = false;
+    if (port->route == ROUTE_IN_PIECES)
+        place_pieces(instance, port);
     if (port->route != ROUTE_STAGED)
         return;
     bool has_own = gains_by_moving_aside(instance, port);
@@ -176,10 +194,20 @@ struct place port_place(const struct instance *instance, const struct port_state
                : (struct place){instance->workspace->slabs[SLAB_STAGING].buffer, 0};
 }
 
+static struct place place_for_use(const struct instance *instance, const struct port_state *port,
+                                  const struct port_use *use)
+{
+    if (port->route == ROUTE_IN_PIECES)
+        return (struct place){piece_slab(instance, use->piece)->buffer, 0};
+    struct place place = port_place(instance, port);
+    place.offset += (size_t)use->argument->offset;
+    return place;
+}
+
 static void bind_port(const struct instance *instance, struct port_state *port)
 {
-    struct place place = port_place(instance, port);
     list_each (use, &port->uses) {
+        struct place place = place_for_use(instance, port, use);
         dispatch_set_buffer(use->dispatch, use->parameter, place.buffer);
         dispatch_set_offset(use->dispatch, use->parameter + 1,
                             port->route == ROUTE_NONE ? OFFSET_UNWANTED

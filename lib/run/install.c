@@ -85,6 +85,19 @@ static const struct buffer *weight_for(const struct instance *instance,
                                           : weight_as_buffer(weight, error);
 }
 
+static void add_use(struct instance *instance, struct port_state *port, struct port_use use)
+{
+    bool is_piece = use.argument->space == SPACE_INPUT && use.argument->bytes < port->bytes;
+    list_each (piece, &port->pieces) {
+        if (piece->argument->offset == use.argument->offset)
+            break;
+        use.piece++;
+    }
+    if (is_piece && use.piece == port->pieces.count)
+        list_push(&instance->memory, &port->pieces, use);
+    list_push(&instance->memory, &port->uses, use);
+}
+
 // Only a weight's buffer is the same for every run.
 static bool add_argument(struct instance *instance, int launch, int parameter,
                          const struct plan_argument *argument, struct error *error)
@@ -92,8 +105,8 @@ static bool add_argument(struct instance *instance, int launch, int parameter,
     struct dispatch *dispatch = instance->dispatches[launch];
     if (argument->space == SPACE_INPUT || argument->space == SPACE_OUTPUT) {
         int first = argument->space == SPACE_OUTPUT ? plan_of(instance)->inputs.count : 0;
-        list_push(&instance->memory, &instance->ports[first + argument->port].uses,
-                  (struct port_use){dispatch, launch, parameter, argument});
+        add_use(instance, &instance->ports[first + argument->port],
+                (struct port_use){dispatch, launch, parameter, argument, 0});
     } else if (argument->space == SPACE_IMAGE ||
                (argument->space == SPACE_WEIGHTS && !argument->shares_buffer)) {
         const struct buffer *buffer = weight_for(instance, argument, error);

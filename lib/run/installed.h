@@ -12,12 +12,14 @@ struct port_use {
     struct dispatch *dispatch;
     int launch, parameter;
     const struct plan_argument *argument;
+    int piece; // of the port, where that has any
 };
 
 struct port_state {
     const struct plan_port *port;
     int64_t bytes;
-    LIST(struct port_use) uses; // in the order of the launches
+    LIST(struct port_use) uses;   // in the order of the launches
+    LIST(struct port_use) pieces; // the first use of each, where launches name an input's parts
 
     // Of the current run.
     struct binding binding;
@@ -27,10 +29,12 @@ struct port_state {
         ROUTE_NONE, // no launch that runs has any use for it
         ROUTE_IN_PLACE,
         ROUTE_STAGED,
+        ROUTE_IN_PIECES, // each to a slab of its own, while launches run that use the one before
     } route;
     struct slab *staging;
     int64_t staging_offset;
     bool moves_aside; // while launches run that do not use it; it then has a slab to itself
+    int pieces_awaited;
 };
 
 struct variable_state {
@@ -106,6 +110,11 @@ static inline int parameters_of(const struct plan_argument *argument)
 static inline struct place port_staging(const struct port_state *port)
 {
     return (struct place){port->staging->buffer, (size_t)port->staging_offset};
+}
+
+static inline struct slab *piece_slab(const struct instance *instance, int piece)
+{
+    return &instance->workspace->slabs[SLAB_PIECES + piece];
 }
 
 static inline bool has_instructions(const struct instance *instance)

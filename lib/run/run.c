@@ -107,12 +107,41 @@ bool start_run(struct instance *instance, struct queue queue, struct error *erro
            stage_inputs(instance, queue, true, error);
 }
 
+static bool upload_piece(const struct instance *instance, struct queue queue,
+                         const struct port_state *port, int piece, struct error *error)
+{
+    if (piece == port->pieces.count || instance->skips_transfers)
+        return true;
+    const struct plan_argument *part = port->pieces.items[piece].argument;
+    struct transfer transfer = {piece_slab(instance, piece)->buffer, 0,
+                                region_base(port->binding.region) + port->binding.offset +
+                                    part->offset,
+                                (size_t)part->bytes};
+    return queue_upload_aside(queue, &transfer, error);
+}
+
+// A join awaits all that has been sent, so the next piece is sent only after it.
+static bool await_pieces(const struct instance *instance, struct queue queue,
+                         struct port_state *port, int launch, struct error *error)
+{
+    for (int *next = &port->pieces_awaited;
+         *next < port->pieces.count && port->pieces.items[*next].launch <= launch; ++*next)
+        if ((*next == 0 && !upload_piece(instance, queue, port, 0, error)) ||
+            !queue_join(queue, error) || !upload_piece(instance, queue, port, *next + 1, error))
+            return false;
+    return true;
+}
+
 static bool await_inputs(struct instance *instance, struct queue queue, int launch,
                          struct error *error)
 {
-    list_each (port, &instance->ports_aside)
-        if (port_is_input(instance, *port) && (*port)->uses.items[0].launch == launch)
-            return queue_join(queue, error);
+    list_each (item, &instance->ports_aside) {
+        struct port_state *port = *item;
+        bool is_due = port_is_input(instance, port) && port->uses.items[0].launch == launch;
+        if (port->route == ROUTE_IN_PIECES ? !await_pieces(instance, queue, port, launch, error)
+                                           : is_due && !queue_join(queue, error))
+            return false;
+    }
     return true;
 }
 

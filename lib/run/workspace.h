@@ -3,9 +3,10 @@
 #pragma once
 
 #include "device/buffer.h"
+#include "executable/plan.h"
 
 // Each port has a slab too, in the plan's order: for its state, or for staging that moves aside.
-enum { SLAB_ARENA, SLAB_STAGING, SLAB_PORTS };
+enum { SLAB_ARENA, SLAB_STAGING, SLAB_PIECES, SLAB_PORTS = SLAB_PIECES + MAX_INPUT_PIECES };
 
 struct slab {
     struct buffer *buffer; // NULL while it has no capacity
