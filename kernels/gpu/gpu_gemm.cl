@@ -12,6 +12,7 @@
 #define OUT_ROW ((uint)ITEM_ID / (TILE_N / CHUNK))
 #define OUT_COLUMN ((uint)ITEM_ID % (TILE_N / CHUNK) * CHUNK)
 #define OUT_ROWS_A_TURN (GROUP_SIZE / (TILE_N / CHUNK))
+#define PASS_TURNS CEIL_DIV(PASS_ROWS, OUT_ROWS_A_TURN)
 
 // A chunk, as aligned quarters.
 typedef union {
@@ -25,11 +26,7 @@ INLINE bool OWN(has_result)(PARAMS, struct tile tile, uint row)
            (SIZE_N % TILE_N == 0 || tile.n + OUT_COLUMN < SIZE_N);
 }
 
-INLINE void OWN(store_result)(PARAMS, struct tile tile, uint row, result sum)
-{
-    store(ARGS, tile.batch / GROUPS, tile.m + row, tile.batch % GROUPS, tile.n + OUT_COLUMN,
-          sum.whole);
-}
+#define RESULT_AT(tile, row) tile.batch / GROUPS, tile.m + (row), tile.batch % GROUPS, tile.n + OUT_COLUMN
 
 INLINE result OWN(add_slices)(local const SUM *first)
 {
@@ -44,9 +41,9 @@ INLINE result OWN(add_slices)(local const SUM *first)
 }
 
 #if SPLITS == 1
-INLINE void OWN(hand_over)(PARAMS, struct tile tile, uint row, result sum)
+INLINE void OWN(hand_over)(PARAMS, struct tile tile, uint row, result sum, const struct early *early)
 {
-    store_result(ARGS, tile, row, sum);
+    store(ARGS, RESULT_AT(tile, row), sum.whole, early);
 }
 
 INLINE void OWN(join_splits)(PARAMS, struct tile tile, local int *arrived_before) {}
@@ -56,7 +53,7 @@ INLINE global float *OWN(partial_at)(PARAMS, uint group, uint row)
     return partials + (group * TILE_M + row) * TILE_N + OUT_COLUMN;
 }
 
-INLINE void OWN(hand_over)(PARAMS, struct tile tile, uint row, result sum)
+INLINE void OWN(hand_over)(PARAMS, struct tile tile, uint row, result sum, const struct early *early)
 {
     UNROLL for (int q = 0; q < CHUNK / 4; q++)
         publish(partial_at(ARGS, tile.group, row) + 4 * q, as_float4(sum.quarters[q]));
@@ -75,12 +72,14 @@ INLINE void OWN(join_splits)(PARAMS, struct tile tile, local int *arrived_before
         atomic_xchg(arrivals + number, 0);
 #pragma unroll 2
     for (uint row = OUT_ROW; row < TILE_M && has_result(ARGS, tile, row); row += OUT_ROWS_A_TURN) {
+        struct early early;
+        load_early(ARGS, RESULT_AT(tile, row), &early);
         result sum = {(chunk)0};
         UNROLL for (int split = 0; split < SPLITS; split++)
             UNROLL for (int q = 0; q < CHUNK / 4; q++)
                 sum.quarters[q] +=
                     as_four(collect(partial_at(ARGS, number * SPLITS + split, row) + 4 * q));
-        store_result(ARGS, tile, row, sum);
+        store(ARGS, RESULT_AT(tile, row), sum.whole, &early);
     }
 }
 #endif
@@ -95,17 +94,44 @@ INLINE void OWN(spill_pass)(local SUM *spilled, piece sums[STRIPS][PIECES])
             sums[i - PASS_STRIPS][j] = sums[i][j];
 }
 
-INLINE void OWN(finish_pass)(PARAMS, local const SUM *spilled, struct tile tile, uint first_row)
+#define TURN_ROW(turn) (OUT_ROW + (turn) * OUT_ROWS_A_TURN)
+
+INLINE bool OWN(has_turn)(PARAMS, struct tile tile, uint first_row, int turn)
 {
+    return (PASS_ROWS % OUT_ROWS_A_TURN == 0 || TURN_ROW(turn) < PASS_ROWS) &&
+           (TILE_M % PASS_ROWS == 0 || first_row + TURN_ROW(turn) < TILE_M) &&
+           has_result(ARGS, tile, first_row + TURN_ROW(turn));
+}
+
+INLINE void OWN(finish_turns)(PARAMS, local const SUM *spilled, struct tile tile, uint first_row,
+                              const struct early early[PASS_TURNS], bool has_all)
+{
+#if LOADS_EARLY
+#pragma unroll
+#else
 #pragma unroll 4
-    for (int turn = 0; turn < CEIL_DIV(PASS_ROWS, OUT_ROWS_A_TURN); turn++) {
-        const uint row = OUT_ROW + turn * OUT_ROWS_A_TURN;
-        if ((PASS_ROWS % OUT_ROWS_A_TURN == 0 || row < PASS_ROWS) &&
-            (TILE_M % PASS_ROWS == 0 || first_row + row < TILE_M) &&
-            has_result(ARGS, tile, first_row + row))
-            hand_over(ARGS, tile, first_row + row,
-                      add_slices(spilled + row * SUMS_PITCH + OUT_COLUMN));
-    }
+#endif
+    for (int turn = 0; turn < PASS_TURNS; turn++)
+        if (has_all || has_turn(ARGS, tile, first_row, turn))
+            hand_over(ARGS, tile, first_row + TURN_ROW(turn),
+                      add_slices(spilled + TURN_ROW(turn) * SUMS_PITCH + OUT_COLUMN), early + turn);
+}
+
+// Turns overlap only where no test lies between them.
+INLINE void OWN(finish_pass)(PARAMS, local SUM *spilled, piece sums[STRIPS][PIECES], struct tile tile,
+                             uint first_row)
+{
+    struct early early[PASS_TURNS];
+    UNROLL for (int turn = 0; LOADS_EARLY && turn < PASS_TURNS; turn++)
+        if (has_turn(ARGS, tile, first_row, turn))
+            load_early(ARGS, RESULT_AT(tile, first_row + TURN_ROW(turn)), early + turn);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    spill_pass(spilled + SLICE * SLICE_SUMS, sums);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (M_IS_MOSTLY_WHOLE && has_turn(ARGS, tile, first_row, PASS_TURNS - 1))
+        finish_turns(ARGS, spilled, tile, first_row, early, true);
+    else
+        finish_turns(ARGS, spilled, tile, first_row, early, false);
 }
 
 KERNEL
@@ -117,12 +143,7 @@ KERNEL
     clear_sums(sums);
     sum_steps(ARGS, sums, memory, tile, tile.group % SPLITS * STEPS);
 
-    local SUM *spilled = (local SUM *)memory;
-    NO_UNROLL for (int pass = 0; pass < CEIL_DIV(STRIPS, PASS_STRIPS); pass++) {
-        barrier(CLK_LOCAL_MEM_FENCE);
-        spill_pass(spilled + SLICE * SLICE_SUMS, sums);
-        barrier(CLK_LOCAL_MEM_FENCE);
-        finish_pass(ARGS, spilled, tile, pass * PASS_ROWS);
-    }
+    NO_UNROLL for (int pass = 0; pass < CEIL_DIV(STRIPS, PASS_STRIPS); pass++)
+        finish_pass(ARGS, (local SUM *)memory, sums, tile, pass * PASS_ROWS);
     join_splits(ARGS, tile, (local int *)memory);
 }

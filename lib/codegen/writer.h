@@ -57,6 +57,12 @@ void writer_prefetch(struct writer *writer, const char *name, int operand, struc
 // may have several, of different accesses.
 void writer_store(struct writer *writer, const char *name, struct access access);
 
+// The same with a last parameter `const struct early *`, which `load_early(PARAMS, int i0...,
+// struct early *)` has filled with what the consumers read, such as a residual. A GPU does not move
+// a load above a store, so a loop of plain stores waits for memory each time. Returns how many
+// vectors that is. A kernel may have one.
+int writer_store_in_two(struct writer *writer, const char *name, struct access access);
+
 // How many pointwise operations a store runs.
 int writer_consumers(const struct writer *writer);
 

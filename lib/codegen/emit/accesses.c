@@ -149,13 +149,18 @@ static const char *address_text(struct emitter *emitter, const struct run *run,
                        index_in_bytes(emitter, offset, size));
 }
 
+static const char *type_of_run(const struct emitter *emitter, const struct run *run)
+{
+    if (moves_as_words(emitter, run))
+        return dtype_size(run->dtype) == 1 ? "uint2" : "uint4";
+    return vector_type(emitter->writer, memory_type(run->dtype), emitter->width);
+}
+
 // A run of neighbours as an lvalue, or NULL where only vload and vstore can reach it.
 static const char *vector_lvalue(struct emitter *emitter, const struct run *run)
 {
     struct writer *writer = emitter->writer;
-    const char *type = vector_type(writer, memory_type(run->dtype), emitter->width);
-    if (moves_as_words(emitter, run))
-        type = dtype_size(run->dtype) == 1 ? "uint2" : "uint4";
+    const char *type = type_of_run(emitter, run);
     if (index_alignment(index_offset(emitter->indices, run->first, run->skip)) % emitter->width !=
         0) {
         if (writer->target->kind != TARGET_CPU)
@@ -180,11 +185,32 @@ static const char *lane_lvalue(struct emitter *emitter, const struct run *run, i
     return emit_format(emitter, "%s[%s]", run->name, index_text(emitter, offset));
 }
 
+// Weights stay in the cache, and load_bytes need not wait behind a store.
+static const char *loaded_early(struct emitter *emitter, const struct run *run, const char *lvalue)
+{
+    enum { MOST_BYTES = 32 };
+    struct early_loads *early = emitter->early;
+    int bytes = emitter->width * (int)dtype_size(run->dtype);
+    if (!early || emitter->depth > 1 || run->argument.tensor->space == SPACE_WEIGHTS ||
+        dtype_size(run->dtype) == 1 || early->bytes + bytes > MOST_BYTES)
+        return lvalue;
+    const char *field = emit_format(emitter, "v%d", early->count++);
+    early->bytes += bytes;
+    if (early->is_loader) {
+        text_printf(&early->fields, "    %s %s;\n", type_of_run(emitter, run), field);
+        emit_line(emitter, "early->%s = %s;", field, lvalue);
+        early->end = emitter->text.length;
+    }
+    return emit_format(emitter, "early->%s", field);
+}
+
 static const char *vector_load_text(struct emitter *emitter, const struct run *run)
 {
     const char *whole = size_is(run->step, 1) ? vector_lvalue(emitter, run) : NULL;
-    if (whole)
+    if (whole) {
+        whole = loaded_early(emitter, run, whole);
         return moves_as_words(emitter, run) ? from_words(emitter, run, whole) : whole;
+    }
     emitter->cost += emitter->width;
     if (size_is(run->step, 1))
         return emit_format(emitter, "vload%d(0, &%s)", emitter->width,

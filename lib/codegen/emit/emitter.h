@@ -20,6 +20,14 @@ struct binding {
     int depth;
 };
 
+// The vectors that a store reads, where another function loads them into `early` beforehand.
+struct early_loads {
+    bool is_loader;
+    int count, bytes;
+    struct text fields;
+    size_t end; // of the loader's text, after the last
+};
+
 struct emitter {
     struct writer *writer;
     struct index_context *indices;
@@ -30,7 +38,8 @@ struct emitter {
     bool only_prefetches; // where it would load, and then takes the value as 0
     int depth, names;
     LIST(struct binding) bindings;
-    struct expression hole; // what a PRIM_HOLE is
+    struct expression hole;    // what a PRIM_HOLE is
+    struct early_loads *early; // or NULL
     // About how many instructions have been written. Divisions count only where they depend on a
     // variable that has one of `loop_tags`, since a compiler hoists the others.
     int cost;

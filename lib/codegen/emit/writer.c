@@ -111,6 +111,7 @@ struct accessor {
     struct access access;
     bool stores;
     const char *passed; // the name of the vector that it is given, or NULL
+    bool loads_early;
 };
 
 static bool fits(struct writer *writer, const struct node *node, const struct access *access)
@@ -184,9 +185,10 @@ static void emit_whole_vector(struct emitter *emitter, const struct accessor *ac
 static void finish_accessor(struct emitter *emitter, const struct accessor *accessor)
 {
     const char *type = expression_type(emitter, accessor->node->dtype, true);
-    emitter_finish(emitter, "%s OWN(%s)(PARAMS%s%s)", accessor->stores ? "void" : type,
+    emitter_finish(emitter, "%s OWN(%s)(PARAMS%s%s%s)", accessor->stores ? "void" : type,
                    accessor->name, coordinates(emitter->writer, &accessor->access, NULL),
-                   accessor->passed ? emit_format(emitter, ", %s %s", type, accessor->passed) : "");
+                   accessor->passed ? emit_format(emitter, ", %s %s", type, accessor->passed) : "",
+                   accessor->loads_early ? ", const struct early *early" : "");
 }
 
 // Writes the accessor for a narrower vector, and returns its name.
@@ -195,6 +197,7 @@ static const char *write_piece(struct emitter *emitter, const struct accessor *a
     struct accessor piece = *accessor;
     piece.name = emit_format(emitter, "%s_tail%d", accessor->name, width);
     piece.access.width = width;
+    piece.loads_early = false;
     struct emitter own = emitter_for(emitter->writer, width);
     emit_whole_vector(&own, &piece);
     finish_accessor(&own, &piece);
@@ -261,6 +264,8 @@ static void write_accessor(struct writer *writer, const struct accessor *accesso
     int tail = (int)(extent.literal % access->width);
     bool has_whole = extent.open || extent.literal > tail;
     struct emitter emitter = emitter_for(writer, access->width);
+    struct early_loads early = {0};
+    emitter.early = accessor->loads_early ? &early : NULL;
     if (extent.open && !size_divides(access->width, extent, NULL))
         emit_open_tail(&emitter, accessor);
     if (tail && has_whole) {
@@ -279,7 +284,8 @@ void writer_load(struct writer *writer, const char *name, int operand, struct ac
 {
     const struct node *root = writer->kernel->root;
     bool has_hole = root->stage->operands[operand].use == OPERAND_INLINE;
-    struct accessor load = {name, root->inputs[operand], access, false, has_hole ? "inner" : NULL};
+    struct accessor load = {name,  root->inputs[operand],     access,
+                            false, has_hole ? "inner" : NULL, false};
     if (fits(writer, load.node, &access))
         write_accessor(writer, &load);
 }
@@ -299,9 +305,43 @@ void writer_prefetch(struct writer *writer, const char *name, int operand, struc
 
 void writer_store(struct writer *writer, const char *name, struct access access)
 {
-    struct accessor store = {name, writer->kernel->root, access, true, "value"};
+    struct accessor store = {name, writer->kernel->root, access, true, "value", false};
     if (fits(writer, store.node, &access))
         write_accessor(writer, &store);
+}
+
+// The store's own statements, as far as its last early load. A partial vector has none.
+static int write_early_loads(struct writer *writer, const struct accessor *store)
+{
+    const struct access *access = &store->access;
+    struct size extent = access->view.dims[access->axis];
+    struct early_loads early = {.is_loader = true, .fields.arena = writer->arena};
+    struct emitter emitter = emitter_for(writer, access->width);
+    emitter.early = &early;
+    if (!size_divides(access->width, extent, NULL))
+        emit_line(&emitter, "if (i%d > %s - %d) return;", access->axis, size_source(writer, extent),
+                  access->width);
+    emit_line(&emitter, "const %s value = 0;", expression_type(&emitter, store->node->dtype, true));
+    if (!size_below(extent, access->width))
+        emit_whole_vector(&emitter, store);
+    struct text whole = emitter.text;
+    emitter.text = (struct text){.arena = writer->arena};
+    text_printf(&emitter.text, "%.*s", (int)early.end, text_string(&whole));
+    text_printf(&writer->sections.functions, "struct OWN(early) {\n%s};\n\n",
+                early.count ? text_string(&early.fields) : "    int none;\n");
+    emitter_finish(&emitter, "void OWN(load_early)(PARAMS%s, struct early *early)",
+                   coordinates(writer, access, NULL));
+    return early.count;
+}
+
+int writer_store_in_two(struct writer *writer, const char *name, struct access access)
+{
+    struct accessor store = {name, writer->kernel->root, access, true, "value", true};
+    if (!fits(writer, store.node, &access))
+        return 0;
+    int count = write_early_loads(writer, &store);
+    write_accessor(writer, &store);
+    return count;
 }
 
 int writer_consumers(const struct writer *writer)

@@ -247,6 +247,29 @@ void gpu_product_write_sums(struct writer *writer, const struct node *node,
     writer_suits_chain(writer, gpu_suits_chain(product, tiling));
 }
 
+// What the consumers of a whole pass read waits in registers.
+static void write_results(struct writer *writer, const struct gpu_product *product,
+                          const int *tiling)
+{
+    enum { MOST_EARLY_TURNS = 8, MANY_TILES = 8 };
+    const struct sliding *windows = &product->windows;
+    int chunk = gpu_chunk(product->tensor_cores), all = strips(product, tiling);
+    struct extents view =
+        EXTENTS(windows->batch, product->exact.rows, windows->groups, product->exact.columns);
+    bool loads_early = writer_store_in_two(writer, "store", (struct access){view, 3, chunk}) &&
+                       tiling[SPLITS] == 1;
+    int64_t turns = ceil_div((int64_t)tiling[TILE_M] / all * tiling[TILE_N] / chunk,
+                             gpu_product_group_size(product, tiling));
+    int64_t most = loads_early ? MOST_EARLY_TURNS / turns : all;
+    writer_define(writer, "LOADS_EARLY", loads_early);
+    int pass_strips = even_block(all, min64(strips_in_a_pass(product, tiling), most));
+    writer_define(writer, "PASS_STRIPS", pass_strips);
+    writer_define(writer, "M_IS_MOSTLY_WHOLE",
+                  !size_divides(tiling[TILE_M], product->exact.rows, NULL) &&
+                      turns * pass_strips > 1 &&
+                      product->rows > (int64_t)MANY_TILES * tiling[TILE_M]);
+}
+
 void gpu_product_write(struct writer *writer, const struct node *node,
                        const struct gpu_product *product)
 {
@@ -256,15 +279,12 @@ void gpu_product_write(struct writer *writer, const struct node *node,
     sliding_define(writer, windows);
     writer_define(writer, "IS_ONE_IMAGE", size_is(windows->images, 1));
     writer_define(writer, "IS_ONE_LINE", size_is(product->exact.rows, windows->out[1]));
-    writer_define(writer, "PASS_STRIPS", strips_in_a_pass(product, tiling));
     gpu_product_write_sums(writer, node, product, skeleton_gpu_window);
     if (tiling[SPLITS] > 1) {
         writer_scratch(writer, "partials",
                        size_mul(tiles, (int64_t)tiling[SPLITS] * tiling[TILE_M] * tiling[TILE_N]));
         writer_counters(writer, "arrivals", tiles);
     }
-    struct extents view =
-        EXTENTS(windows->batch, product->exact.rows, windows->groups, product->exact.columns);
-    writer_store(writer, "store", (struct access){view, 3, gpu_chunk(product->tensor_cores)});
+    write_results(writer, product, tiling);
     writer_skeleton(writer, skeleton_gpu_gemm);
 }
