@@ -1,10 +1,8 @@
 #include "base/parallel.h"
 
-#include "base/cgroup.h"
 #include "base/util.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 
 // A stack counts against the limit on a helper's data.
@@ -16,13 +14,6 @@ struct loop {
     void (*work)(void *context, int64_t index);
     void *context;
 };
-
-int core_count(void)
-{
-    cpu_set_t cores;
-    int allowed = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-    return (int)min64(allowed, cgroup_cores(""));
-}
 
 static void *take_turns(void *context)
 {

@@ -3,8 +3,6 @@
 
 #include <stdint.h>
 
-// That this process may run on, and has the quota for; at least 1.
-int core_count(void);
 // Calls `work` once for each index, in rising order, on up to `threads` threads with the caller's.
 // None of them is left when it returns.
 void parallel_for(int64_t count, int threads, void (*work)(void *context, int64_t index),

@@ -63,6 +63,7 @@ struct target {
     int intel_ip_version; // the major part, which is an Intel GPU's generation; or 0
     int ptx_version;      // NVIDIA's compute capability times ten; 0 where inline PTX cannot run
     int compute_units, float_width, max_group_size;
+    int little_units; // of a CPU with big and little cores: as many little ones do as much. Else 0
     int max_image_width, max_image_height, max_parameter_bytes;
     int64_t local_bytes, global_bytes, max_buffer_bytes;
 

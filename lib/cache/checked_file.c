@@ -1,6 +1,7 @@
 #include "cache/checked_file.h"
 
 #include "base/arena.h"
+#include "base/cores.h"
 #include "base/parallel.h"
 #include "base/util.h"
 

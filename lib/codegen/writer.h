@@ -39,6 +39,8 @@ void writer_define_divisor(struct writer *writer, const char *name, struct size 
 void writer_define_divisor_up_to(struct writer *writer, const char *name, struct size value,
                                  struct size most);
 void writer_define_text(struct writer *writer, const char *name, const char *text);
+// The schedule's values that the skeleton will see, for a family to fit to what fusion has done.
+int *writer_parameters(struct writer *writer);
 // Defines `name(i, statement)`, which runs the statement for each int i below `count`. It is sure
 // to be unrolled, whereas Mesa ignores the pragma on a long loop, and leaves its arrays in memory.
 void writer_define_repeat(struct writer *writer, const char *name, int64_t count);

@@ -1,8 +1,8 @@
 #include "compile/build.h"
 
+#include "base/cores.h"
 #include "base/drivers.h"
 #include "base/host_memory.h"
-#include "base/parallel.h"
 #include "base/util.h"
 #include "base/warning.h"
 #include "compile/join.h"

@@ -5,7 +5,7 @@
 // shared library, whose function our own threads call: a launch through PoCL takes microseconds,
 // under locks that all threads share.
 #include "base/arena.h"
-#include "base/parallel.h"
+#include "base/cores.h"
 #include "base/util.h"
 #include "base/warning.h"
 #include "device/opencl.h"
@@ -61,6 +61,7 @@ void pocl_adopt_twin(struct target *threaded, const struct target *twin)
              digest_of(text, strlen(text)).hex);
     threaded->compute_units =
         (int)min64(min64(threaded->compute_units, core_count()), MAX_POOL_THREADS);
+    threaded->little_units = little_units("", threaded->compute_units);
     if (twin->local_bytes < threaded->local_bytes)
         threaded->local_bytes = twin->local_bytes;
 }

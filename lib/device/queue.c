@@ -20,14 +20,20 @@ struct dispatch *dispatch_allocate(struct device *device, int parameters)
 {
     struct dispatch *dispatch =
         calloc(1, sizeof *dispatch + (size_t)parameters * sizeof(struct parameter));
-    void **arguments = calloc((size_t)parameters + 1, sizeof *arguments);
-    if (!dispatch || !arguments)
+    if (!dispatch)
         out_of_memory();
     dispatch->device = device;
     dispatch->last_parameter = (cl_uint)parameters;
-    dispatch->arguments = arguments;
-    arguments[parameters] = &dispatch->first_group;
     return dispatch;
+}
+
+static void give_to_pool(struct dispatch *dispatch, pocl_group_function *function)
+{
+    dispatch->function = function;
+    dispatch->arguments = calloc(dispatch->last_parameter + 1, sizeof *dispatch->arguments);
+    if (!dispatch->arguments)
+        out_of_memory();
+    dispatch->arguments[dispatch->last_parameter] = &dispatch->first_group;
 }
 
 struct dispatch *dispatch_create(struct program *program, const char *name, int group_size,
@@ -44,7 +50,8 @@ struct dispatch *dispatch_create(struct program *program, const char *name, int 
         dispatch_release(dispatch);
         return NULL;
     }
-    dispatch->function = suits_pool(dispatch) ? pocl_find_function(program, name) : NULL;
+    if (suits_pool(dispatch))
+        give_to_pool(dispatch, pocl_find_function(program, name));
     return dispatch;
 }
 

@@ -1,5 +1,6 @@
 #include "weights/pack.h"
 
+#include "base/cores.h"
 #include "base/host_memory.h"
 #include "base/parallel.h"
 #include "base/util.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/emit/sections.h"
+#include "codegen/family.h"
 #include "codegen/planning.h"
 
 struct size_parameter {
@@ -20,6 +21,7 @@ struct writer {
     const struct target *target;
     const struct fusion *fusion;
     const struct kernel *kernel;
+    struct schedule schedule; // of its root, as it is written
     struct index_context indices;
     struct sections sections;
     argument_list arguments; // in the graph's arena

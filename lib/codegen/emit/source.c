@@ -105,16 +105,16 @@ static const char *assemble(const struct writer *writer)
 
 static void write_root(struct writer *writer, const struct node *root)
 {
-    const struct schedule *schedule = root->stage->schedule;
-    const struct family *family = schedule->family;
+    writer->schedule = *root->stage->schedule;
+    const struct family *family = writer->schedule.family;
+    writer->kind = family->name;
+    family->write(writer, root);
     for (int i = 0; i < MAX_SCHEDULE_PARAMETERS && family->parameters[i]; i++) {
         char *name = arena_printf(writer->arena, "%s", family->parameters[i]);
         for (char *letter = name; *letter; letter++)
             *letter = (char)toupper((unsigned char)*letter);
-        writer_define(writer, name, schedule->values[i]);
+        writer_define(writer, name, writer->schedule.values[i]);
     }
-    writer->kind = family->name;
-    family->write(writer, root);
 }
 
 static bool check(const struct writer *writer)

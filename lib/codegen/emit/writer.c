@@ -44,6 +44,11 @@ void writer_define_text(struct writer *writer, const char *name, const char *tex
     sections_define(&writer->sections, name, text);
 }
 
+int *writer_parameters(struct writer *writer)
+{
+    return writer->schedule.values;
+}
+
 void writer_define_repeat(struct writer *writer, const char *name, int64_t count)
 {
     struct text text = {.arena = writer->arena};

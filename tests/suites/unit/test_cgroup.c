@@ -1,9 +1,11 @@
-// The limits of a cgroup and of those above it, in both versions.
+// The limits of a cgroup and of those above it, in both versions; and the kinds of cores.
 #include "base/cgroup.h"
+#include "base/cores.h"
 #include "base/folder.h"
 #include "base/util.h"
 #include "tests/tools/support/support.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -64,12 +66,36 @@ START_TEST(a_quota_counts_in_whole_cores)
 }
 END_TEST
 
+static const struct {
+    const char *first, *second; // capacities
+    int units;
+} pairs[] = {
+    {"1024\n", "341\n", 4}, {"1024\n", "980\n", 0}, {"8\n", "1024\n", 8}, {"1024\n", "", 0}};
+
+START_TEST(a_big_core_counts_as_several_little_ones)
+{
+    cpu_set_t cores;
+    ck_assert_int_eq(sched_getaffinity(0, sizeof cores, &cores), 0);
+    int count = 0;
+    for (size_t core = 0; core < CPU_SETSIZE; core++) {
+        if (CPU_ISSET(core, &cores) && count++ >= 2)
+            CPU_CLR(core, &cores);
+        if (CPU_ISSET(core, &cores))
+            write_file(arena_printf(test_arena(), "sys/devices/system/cpu/cpu%zu", core),
+                       "cpu_capacity", count == 1 ? pairs[_i].first : pairs[_i].second);
+    }
+    ck_assert_int_eq(sched_setaffinity(0, sizeof cores, &cores), 0);
+    ck_assert_int_eq(little_units(test_directory(), 2), count > 1 ? pairs[_i].units : 0);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("cgroup");
     TCase *tcase = tcase_create("limits");
     tcase_add_loop_test(tcase, the_lowest_cgroup_limit_counts, 0, COUNT_OF(hierarchies));
     tcase_add_loop_test(tcase, a_quota_counts_in_whole_cores, 0, COUNT_OF(quotas));
+    tcase_add_loop_test(tcase, a_big_core_counts_as_several_little_ones, 0, COUNT_OF(pairs));
     suite_add_tcase(suite, tcase);
     return suite;
 }

@@ -6,7 +6,7 @@
 extern const char skeleton_winograd_tiles[], skeleton_winograd_transforms[],
     skeleton_winograd_mend[], skeleton_winograd_output[];
 
-enum { TAPS = 9, WIDEST_PANEL = 128 };
+enum { WIDEST_PANEL = 128 };
 
 static struct size tiles_along(const struct sliding *conv, int axis, int tile)
 {
@@ -32,7 +32,7 @@ bool winograd_applies(const struct problem *problem, struct sliding *conv)
     for (int axis = 0; axis < 2; axis++)
         if (conv->window.size[axis] != 3 || conv->window.stride[axis] != 1)
             return false;
-    int64_t terms = root->inputs[1]->is_constant ? 1 : TAPS;
+    int64_t terms = root->inputs[1]->is_constant ? 1 : WINOGRAD_TAPS;
     int64_t weights =
         round_up(conv->channels.literal, 16) * round_up(conv->outputs.literal, WIDEST_PANEL);
     return conv->groups == 1 && weights * terms * winograd_positions(4) < INT32_MAX;
@@ -59,12 +59,14 @@ static double tap_factor(int tile, int position, int tap)
 static struct node *transform_matrix(struct graph *graph, int tile)
 {
     int patch = tile + 2;
-    float *matrix = arena_new(graph->arena, float, (size_t)winograd_positions(tile) * TAPS);
+    float *matrix =
+        arena_new(graph->arena, float, (size_t)winograd_positions(tile) * WINOGRAD_TAPS);
     for (int position = 0; position < patch * patch; position++)
-        for (int tap = 0; tap < TAPS; tap++)
-            matrix[position * TAPS + tap] = (float)(tap_factor(tile, position / patch, tap / 3) *
-                                                    tap_factor(tile, position % patch, tap % 3));
-    return ir_weight(graph, DTYPE_F32, EXTENTS(winograd_positions(tile), TAPS), matrix);
+        for (int tap = 0; tap < WINOGRAD_TAPS; tap++)
+            matrix[position * WINOGRAD_TAPS + tap] =
+                (float)(tap_factor(tile, position / patch, tap / 3) *
+                        tap_factor(tile, position % patch, tap % 3));
+    return ir_weight(graph, DTYPE_F32, EXTENTS(winograd_positions(tile), WINOGRAD_TAPS), matrix);
 }
 
 struct layer winograd_layer(const struct layer *layer, int tile)
@@ -84,11 +86,12 @@ static struct node *transformed(struct graph *graph, struct node *taps, int tile
     int64_t batch = taps->shape.dims[0].literal, positions = winograd_positions(tile);
     struct node *matrix = transform_matrix(graph, tile);
     if (taps->is_constant)
-        return ir_matmul(graph, ir_broadcast(graph, matrix, EXTENTS(batch, positions, TAPS)), taps);
+        return ir_matmul(
+            graph, ir_broadcast(graph, matrix, EXTENTS(batch, positions, WINOGRAD_TAPS)), taps);
     // On the device a product would be one more root to schedule.
-    struct node *terms =
-        ir_binary(graph, SCALAR_MUL, ir_reshape(graph, matrix, EXTENTS(positions, TAPS, 1)),
-                  ir_reshape(graph, taps, EXTENTS(batch, 1, TAPS, taps->shape.dims[2])));
+    struct node *terms = ir_binary(
+        graph, SCALAR_MUL, ir_reshape(graph, matrix, EXTENTS(positions, WINOGRAD_TAPS, 1)),
+        ir_reshape(graph, taps, EXTENTS(batch, 1, WINOGRAD_TAPS, taps->shape.dims[2])));
     return ir_reduce(graph, SCALAR_ADD, terms, 1U << 2);
 }
 
@@ -102,7 +105,7 @@ struct node *pack_winograd(struct graph *graph, const struct layer *layer, struc
     struct node *taps = pack_window(graph, layer, packing);
     if (!by_panel)
         taps = ir_transpose(graph, taps, (int[]){0, 2, 3, 1, 4, 5});
-    taps = ir_reshape(graph, ir_cast(graph, taps, DTYPE_F32), EXTENTS(batch, TAPS, size));
+    taps = ir_reshape(graph, ir_cast(graph, taps, DTYPE_F32), EXTENTS(batch, WINOGRAD_TAPS, size));
     return ir_reshape(
         graph, transformed(graph, taps, tile),
         EXTENTS(winograd_positions(tile) * panels, packing.tap_depth, packing.panel_width));

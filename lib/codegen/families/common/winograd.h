@@ -4,6 +4,8 @@
 #include "codegen/families/common/packing.h"
 #include "codegen/families/common/sliding.h"
 
+enum { WINOGRAD_TAPS = 9 };
+
 // A 3x3 convolution with no stride or groups, whose transformed operands fit a tensor.
 bool winograd_applies(const struct problem *problem, struct sliding *conv);
 

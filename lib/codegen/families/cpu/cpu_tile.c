@@ -19,7 +19,7 @@ int cpu_width_for(const struct target *target, int64_t columns)
 
 int cpu_cores(const struct target *target)
 {
-    return (int)max64(target->compute_units, 1);
+    return (int)max64(max64(target->compute_units, target->little_units), 1);
 }
 
 struct size cpu_even_shares(const struct target *target, struct size parts, struct size least,

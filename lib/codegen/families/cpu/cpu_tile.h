@@ -24,6 +24,8 @@ struct cpu_tile {
 
 // As cpu_width, or a narrower one for few columns.
 int cpu_width_for(const struct target *target, int64_t columns);
+// The equal shares into which to cut a launch. A big core takes several, and a little one is then
+// not left with more than it can finish in time.
 int cpu_cores(const struct target *target);
 int cpu_registers(const struct target *target);
 // The fewest shares, from `least` to `most`, into which to cut each of `parts` so that the cores

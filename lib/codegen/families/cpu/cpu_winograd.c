@@ -15,32 +15,19 @@ enum { TILE, M0, N0, ROW_BLOCKS, COLUMN_BLOCKS };
 enum { INPUT, WEIGHTS, PADDING };
 // For a group's transformed patches and products together.
 enum { MOST_STAGE_BYTES = 1 << 20, SMALL_STAGE_BYTES = 128 << 10 };
-enum { TAPS = 9 };
 
 struct tiled {
     struct sliding conv;
-    int side, cores, weight_size;
+    int side, cores;
     struct cpu_tile tile;
     struct size row_tiles;
     int64_t positions, panels, run_pitch;
-    bool has_pairs;
+    // The rest differ between floats and pairs.
+    int64_t filter_bytes;   // in memory, for one channel and one output
+    int64_t staged_vectors; // of weights that the kernel transforms, for each position of a panel
+    int64_t stage_bytes;    // what a group usually takes
+    bool is_exact;
 };
-
-static struct tiled tiled_of(const struct problem *problem, int side, int m0, int n0)
-{
-    struct tiled tiled = {.conv = sliding_sizes(problem->root), .side = side};
-    tiled.cores = cpu_cores(problem->target);
-    tiled.tile =
-        (struct cpu_tile){m0, n0, cpu_width_for(problem->target, tiled.conv.outputs.literal)};
-    struct layer layer = layer_of(problem, problem->root);
-    tiled.has_pairs = has_words(problem->root);
-    tiled.weight_size = tiled.has_pairs || winograd_layer(&layer, side).half ? 2 : 4;
-    tiled.positions = winograd_positions(side);
-    tiled.row_tiles = size_ceil_div(winograd_tiles(&tiled.conv, side), m0);
-    tiled.panels = ceil_div(tiled.conv.outputs.literal, (int64_t)n0 * tiled.tile.width);
-    tiled.run_pitch = ceil_div(tiled.conv.channels.literal, tiled.tile.width);
-    return tiled;
-}
 
 static int64_t row_tile_bytes(const struct tiled *tiled)
 {
@@ -48,30 +35,69 @@ static int64_t row_tile_bytes(const struct tiled *tiled)
     return tiled->positions * tile.m0 * (tiled->run_pitch + tile.n0) * tile.width * 4;
 }
 
+static int64_t filter_count(const struct tiled *tiled)
+{
+    return tiled->conv.channels.literal * tiled->conv.outputs.literal;
+}
+
 static int64_t weight_count(const struct tiled *tiled)
 {
-    return tiled->positions * tiled->conv.channels.literal * tiled->conv.outputs.literal;
+    return tiled->positions * filter_count(tiled);
 }
 
 static int64_t weight_bytes(const struct tiled *tiled)
 {
-    return weight_count(tiled) / tiled->positions * (tiled->has_pairs ? TAPS : tiled->positions) *
-           tiled->weight_size;
+    return filter_count(tiled) * tiled->filter_bytes;
 }
 
-// For a row of positions of one panel.
-static int64_t staged_weight_bytes(const struct tiled *tiled)
+static bool weights_stay(const struct tiled *tiled)
 {
-    int64_t vectors = (tiled->side + 2) * tiled->conv.channels.literal * tiled->tile.n0;
-    return tiled->has_pairs ? vectors * tiled->tile.width * 4 : 0;
+    return weight_count(tiled) * 4 <= (int64_t)3 * CPU_CACHE_BYTES;
 }
 
-// The transforms multiply a sum of products of bytes by 4, or by 64 and an odd number, and it must
-// still fit an int.
-static bool sums_are_exact(const struct tiled *tiled)
+static void take_floats(struct tiled *tiled, const struct layer *layer)
 {
-    int64_t largest = TAPS * 2 * tiled->conv.channels.literal * 128 * 128;
-    return !tiled->has_pairs || largest * (tiled->side == 2 ? 4 : 64) <= INT32_MAX;
+    tiled->filter_bytes = tiled->positions * (winograd_layer(layer, tiled->side).half ? 2 : 4);
+    tiled->stage_bytes = weights_stay(tiled) ? SMALL_STAGE_BYTES : MOST_STAGE_BYTES;
+    tiled->is_exact = true;
+}
+
+// Each block of rows transforms the weights anew. The transforms multiply a sum of products of
+// bytes by 4, or by 64 and an odd number, and it must still fit an int.
+static void take_pairs(struct tiled *tiled)
+{
+    int64_t channels = tiled->conv.channels.literal;
+    tiled->filter_bytes = (int64_t)WINOGRAD_TAPS * 2;
+    tiled->staged_vectors = channels * tiled->tile.n0;
+    tiled->stage_bytes =
+        max64(2 * SMALL_STAGE_BYTES, min64(4 * row_tile_bytes(tiled), MOST_STAGE_BYTES / 2));
+    tiled->is_exact =
+        channels * 2 * WINOGRAD_TAPS * 128 * 128 * (tiled->side == 2 ? 4 : 64) <= INT32_MAX;
+}
+
+static struct tiled tiled_of(const struct problem *problem, int side, int m0, int n0)
+{
+    struct tiled tiled = {.conv = sliding_sizes(problem->root), .side = side};
+    tiled.cores = cpu_cores(problem->target);
+    tiled.tile =
+        (struct cpu_tile){m0, n0, cpu_width_for(problem->target, tiled.conv.outputs.literal)};
+    tiled.positions = winograd_positions(side);
+    tiled.row_tiles = size_ceil_div(winograd_tiles(&tiled.conv, side), m0);
+    tiled.panels = ceil_div(tiled.conv.outputs.literal, (int64_t)n0 * tiled.tile.width);
+    tiled.run_pitch = ceil_div(tiled.conv.channels.literal, tiled.tile.width);
+    struct layer layer = layer_of(problem, problem->root);
+    if (has_words(problem->root))
+        take_pairs(&tiled);
+    else
+        take_floats(&tiled, &layer);
+    return tiled;
+}
+
+// Weights are staged a row of positions at a time.
+static bool is_legal(const struct tiled *tiled)
+{
+    int64_t staged = (tiled->side + 2) * tiled->staged_vectors * tiled->tile.width * 4;
+    return tiled->is_exact && row_tile_bytes(tiled) + staged <= MOST_STAGE_BYTES;
 }
 
 struct blocks {
@@ -98,19 +124,6 @@ static struct blocks blocks_within(const struct tiled *tiled, struct size row_ti
     return (struct blocks){rows, columns};
 }
 
-static bool weights_stay(const struct tiled *tiled)
-{
-    return weight_count(tiled) * 4 <= (int64_t)3 * CPU_CACHE_BYTES;
-}
-
-static int64_t usual_stage_bytes(const struct tiled *tiled)
-{
-    // Each block of rows transforms pairs' weights anew.
-    if (tiled->has_pairs)
-        return max64(2 * SMALL_STAGE_BYTES, min64(4 * row_tile_bytes(tiled), MOST_STAGE_BYTES / 2));
-    return weights_stay(tiled) ? SMALL_STAGE_BYTES : MOST_STAGE_BYTES;
-}
-
 static struct schedule schedule_within(const struct tiled *tiled, int64_t stage_bytes)
 {
     struct blocks blocks = {0};
@@ -123,13 +136,13 @@ static struct schedule schedule_within(const struct tiled *tiled, int64_t stage_
 
 static struct schedule usual_blocks(const struct tiled *tiled)
 {
-    return schedule_within(tiled, usual_stage_bytes(tiled));
+    return schedule_within(tiled, tiled->stage_bytes);
 }
 
 static struct blocks scheduled_blocks(const struct tiled *tiled, const int *values)
 {
     return tiled->row_tiles.open
-               ? blocks_within(tiled, tiled->row_tiles, usual_stage_bytes(tiled))
+               ? blocks_within(tiled, tiled->row_tiles, tiled->stage_bytes)
                : (struct blocks){SIZE(values[ROW_BLOCKS]), SIZE(values[COLUMN_BLOCKS])};
 }
 
@@ -146,7 +159,7 @@ static double winograd_cycles(const struct tiled *tiled)
 {
     enum { CYCLES_PER_TRANSFORMED_VECTOR = 4 };
     int64_t row_tiles = size_typical(tiled->row_tiles);
-    struct blocks blocks = blocks_within(tiled, SIZE(row_tiles), usual_stage_bytes(tiled));
+    struct blocks blocks = blocks_within(tiled, SIZE(row_tiles), tiled->stage_bytes);
     int64_t row_blocks = blocks.rows.literal, columns = blocks.columns.literal;
     int64_t passes = ceil_div(row_blocks * columns, tiled->cores);
     int64_t tiles = ceil_div(row_tiles * passes, row_blocks) * tiled->tile.m0;
@@ -154,8 +167,7 @@ static double winograd_cycles(const struct tiled *tiled)
     double cycles = cpu_tile_cycles(tiled->tile, tiles, vectors * tiled->tile.width) *
                         (double)tiled->conv.channels.literal +
                     (double)(tiles * (tiled->run_pitch + vectors)) * CYCLES_PER_TRANSFORMED_VECTOR;
-    if (tiled->has_pairs)
-        cycles += (double)(passes * vectors * tiled->conv.channels.literal);
+    cycles += (double)(passes * ceil_div(tiled->panels, columns) * tiled->staged_vectors);
     return overlapped(cycles * (double)tiled->positions,
                       weight_bytes(tiled) *
                           (weights_stay(tiled) ? 1 : ceil_div(row_blocks, tiled->cores)),
@@ -213,9 +225,8 @@ static bool ranked(const struct problem *problem, int side, int rank, struct til
                   : 0;
     int count = 0;
     for (int i = 0; i < all; i++) {
-        struct tiled one = all_tiled[count] = tiled_of(problem, side, tiles[i].m0, tiles[i].n0);
-        count += row_tile_bytes(&one) + staged_weight_bytes(&one) <= MOST_STAGE_BYTES &&
-                 sums_are_exact(&one);
+        all_tiled[count] = tiled_of(problem, side, tiles[i].m0, tiles[i].n0);
+        count += is_legal(&all_tiled[count]);
     }
     qsort(all_tiled, (size_t)count, sizeof *all_tiled, by_cycles);
     if (rank < count)
@@ -266,7 +277,7 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
     struct layer layer = layer_of(problem, root), products = winograd_layer(&layer, values[TILE]);
     struct packing packing = cpu_packing(&layer, values[N0]);
     struct node *operands[] = {root->inputs[0],
-                               tiled.has_pairs
+                               has_words(root)
                                    ? pack_panels(graph, &layer, packing)
                                    : pack_winograd(graph, &layer, packing, values[TILE], true),
                                root->input_count > PADDING ? root->inputs[PADDING] : NULL};
@@ -326,18 +337,16 @@ static void write_winograd(struct writer *writer, const struct node *node)
     writer_define(writer, "PANELS", tiled.panels);
     writer_define(writer, "BLOCKS_DOWN", blocks.rows);
     writer_define(writer, "BLOCKS_ACROSS", blocks.columns);
-    int64_t fetched = (int64_t)values[N0] * width * tiled.weight_size;
-    if (tiled.has_pairs)
-        fetched = ceil_div(fetched * TAPS, tiled.positions);
+    int64_t fetched = ceil_div(tiled.filter_bytes * values[N0] * width, tiled.positions);
     if (weight_bytes(&tiled) <= CPU_CACHE_BYTES)
         fetched = 0;
     cpu_define_lookahead(writer, fetched, size_max(size_div(tiled.row_tiles, blocks.rows), 1));
     define_stages(writer, &tiled,
-                  tiled.row_tiles.open ? tiles_within(&tiled, usual_stage_bytes(&tiled))
+                  tiled.row_tiles.open ? tiles_within(&tiled, tiled.stage_bytes)
                                        : size_ceil_div(tiled.row_tiles, blocks.rows).literal);
     writer_load(writer, "load_input", INPUT, (struct access){node->inputs[INPUT]->shape, 3, width});
     writer_store(writer, "store", (struct access){node->shape, 3, width});
-    (tiled.has_pairs ? write_pairs : write_floats)(writer, node, &tiled);
+    (has_words(node->stage->problem->root) ? write_pairs : write_floats)(writer, node, &tiled);
     writer_skeleton(writer, skeleton_winograd_input);
     writer_skeleton(writer, skeleton_cpu_winograd);
     writer_grid(writer, size_mul(blocks.rows, blocks.columns), 1);

@@ -102,11 +102,9 @@ static bool left_is_plain(struct writer *writer, const struct mobile_product *pr
 // that was sized for halves would not fit the registers.
 static void shorten_blocks(struct writer *writer, const struct mobile_product *product, int *values)
 {
-    if (!values[MOBILE_HALF_MATH] || values[MOBILE_SUBGROUP] || values[MOBILE_K0] <= 4 ||
-        left_is_plain(writer, product, values, &(struct plain_operand){0}))
-        return;
-    values[MOBILE_K0] = 4;
-    writer_skeleton(writer, "#undef K0\n#define K0 4");
+    if (values[MOBILE_HALF_MATH] && !values[MOBILE_SUBGROUP] && values[MOBILE_K0] > 4 &&
+        !left_is_plain(writer, product, values, &(struct plain_operand){0}))
+        values[MOBILE_K0] = 4;
 }
 
 static void write_left(struct writer *writer, const struct node *node,
@@ -212,8 +210,7 @@ static bool stores_in_a_loop(const struct writer *writer, const int *values)
 void mobile_write_tile(struct writer *writer, const struct node *node,
                        const struct mobile_product *product, struct size row_items)
 {
-    struct schedule schedule = *node->stage->schedule;
-    int *values = schedule.values;
+    int *values = writer_parameters(writer);
     struct size column_teams = size_ceil_div(product->sizes.outputs, span(values));
     struct size teams = size_mul(row_items, column_teams);
     const struct target *target = product->problem->target;
