@@ -112,6 +112,21 @@ INLINE float$ OWN(inner_exp$)(float$ x)
     return fast_exp$(x);
 }
 
+// As fast_exp, with fewer steps that wait for each other: a layer's sigmoid can take as long as its
+// sums.
+INLINE float$ OWN(one_plus_exp$)(float$ x)
+{
+    x = x > 89.0f ? (float$)89.0f : x;
+    x = x < -80.0f ? (float$)-80.0f : x;
+    float$ shifted = x * 1.442695041f + 12583038.0f;
+    float$ n = shifted - 12583038.0f;
+    float$ rest = n * -0.693359375f + x;
+    rest = n * 2.12194440e-4f + rest;
+    float$ low = 1.999999404f * rest + 2.0f, middle = 3.333527744e-01f * rest + 9.999829531e-01f;
+    float$ high = 1.658055559e-02f * rest + 8.379629254e-02f, square = rest * rest;
+    return ((high * square + middle) * square + low) * as_float$(as_uint$(shifted) << 23) + 1.0f;
+}
+
 INLINE float$ OWN(fast_expm1$)(float$ x)
 {
     return fabs(x) <= 0.3466f ? near_expm1$(x) : fast_exp$(x) - 1.0f;

@@ -21,3 +21,8 @@ INLINE float$ OWN(fast_exp$)(float$ x)
     rest = select(rest, (float$)0.0f, fabs(x) > 128.0f);
     return native_exp2(high * 0x1.714p0f) * native_exp2(rest);
 }
+
+INLINE float$ OWN(one_plus_exp$)(float$ x)
+{
+    return 1.0f + fast_exp$(x);
+}
