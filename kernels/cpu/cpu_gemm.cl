@@ -6,16 +6,33 @@
 // The padding of words is their zero point, which counts.
 #define SKIPS_TAPS (IS_PADDED && !HAS_WORDS)
 
-INLINE void OWN(compute_tile)(PARAMS, int part, int row, int column, const row_pointer *table,
-                              const uchar *is_used, const PANEL *panel, lookahead *ahead)
+// With CUTS, all the tiles take one slice of a panel before the next: a cut of one tap's channels.
+// Both operands of a slice can then arrive while the one before is in use.
+#define SLICES (CUTS ? TAPS * CUTS : 1)
+#define TAP_OF(slice) (CUTS ? (slice) / (CUTS + !CUTS) : 0)
+#define START_OF(slice) (CUTS ? (slice) % (CUTS + !CUTS) * CUT : 0)
+
+// `results` holds the sums of the slices before.
+INLINE void OWN(add_slice)(PARAMS, vec *results, const row_pointer *table, const uchar *is_used,
+                           const PANEL *panel, uint slice, lookahead *ahead)
 {
-    vec sums[M0][N0], results[M0 * N0];
-    clear_tile(sums);
-    NO_UNROLL for (int tap = 0; tap < TAPS; tap++)
-        if (!SKIPS_TAPS || is_used[tap])
-            multiply(sums, table + tap * BLOCK_ROWS, 1, panel + tap * CHANNELS * PANEL_WIDTH,
-                     CHANNELS, ahead);
+    vec sums[M0][N0];
+    UNROLL for (int i = 0; i < M0 * N0; i++)
+        sums[i / N0][i % N0] = slice ? results[i] : (vec)0;
+    int start = START_OF(slice), depth = CUTS ? min(CUT, CHANNELS - start) : CHANNELS;
+    NO_UNROLL for (int tap = TAP_OF(slice); tap < (CUTS ? TAP_OF(slice) + 1 : TAPS); tap++) {
+        if (SKIPS_TAPS && !is_used[tap])
+            continue;
+        row_pointer rows[M0];
+        UNROLL for (int m = 0; m < M0; m++)
+            rows[m] = table[tap * BLOCK_ROWS + m] + start;
+        multiply(sums, rows, 1, panel + (tap * CHANNELS + start) * PANEL_WIDTH, depth, ahead);
+    }
     spill_tile(sums, results, N0);
+}
+
+INLINE void OWN(store_tile)(PARAMS, int part, int row, int column, const vec *results)
+{
 #pragma unroll STORE_UNROLL
     for (int m = 0; m < M0; m++) {
         if (ROWS % M0 != 0 && row + m >= ROWS)
@@ -61,15 +78,23 @@ KERNEL
     }
 
     // Whichever operand the outer loop walks stays in the nearest cache.
-    NO_UNROLL for (int outer = 0; outer < (BY_PANEL ? panels : tiles); outer++) {
+    vec results[CUTS ? MB : 1][M0 * N0];
+    NO_UNROLL for (uint pass = 0; pass < (BY_PANEL ? panels * SLICES : tiles); pass++) {
+        uint outer = pass / SLICES, slice = pass % SLICES, next = (slice + 1) % SLICES;
         const PANEL *panel = find_panel(ARGS, part, first_panel + (BY_PANEL ? outer : 0),
                                         panel_stage);
-        lookahead ahead = {(size_t)(panel + DEPTH * PANEL_WIDTH), LOOKAHEAD, MOST_LOOKAHEAD};
+        int end = next ? TAP_OF(next) * CHANNELS + START_OF(next) : DEPTH;
+        lookahead ahead = {(size_t)(panel + end * PANEL_WIDTH), LOOKAHEAD, MOST_LOOKAHEAD,
+                           .start = START_OF(next)};
         NO_UNROLL for (int inner = 0; inner < (BY_PANEL ? tiles : panels); inner++) {
             int tile = BY_PANEL ? inner : outer;
             int column = (first_panel + (BY_PANEL ? outer : inner)) * PANEL_WIDTH;
-            compute_tile(ARGS, part, first_row + tile * M0, column, table + tile * M0,
-                         is_used + tile * TAPS, panel, &ahead);
+            vec *own = results[CUTS ? tile : 0];
+            if (CUTS)
+                ahead.rows = table + TAP_OF(next) * BLOCK_ROWS + tile * M0;
+            add_slice(ARGS, own, table + tile * M0, is_used + tile * TAPS, panel, slice, &ahead);
+            if (!next)
+                store_tile(ARGS, part, first_row + tile * M0, column, own);
             if (!BY_PANEL)
                 panel += DEPTH * PANEL_WIDTH;
         }

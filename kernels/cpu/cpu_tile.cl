@@ -10,6 +10,8 @@ typedef ROW_SPACE const SUM *OWN(row_pointer);
 typedef struct {
     size_t address;
     int step, most; // bytes for each row of a panel. The second is a constant; 0 fetches nothing
+    const row_pointer *rows; // of the left side, or 0. They take turns, each from `start` on
+    long start, turn;
 } OWN(lookahead);
 
 INLINE void OWN(fetch_ahead)(lookahead *ahead, int rows)
@@ -17,6 +19,14 @@ INLINE void OWN(fetch_ahead)(lookahead *ahead, int rows)
     UNROLL for (int line = 0; line < rows * ahead->most; line += 64)
         PREFETCH(ahead->address + line);
     ahead->address += rows * ahead->step;
+}
+
+INLINE void OWN(fetch_rows_ahead)(lookahead *ahead, long k)
+{
+    if (!ahead->rows)
+        return;
+    PREFETCH((size_t)(ahead->rows[ahead->turn] + ahead->start + k));
+    ahead->turn = ahead->turn < M0 - 1 ? ahead->turn + 1 : 0;
 }
 
 typedef struct {
@@ -92,6 +102,7 @@ INLINE void OWN(multiply)(vec sums[M0][N0], const row_pointer *rows, int step, c
     long k = CHAINS > 1 ? multiply_in_chains(sums, rows, step, panel, depth, ahead) : 0;
     NO_UNROLL for (; CHAINS == 1 && k + K0 <= depth; k += K0) {
         fetch_ahead(ahead, K0);
+        fetch_rows_ahead(ahead, k);
         UNROLL for (int i = 0; i < K0; i++)
             multiply_once(sums, rows, (k + i) * step, panel + (k + i) * PANEL_WIDTH);
     }

@@ -27,6 +27,13 @@ def test_a_group_of_two_vectors_and_a_large_depthwise_window(probe):
     assert families(case.check(probe, target="cpu-avx2")) == ["cpu_groups"] * 2
 
 
+@pytest.mark.parametrize(("channels", "size", "cuts"), [(301, 1, 3), (141, 3, 2)])
+def test_a_few_deep_panels_are_taken_in_slices(probe, channels, size, cuts):
+    case = conv(9, channels, 20, size, method="gemm")
+    (source,) = case.check(probe, target="cpu-avx2", source=True)["programs"]
+    assert f"#define CUTS {cuts}\n" in source
+
+
 def test_taps_that_are_all_padding_are_skipped(probe):
     assert families(conv(13, 9, 20, 3, dilation=9, method="gemm").check(probe)) == ["cpu_gemm"]
 

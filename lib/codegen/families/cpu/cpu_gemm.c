@@ -377,6 +377,32 @@ static void define_blocks(struct writer *writer, const struct gemm *gemm, struct
     writer_define(writer, "IS_ONE_LINE", size_is(sliding_rows(&gemm->sizes), gemm->sizes.out[1]));
 }
 
+// A group fetches each panel behind the one before, but waits for its first, and for its rows. Where
+// a core has few panels, it so takes them in slices: this many for each tap, or else 0.
+static int64_t cuts_of(const struct gemm *gemm, struct blocks blocks, int64_t tiles)
+{
+    enum { FEW_PANELS = 3, SLICE_DEPTH = 128, LEAST_TILES = 3 };
+    struct size channels = gemm->sizes.channels;
+    int64_t panels =
+        size_typical(size_mul(sliding_parts(&gemm->sizes), size_mul(blocks.rows, gemm->panels)));
+    if (!blocks.by_panel || gemm->stages_panels || channels.open ||
+        panels > (int64_t)FEW_PANELS * cpu_cores(gemm->target))
+        return 0;
+    bool gains = gemm->depth.literal >= (int64_t)2 * SLICE_DEPTH &&
+                 channels.literal >= SLICE_DEPTH / 2 &&
+                 size_typical(size_ceil_div(gemm->row_tiles, blocks.rows)) >= LEAST_TILES;
+    bool fits = tiles * gemm->tile.m0 * gemm->panel_width * 4 <= CPU_STAGE_BYTES;
+    return gains && fits ? ceil_div(channels.literal, SLICE_DEPTH) : 0;
+}
+
+static void define_cuts(struct writer *writer, const struct gemm *gemm, int64_t cuts)
+{
+    int64_t channels = gemm->sizes.channels.literal,
+            cut = cuts ? round_up(ceil_div(channels, cuts), 2) : 0;
+    writer_define(writer, "CUT", cut);
+    writer_define(writer, "CUTS", cuts ? ceil_div(channels, cut) : 0);
+}
+
 static void write_gemm(struct writer *writer, const struct node *node)
 {
     const int *values = node->stage->schedule->values;
@@ -391,6 +417,7 @@ static void write_gemm(struct writer *writer, const struct node *node)
     tiles = staged ? min64(tiles, most_staged_tiles(&gemm)) : tiles;
     sliding_define(writer, sizes);
     define_blocks(writer, &gemm, blocks, tiles);
+    define_cuts(writer, &gemm, cuts_of(&gemm, blocks, tiles));
     cpu_define_store_unroll(writer, gemm.tile.m0, size_typical(gemm.depth));
     cpu_write_tile(writer, gemm.tile.width, size_typical(sizes->channels), staged);
     write_rows(writer, node, &gemm, staged, tiles);
