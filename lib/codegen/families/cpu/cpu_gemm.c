@@ -377,8 +377,8 @@ static void define_blocks(struct writer *writer, const struct gemm *gemm, struct
     writer_define(writer, "IS_ONE_LINE", size_is(sliding_rows(&gemm->sizes), gemm->sizes.out[1]));
 }
 
-// A group fetches each panel behind the one before, but waits for its first, and for its rows. Where
-// a core has few panels, it so takes them in slices: this many for each tap, or else 0.
+// A group fetches each panel behind the one before, but waits for its first, and for its rows.
+// Where a core has few panels, it so takes them in slices: this many for each tap, or else 0.
 static int64_t cuts_of(const struct gemm *gemm, struct blocks blocks, int64_t tiles)
 {
     enum { FEW_PANELS = 3, SLICE_DEPTH = 128, LEAST_TILES = 3 };
