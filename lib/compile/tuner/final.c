@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { WEIGHING_NS = SECOND_NS / 5, FINAL_NS = SECOND_NS / 2, FINAL_RUNS = 40 };
+enum { WEIGHING_NS = SECOND_NS / 5, FINAL_NS = SECOND_NS / 2, FINAL_RUNS = 100 };
 #define WINNING_RATIO 0.985
 #define WINNING_RATIO_OF_GRAPH 0.995
 // Ten times the error that is promised, since a network may be chaotic on random inputs.
@@ -51,7 +51,7 @@ static void report_times(FILE *report, struct trial *trial, const struct plan *o
             pending = 0;
         }
     }
-    times[count] = trial_total_ns(trial);
+    times[count] = trial->run_ns;
     wire_put_bytes(report, times, (count + 1) * sizeof *times);
 }
 
@@ -122,7 +122,7 @@ static bool run_final(struct device *device, void *context, FILE *report, struct
 }
 
 // Returns the outcome for the challengers together, or NULL where tuning cannot go on.
-static const char *stage_final(struct final *final, candidate_list challengers)
+static const char *time_both(struct final *final, candidate_list challengers)
 {
     struct tuner *tuner = final->tuner;
     struct error *error = tuner->error;
@@ -130,6 +130,7 @@ static const char *stage_final(struct final *final, candidate_list challengers)
         return NULL;
     if (!trial_plan_graph(&final->challenger, tuner, challengers, error))
         return "refused";
+    code_set_look_up(tuner->request->codes, tuner->request->cache);
     if (!build_in_children(&tuner->builders, tuner->request->codes, error))
         return NULL;
     if (!trial_is_built(&final->holder) || !trial_is_built(&final->challenger))
@@ -143,13 +144,12 @@ static const char *stage_final(struct final *final, candidate_list challengers)
     return *outcome ? outcome : "crashed";
 }
 
-static void settle(const struct final *final, struct candidate *challenger, int place, bool has_won)
+static const char *stage_final(struct final *final, candidate_list challengers)
 {
-    challenger->record.graph_ns = final->challenger_ns[place];
-    challenger->record.rival_ns = final->holder_ns[place];
-    challenger->record.outcome = has_won ? "won" : "lost";
-    if (has_won)
-        challenger->subject->schedule = challenger->record.schedule;
+    const char *outcome = time_both(final, challengers);
+    trial_free(&final->holder);
+    trial_free(&final->challenger);
+    return outcome;
 }
 
 static bool wins(const struct final *final, int place, double ratio)
@@ -157,51 +157,128 @@ static bool wins(const struct final *final, int place, double ratio)
     return (double) final->challenger_ns[place] < ratio * (double) final->holder_ns[place];
 }
 
-// A subject has no time at all once a regrouping has taken it out of the graph.
-static void judge_each(const struct final *final, const candidate_list *challengers)
+static bool wins_as_a_whole(const struct final *final)
 {
+    return wins(final, final->tuner->subjects.count, WINNING_RATIO_OF_GRAPH);
+}
+
+static void note_times(const struct final *final, struct candidate *challenger, int place)
+{
+    challenger->record.graph_ns = final->challenger_ns[place];
+    challenger->record.rival_ns = final->holder_ns[place];
+}
+
+static void install(struct candidate *winner)
+{
+    winner->record.outcome = "won";
+    winner->subject->schedule = winner->record.schedule;
+}
+
+// Returns those whose own launches were faster. A subject has no time at all once a regrouping has
+// taken it out of the graph.
+static candidate_list judge_each(const struct final *final, const candidate_list *challengers)
+{
+    candidate_list faster = {0};
     list_each (challenger, challengers) {
         struct subject *subject = (*challenger)->subject;
         int place = place_of(final->tuner, subject->key);
         subject->graph_ns = min64(final->holder_ns[place], final->challenger_ns[place]);
-        if (subject->graph_ns > 0)
-            settle(final, *challenger, place, wins(final, place, WINNING_RATIO));
+        note_times(final, *challenger, place);
+        if (subject->graph_ns > 0 && wins(final, place, WINNING_RATIO))
+            list_push(final->tuner->arena, &faster, *challenger);
+        else if (subject->graph_ns > 0)
+            (*challenger)->record.outcome = "lost";
     }
+    return faster;
 }
 
-// Regrouping moves work between subjects, so only the whole graph's time tells. After a defeat,
-// the more promising may try again.
+// Nothing wins but by a faster run. After a defeat, the more promising may try again.
 static void judge_together(const struct final *final, const candidate_list *challengers)
 {
-    int whole = final->tuner->subjects.count;
-    bool have_won = wins(final, whole, WINNING_RATIO_OF_GRAPH);
-    double least = INFINITY, most = 0;
+    bool have_won = wins_as_a_whole(final);
+    double least = INFINITY, most = -INFINITY;
     list_each (challenger, challengers) {
         least = fmin(least, promise_of(*challenger));
         most = fmax(most, promise_of(*challenger));
     }
-    list_each (challenger, challengers)
-        if (have_won || promise_of(*challenger) <= (least + most) / 2)
-            settle(final, *challenger, whole, have_won);
+    list_each (challenger, challengers) {
+        if (!have_won && promise_of(*challenger) > (least + most) / 2)
+            continue;
+        if (!have_won || regroups(*challenger))
+            note_times(final, *challenger, final->tuner->subjects.count);
+        if (have_won)
+            install(*challenger);
+        else
+            (*challenger)->record.outcome = "lost";
+    }
 }
 
 // Where the challengers fail together, they are halved until the one at fault stands alone.
-bool hold_final(struct tuner *tuner, const candidate_list *challengers)
+static bool judge(struct tuner *tuner, candidate_list challengers, bool one_by_one)
 {
     struct final final = {.tuner = tuner};
-    const char *outcome = stage_final(&final, *challengers);
-    trial_free(&final.holder);
-    trial_free(&final.challenger);
+    const char *outcome = stage_final(&final, challengers);
     if (!outcome)
         return false;
-    int count = challengers->count, half = count / 2;
+    int count = challengers.count, half = count / 2;
     if (strcmp(outcome, "timed") == 0) {
-        (regroups(challengers->items[0]) ? judge_together : judge_each)(&final, challengers);
+        candidate_list left = one_by_one ? judge_each(&final, &challengers) : challengers;
+        if (left.count < count)
+            return left.count == 0 || judge(tuner, left, false);
+        judge_together(&final, &left);
     } else if (count == 1) {
-        challengers->items[0]->record.outcome = outcome;
+        challengers.items[0]->record.outcome = outcome;
     } else {
-        return hold_final(tuner, &(candidate_list){challengers->items, half, 0}) &&
-               hold_final(tuner, &(candidate_list){challengers->items + half, count - half, 0});
+        return judge(tuner, (candidate_list){challengers.items, half, 0}, one_by_one) &&
+               judge(tuner, (candidate_list){challengers.items + half, count - half, 0},
+                     one_by_one);
     }
-    return keep_trials(tuner, challengers);
+    return true;
+}
+
+// Regrouping moves work between subjects, so only the whole graph's time tells.
+bool hold_final(struct tuner *tuner, const candidate_list *challengers)
+{
+    bool ok = judge(tuner, *challengers, !regroups(challengers->items[0]));
+    return keep_trials(tuner, challengers) && ok;
+}
+
+static void add_displaced(struct tuner *tuner, const problem_list *problems,
+                          candidate_list *displaced)
+{
+    list_each (problem, problems) {
+        int place = place_of(tuner, problem->key);
+        const struct subject *subject = place < 0 ? NULL : tuner->subjects.items[place];
+        struct candidate *usual = subject ? find_candidate(subject, problem->schedule) : NULL;
+        if (usual && usual != holder_of(subject))
+            list_push(tuner->arena, displaced, usual);
+    }
+}
+
+// They may have won in another graph, or with another release's kernels. Each may challenge again.
+bool check_stored_schedules(struct tuner *tuner)
+{
+    struct arena memory = {0};
+    struct plan plan;
+    candidate_list usual = {0}, changed = {0};
+    if (plan_by_rules(&memory, tuner, &plan)) {
+        add_displaced(tuner, &plan.problems, &usual);
+        add_displaced(tuner, &plan.apart, &usual);
+    }
+    arena_free(&memory);
+    struct final final = {.tuner = tuner};
+    const char *outcome = usual.count ? stage_final(&final, usual) : "";
+    if (!outcome || strcmp(outcome, "timed") != 0 || !wins_as_a_whole(&final))
+        return outcome;
+    list_each (candidate, &usual) {
+        struct candidate *holder = holder_of((*candidate)->subject);
+        if (holder && holder->record.alone_ns) {
+            holder->record.outcome = "timed";
+            list_push(tuner->arena, &changed, holder);
+        }
+        note_times(&final, *candidate, tuner->subjects.count);
+        install(*candidate);
+        list_push(tuner->arena, &changed, *candidate);
+    }
+    return keep_trials(tuner, &changed);
 }

@@ -61,24 +61,37 @@ bool outputs_agree(const struct trial *trial, const struct trial *reference, dou
     return true;
 }
 
-// An untimed run first, since the rival has just had the caches.
+// A profile launches each stage of a chain alone, and misses the host's part. So a graph is also
+// timed as it really runs, which is the sample after its launches'.
 static bool run_lap(struct trial *trial, int lap, int64_t *samples, struct error *error)
 {
-    if (!direct_profile(trial->direct, error))
+    int count = trial->plan.launches.count;
+    // Untimed, since the rival has just had the caches.
+    if (trial->is_alone ? !direct_profile(trial->direct, error)
+                        : !direct_repeat(trial->direct, error))
         return false;
+    int64_t began = monotonic_ns();
+    if (!trial->is_alone && !direct_repeat(trial->direct, error))
+        return false;
+    samples[count * MAX_LAPS + lap] = monotonic_ns() - began;
     const struct launch_time *times = direct_profile(trial->direct, error);
-    for (int i = 0; times && i < trial->plan.launches.count; i++)
+    for (int i = 0; times && i < count; i++)
         samples[i * MAX_LAPS + lap] = times[i].duration_ns;
     return times;
 }
 
-// Other work on the machine only ever adds time, so the lower quartile is steadier than the median.
+// Other work on the machine only ever adds time, so this is steadier than the median.
+static int64_t lower_quartile(int64_t *samples, int laps)
+{
+    median_of(samples, laps);
+    return samples[laps / 4];
+}
+
 static void sum_up(struct trial *trial, int64_t *samples, int laps)
 {
-    for (int i = 0; i < trial->plan.launches.count; i++, samples += MAX_LAPS) {
-        median_of(samples, laps);
-        trial->launch_ns[i] = samples[laps / 4] + LAUNCH_GAP_NS;
-    }
+    for (int i = 0; i < trial->plan.launches.count; i++, samples += MAX_LAPS)
+        trial->launch_ns[i] = lower_quartile(samples, laps) + LAUNCH_GAP_NS;
+    trial->run_ns = lower_quartile(samples, laps);
 }
 
 bool race(struct trial *const *trials, int count, int64_t time_ns, struct error *error)
@@ -87,7 +100,8 @@ bool race(struct trial *const *trials, int count, int64_t time_ns, struct error 
     struct arena memory = {0};
     int64_t **samples = arena_new(&memory, int64_t *, (size_t)count);
     for (int i = 0; i < count; i++)
-        samples[i] = arena_new(&memory, int64_t, (size_t)trials[i]->plan.launches.count * MAX_LAPS);
+        samples[i] =
+            arena_new(&memory, int64_t, ((size_t)trials[i]->plan.launches.count + 1) * MAX_LAPS);
     int64_t end = monotonic_ns() + time_ns;
     int laps = 0;
     bool ok = true;

@@ -12,8 +12,6 @@ enum { RACE_NS = 6000000, CLOSE_RACE_NS = 30000000 };
 struct batch {
     struct tuner *tuner;
     candidate_list waiting;
-    int64_t end_ns;
-    int spare;              // once no more than this many wait, the batch ends at its time
     struct trial reference; // the default of the subject at hand
     struct subject *subject;
 };
@@ -33,7 +31,7 @@ static bool start_reference(struct batch *batch, struct subject *subject, struct
     if (batch->subject == subject)
         return true;
     trial_free(&batch->reference);
-    bool ok = start_alone(&batch->reference, batch, subject->candidates.items[0], device, error);
+    bool ok = start_alone(&batch->reference, batch, default_of(subject), device, error);
     batch->subject = ok ? subject : NULL;
     return ok;
 }
@@ -74,18 +72,11 @@ static const char *try_candidate(struct batch *batch, struct candidate *candidat
     return ok ? "timed" : outcome_of_error(&error);
 }
 
-static bool is_over(const struct batch *batch, int waiting)
-{
-    return waiting == 0 || (waiting <= batch->spare && monotonic_ns() > batch->end_ns);
-}
-
 static bool run_batch(struct device *device, void *context, FILE *report, struct error *error)
 {
     (void)error;
     struct batch *batch = context;
-    int waiting = batch->waiting.count;
-    for (struct candidate **candidate = batch->waiting.items; !is_over(batch, waiting--);
-         candidate++) {
+    list_each (candidate, &batch->waiting) {
         struct trial trial = {0};
         (*candidate)->record.outcome = try_candidate(batch, *candidate, &trial, device);
         trial_free(&trial);
@@ -121,11 +112,10 @@ static void take_report(candidate_list *waiting, struct wire report)
 }
 
 // A child that dies is replaced, and the candidate that it was trying has lost.
-static bool measure(struct tuner *tuner, candidate_list candidates, int64_t end_ns)
+static bool measure(struct tuner *tuner, candidate_list candidates)
 {
-    struct batch batch = {
-        .tuner = tuner, .waiting = candidates, end_ns, candidates.count - LEAST_CANDIDATES};
-    while (!is_over(&batch, batch.waiting.count)) {
+    struct batch batch = {.tuner = tuner, .waiting = candidates};
+    while (batch.waiting.count > 0) {
         struct wire report = {0};
         bool ended = run_on_device(tuner, run_batch, &batch, &report);
         take_report(&batch.waiting, report);
@@ -146,18 +136,16 @@ static void add_kernels(struct tuner *tuner, struct candidate *candidate)
     trial_free(&trial);
 }
 
-bool screen(struct tuner *tuner, const candidate_list *candidates, int64_t end_ns)
+bool screen(struct tuner *tuner, const candidate_list *candidates)
 {
     const struct subject *last = NULL;
     list_each (candidate, candidates) {
         if ((*candidate)->subject != last)
-            add_kernels(tuner, (*candidate)->subject->candidates.items[0]);
+            add_kernels(tuner, default_of((*candidate)->subject));
         last = (*candidate)->subject;
         add_kernels(tuner, *candidate);
     }
     bool ok = build_in_children(&tuner->builders, tuner->request->codes, tuner->error) &&
-              measure(tuner, *candidates, end_ns);
-    list_each (candidate, candidates)
-        (*candidate)->subject->turns -= !(*candidate)->record.outcome;
+              measure(tuner, *candidates);
     return keep_trials(tuner, candidates) && ok;
 }

@@ -59,6 +59,15 @@ bool trial_plan_graph(struct trial *trial, struct tuner *tuner, candidate_list c
     return plan_trial(trial, lower_document(&trial->memory, tuner->request->lower, &needed, error));
 }
 
+bool plan_by_rules(struct arena *arena, const struct tuner *tuner, struct plan *plan)
+{
+    struct plan_options options = tuner->request->options;
+    options.find_schedule = NULL;
+    name_list needed = {0};
+    struct graph *graph = lower_document(arena, tuner->request->lower, &needed, tuner->error);
+    return graph && plan_graph(graph, &options, plan);
+}
+
 bool trial_is_built(const struct trial *trial)
 {
     for (int i = 0; i < trial->plan.programs.count; i++)

@@ -7,7 +7,7 @@
 
 // Short rounds let each learn from the last; long ones spread the cost of starting the driver.
 enum { ROUNDS = 8, ROUND_STARTS = 5, FIRST_CANDIDATES_FOR_BUILDER = 8, MAX_CANDIDATES = 384 };
-enum { FINALS = 4, ROUND_OVERTIME_S = 4 };
+enum { LEAST_CANDIDATES = 4, FINALS = 3 };
 // Long enough for a slow board. The overtime lets a compile that hangs be found, and so not
 // retried.
 enum { BUILD_SILENCE_S = 30, OVERTIME_S = 75, TRIAL_SILENCE_S = 10, TRIAL_SILENCE_RUNS = 100 };
@@ -46,11 +46,11 @@ bool run_on_device(struct tuner *tuner, child_work *work, void *context, struct 
     }
 }
 
-// A final builds about one kernel for each challenger, and plans the graph twice.
+// A final builds about one kernel for each challenger, and then times the graph, most often twice.
 static int64_t final_cost_ns(const struct budget *budget, int challengers)
 {
     return budget->final_ns ? budget->final_ns
-                            : 2L * SECOND_NS + 3L * challengers * budget->candidate_ns / 2;
+                            : 2 * budget->start_ns + challengers * budget->candidate_ns;
 }
 
 // Screening leaves the rest of the budget to the finals.
@@ -75,18 +75,14 @@ static int affordable_candidates(const struct tuner *tuner, const struct budget 
     return count >= LEAST_CANDIDATES ? (int)count : 0;
 }
 
-static bool hold_round(struct tuner *tuner, struct budget *budget, const candidate_list *chosen,
-                       int64_t end_ns)
+static bool hold_round(struct tuner *tuner, struct budget *budget, const candidate_list *chosen)
 {
-    int64_t began = monotonic_ns(), tried = 0;
-    // What has been built is worth some overtime to measure.
-    if (!screen(tuner, chosen, min64(end_ns + ROUND_OVERTIME_S * SECOND_NS, budget->end_ns)))
+    int64_t began = monotonic_ns();
+    if (!screen(tuner, chosen))
         return false;
-    list_each (candidate, chosen)
-        tried += (*candidate)->record.outcome != NULL;
     int64_t spent_ns = monotonic_ns() - began;
     budget->start_ns = min64(budget->start_ns, spent_ns / 2);
-    budget->candidate_ns = (spent_ns - budget->start_ns) / max64(tried, 1);
+    budget->candidate_ns = (spent_ns - budget->start_ns) / chosen->count;
     return true;
 }
 
@@ -106,14 +102,12 @@ static candidate_list next_challengers(struct tuner *tuner, struct budget *budge
 // However small the budget, one round and one final take place, so that tuning always advances.
 static bool spend(struct tuner *tuner, struct budget *budget)
 {
-    // A round opens the device twice, as weighing has just done once, and starts a compiler.
-    budget->start_ns = SECOND_NS + 2 * (monotonic_ns() - (budget->end_ns - budget->total_ns));
     for (;;) {
         int64_t began = monotonic_ns(), end_ns = screening_end_ns(tuner, budget);
         candidate_list chosen =
             choose_candidates(tuner, affordable_candidates(tuner, budget, end_ns));
         if (chosen.count > 0) {
-            if (!hold_round(tuner, budget, &chosen, end_ns))
+            if (!hold_round(tuner, budget, &chosen))
                 return false;
             continue;
         }
@@ -126,13 +120,11 @@ static bool spend(struct tuner *tuner, struct budget *budget)
     }
 }
 
-static struct builders builders_for(struct arena *arena, const struct tune_request *request,
-                                    const struct budget *budget)
+static struct builders builders_for(struct arena *arena, const struct tune_request *request)
 {
     struct builders builders = request->builders;
     builders.keep_going = true;
-    builders.patience =
-        (struct patience){BUILD_SILENCE_S * SECOND_NS, budget->end_ns + OVERTIME_S * SECOND_NS};
+    builders.patience = (struct patience){.silence_ns = BUILD_SILENCE_S * SECOND_NS};
     // A folder apart, so that what a driver caches of the candidates can be removed.
     const char **folder = &builders.device.options.folder;
     if (*folder)
@@ -140,21 +132,34 @@ static struct builders builders_for(struct arena *arena, const struct tune_reque
     return builders;
 }
 
+// The budget is for the search alone.
+static bool check_and_search(struct tuner *tuner)
+{
+    int64_t began = monotonic_ns();
+    if (!keep_trials(tuner, &(candidate_list){0}) || !weigh_subjects(tuner))
+        return false;
+    // A round opens the device twice, as weighing has just done once, and starts a compiler.
+    struct budget budget = {.total_ns = tuner->request->budget_ns,
+                            .start_ns = SECOND_NS + 2 * (monotonic_ns() - began)};
+    if (!check_stored_schedules(tuner))
+        return false;
+    budget.end_ns = monotonic_ns() + budget.total_ns;
+    tuner->builders.patience.deadline_ns = budget.end_ns + OVERTIME_S * SECOND_NS;
+    begin_search(tuner);
+    return spend(tuner, &budget) || tuner->error->code == ERROR_DEADLINE_EXCEEDED;
+}
+
 bool tune(struct arena *arena, const struct tune_request *request, struct error *error)
 {
-    struct budget budget = {.total_ns = request->budget_ns,
-                            .end_ns = monotonic_ns() + request->budget_ns};
     struct tuner tuner = {.arena = arena,
                           .request = request,
                           .error = error,
-                          .builders = builders_for(arena, request, &budget),
+                          .builders = builders_for(arena, request),
                           .hardware = target_hardware(request->options.target),
-                          .subjects_by_key = {.arena = arena}};
+                          .subjects_by_key = {.arena = arena},
+                          .effects_by_name = {.arena = arena}};
     add_subjects(&tuner);
-    if (!has_work(&tuner))
-        return true;
-    bool ok = keep_trials(&tuner, &(candidate_list){0}) && weigh_subjects(&tuner) &&
-              (spend(&tuner, &budget) || error->code == ERROR_DEADLINE_EXCEEDED);
+    bool ok = !has_choices(&tuner) || check_and_search(&tuner);
     if (tuner.builders.device.options.folder)
         folder_remove(tuner.builders.device.options.folder);
     return ok;

@@ -1,7 +1,8 @@
 // Finds faster schedules for a graph's problems, and keeps them in the cache.
 //
 // Candidates are first timed by themselves against the default. The best of them must then win
-// again inside the whole graph, where caches are colder and consumers are fused in.
+// again inside the whole graph, where caches are colder and consumers are fused in, and together
+// they must shorten a real run.
 #pragma once
 
 #include "codegen/planner.h"

@@ -20,7 +20,7 @@ def outcomes(site):
     return {trial["schedule"]: trial["outcome"] for trial in site.listing()["trials"]}
 
 
-def test_a_winner_is_kept_shared_and_exported(new_site, tmp_path):
+def test_a_winner_is_kept_shared_exported_and_dropped_once_it_is_slower(new_site, tmp_path):
     site = new_site(driver="1", **DEVICE)
     key, default = site.problem()
     site.driver.fault("launch", "slow", match=family(default), ms=20)
@@ -39,6 +39,11 @@ def test_a_winner_is_kept_shared_and_exported(new_site, tmp_path):
     # The new driver cannot build the winner, so the load falls back on the default.
     updated.driver.fault("build", "fail", match=family(winner))
     updated.load()
+
+    site.driver.fault("launch", "slow", ms=20, **{"except": family(default)})
+    site.load(tune_s=ONE_ROUND)
+    assert outcomes(site)[default] == "won"
+    assert family(site.problem()[1]) == family(default)
 
 
 def test_faulty_candidates_lose_and_are_not_tried_again(new_site):

@@ -68,25 +68,26 @@ struct schedule channel_grid_pick(const struct family *family, const struct prob
     return schedule;
 }
 
-static void add_variant(struct arena *arena, schedule_list *schedules, const struct schedule *known,
-                        int parameter, int value)
+static void list_rows(const struct schedule *known, const struct problem *problem, int items,
+                      struct arena *arena, schedule_list *schedules)
 {
     struct schedule schedule = *known;
-    schedule.values[parameter] = value;
+    schedule.values[GRID_ITEMS] = items;
     schedules_add(arena, schedules, known, schedule);
+    for (int m0 = 8; m0 >= (problem->target->kind == TARGET_CPU ? 4 : 1); m0 /= 2) {
+        schedule.values[GRID_M0] = row_block(problem->root->shape.dims[2], m0);
+        schedules_add(arena, schedules, known, schedule);
+    }
 }
 
 void channel_grid_list(const struct schedule *known, const struct problem *problem,
                        struct arena *arena, schedule_list *schedules)
 {
-    const struct size *dims = problem->root->shape.dims;
-    bool is_cpu = problem->target->kind == TARGET_CPU;
-    for (int m0 = 8; m0 >= (is_cpu ? 4 : 1); m0 /= 2)
-        add_variant(arena, schedules, known, GRID_M0, row_block(dims[2], m0));
-    if (is_cpu)
+    list_rows(known, problem, known->values[GRID_ITEMS], arena, schedules);
+    if (problem->target->kind == TARGET_CPU)
         return;
     for (int items = 32; items <= min64(256, problem->target->max_group_size); items *= 2)
-        add_variant(arena, schedules, known, GRID_ITEMS, items);
+        list_rows(known, problem, items, arena, schedules);
     if (!target_can_chain(problem->target))
         return;
     // What is the default in one graph is tuned by itself, and may be found by another.

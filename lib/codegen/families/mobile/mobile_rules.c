@@ -253,13 +253,6 @@ static void add(const struct variants *variants, struct schedule schedule)
         schedules_add(variants->arena, variants->schedules, variants->known, schedule);
 }
 
-static void add_changed(const struct variants *variants, int parameter, int value)
-{
-    struct schedule schedule = *variants->known;
-    schedule.values[parameter] = value;
-    add(variants, schedule);
-}
-
 static void add_tiles(const struct variants *variants)
 {
     static const struct tile tiles[] = {{4, 4, 4}, {4, 8, 4}, {4, 4, 8}, {2, 4, 8},
@@ -276,18 +269,33 @@ static void add_tiles(const struct variants *variants)
     }
 }
 
+// To each that is listed so far, and to the rule's.
+static void add_settings(const struct variants *variants, int first)
+{
+    const struct target *target = variants->product->problem->target;
+    for (int i = first - 1, end = variants->schedules->count; i < end; i++) {
+        struct schedule base = i < first ? *variants->known : variants->schedules->items[i];
+        for (int flip = 0;
+             !base.values[MOBILE_SUBGROUP] && flip <= fits_image(variants->product, base.values);
+             flip++) {
+            struct schedule schedule = base;
+            int *items = &schedule.values[MOBILE_ITEMS];
+            schedule.values[MOBILE_IMAGE] ^= flip;
+            add(variants, schedule);
+            for (*items = 32; *items <= min64(256, target->max_group_size); *items *= 2)
+                add(variants, schedule);
+        }
+    }
+}
+
+// No rule here has been timed, so any tile may go with any group, and with or without an image.
 void mobile_list(const struct schedule *known, const struct mobile_product *product,
                  struct arena *arena, schedule_list *schedules)
 {
-    const struct target *target = product->problem->target;
-    const int *values = known->values;
     struct variants variants = {known, product, arena, schedules};
-    if (!is_mobile_target(target))
+    int first = schedules->count;
+    if (!is_mobile_target(product->problem->target))
         return;
-    for (int items = 32; !values[MOBILE_SUBGROUP] && items <= min64(256, target->max_group_size);
-         items *= 2)
-        add_changed(&variants, MOBILE_ITEMS, items);
     add_tiles(&variants);
-    if (fits_image(product, values))
-        add_changed(&variants, MOBILE_IMAGE, !values[MOBILE_IMAGE]);
+    add_settings(&variants, first);
 }
