@@ -18,7 +18,7 @@ from tools.support.connection import Refused
 from long.soak.setting import Runner, megabytes, status_of
 from long.soak.sizes import SLACK_MB, ChangingAdder, ChangingDecoder, cover
 
-ROUNDS, CALM_ROUNDS = 10, 4
+ROUNDS, CALM_ROUNDS, RUNS_A_STEP = 10, 4, 1000
 NETWORKS = ("mobilenet_v2", "resnet18")
 COMMON_SIZES = (3, 16, 1000, 4099)  # in the seed cache
 RARE_SIZES = range(21, 27)  # more than the cache has room for
@@ -124,11 +124,12 @@ class Crowd:
         self.failed_clients += process.exitcode not in (0, -signal.SIGKILL)
 
     def run_round(self, runs, kills_executors):
-        """Kills a client after each hundredth of the runs, and the executor after each tenth."""
+        """Kills a client after each step of the runs, and the executor after each ten."""
         first, self.stop[0] = self.total(RUNS), 0
+        steps = max(round(runs / RUNS_A_STEP), 10)
         workers = [self.start(index) for index in range(len(self.tallies))]
-        for step in range(1, 101):
-            while self.total(RUNS) < first + runs * step / 100 and not self.failed_clients:
+        for step in range(1, steps + 1):
+            while self.total(RUNS) < first + runs * step / steps and not self.failed_clients:
                 self.failed_clients += any(worker.exitcode for worker in workers)
                 time.sleep(0.02)
             if self.failed_clients:
