@@ -1,5 +1,4 @@
-// Decides what to try next: the candidates that are expected to save the most time for each kernel
-// that they cost to build.
+// Decides what to try next: the candidates that are expected to save the most time.
 //
 // A rule that is wrong for a device is wrong in the same way for many layers. So the logarithm of a
 // candidate's time over the default's is taken as a sum of effects, one set for each way in which
@@ -101,10 +100,6 @@ static void learn(const struct candidate *candidate, double logarithm)
         now->mean += gain * (logarithm - expected.mean);
         now->variance *= 1 - gain;
     }
-    struct subject *subject = candidate->subject;
-    subject->has_reference = true;
-    if (!has_outcome(candidate, "lost"))
-        subject->best = fmin(subject->best, logarithm);
 }
 
 static double bounded_logarithm(double ratio)
@@ -118,10 +113,14 @@ static void learn_from_trials(struct tuner *tuner)
         (*effect)->now = (*effect)->prior;
     list_each (subject, &tuner->subjects) {
         (*subject)->best = 0;
-        (*subject)->has_reference = false;
-        list_each (candidate, &(*subject)->candidates)
-            if ((*candidate)->record.outcome)
-                learn(*candidate, bounded_logarithm(ratio_of(*candidate)));
+        list_each (candidate, &(*subject)->candidates) {
+            if (!(*candidate)->record.outcome)
+                continue;
+            double logarithm = bounded_logarithm(ratio_of(*candidate));
+            learn(*candidate, logarithm);
+            if (!has_outcome(*candidate, "lost"))
+                (*subject)->best = fmin((*subject)->best, logarithm);
+        }
     }
 }
 
@@ -132,8 +131,7 @@ static double expected_improvement(struct normal value, double bound)
     return deviation * (z * erfc(-z / M_SQRT2) / 2 + exp(-z * z / 2) / sqrt(2 * M_PI));
 }
 
-// A subject's first candidate needs the default built too. Two roots that are apart must be timed
-// so before anything can challenge that.
+// Two roots that are apart must be timed so before anything can challenge that.
 static void consider_subject(const struct subject *subject, struct candidate **choice, double *most)
 {
     const struct candidate *holder = holder_of(subject);
@@ -142,8 +140,7 @@ static void consider_subject(const struct subject *subject, struct candidate **c
     list_each (candidate, &subject->candidates) {
         if (!is_untried(*candidate) || (holder && is_untried(holder) && *candidate != holder))
             continue;
-        double saving_ns = best_ns * expected_improvement(forecast(*candidate), subject->best) /
-                           (subject->has_reference ? 1 : 2);
+        double saving_ns = best_ns * expected_improvement(forecast(*candidate), subject->best);
         if (saving_ns > *most) {
             *most = saving_ns;
             *choice = *candidate;
@@ -151,7 +148,8 @@ static void consider_subject(const struct subject *subject, struct candidate **c
     }
 }
 
-// Each that is chosen is taken to do as forecast, so that the next asks another question.
+// Each that is chosen is taken to do as forecast, so that the next asks another question, and
+// perhaps of another subject.
 candidate_list choose_candidates(struct tuner *tuner, int count)
 {
     double least_ns = 0;
@@ -166,7 +164,9 @@ candidate_list choose_candidates(struct tuner *tuner, int count)
         if (!choice)
             break;
         choice->is_chosen = true;
-        learn(choice, forecast(choice).mean);
+        struct normal expected = forecast(choice);
+        choice->subject->best -= expected_improvement(expected, choice->subject->best);
+        learn(choice, expected.mean);
     }
     candidate_list chosen = {0};
     list_each (subject, &tuner->subjects) {

@@ -7,7 +7,7 @@
 
 // Short rounds let each learn from the last; long ones spread the cost of starting the driver.
 enum { ROUNDS = 8, ROUND_STARTS = 5, FIRST_CANDIDATES_FOR_BUILDER = 8, MAX_CANDIDATES = 384 };
-enum { LEAST_CANDIDATES = 4, FINALS = 3 };
+enum { LEAST_CANDIDATES = 4 };
 // Long enough for a slow board. The overtime lets a compile that hangs be found, and so not
 // retried.
 enum { BUILD_SILENCE_S = 30, OVERTIME_S = 75, TRIAL_SILENCE_S = 10, TRIAL_SILENCE_RUNS = 100 };
@@ -46,19 +46,19 @@ bool run_on_device(struct tuner *tuner, child_work *work, void *context, struct 
     }
 }
 
-// A final builds about one kernel for each challenger, and then times the graph, most often twice.
+// It builds about one kernel for each challenger, and then times the graph, most often twice.
 static int64_t final_cost_ns(const struct budget *budget, int challengers)
 {
-    return budget->final_ns ? budget->final_ns
-                            : 2 * budget->start_ns + challengers * budget->candidate_ns;
+    return max64(budget->final_ns, 3 * budget->start_ns / 2 + challengers * budget->candidate_ns);
 }
 
-// Screening leaves the rest of the budget to the finals.
+// Screening leaves time for a final of each kind that is needed.
 static int64_t screening_end_ns(struct tuner *tuner, const struct budget *budget)
 {
-    int challengers = choose_challengers(tuner, false).count;
-    return budget->end_ns -
-           min64(FINALS * final_cost_ns(budget, challengers), 2 * budget->total_ns / 5);
+    int regroupings = choose_challengers(tuner, true).count;
+    int64_t finals_ns = final_cost_ns(budget, choose_challengers(tuner, false).count) +
+                        (regroupings ? final_cost_ns(budget, regroupings) : 0);
+    return budget->end_ns - min64(finals_ns, 2 * budget->total_ns / 5);
 }
 
 // The first round is a guess at a third of the budget, with most of a second for each build.

@@ -27,9 +27,7 @@ struct subject {
     const char *schedule;      // the one in use
     candidate_list candidates; // the default first
     int64_t graph_ns;          // its launches' part of a run
-    // The search's, as if the chosen candidates had been timed.
-    double best; // the logarithm of the least ratio
-    bool has_reference;
+    double best;               // the logarithm of the least ratio that the search expects
 };
 
 struct tuner {
