@@ -269,22 +269,18 @@ static void add_tiles(const struct variants *variants)
     }
 }
 
-// To each that is listed so far, and to the rule's.
-static void add_settings(const struct variants *variants, int first)
+static void add_other_reading(const struct variants *variants, struct schedule schedule)
 {
-    const struct target *target = variants->product->problem->target;
-    for (int i = first - 1, end = variants->schedules->count; i < end; i++) {
-        struct schedule base = i < first ? *variants->known : variants->schedules->items[i];
-        for (int flip = 0;
-             !base.values[MOBILE_SUBGROUP] && flip <= fits_image(variants->product, base.values);
-             flip++) {
-            struct schedule schedule = base;
-            int *items = &schedule.values[MOBILE_ITEMS];
-            schedule.values[MOBILE_IMAGE] ^= flip;
-            add(variants, schedule);
-            for (*items = 32; *items <= min64(256, target->max_group_size); *items *= 2)
-                add(variants, schedule);
-        }
+    schedule.values[MOBILE_IMAGE] ^= fits_image(variants->product, schedule.values);
+    add(variants, schedule);
+}
+
+static void add_groups(const struct variants *variants, struct schedule schedule)
+{
+    int most = (int)min64(256, variants->product->problem->target->max_group_size);
+    for (int items = 32; !schedule.values[MOBILE_SUBGROUP] && items <= most; items *= 2) {
+        schedule.values[MOBILE_ITEMS] = items;
+        add(variants, schedule);
     }
 }
 
@@ -296,6 +292,11 @@ void mobile_list(const struct schedule *known, const struct mobile_product *prod
     int first = schedules->count;
     if (!is_mobile_target(product->problem->target))
         return;
+    add_other_reading(&variants, *known);
     add_tiles(&variants);
-    add_settings(&variants, first);
+    add_groups(&variants, *known);
+    for (int i = first, end = schedules->count; i < end; i++)
+        add_other_reading(&variants, schedules->items[i]);
+    for (int i = first, end = schedules->count; i < end; i++)
+        add_groups(&variants, schedules->items[i]);
 }
