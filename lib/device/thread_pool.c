@@ -33,6 +33,7 @@ struct range {
 struct member {
     // Of its share of the launch. It takes from the front, and the others from the back.
     _Alignas(CACHE_LINE) _Atomic struct range untaken;
+    atomic_bool is_working;
     struct thread_pool *pool;
     pthread_t thread;
 };
@@ -69,13 +70,16 @@ static void wake(struct signal *signal)
         syscall(SYS_futex, &signal->value, FUTEX_WAKE_PRIVATE, 2, NULL, NULL, 0);
 }
 
-static void await_change(struct signal *signal, unsigned old)
+static bool changes_soon(struct signal *signal, unsigned old)
 {
     int64_t began = monotonic_ns();
     while (signal->value == old && monotonic_ns() - began < AWAKE_NS)
         relax();
-    if (signal->value != old)
-        return;
+    return signal->value != old;
+}
+
+static void sleep_until_change(struct signal *signal, unsigned old)
+{
     signal->sleepers++;
     while (signal->value == old)
         syscall(SYS_futex, &signal->value, FUTEX_WAIT_PRIVATE, old, NULL, NULL, 0);
@@ -130,9 +134,12 @@ static void *serve(void *context)
     struct member *member = context;
     struct thread_pool *pool = member->pool;
     for (unsigned seen = 0; !pool->is_stopping;) {
-        await_change(&pool->posted, seen);
+        if (!changes_soon(&pool->posted, seen))
+            sleep_until_change(&pool->posted, seen);
         seen = pool->posted.value;
+        atomic_store_explicit(&member->is_working, true, memory_order_relaxed);
         take_part(pool, (int)(member - pool->members));
+        atomic_store_explicit(&member->is_working, false, memory_order_relaxed);
     }
     return NULL;
 }
@@ -178,6 +185,34 @@ static void keep_off_leaders_core(struct thread_pool *pool)
         pthread_setaffinity_np(pool->members[i].thread, sizeof others, &others);
 }
 
+static int64_t time_used(const struct member *member)
+{
+    clockid_t clock;
+    struct timespec used;
+    if (pthread_getcpuclockid(member->thread, &clock) != 0 || clock_gettime(clock, &used) != 0)
+        return -1;
+    return used.tv_sec * 1000000000 + used.tv_nsec;
+}
+
+// A member that has lost its core to another process would hold up the launch for a whole time
+// slice. The leader is about to sleep, so one such may have its core until the next launch.
+static void lend_leaders_core(struct thread_pool *pool)
+{
+    int core = sched_getcpu();
+    for (int i = 1; i < pool->size && core >= 0; i++) {
+        const struct member *member = &pool->members[i];
+        int64_t before = member->is_working ? time_used(member) : -1;
+        if (before < 0 || time_used(member) != before)
+            continue;
+        cpu_set_t own;
+        CPU_ZERO(&own);
+        CPU_SET((size_t)core, &own);
+        pthread_setaffinity_np(member->thread, sizeof own, &own);
+        pool->leader_core = -1;
+        return;
+    }
+}
+
 static void post(struct thread_pool *pool, int shares, int64_t first, int64_t count,
                  double group_ns)
 {
@@ -212,6 +247,10 @@ void thread_pool_run(struct thread_pool *pool, thread_pool_work *work, void *con
         work(context, first, count);
     if (count > 0)
         *group_ns = (double)(monotonic_ns() - began) / (double)count;
-    for (unsigned left; (left = pool->unfinished.value) > 0;)
-        await_change(&pool->unfinished, left);
+    for (unsigned left; (left = pool->unfinished.value) > 0;) {
+        if (changes_soon(&pool->unfinished, left))
+            continue;
+        lend_leaders_core(pool);
+        sleep_until_change(&pool->unfinished, left);
+    }
 }

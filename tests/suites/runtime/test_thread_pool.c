@@ -42,11 +42,33 @@ START_TEST(each_group_runs_once)
 }
 END_TEST
 
+static void count_runs_late(void *context, int64_t first, int64_t count)
+{
+    usleep(gettid() == getpid() ? 100 : 2000);
+    count_runs(context, first, count);
+}
+
+// Such a member gets the leader's core.
+START_TEST(a_launch_waits_for_members_that_do_not_run)
+{
+    enum { GROUPS = 6, TURNS = 20 };
+    struct thread_pool *pool = thread_pool_start(3);
+    atomic_int runs[GROUPS] = {0};
+    for (int turn = 1; turn <= TURNS; turn++) {
+        thread_pool_run(pool, count_runs_late, runs, 0, GROUPS, &(double){0});
+        for (int group = 0; group < GROUPS; group++)
+            ck_assert_int_eq(runs[group], turn);
+    }
+    thread_pool_stop(pool);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("pool");
     TCase *cases = tcase_create("pool");
     tcase_add_loop_test(cases, each_group_runs_once, 1, 5);
+    tcase_add_test(cases, a_launch_waits_for_members_that_do_not_run);
     suite_add_tcase(suite, cases);
     return suite;
 }
