@@ -9,7 +9,8 @@ extern const struct family cpu_product_depthwise_family;
 
 enum { M0, N0, BANDS };
 enum { INPUT, PANELS, BETWEEN, WEIGHTS };
-enum { LEAST_BAND_ROWS = 7 };
+// The second is for cores that would otherwise be idle.
+enum { USUAL_LEAST_ROWS = 7, LEAST_ROWS = 2 };
 
 // A tile of the product may run on into one more row.
 static int64_t ring_rows(const struct sliding *depthwise, int m0)
@@ -26,12 +27,14 @@ static struct size usual_bands(const struct problem *problem, int64_t panel_widt
 {
     struct sliding depthwise = sliding_sizes(problem->root);
     int64_t panels = ceil_div(depthwise.groups, panel_width);
-    struct size most = size_max(size_div(depthwise.out[0], LEAST_BAND_ROWS), 1);
+    struct size parts = size_mul(depthwise.images, panels);
+    struct size thin = size_min(size_div(depthwise.out[0], LEAST_ROWS),
+                                size_div(cpu_cores(problem->target), parts));
+    struct size most = size_max(size_max(size_div(depthwise.out[0], USUAL_LEAST_ROWS), thin), 1);
     struct size work = size_div(size_div(problem_flops(problem), depthwise.images), panels);
     struct size least = size_max(size_ceil_div(cpu_cores(problem->target), depthwise.images),
                                  size_ceil_div(work, CPU_MOST_GROUP_WORK));
-    return cpu_even_shares(problem->target, size_mul(depthwise.images, panels),
-                           size_min(least, most), most);
+    return cpu_even_shares(problem->target, parts, size_min(least, most), most);
 }
 
 static bool schedule_for(const struct problem *problem, struct cpu_tile tile,
