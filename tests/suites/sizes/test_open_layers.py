@@ -15,6 +15,7 @@ LAYERS = [
     ("Conv", [VOLUME, "8 1 3 2 3"], {"group": 8, **CUBE}),
     ("Conv", [VOLUME, "4 4 2 3 1"], {"group": 2, "strides": [2, 2, 1], "auto_pad": "SAME_UPPER"}),
     ("Conv", [VOLUME, "4 8 3 1 1"], {"dilations": [2, 1, 1]}),
+    ("Conv", ["n 24 h w", "24 8 3 3"], {"group": 3, "strides": [2, 1], "auto_pad": "SAME_UPPER"}),
     ("ConvTranspose", [VOLUME, "8 4 2 2 2", "4"], {"strides": [2, 2, 2]}),
     ("ConvTranspose", [VOLUME, "8 2 3 2 3"], {"group": 2, "dilations": [2, 1, 1], **CUBE}),
     ("MaxPool", [VOLUME], {"storage_order": 1, **CUBE}),
