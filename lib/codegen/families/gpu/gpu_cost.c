@@ -54,10 +54,11 @@ static const struct {
     .joined_turn = 260,
 };
 
-// Cycles in a chain: from one of a worker's groups to its next, and of the longest stage that pays.
+// Cycles in a chain: from one of a worker's groups to its next, of a stage that only loads and stores,
+// and of the longest that pays.
 static const struct {
-    double turn, longest;
-} chained = {.turn = 1500, .longest = 20000};
+    double turn, shortest, longest;
+} chained = {.turn = 1500, .shortest = 3500, .longest = 20000};
 
 // One work-group's part in one step, or in what follows the last, in cycles.
 struct work {
@@ -180,5 +181,6 @@ double gpu_pass_cost(const struct target *target, double bytes)
 double gpu_window_cost(const struct problem *problem, const struct node *root)
 {
     double elements = (double)(typical_count(root) + typical_count(root->inputs[0]));
-    return gpu_pass_cost(problem->target, elements * (problem->half ? 2 : 4));
+    double cost = gpu_pass_cost(problem->target, elements * (problem->half ? 2 : 4));
+    return problem->target->chains ? cost - LAUNCH_CYCLES + chained.shortest : cost;
 }

@@ -18,7 +18,7 @@ double gpu_panel_penalty(const struct gpu_product *product, const int *tiling);
 
 // What a launch costs that only reads and writes so many bytes, LAUNCH_CYCLES included.
 double gpu_pass_cost(const struct target *target, double bytes);
-// What a depthwise convolution or a pool costs as such a launch.
+// What a depthwise convolution or a pool costs as such a launch, or as a stage of a chain.
 double gpu_window_cost(const struct problem *problem, const struct node *root);
 
 // Sets the schedule's tiling to the cheapest, and returns its cost; 0 if none is legal. Where
