@@ -3,11 +3,10 @@
 
 INLINE chunk OWN(read_a)(PARAMS, struct row row, int first_k, int column)
 {
-    const VEC(SUM, RUN) padding = PADDING;
     SUM values[CHUNK];
     UNROLL for (int i = 0; i < CHUNK; i += RUN) {
         const struct tap tap = tap_at(ARGS, first_k, column + i);
-        VSTORE(RUN, is_inside(ARGS, row, tap) ? load_a(ARGS, PLACE(row, tap)) : padding, values + i);
+        VSTORE(RUN, load_or_pad(ARGS, is_inside(ARGS, row, tap), PLACE(row, tap)), values + i);
     }
     return VLOAD(CHUNK, values);
 }

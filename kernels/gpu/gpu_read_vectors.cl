@@ -3,5 +3,5 @@
 INLINE chunk OWN(read_a)(PARAMS, struct row row, int first_k, int column)
 {
     const struct tap tap = tap_at(ARGS, first_k, column);
-    return is_inside(ARGS, row, tap) ? load_a(ARGS, PLACE(row, tap)) : (chunk)PADDING;
+    return load_or_pad(ARGS, is_inside(ARGS, row, tap), PLACE(row, tap));
 }

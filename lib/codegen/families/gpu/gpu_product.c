@@ -3,7 +3,7 @@
 #include "codegen/families/common/words.h"
 #include "codegen/families/gpu/gpu_tilings.h"
 
-extern const char skeleton_gpu_window[], skeleton_gpu_fetch[], skeleton_gpu_gemm[],
+extern const char skeleton_gpu_window[], skeleton_gpu_padded[], skeleton_gpu_fetch[], skeleton_gpu_gemm[],
     skeleton_gpu_steps[], skeleton_gpu_steps_overlapped[], skeleton_gpu_steps_interleaved[],
     skeleton_gpu_core_fma[], skeleton_gpu_core_mma[], skeleton_gpu_read_vectors[],
     skeleton_gpu_read_scalars[], skeleton_gpu_read_depthwise[], skeleton_gpu_read_pool[],
@@ -153,6 +153,13 @@ static void write_inner_root(struct writer *writer, const struct node *node,
     writer_skeleton(writer, skeleton_gpu_read_depthwise);
 }
 
+static void write_reader(struct writer *writer, const char *reader, int run)
+{
+    writer_define(writer, "RUN", run);
+    writer_skeleton(writer, skeleton_gpu_padded);
+    writer_skeleton(writer, reader);
+}
+
 // This and the next return whether the side is copied.
 static bool write_left(struct writer *writer, const struct node *node,
                        const struct gpu_product *product)
@@ -165,17 +172,15 @@ static bool write_left(struct writer *writer, const struct node *node,
     if (product->reader == READ_VECTORS) {
         if (gpu_write_operand(writer, 'a', LEFT, access))
             return true;
-        writer_skeleton(writer, skeleton_gpu_read_vectors);
+        write_reader(writer, skeleton_gpu_read_vectors, access.width);
         return false;
     }
     writer_define(writer, "A_IS_COPIED", 0);
     writer_load(writer, "load_a", LEFT, access);
-    if (product->reader == READ_SCALARS) {
-        writer_define(writer, "RUN", access.width);
-        writer_skeleton(writer, skeleton_gpu_read_scalars);
-    } else {
+    if (product->reader == READ_SCALARS)
+        write_reader(writer, skeleton_gpu_read_scalars, access.width);
+    else
         write_inner_root(writer, node, product);
-    }
     return false;
 }
 
