@@ -8,8 +8,7 @@ enum { LONGEST_BRANCH = 5 };
 
 static bool takes_a_turn(const struct node *node)
 {
-    return node->primitive == PRIM_SCHEDULED ||
-           (node_is_root(node) && !node->is_constant && node->primitive != PRIM_POOL);
+    return node->primitive == PRIM_SCHEDULED || (node_is_root(node) && !node->is_constant);
 }
 
 int *branch_depths(struct arena *arena, const struct graph *graph)

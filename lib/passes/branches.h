@@ -4,9 +4,8 @@
 
 #include "graph/ir.h"
 
-// By id: how many roots lie on the longest way to a node, itself included. A pool counts only once
-// it has a launch of its own. No node is put far before those that precede it, since its result
-// would then have to be kept.
+// By id: how many roots lie on the longest way to a node, itself included. No node is put far
+// before those that precede it, since its result would then have to be kept.
 int *branch_depths(struct arena *arena, const struct graph *graph);
 
 // Sorts a scheduled graph by those depths, if it has convolutions.

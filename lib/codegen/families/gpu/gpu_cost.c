@@ -54,8 +54,8 @@ static const struct {
     .joined_turn = 260,
 };
 
-// Cycles in a chain: from one of a worker's groups to its next, of a stage that only loads and stores,
-// and of the longest that pays.
+// Cycles in a chain: from one of a worker's groups to its next, of a stage that only loads and
+// stores, and of the longest that pays.
 static const struct {
     double turn, shortest, longest;
 } chained = {.turn = 1500, .shortest = 3500, .longest = 20000};

@@ -3,11 +3,11 @@
 #include "codegen/families/common/words.h"
 #include "codegen/families/gpu/gpu_tilings.h"
 
-extern const char skeleton_gpu_window[], skeleton_gpu_padded[], skeleton_gpu_fetch[], skeleton_gpu_gemm[],
-    skeleton_gpu_steps[], skeleton_gpu_steps_overlapped[], skeleton_gpu_steps_interleaved[],
-    skeleton_gpu_core_fma[], skeleton_gpu_core_mma[], skeleton_gpu_read_vectors[],
-    skeleton_gpu_read_scalars[], skeleton_gpu_read_depthwise[], skeleton_gpu_read_pool[],
-    skeleton_gpu_terms_floats[], skeleton_gpu_terms_words[];
+extern const char skeleton_gpu_window[], skeleton_gpu_padded[], skeleton_gpu_fetch[],
+    skeleton_gpu_gemm[], skeleton_gpu_steps[], skeleton_gpu_steps_overlapped[],
+    skeleton_gpu_steps_interleaved[], skeleton_gpu_core_fma[], skeleton_gpu_core_mma[],
+    skeleton_gpu_read_vectors[], skeleton_gpu_read_scalars[], skeleton_gpu_read_depthwise[],
+    skeleton_gpu_read_pool[], skeleton_gpu_terms_floats[], skeleton_gpu_terms_words[];
 
 // Results may take this much local memory on their way out, even if the steps need less.
 enum { SPILL_BYTES = 18 << 10 };
