@@ -232,13 +232,27 @@ static struct size highest_end(struct block *const *below, int count, const stru
     return end;
 }
 
+static bool is_small_and_fixed(const struct block *block)
+{
+    enum { MOST_BYTES = 16 << 10 };
+    return !block->open_bytes.open && block->bytes <= MOST_BYTES;
+}
+
+// Below the others they waste little, and a run need not work out their offsets.
+static int small_and_fixed_first(const void *a, const void *b)
+{
+    int order = is_small_and_fixed(*(struct block *const *)b) -
+                is_small_and_fixed(*(struct block *const *)a);
+    return order ? order : by_offset(a, b);
+}
+
 struct size stack_blocks(struct block *const *blocks, int count, struct size start)
 {
     struct arena scratch = {0};
     size_t bytes = (size_t)count * sizeof(struct block *);
     struct block **sorted = arena_copy(&scratch, blocks, bytes),
                  **above = arena_alloc(&scratch, bytes, 1);
-    qsort(sorted, (size_t)count, sizeof(struct block *), by_offset);
+    qsort(sorted, (size_t)count, sizeof(struct block *), small_and_fixed_first);
     for (int i = 0; i < count; i++)
         sorted[i]->open_offset = highest_end(sorted, i, sorted[i], start, above);
     struct size end = highest_end(sorted, count, NULL, start, above);

@@ -21,6 +21,7 @@ struct arena_use {
 
 // Sets each block's offset. The blocks come in the order of `first`.
 struct arena_use place_blocks(struct block *const *blocks, int count, int launch_count);
-// Keeps placed blocks in their order, each right above those that are live with it, whatever their
-// sizes are. Sets each `open_offset`, from `start` on, and returns the end.
+// Keeps placed blocks in their order, but for small fixed ones, each right above those that are
+// live with it, whatever their sizes are. Sets each `open_offset`, from `start` on, and returns the
+// end.
 struct size stack_blocks(struct block *const *blocks, int count, struct size start);

@@ -14,9 +14,12 @@ void instance_resize(struct instance *instance, const struct shape *inputs)
         return;
     plan_resize(plan, inputs);
 
-    for (int i = 0; i < plan->launches.count; i++)
+    for (int i = 0; i < plan->launches.count; i++) {
+        if (!instance->is_open[i])
+            continue;
         dispatch_expect(instance->dispatches[i], pace_resize(&instance->pace, i));
-    instance->bound = 0;
+        instance->is_bound[i] = false;
+    }
 }
 
 // Passing between two queues costs about as much as moving this many bytes.
@@ -245,10 +248,11 @@ void bind_launch(const struct instance *instance, int index)
 }
 
 // A block binds its own.
-void bind_launches(struct instance *instance, int end)
+void bind_if_due(struct instance *instance, int index)
 {
-    for (; instance->bound < end && !has_instructions(instance); instance->bound++)
-        bind_launch(instance, instance->bound);
+    if (!instance->is_bound[index] && !has_instructions(instance))
+        bind_launch(instance, index);
+    instance->is_bound[index] = true;
 }
 
 void instance_bind(struct instance *instance)
@@ -256,7 +260,7 @@ void instance_bind(struct instance *instance)
     const struct workspace *workspace = instance->workspace;
     instance->arena = workspace->slabs[SLAB_ARENA].buffer;
     if (instance->refits != workspace->refits)
-        instance->bound = 0;
+        memset(instance->is_bound, false, (size_t)instance_plan(instance)->launches.count);
     instance->refits = workspace->refits;
     for (int i = 0; i < instance->port_count; i++)
         bind_port(instance, &instance->ports[i]);

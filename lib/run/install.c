@@ -146,6 +146,11 @@ static bool make_dispatches(struct instance *instance, _Atomic int64_t *progress
     size_t count = (size_t)plan->launches.count;
     instance->dispatches = arena_new(&instance->memory, struct dispatch *, count);
     instance->times = arena_new(&instance->memory, struct launch_time, count);
+    instance->is_bound = arena_new(&instance->memory, bool, count);
+    instance->is_open = arena_new(&instance->memory, bool, count);
+    list_each (field, &plan->sizes.fields)
+        if (field->kind >= FIELD_GROUPS && field->kind <= FIELD_SKIP)
+            instance->is_open[field->owner] = true;
     instance->pace = pace_guess(&instance->memory, plan, device_target(instance->device));
     list_ports(instance);
     if (has_instructions(instance))
@@ -177,7 +182,8 @@ static bool reserve_staging(struct instance *instance, struct error *error)
     if (!workspace_refit(instance->workspace, error))
         return false;
     instance_bind(instance);
-    bind_launches(instance, instance_plan(instance)->launches.count);
+    for (int i = 0; i < plan_of(instance)->launches.count; i++)
+        bind_if_due(instance, i);
     return true;
 }
 
@@ -204,8 +210,10 @@ static struct instance *install(struct device *device, struct workspace *shared,
         check_driver(instance, error) && load_weights(instance, weights, error) &&
         (shared || reserve_arena(instance, error)) && load_programs(instance, progress, error) &&
         make_dispatches(instance, progress, error) &&
-        (shared || reserve_staging(instance, error)) && bind_dispatches(instance, error))
+        (shared || reserve_staging(instance, error)) && bind_dispatches(instance, error)) {
+        bundle_create(instance);
         return instance;
+    }
     instance_release(instance);
     return NULL;
 }
@@ -250,6 +258,7 @@ void instance_release(struct instance *instance)
         chain_release(instance->chains[i]);
         program_release(instance->programs[i]);
     }
+    bundle_release(instance);
     if (!instance->shares_workspace)
         workspace_release(instance->workspace);
     for (int i = 0; instance->weights && i < plan_of(instance)->weights.count; i++)

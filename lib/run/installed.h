@@ -75,14 +75,15 @@ struct instance {
     struct weight **weights;      // for each of the plan's
     struct workspace *workspace;
     bool shares_workspace;
-    // The first so many dispatches have the plan's present numbers, and this arena, after so many
-    // refits.
-    int bound;
+    bool *is_open; // for each launch: whether any of its numbers follows the sizes
+    // Whether each has the plan's present numbers, and this arena, after so many refits.
+    bool *is_bound;
     struct buffer *arena;
     uint64_t refits;
     struct port_state *ports; // inputs, then outputs
     int port_count;
     LIST(struct port_state *) ports_aside;
+    struct region *bundle; // of small inputs, laid out as their staging is; or NULL
     struct pace pace;
 
     struct run_limits limits;
@@ -129,9 +130,8 @@ bool port_is_in_place(const struct port_state *port);
 struct place port_place(const struct instance *instance, const struct port_state *port);
 // Sets the parameters that name no port.
 void bind_launch(const struct instance *instance, int index);
-// The same for those before `end` that lack them. A run asks as it goes, so the device starts
-// early.
-void bind_launches(struct instance *instance, int end);
+// The same unless it has them. A run asks as it goes, so that the device starts early.
+void bind_if_due(struct instance *instance, int index);
 // Where the tensor itself lies, if the device can reach that.
 struct place port_home(const struct port_state *port);
 // The parts of an input in the host's memory, of which a dense one has one; else 0.
@@ -142,6 +142,14 @@ void instance_place_ports(struct instance *instance);
 void instance_bind(struct instance *instance);
 // After a run, makes what it has written the state.
 void instance_keep_state(struct instance *instance);
+
+// bundle.c
+
+void bundle_create(struct instance *instance);
+void bundle_release(struct instance *instance);
+bool is_bundled(const struct instance *instance, const struct port_state *port);
+// It writes over the staging of any input that lies between those, so it comes first.
+bool bundle_upload(struct instance *instance, struct queue queue, struct error *error);
 
 // run.c
 

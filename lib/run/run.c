@@ -66,7 +66,7 @@ static bool stage_inputs(struct instance *instance, struct queue queue, bool asi
                          struct error *error)
 {
     for (struct port_state *port = instance->ports; port_is_input(instance, port); port++)
-        if (port->moves_aside == aside && is_moved(instance, port) &&
+        if (port->moves_aside == aside && is_moved(instance, port) && !is_bundled(instance, port) &&
             !stage_input(queue, port, error))
             return false;
     return true;
@@ -103,7 +103,9 @@ bool start_run(struct instance *instance, struct queue queue, struct error *erro
     int64_t counter_bytes = has_instructions(instance) ? instance->workspace->zero_bytes
                                                        : instance_plan(instance)->counter_bytes;
     return zero_counters(instance, queue, counter_bytes, error) &&
-           zero_new_state(instance, queue, error) && stage_inputs(instance, queue, false, error) &&
+           zero_new_state(instance, queue, error) &&
+           (instance->skips_transfers || bundle_upload(instance, queue, error)) &&
+           stage_inputs(instance, queue, false, error) &&
            stage_inputs(instance, queue, true, error);
 }
 
@@ -175,7 +177,7 @@ bool enqueue_launches(struct instance *instance, struct queue queue, struct curs
             return false;
         if (range.count > 0 && has_work(instance, i)) {
             struct groups groups = {range.first, range.count, launch->level == level};
-            bind_launches(instance, i + 1);
+            bind_if_due(instance, i);
             if (!queue_launch(queue, instance->dispatches[i], groups, error))
                 return fail_in(error, "kernel %s", launch->name);
             level = launch->level;

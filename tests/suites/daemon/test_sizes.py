@@ -282,3 +282,13 @@ def test_a_decoders_ports_fit_a_channel_and_may_move_at_every_run(client):
     inputs = {name: {"shape": [0, 3, 2**40, 8]} for name in feeds}
     with refused("limit_exceeded", "and 58 more"):
         client.call("run", graph=graph.graph, inputs=inputs, prepare=True)
+
+
+def test_small_inputs_reach_a_discrete_gpu_in_one_transfer(new_rig):
+    rig = new_rig(discrete=1)
+    adder = Adder(rig.client(), room=32768)
+    for rows, writes in (5, 1), (600, 2), (1100, 2), (7, 1):
+        adder.check(rows=(rows, rows))
+        before = rig.driver.calls("transfer").count("write")
+        adder.check(rows=(rows, rows))
+        assert rig.driver.calls("transfer").count("write") - before == writes
