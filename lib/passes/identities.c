@@ -251,6 +251,8 @@ struct node *simpler_node(struct graph *graph, struct node *node)
     case PRIM_MATMUL: {
         if (node->is_fourier)
             return node;
+        if (size_is(node->inputs[0]->shape.dims[2], 1)) // as a rotary embedding's angles are
+            return ir_binary(graph, SCALAR_MUL, node->inputs[0], node->inputs[1]);
         struct node *simpler = simpler_product(graph, node);
         return simpler == node ? product_of_one_stack(graph, node) : simpler;
     }

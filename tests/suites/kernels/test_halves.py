@@ -183,3 +183,12 @@ def test_half_attention_with_zeroed_rows_has_weights_that_add_up_to_one(probe, t
     result = probe.run(graph, feeds, target=target)
     assert result["launches"] == 1
     assert (result["outputs"]["y"] == np.where(constants["masked"], 0, feeds["v"][0, 0])).all()
+
+
+def test_a_product_of_one_term_rounds_neither_side(probe):
+    """So exporters spell a rotary embedding's angles."""
+    places, rates = np.float32([[2049], [4001]]), np.float32([[0.7, 0.3, 0.011]])
+    graph = document({"x": places}, {"w": rates}, [("y", "MatMul", "x w", {})])
+    assert np.array_equal(
+        probe.run(graph, {"x": places}, half=True)["outputs"]["y"], places * rates
+    )
