@@ -11,7 +11,9 @@ static inline bool target_can_chain(const struct target *target)
 }
 
 // The kernel's parameters are its counters, so many buffers, the table and the first group.
-enum { CHAIN_BUFFERS = 32, CHAIN_WORDS = 460 };
+// Those of a *long* chain's kernel are so many times as large, for fewer launches that each cost
+// more.
+enum { CHAIN_BUFFERS = 32, CHAIN_WORDS = 460, LONG_CHAIN = 3, CHAIN_PARAMETER_BYTES = 4096 };
 
 // A launch has a work-group, or worker, for each compute unit. Any worker may draw any ticket, so
 // with more of them a narrow stage would crowd some units and leave others idle. A larger group
@@ -34,5 +36,5 @@ enum { STAGE_HEAD_WORDS = sizeof(struct chain_stage) / sizeof(uint64_t) };
 struct chain_table {
     uint32_t drawn_before, finished_before;
     uint32_t tickets, unused;
-    uint64_t words[CHAIN_WORDS];
+    uint64_t words[LONG_CHAIN * CHAIN_WORDS];
 };

@@ -88,7 +88,9 @@ static void describe(const struct preset *preset, struct target *target)
         .max_group_size = preset->max_group_size,
         .max_image_width = preset->max_image_side,
         .max_image_height = preset->max_image_side,
-        .max_parameter_bytes = strcmp(preset->platform, "rusticl") == 0 ? 4096 : 1024,
+        .max_parameter_bytes = strcmp(preset->platform, "rusticl") == 0 ? 4096
+                               : preset->ptx_version >= 90              ? 32764
+                                                                        : 1024,
         .local_bytes = (int64_t)preset->local_kib << 10,
         .global_bytes = (int64_t)8 << 30,
         .max_buffer_bytes = (int64_t)2 << 30,

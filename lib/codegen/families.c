@@ -7,6 +7,8 @@
     X(cpu_groups)                                                                                  \
     X(depthwise)                                                                                   \
     X(pool_tiled)                                                                                  \
+    X(gpu_decode)                                                                                  \
+    X(gpu_matvec)                                                                                  \
     X(decode)                                                                                      \
     X(matvec)                                                                                      \
     X(cpu_winograd)                                                                                \

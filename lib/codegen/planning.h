@@ -53,6 +53,7 @@ struct planning {
     struct placed *placed;
     struct size arena_bytes, counter_bytes;
     struct target target;
+    bool is_token; // see `struct problem`
     struct plan_options options;
     struct fusion *fusion;
     struct tensor *tensors; // by node id

@@ -189,8 +189,13 @@ static struct problem problem_of(const struct planning *planning, const struct n
     bool half =
         multiplies && (root->dtype == DTYPE_F16 ||
                        (root->dtype == DTYPE_F32 && precision != PRECISION_F32 && !needs_single));
-    return (struct problem){&planning->target, root, inner, half,
-                            .half_sums = half && precision == PRECISION_F16_FAST && !needs_single};
+    return (struct problem){&planning->target,
+                            root,
+                            inner,
+                            half,
+                            .half_sums = half && precision == PRECISION_F16_FAST && !needs_single,
+                            .is_in_token = planning->is_token,
+                            .is_unfused = planning->options.unfused};
 }
 
 static bool is_free_conv(const struct node *node)
@@ -333,6 +338,22 @@ static bool gains_by_chains(const struct planning *planning)
     return (planning->graph->sizes ? 2 : 1) * length <= saved;
 }
 
+// Elsewhere, as for a classifier's last layer, a body that reads ahead would widen the chain's
+// workers.
+static bool has_mostly_vectors(const struct graph *graph)
+{
+    enum { FEW_ROWS = 4 };
+    int lead = 0;
+    list_each (item, &graph->nodes) {
+        const struct node *node = *item;
+        if (node_is_root(node) && !node->is_constant)
+            lead += node->primitive == PRIM_MATMUL && size_at_most(node->shape.dims[1], FEW_ROWS)
+                        ? 1
+                        : -1;
+    }
+    return lead > 0;
+}
+
 static bool is_product_conv(const struct node *node)
 {
     return node->primitive == PRIM_CONV && !node->is_constant && !is_depthwise(node);
@@ -370,6 +391,7 @@ bool schedule_roots(struct planning *planning)
     struct graph *graph = planning->graph;
     struct scheduler scheduler = {.planning = planning};
     planning->target.chains = gains_by_chains(planning);
+    planning->is_token = planning->target.chains && has_mostly_vectors(graph);
     scheduler.choices.arena = &scheduler.scratch;
     scheduler.launches = replacements_for(&scheduler.scratch, graph);
     if (planning->target.chains)

@@ -49,6 +49,16 @@ void writer_define_repeat(struct writer *writer, const char *name, int64_t count
 // an inline operand. The first lane must lie inside the view; lanes past its end read as zero.
 void writer_load(struct writer *writer, const char *name, int operand, struct access access);
 
+// A stretch of one axis of a view, from whose start the coordinate then counts.
+struct stretch {
+    int axis; // not that of a vector's lanes
+    struct size start, count;
+};
+
+// The same for a stretch. Returns whether all that it reads is *settled*: no launch writes it.
+bool writer_load_stretch(struct writer *writer, const char *name, int operand, struct access access,
+                         const struct stretch *stretch);
+
 // `void name(PARAMS, int i0, int i1...)`, on a CPU: starts to fetch the memory that a load there
 // would read, and never faults. access.width is ignored.
 void writer_prefetch(struct writer *writer, const char *name, int operand, struct access access);
@@ -106,6 +116,13 @@ void writer_grid(struct writer *writer, struct size groups, int group_size);
 
 // Whether the kernel gains by being a stage of a chain, where its size alone would not tell.
 void writer_suits_chain(struct writer *writer, bool suits);
+
+// The skeleton has a `struct ahead`, and a function without barriers that fills it from settled
+// loads: `read_ahead(PARAMS, int group, private struct ahead *held)`. A chain calls that before it
+// waits for the earlier stages. The kernel has `READ_AHEAD;` after its local arrays, and then
+// `held`. Its group must be a whole LARGEST_WORKER: under a condition, the compiler would keep
+// `held` in registers throughout the chain.
+void writer_reads_ahead(struct writer *writer);
 
 // Independent work of rows by steps, for a function `compute(PARAMS, int row, int step)` that is
 // among the functions or skeletons already. `step_work` is about how many operations a call takes.

@@ -7,25 +7,40 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { COUNTERS_PARAMETER, FIRST_BUFFER, TABLE_PARAMETER = FIRST_BUFFER + CHAIN_BUFFERS };
+enum { COUNTERS_PARAMETER, FIRST_BUFFER };
 enum { COUNTER_BYTES = 2048 };
 
 struct chain {
     struct dispatch *kernel;
     struct buffer *counters;
     struct chain_table table;
+    int most_words, most_buffers; // of its kernel
     // Of the stages that have gathered.
-    cl_mem buffers[CHAIN_BUFFERS];
+    cl_mem buffers[LONG_CHAIN * CHAIN_BUFFERS];
     int words, buffer_count;
 };
+
+static bool is_long(const struct program *program, const char *name)
+{
+    cl_uint parameters = 0;
+    cl_kernel kernel = clCreateKernel(program->handle, name, NULL);
+    if (kernel) {
+        clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof parameters, &parameters, NULL);
+        clReleaseKernel(kernel);
+    }
+    return parameters > LONG_CHAIN * CHAIN_BUFFERS;
+}
 
 struct chain *chain_create(struct program *program, struct kernel_entry entry, struct error *error)
 {
     struct chain *chain = calloc(1, sizeof *chain);
     if (!chain)
         out_of_memory();
-    chain->kernel =
-        dispatch_create(program, entry.name, entry.group_size, TABLE_PARAMETER + 1, error);
+    int length = is_long(program, entry.name) ? LONG_CHAIN : 1;
+    chain->most_words = length * CHAIN_WORDS;
+    chain->most_buffers = length * CHAIN_BUFFERS;
+    chain->kernel = dispatch_create(program, entry.name, entry.group_size,
+                                    FIRST_BUFFER + chain->most_buffers + 1, error);
     if (chain->kernel && (chain->counters = buffer_create(program->device, COUNTER_BYTES, error)))
         return chain;
     chain_release(chain);
@@ -68,11 +83,14 @@ static cl_int bind_all(const struct chain *chain)
     cl_kernel kernel = chain->kernel->kernel;
     cl_int status =
         clSetKernelArg(kernel, COUNTERS_PARAMETER, sizeof(cl_mem), &chain->counters->memory);
-    for (int i = 0; status == CL_SUCCESS && i < CHAIN_BUFFERS; i++)
+    for (int i = 0; status == CL_SUCCESS && i < chain->most_buffers; i++)
         status = clSetKernelArg(kernel, (cl_uint)(FIRST_BUFFER + i), sizeof(cl_mem),
                                 i < chain->buffer_count ? &chain->buffers[i] : NULL);
+    size_t bytes =
+        offsetof(struct chain_table, words) + (size_t)chain->most_words * sizeof(uint64_t);
     return status ? status
-                  : clSetKernelArg(kernel, TABLE_PARAMETER, sizeof chain->table, &chain->table);
+                  : clSetKernelArg(kernel, (cl_uint)(FIRST_BUFFER + chain->most_buffers), bytes,
+                                   &chain->table);
 }
 
 cl_int end_chain(struct queue queue)
@@ -81,6 +99,7 @@ cl_int end_chain(struct queue queue)
     if (!chain)
         return CL_SUCCESS;
     stream_of(queue)->open_chain = NULL;
+    stream_of(queue)->chains_launched++;
     struct chain_table *table = &chain->table;
     deal_tickets(chain, queue.device->target.compute_units);
     int64_t workers = min64(queue.device->target.compute_units, table->tickets);
@@ -96,27 +115,39 @@ cl_int end_chain(struct queue queue)
     return status;
 }
 
-// CHAIN_BUFFERS if it is new, and there is no room.
-static int buffer_number(struct chain *chain, cl_mem buffer)
+// The device waits while a step's first launch is gathered, and each later one is gathered while
+// the one before runs. So they grow only by degrees.
+static int room_for_buffers(const struct chain *chain, const struct stream *stream)
+{
+    return (int)min64(CHAIN_BUFFERS + stream->chains_launched * (3 * CHAIN_BUFFERS / 4),
+                      chain->most_buffers);
+}
+
+// `room` if it is new, and there is none left.
+static int buffer_number(struct chain *chain, cl_mem buffer, int room)
 {
     int number = 0;
     while (number < chain->buffer_count && chain->buffers[number] != buffer)
         number++;
-    if (number == chain->buffer_count && number < CHAIN_BUFFERS)
+    if (number == chain->buffer_count && number < room)
         chain->buffers[chain->buffer_count++] = buffer;
     return number;
 }
 
 // False if it does not fit.
-static bool append(struct chain *chain, const struct dispatch *stage, struct chain_stage head)
+static bool append(const struct stream *stream, const struct dispatch *stage,
+                   struct chain_stage head)
 {
+    struct chain *chain = stage->chain;
+    int room = room_for_buffers(chain, stream);
     int end = chain->words + STAGE_HEAD_WORDS;
     for (cl_uint i = 0; i < stage->last_parameter; i++) {
         const struct parameter *parameter = &stage->parameters[i];
-        uint64_t number =
-            parameter->is_buffer ? (uint64_t)buffer_number(chain, parameter->value.memory) : 0;
+        uint64_t number = parameter->is_buffer
+                              ? (uint64_t)buffer_number(chain, parameter->value.memory, room)
+                              : 0;
         int words = parameter->is_buffer ? 1 : (int)(parameter->size / sizeof number);
-        if (number == CHAIN_BUFFERS || end + words > CHAIN_WORDS)
+        if (number == (uint64_t)room || end + words > chain->most_words)
             return false;
         memcpy(&chain->table.words[end], parameter->is_buffer ? &number : parameter->value.words,
                (size_t)words * sizeof number);
@@ -146,9 +177,9 @@ cl_int launch_stage(struct queue queue, struct dispatch *stage, struct groups gr
                                .first_group = (uint32_t)groups.first,
                                .groups = (uint32_t)groups.count,
                                .body = (uint32_t)stage->body};
-    if (stream_of(queue)->open_chain != chain || !append(chain, stage, head)) {
+    if (stream_of(queue)->open_chain != chain || !append(stream_of(queue), stage, head)) {
         cl_int status = end_chain(queue);
-        if (status != CL_SUCCESS || !append(chain, stage, head))
+        if (status != CL_SUCCESS || !append(stream_of(queue), stage, head))
             return status ? status : CL_INVALID_KERNEL_ARGS;
     }
     stream_of(queue)->open_chain = chain;

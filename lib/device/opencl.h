@@ -31,6 +31,7 @@ struct stream {
     struct chain *open_chain; // whose last stages are not enqueued yet; or NULL
     // Since the last wait.
     cl_int chain_status; // a failure to enqueue such stages
+    int64_t chains_launched;
     bool has_transfers_aside;
     cl_event mark;
 };

@@ -165,6 +165,7 @@ bool queue_wait(struct queue queue, struct error *error)
     queue.device->unflushed = 0;
     cl_int chain_status = stream->chain_status;
     stream->chain_status = CL_SUCCESS;
+    stream->chains_launched = 0;
     if (opencl_ok(status, "finish a run", error))
         return opencl_ok(chain_status, "launch a kernel", error);
     // Whatever the status, commands may still be touching the client's memory.

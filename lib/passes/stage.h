@@ -24,6 +24,8 @@ struct problem {
     // Where a family has made this problem for itself, the stage that it serves; else NULL. Its
     // launches count as that stage's, since no schedule is ever asked for it.
     const struct stage *owner;
+    bool is_in_token; // chained, in a graph whose roots are mostly products of a few rows
+    bool is_unfused;  // its kernel may take in no other operator
 };
 
 enum operand_use {

@@ -151,27 +151,32 @@ static const char *binding_of(const struct writer *writer)
 const struct chain_body *write_chain_body(const struct writer *writer, struct text preamble)
 {
     struct text rest = {.arena = writer->arena};
-    text_append(&preamble,
+    text_printf(&preamble,
                 "#define IS_CHAINED\n#define OUTLINE INLINE\n#define RARE INLINE\n"
                 "#define KERNEL INLINE void OWN(body)(PARAMS, int group_number, "
-                "local struct arrays *own_memory)\n"
-                "#define GROUP_ID group_number\n#define ITEM_ID ((int)get_local_id(0))\n");
+                "local struct arrays *own_memory%s)\n"
+                "#define GROUP_ID group_number\n#define ITEM_ID ((int)get_local_id(0))\n",
+                writer->reads_ahead ? ", private struct ahead *held" : "");
     // The chain's group may have further warps, which wait at its own barrier.
     if (runs_ptx(writer->target))
         text_append(&preamble, "#define barrier(fences) __asm__ volatile(\"bar.sync 1, %0;\" : : "
                                "\"n\"(GROUP_SIZE) : \"memory\")\n");
     sections_join(&writer->sections, &rest);
     append_with_shared_arrays(&preamble, text_string(&rest));
-    struct chain_body body = {text_string(&preamble), binding_of(writer),
-                              spell_arguments(writer, AS_NAME), writer->group_size};
+    struct chain_body body = {.source = text_string(&preamble),
+                              .binding = binding_of(writer),
+                              .arguments = spell_arguments(writer, AS_NAME),
+                              .group_size = writer->group_size,
+                              .reads_ahead = writer->reads_ahead};
     return arena_copy(writer->arena, &body, sizeof body);
 }
 
 const struct chain_body *keep_chain_body(struct arena *arena, const struct chain_body *body)
 {
-    struct chain_body kept = {arena_printf(arena, "%s", body->source),
-                              arena_printf(arena, "%s", body->binding),
-                              arena_printf(arena, "%s", body->arguments), body->group_size};
+    struct chain_body kept = *body;
+    kept.source = arena_printf(arena, "%s", body->source);
+    kept.binding = arena_printf(arena, "%s", body->binding);
+    kept.arguments = arena_printf(arena, "%s", body->arguments);
     return arena_copy(arena, &kept, sizeof kept);
 }
 
@@ -182,13 +187,30 @@ bool bodies_agree(const struct target *target, const struct chain_body *a,
     return runs_ptx(target) || a->group_size == b->group_size;
 }
 
-static void define_buffers(struct text *text)
+static void define_buffers(struct text *text, int length)
 {
     text_printf(text, "#define BUFFER_COUNT %d\n#define TABLE_WORDS %d\n#define EACH_BUFFER(X)",
-                CHAIN_BUFFERS, CHAIN_WORDS);
-    for (int i = 0; i < CHAIN_BUFFERS; i++)
+                length * CHAIN_BUFFERS, length * CHAIN_WORDS);
+    for (int i = 0; i < length * CHAIN_BUFFERS; i++)
         text_printf(text, " X(%d)", i);
     text_append(text, "\n");
+}
+
+static void append_case(struct text *text, const struct chain_body *body, const char *suffix, int i)
+{
+    const char *own = arena_printf(text->arena, "%s_%d", suffix, i);
+    text_printf(text, " \\\ncase %d: { \\\n%s", i, body->binding);
+    if (body->reads_ahead)
+        text_printf(text,
+                    "    struct ahead_%s held; \\\n    read_ahead_%s(%s, GROUP, &held); \\\n"
+                    "    AWAIT_TURN; \\\n    body_%s(%s, GROUP, &memory.of%d, &held); \\\n",
+                    own, own, body->arguments, own, body->arguments, i);
+    else
+        text_printf(text,
+                    "    AWAIT_TURN; \\\n    if (ITEM < %d) \\\n"
+                    "        body_%s(%s, GROUP, &memory.of%d); \\\n",
+                    body->group_size, own, body->arguments, i);
+    text_append(text, "} break;");
 }
 
 static void define_bodies(struct text *text, const chain_bodies *bodies, const char *suffix)
@@ -197,42 +219,51 @@ static void define_bodies(struct text *text, const chain_bodies *bodies, const c
     for (int i = 0; i < bodies->count; i++)
         text_printf(text, " struct arrays_%s_%d of%d;", suffix, i, i);
     text_append(text, "\n#define ALL_BODIES");
-    for (int i = 0; i < bodies->count; i++) {
-        const struct chain_body *body = bodies->items[i];
-        text_printf(text,
-                    " \\\ncase %d: { \\\n%s    AWAIT_TURN; \\\n    if (ITEM < %d) \\\n"
-                    "        body_%s_%d(%s, GROUP, &memory.of%d); \\\n} break;",
-                    i, body->binding, body->group_size, suffix, i, body->arguments, i);
-    }
+    for (int i = 0; i < bodies->count; i++)
+        append_case(text, bodies->items[i], suffix, i);
     text_append(text, "\n");
 }
 
 // A body's names take this too, since another chain that has the same body may share the program.
-static const char *suffix_for(struct arena *arena, const chain_bodies *bodies)
+static const char *suffix_for(struct arena *arena, const chain_bodies *bodies, int length)
 {
     struct text all = {.arena = arena};
+    text_append(&all, length > 1 ? "long" : "");
     list_each (body, bodies)
         text_printf(&all, "%s%s", digest_of_text((*body)->source).hex, (*body)->binding);
     return arena_printf(arena, "%.12s", digest_of_text(text_string(&all)).hex);
 }
 
-struct plan_program write_chain(struct arena *arena, const struct target *target,
-                                const chain_bodies *bodies)
+// An item holds each buffer's address.
+static int length_for(const struct target *target, int group_size, int stages)
 {
+    enum { MANY_STAGES = 128 };
+    bool fits = target->max_parameter_bytes >= LONG_CHAIN * CHAIN_PARAMETER_BYTES &&
+                group_size >= LONG_CHAIN * CHAIN_BUFFERS;
+    return fits && stages >= MANY_STAGES ? LONG_CHAIN : 1;
+}
+
+struct plan_program write_chain(struct arena *arena, const struct target *target,
+                                const chain_bodies *bodies, int stages)
+{
+    int group_size = 0;
+    list_each (body, bodies)
+        group_size = (int)max64(group_size, (*body)->group_size);
+    int length = length_for(target, group_size, stages);
     struct arena scratch = {0};
     struct text text = {.arena = &scratch}, own = {.arena = &scratch};
-    const char *suffix = suffix_for(&scratch, bodies);
+    const char *suffix = suffix_for(&scratch, bodies, length);
     struct plan_program program = {.name =
                                        arena_printf(arena, "chain_%d_%.6s", bodies->count, suffix),
+                                   .group_size = group_size,
                                    .bodies = bodies->count};
-    for (int i = 0; i < bodies->count; i++) {
+    for (int i = 0; i < bodies->count; i++)
         text_append(&text, with_own_names(&scratch, bodies->items[i]->source,
                                           arena_printf(&scratch, "%s_%d", suffix, i)));
-        program.group_size = (int)max64(program.group_size, bodies->items[i]->group_size);
-    }
+
     text_printf(&own, "#define KERNEL_NAME %s\n#define GROUP_SIZE %d\n", program.name,
                 program.group_size);
-    define_buffers(&own);
+    define_buffers(&own, length);
     define_bodies(&own, bodies, suffix);
     text_append(&own, runs_ptx(target) ? skeleton_gpu_chain_ptx : skeleton_gpu_chain_portable);
     text_append(&own, skeleton_gpu_chain);

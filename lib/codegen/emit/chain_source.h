@@ -8,6 +8,7 @@ struct chain_body {
     const char *binding; // statements that take its tensors and sizes from the table
     const char *arguments;
     int group_size;
+    bool reads_ahead;
 };
 
 typedef LIST(const struct chain_body *) chain_bodies;
@@ -19,5 +20,6 @@ const struct chain_body *keep_chain_body(struct arena *arena, const struct chain
 // Whether they can be in one kernel.
 bool bodies_agree(const struct target *target, const struct chain_body *a,
                   const struct chain_body *b);
+// `stages` is how many of the plan's launches it serves.
 struct plan_program write_chain(struct arena *arena, const struct target *target,
-                                const chain_bodies *bodies);
+                                const chain_bodies *bodies, int stages);

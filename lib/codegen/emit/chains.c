@@ -7,6 +7,8 @@
 
 // Bodies that are also in an earlier chain's kernel.
 enum { MOST_COPIES = 2 };
+// That of most bodies. One that reads ahead has no tiles, and a bulk of 1.
+enum { USUAL_BULK = 4 };
 
 // Two programs, and how often a launch of one follows a launch of the other.
 struct link {
@@ -18,7 +20,7 @@ typedef LIST(struct link) link_list;
 // Programs that become one kernel.
 struct set {
     LIST(int) programs;
-    int bulk, copies;
+    int bulk, copies, launches;
     bool is_chained;
     int number; // among the plan's programs, from 1
 };
@@ -66,7 +68,7 @@ static int busiest_first(const void *first, const void *second)
 // How long it takes to compile.
 static int bulk_of(const struct chain_body *body)
 {
-    return body != NULL;
+    return !body ? 0 : body->reads_ahead ? 1 : USUAL_BULK;
 }
 
 // One builder compiles a whole kernel, so it is about as large as a builder's share of the programs
@@ -77,7 +79,7 @@ static int most_bulk(const chain_bodies *bodies)
     int all = 0;
     list_each (body, bodies)
         all += bulk_of(*body);
-    return (int)max64(ALWAYS_FITS, (int64_t)ceil(sqrt(2.0 * all)));
+    return USUAL_BULK * (int)max64(ALWAYS_FITS, (int64_t)ceil(sqrt(2.0 * all / USUAL_BULK)));
 }
 
 static void add_program(struct gatherer *gatherer, struct set *set, int program)
@@ -165,7 +167,7 @@ static struct plan_program program_of(const struct gatherer *gatherer, const str
     chain_bodies own = {0};
     list_each (program, &set->programs)
         list_push(gatherer->arena, &own, gatherer->bodies->items[*program]);
-    return write_chain(gatherer->arena, gatherer->target, &own);
+    return write_chain(gatherer->arena, gatherer->target, &own, set->launches);
 }
 
 void gather_chains(struct arena *arena, const struct target *target, const chain_bodies *bodies,
@@ -184,6 +186,7 @@ void gather_chains(struct arena *arena, const struct target *target, const chain
         struct plan_launch *launch = &plan->launches.items[i];
         set = set_after(&gatherer, set, launch->program,
                         i + 1 < plan->launches.count ? launch + 1 : NULL);
+        set->launches++;
         launch->body = place_in(set, launch->program);
         launch->program = set->number - 1;
     }

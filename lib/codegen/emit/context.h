@@ -30,5 +30,7 @@ struct writer {
     struct size groups;
     int group_size;
     enum chaining chaining;
+    bool reads_ahead;
+    bool is_settled;   // all that the last load has reached
     const char *fault; // how a family misused the writer
 };

@@ -78,6 +78,11 @@ void writer_suits_chain(struct writer *writer, bool suits)
     writer->chaining = suits ? CHAINING_PAYS : CHAINING_COSTS;
 }
 
+void writer_reads_ahead(struct writer *writer)
+{
+    writer->reads_ahead = true;
+}
+
 void(write_map_grid)(struct writer *writer, struct size rows, struct size steps, int64_t step_work)
 {
     const struct target *target = writer->target;
@@ -115,7 +120,8 @@ struct accessor {
     const struct node *node;
     struct access access;
     bool stores;
-    const char *passed; // the name of the vector that it is given, or NULL
+    const char *passed;            // the name of the vector that it is given, or NULL
+    const struct stretch *stretch; // or NULL
     bool loads_early;
 };
 
@@ -144,12 +150,19 @@ static const char *coordinates(struct writer *writer, const struct access *acces
 
 // Covers the whole vectors of the access. Each variable is tagged with its axis.
 static struct position position_of_access(struct emitter *emitter, const struct node *node,
-                                          const struct access *access)
+                                          const struct access *access,
+                                          const struct stretch *stretch)
 {
     struct position position = {{0}};
     for (int axis = 0; axis < access->view.rank; axis++) {
         const char *name = emit_format(emitter, "i%d", axis);
         struct size extent = access->view.dims[axis];
+        if (stretch && axis == stretch->axis) {
+            const struct index *within =
+                index_variable(emitter->indices, name, stretch->count, 1U << axis);
+            position.at[axis] = index_offset(emitter->indices, within, stretch->start);
+            continue;
+        }
         if (axis != access->axis || emitter->width == 1) {
             position.at[axis] = index_variable(emitter->indices, name, extent, 1U << axis);
             continue;
@@ -172,7 +185,8 @@ static void emit_whole_vector(struct emitter *emitter, const struct accessor *ac
 {
     const struct node *node = accessor->node;
     bool is_vector = emitter->width > 1;
-    struct position position = position_of_access(emitter, node, &accessor->access);
+    struct position position =
+        position_of_access(emitter, node, &accessor->access, accessor->stretch);
     struct expression passed = {accessor->passed, is_vector};
     if (!accessor->stores) {
         emitter->hole = passed;
@@ -285,14 +299,22 @@ static void write_accessor(struct writer *writer, const struct accessor *accesso
     finish_accessor(&emitter, accessor);
 }
 
-void writer_load(struct writer *writer, const char *name, int operand, struct access access)
+bool writer_load_stretch(struct writer *writer, const char *name, int operand, struct access access,
+                         const struct stretch *stretch)
 {
     const struct node *root = writer->kernel->root;
     bool has_hole = root->stage->operands[operand].use == OPERAND_INLINE;
     struct accessor load = {name,  root->inputs[operand],     access,
-                            false, has_hole ? "inner" : NULL, false};
+                            false, has_hole ? "inner" : NULL, .stretch = stretch};
+    writer->is_settled = true;
     if (fits(writer, load.node, &access))
         write_accessor(writer, &load);
+    return writer->is_settled;
+}
+
+void writer_load(struct writer *writer, const char *name, int operand, struct access access)
+{
+    writer_load_stretch(writer, name, operand, access, NULL);
 }
 
 void writer_prefetch(struct writer *writer, const char *name, int operand, struct access access)
@@ -303,14 +325,14 @@ void writer_prefetch(struct writer *writer, const char *name, int operand, struc
     if (!fits(writer, node, &access))
         return;
     sections_declare(&writer->sections, "prefetch", skeleton_prefetch);
-    struct position position = position_of_access(&emitter, node, &access);
+    struct position position = position_of_access(&emitter, node, &access, NULL);
     emit_value(&emitter, node, &position);
     emitter_finish(&emitter, "void OWN(%s)(PARAMS%s)", name, coordinates(writer, &access, NULL));
 }
 
 void writer_store(struct writer *writer, const char *name, struct access access)
 {
-    struct accessor store = {name, writer->kernel->root, access, true, "value", false};
+    struct accessor store = {name, writer->kernel->root, access, true, .passed = "value"};
     if (fits(writer, store.node, &access))
         write_accessor(writer, &store);
 }
@@ -341,7 +363,8 @@ static int write_early_loads(struct writer *writer, const struct accessor *store
 
 int writer_store_in_two(struct writer *writer, const char *name, struct access access)
 {
-    struct accessor store = {name, writer->kernel->root, access, true, "value", true};
+    struct accessor store = {name,    writer->kernel->root, access, true,
+                             "value", .loads_early = true};
     if (!fits(writer, store.node, &access))
         return 0;
     int count = write_early_loads(writer, &store);
@@ -363,7 +386,7 @@ static struct location locate(struct emitter *emitter, int operand, const struct
     const struct node *node = writer->kernel->root->inputs[operand];
     if (!fits(writer, node, access))
         return (struct location){0};
-    struct position position = position_of_access(emitter, node, access);
+    struct position position = position_of_access(emitter, node, access, NULL);
     return locate_element(writer, node, &position);
 }
 

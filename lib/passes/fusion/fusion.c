@@ -1,5 +1,8 @@
 #include "passes/fusion/fusion.h"
 
+// About the most that a tensor has for one token of a decoder.
+enum { TOKEN_ELEMENTS = 4096 };
+
 bool packs_in_place(const struct fusion *fusion, const struct node *pack)
 {
     return value_of(fusion, pack)->is_in_place;
@@ -37,6 +40,14 @@ struct position member_position(struct index_context *context, const struct memb
     return position;
 }
 
+bool is_appended_aside(const struct fusion *fusion, const struct value *value)
+{
+    if (!fusion->target->chains || fusion->unfused || value->output < 0)
+        return false;
+    const struct port_traits *port = &fusion->graph->outputs.items[value->output].traits;
+    return port->is_state && port->append_axis >= 0 && typical_count(value->node) <= TOKEN_ELEMENTS;
+}
+
 bool kernel_is_auxiliary(const struct kernel *kernel)
 {
     if (kernel->root)
@@ -72,15 +83,53 @@ static void push_producers(const struct fusion *fusion, const struct kernel *ker
     }
 }
 
-// Kernels keep the order in which they were made, except that each follows all that it reads.
+static bool only_appends(const struct fusion *fusion, const struct kernel *kernel)
+{
+    return kernel->after &&
+           is_appended_aside(fusion, value_of(fusion, kernel->members.items[0].node));
+}
+
+// Small ones before any root, as for a token's mask and angles, can share the first few levels.
+static void stack_openers(const struct fusion *fusion, kernel_list *stack)
+{
+    enum { MOST_DEPTH = 3 };
+    for (int depth = MOST_DEPTH; depth >= 0; depth--) {
+        for (int i = fusion->kernels.count - 1; i >= 0; i--) {
+            struct kernel *kernel = fusion->kernels.items[i];
+            if (!kernel->after_root && kernel->depth == depth &&
+                size_typical(extents_count(&kernel->space)) <= TOKEN_ELEMENTS)
+                list_push(fusion->graph->arena, stack, kernel);
+        }
+    }
+}
+
+// As they were made, except in a chain: there, one that only appends comes right after its
+// producer. The last is first, and some may be there twice.
+static kernel_list stack_kernels(const struct fusion *fusion)
+{
+    struct arena *arena = fusion->graph->arena;
+    kernel_list stack = {0},
+                *appends = arena_new(arena, kernel_list, (size_t)fusion->kernels.count);
+    for (int i = fusion->kernels.count - 1; i >= 0; i--) {
+        struct kernel *kernel = fusion->kernels.items[i];
+        list_each (append, &appends[i])
+            list_push(arena, &stack, *append);
+        kernel_list *place =
+            only_appends(fusion, kernel) ? &appends[kernel->after->number] : &stack;
+        list_push(arena, place, kernel);
+    }
+    if (fusion->target->chains)
+        stack_openers(fusion, &stack);
+    return stack;
+}
+
+// Kernels keep that order, except that each follows all that it reads.
 static void order_launches(struct fusion *fusion)
 {
     enum state { UNSEEN, WAITING, LAUNCHED };
     struct arena *arena = fusion->graph->arena;
     enum state *states = arena_new(arena, enum state, (size_t)fusion->kernels.count);
-    kernel_list stack = {0}, ordered = {0};
-    for (int i = fusion->kernels.count - 1; i >= 0; i--)
-        list_push(arena, &stack, fusion->kernels.items[i]);
+    kernel_list stack = stack_kernels(fusion), ordered = {0};
     while (stack.count) {
         struct kernel *kernel = stack.items[stack.count - 1];
         if (states[kernel->number] == UNSEEN) {

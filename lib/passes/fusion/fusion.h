@@ -107,6 +107,10 @@ bool packs_in_place(const struct fusion *fusion, const struct node *pack);
 struct position member_position(struct index_context *context, const struct member *member,
                                 const struct position *anchor);
 
+// Whether it is a token's worth of what a run adds to its state. In a chain, that is stored beside
+// the stage that reads the same values, and not before it.
+bool is_appended_aside(const struct fusion *fusion, const struct value *value);
+
 // Whether a kernel only serves a root, and so does not count as a fused kernel.
 bool kernel_is_auxiliary(const struct kernel *kernel);
 

@@ -43,6 +43,8 @@ static bool can_be_inlined(const struct fusion *fusion, const struct kernel *ker
     int stores = 0, views = 0;
     list_each (member, &kernel->members) {
         const struct value *value = value_of(fusion, member->node);
+        if (is_appended_aside(fusion, value))
+            continue;
         if (value->placement == PLACE_COMPUTED &&
             (value->must_be_stored || (fusion->unfused && member->node->ends_operator)))
             return false;
@@ -98,6 +100,7 @@ void inline_cheap_kernels(struct fusion *fusion)
             continue;
         use->reader->size = size;
         list_each (member, &kernel->members)
-            value_of(fusion, member->node)->placement = PLACE_INLINE;
+            if (!is_appended_aside(fusion, value_of(fusion, member->node)))
+                value_of(fusion, member->node)->placement = PLACE_INLINE;
     }
 }

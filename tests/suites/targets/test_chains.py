@@ -77,6 +77,16 @@ def test_stages_wait_for_those_that_they_read(split):
         assert len(result["times_ns"]) == result["launches"] and min(result["times_ns"]) > 0
 
 
+def test_a_long_chain_has_more_buffers(probe):
+    sources = [
+        "".join(
+            plan(probe, ladder(n), "nvidia", offline=True, unfused=True, source=True)["programs"]
+        )
+        for n in (3, 34)
+    ]
+    assert [re.findall(r"#define BUFFER_COUNT (\d+)", one) for one in sources] == [["32"], ["96"]]
+
+
 def test_bodies_share_local_memory_without_races():
     g = Builder()
     x = g.Softmax(g.input((3, 96)))

@@ -12,6 +12,7 @@ from .layers import DEPTH, HEADS, decoder, expected, families, feeds_for, sizes_
 
 SPELLINGS = ["Attention", "MultiHeadAttention", "GroupQueryAttention"]
 TILED = {"cpu-avx2": "cpu_attention", "nvidia": "gpu_attention"}
+DECODING = {"cpu-avx2": "decode", "nvidia": "gpu_decode"}
 VARIANTS = [(spelling, {}) for spelling in SPELLINGS] + [
     ("Attention", {"softcap": 30.0, "left_window_size": 9}),
     ("Attention", {"dtype": "float16"}),
@@ -27,7 +28,7 @@ def test_a_prompt_and_a_token_reach_their_kernels(explain, target, spelling, att
     prompt = explain(document, target, **sizes_for(spelling, 2, 64, 0))
     token = explain(document, target, **sizes_for(spelling, 2, 1, 500))
     assert families(prompt) == [TILED[target]]
-    assert set(families(token)) == {"decode"}
+    assert set(families(token)) == {DECODING[target]}
     assert token["arena_bytes"] < 2 * HEADS * 500 * DEPTH * 2, "the keys are copied"
 
 

@@ -437,6 +437,31 @@ def coded_matmul(g):
     return g.MatMul(operand(g, (rows, terms)), codes.weights(g, (terms, channels(g)), 1))
 
 
+@kind
+def matvec_of_factors(g):
+    """After a gate or an RMS norm."""
+    shape = (g.pick(1, 1, 2, 3), channels(g) * g.pick(1, 8))
+    x, how = operand(g, shape), g.pick("gate", "quotient", "product")
+    if how == "gate":
+        x = g.Mul(g.Sigmoid(x), operand(g, shape))
+    else:
+        root = g.Sqrt(g.Add(g.ReduceMean(g.Mul(x, x), [1]), 0.5))
+        x = g.Div(x, root) if how == "quotient" else g.Mul(g.Reciprocal(root), x)
+        x = g.Mul(g.weight(shape[1:]), x) if g.chance(0.7) else x
+    return g.MatMul(x, g.weight((shape[1], channels(g) * g.pick(1, 3)), terms=shape[1]))
+
+
+@kind
+def decoding_after_cache(g):
+    heads, new, old = g.between(1, 3), g.pick(1, 1, 2, 4), g.between(1, 6 * g.most_channels)
+    depth = min(g.pick(16, 32, 64, 80, 128), 2 * g.most_channels)
+    keys, values = (
+        g.Concat(g.input((heads, old, depth)), operand(g, (heads, new, depth)), axis=1)
+        for _ in range(2)
+    )
+    return layers.attention(g, operand(g, (heads, new, depth)), layers.swap_last(g, keys), values)
+
+
 def random_problem(name, seed, size="medium"):
     """Odd seeds are in half precision."""
     for attempt in itertools.count():
