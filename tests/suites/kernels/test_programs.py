@@ -16,7 +16,8 @@ TARGETS = ["cpu-avx512", "nvidia", "mali-g610"]
 
 
 def programs(probe, graph, target):
-    return len(probe.plan(graph, target=target, offline=True)["programs"])
+    """A chain would count several as one."""
+    return len(probe.plan(graph, target=target, offline=True, unchained=True)["programs"])
 
 
 def recurrent(op, steps, hidden, lengths=False, **attrs):
