@@ -86,8 +86,9 @@ static void await_slice(struct executor *executor, struct slice *slice)
     struct run *run = slice->run;
     struct error *error = &slice->error;
     executor_begin_work(executor);
+    bool has_share = slice->is_left && slice->has_overlapped; // else it is not charged yet
     enum step result =
-        instance_await(run->instance, slice->has_overlapped ? slice->share_ns : INT64_MAX, error);
+        instance_await(run->instance, has_share ? slice->share_ns : INT64_MAX, error);
     // The device may still be writing, so the reply must wait until this process has gone.
     if (result == STEP_FAILED && error->code == ERROR_DEVICE_LOST)
         executor_give_up(executor, error, 0);
