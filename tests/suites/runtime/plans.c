@@ -36,7 +36,8 @@ struct plan chain_plan(const char *const *steps, int count, const char *after)
     list_push(arena, &plan.outputs,
               (struct plan_port){"y", DTYPE_F32, SHAPE(CHAIN_LENGTH), .bytes = BYTES});
     for (int i = 0; i < count; i++) {
-        struct plan_argument input = {.space = SPACE_INPUT}, output = {.space = SPACE_OUTPUT};
+        struct plan_argument input = {.space = SPACE_INPUT, .bytes = BYTES};
+        struct plan_argument output = {.space = SPACE_OUTPUT, .bytes = BYTES};
         struct plan_launch launch = {
             .program = i, .name = "link", .groups = CHAIN_LENGTH, .label = steps[i]};
         list_push(arena, &launch.arguments, i == 0 ? input : slot(i - 1));

@@ -71,7 +71,7 @@ static struct plan two_chains(int64_t bytes)
     for (int i = 0; i < 2; i++) {
         struct plan_launch *launch = &plan.launches.items[i];
         launch->groups = bytes / (int64_t)sizeof(float);
-        launch->arguments.items[0] = (struct plan_argument){SPACE_INPUT, .port = i};
+        launch->arguments.items[0] = (struct plan_argument){SPACE_INPUT, .port = i, .bytes = bytes};
         launch->arguments.items[1] = (struct plan_argument){SPACE_OUTPUT, .port = i};
     }
     return plan;
