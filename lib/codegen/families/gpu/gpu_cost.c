@@ -10,6 +10,7 @@ enum { SCHEDULERS = 4 };
 static const struct {
     double products[2], local_reads[2], spilled_sums;
     double fetched_bytes, stored_bytes, joined_bytes, streamed_bytes;
+    double cached_bytes; // when all units fetch at once
 } rate = {
     .products = {120, 1900},
     .local_reads = {95, 87},
@@ -18,6 +19,7 @@ static const struct {
     .stored_bytes = 15,
     .joined_bytes = 39,
     .streamed_bytes = 21,
+    .cached_bytes = 50,
 };
 
 // Instructions.
@@ -171,6 +173,16 @@ double gpu_panel_penalty(const struct gpu_product *product, const int *tiling)
     bool is_sliver = product->layer.weights->is_constant &&
                      product->packing.panel_width.literal >= (int64_t)4 * tiling[TILE_N];
     return is_sliver ? 1.2 : 1;
+}
+
+double gpu_cost_with_cache(const struct gpu_product *product, const int *tiling, double cost)
+{
+    if (!product->tensor_cores || product->target->chains)
+        return cost;
+    double bytes = 2.0 * (double)gpu_product_tiles(product, tiling) * (double)product->depth *
+                   (tiling[TILE_M] + tiling[TILE_N]);
+    double fetching = bytes / rate.cached_bytes / product->target->compute_units;
+    return sqrt(hypot(cost * cost, fetching * fetching));
 }
 
 double gpu_pass_cost(const struct target *target, double bytes)

@@ -9,8 +9,8 @@ enum { MAX_TILE_SIDE = 256, MAX_TILE_DEPTH = 256, MAX_GROUP = 256, MAX_TURNS = 8
 enum { MOST_LISTED_OF_A_TILE = 6 };
 
 static const int item_parts[][2] = {{8, 8}, {8, 4}, {4, 8}, {4, 4}, {2, 4}, {1, 4}};
-static const int warp_parts[][2] = {{64, 64}, {64, 32}, {32, 64}, {32, 32},
-                                    {16, 64}, {32, 16}, {16, 32}, {16, 16}};
+static const int warp_parts[][2] = {{64, 64}, {64, 32}, {32, 64}, {32, 32}, {16, 64},
+                                    {32, 16}, {16, 32}, {16, 16}, {48, 64}, {48, 32}};
 static const int split_counts[] = {1, 2, 3, 4, 6, 8, 9, 12, 16};
 static const int stage_counts[] = {2, 3, 4, 6};
 
@@ -44,7 +44,8 @@ static void consider(struct search *search)
     // The list keeps its order without these, since a stored schedule counts only while it is
     // listed.
     double penalty = gpu_panel_penalty(search->product, search->tiling);
-    keep_cheaper(&search->best, candidate, candidate.cost * penalty);
+    keep_cheaper(&search->best, candidate,
+                 gpu_cost_with_cache(search->product, search->tiling, candidate.cost) * penalty);
     if (search->may_chain)
         keep_cheaper(&search->best_stage, candidate,
                      gpu_stage_cost(search->product, search->tiling) * penalty);
@@ -190,6 +191,22 @@ static void add_tiling(struct arena *arena, schedule_list *schedules, const stru
     schedules_add(arena, schedules, known, schedule);
 }
 
+// Tiles of three strips to a warp are counted apart, since they differ from the rest in little
+// else.
+static void add_cheapest(struct arena *arena, schedule_list *schedules,
+                         const struct schedule *known, const struct search *search,
+                         bool has_three_strips, int most)
+{
+    int seen[9][9] = {{0}}, end = schedules->count + most; // by the sides' logarithms
+    for (int i = 0; i < search->all.count && schedules->count < end; i++) {
+        const int *tiling = search->all.items[i].tiling;
+        int *same_tile =
+            &seen[__builtin_ctz((unsigned)tiling[TILE_M])][__builtin_ctz((unsigned)tiling[TILE_N])];
+        if ((tiling[PART_M] % 3 == 0) == has_three_strips && ++*same_tile <= MOST_LISTED_OF_A_TILE)
+            add_tiling(arena, schedules, known, tiling);
+    }
+}
+
 void gpu_list_tilings(const struct gpu_product *product, const struct schedule *known, int most,
                       struct arena *arena, schedule_list *schedules)
 {
@@ -199,15 +216,8 @@ void gpu_list_tilings(const struct gpu_product *product, const struct schedule *
     search_all(&search);
     if (search.all.count > 0)
         qsort(search.all.items, (size_t)search.all.count, sizeof *search.all.items, by_cost);
-    int seen[9][9] = {{0}}, end = schedules->count + most; // by the sides' logarithms
-    for (int i = 0; i < search.all.count && schedules->count < end; i++) {
-        const int *tiling = search.all.items[i].tiling;
-        int *same_tile =
-            &seen[__builtin_ctz((unsigned)tiling[TILE_M])][__builtin_ctz((unsigned)tiling[TILE_N])];
-        if (++*same_tile > MOST_LISTED_OF_A_TILE)
-            continue;
-        add_tiling(arena, schedules, known, tiling);
-    }
+    add_cheapest(arena, schedules, known, &search, false, most);
+    add_cheapest(arena, schedules, known, &search, true, most / 4);
     // Either may be the default in another graph.
     if (search.best_stage.cost > 0) {
         add_tiling(arena, schedules, known, search.best.tiling);

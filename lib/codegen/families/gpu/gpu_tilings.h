@@ -16,6 +16,9 @@ bool gpu_suits_chain(const struct gpu_product *product, const int *tiling);
 // The factor by which that grows where a tile takes little of each line of a panel.
 double gpu_panel_penalty(const struct gpu_product *product, const int *tiling);
 
+// That cost, raised where the tiles together fetch about as much as the device's cache can give.
+double gpu_cost_with_cache(const struct gpu_product *product, const int *tiling, double cost);
+
 // What a launch costs that only reads and writes so many bytes, LAUNCH_CYCLES included.
 double gpu_pass_cost(const struct target *target, double bytes);
 // What a depthwise convolution or a pool costs as such a launch, or as a stage of a chain.
