@@ -8,6 +8,17 @@ INLINE slot OWN(pack_halves)(float8 values)
     return packed;
 }
 
+INLINE float8 OWN(unpack_halves)(slot packed)
+{
+    return vload_half8(0, (const half *)&packed);
+}
+
+INLINE slot OWN(larger_halves)(slot a, slot b)
+{
+    const float8 x = unpack_halves(a), y = unpack_halves(b);
+    return pack_halves(select(x, y, (y > x) | isnan(y)));
+}
+
 #if HAS_WORDS
 #define slot_values(at) convert_int8(*(local const ushort8 *)(at))
 #define slot_value(at, i) ((local const ushort *)(at))[i]
@@ -78,6 +89,21 @@ VEC(SUM, 8) OWN(multiply_fragments)(fragment left, fragment right, VEC(SUM, 8) s
     }
     return sums + vload8(0, products);
 }
+
+#define LANE_PAIRS 8
+#define LANE_PAIR(i) (i)
+
+INLINE fragment OWN(left_from_pairs)(const uint upper[LANE_PAIRS], const uint lower[LANE_PAIRS])
+{
+    fragment rows;
+    NO_UNROLL for (uint i = 0; i < 2; i++) {
+        const float8 pairs = as_float8(vload8(0, i ? lower : upper));
+        rows.lines[i] = PASTE(convert_, VEC(SUM, 16))((float16)(unpack_halves(pairs.lo), unpack_halves(pairs.hi)));
+    }
+    return rows;
+}
+
+#define UNROLL_PRODUCTS NO_UNROLL
 
 INLINE fragment OWN(left_from_sums)(float8 sums, local slot *exchange)
 {

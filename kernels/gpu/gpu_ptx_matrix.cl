@@ -18,6 +18,20 @@ INLINE slot OWN(pack_halves)(float8 values)
     return as_float4(pack_pairs(values));
 }
 
+// NaN wins.
+INLINE uint OWN(larger_pair)(float a, float b)
+{
+    uint pair;
+    __asm__("max.NaN.f16x2 %0, %1, %2;" : "=r"(pair) : "r"(as_uint(a)), "r"(as_uint(b)));
+    return pair;
+}
+
+INLINE slot OWN(larger_halves)(slot a, slot b)
+{
+    return as_float4((uint4)(larger_pair(a.x, b.x), larger_pair(a.y, b.y), larger_pair(a.z, b.z),
+                             larger_pair(a.w, b.w)));
+}
+
 // A 16x16 matrix of halves or of pairs of bytes, spread over a warp. Every lane must make the same
 // calls.
 typedef uint4 OWN(fragment);
@@ -87,6 +101,18 @@ INLINE VEC(SUM, 8) OWN(multiply_fragments)(fragment left, fragment right, VEC(SU
     return (VEC(SUM, 8))(multiply_16x8(left, right.xy, sums.lo),
                          multiply_16x8(left, right.zw, sums.hi));
 }
+
+// Of the eight pairs of halves in a left side's rows LANE / 4 and 8 more, those that a lane needs.
+#define LANE_PAIRS 2
+#define LANE_PAIR(i) (LANE % 4 + 4 * (i))
+
+INLINE fragment OWN(left_from_pairs)(const uint upper[LANE_PAIRS], const uint lower[LANE_PAIRS])
+{
+    return (uint4)(upper[0], lower[0], upper[1], lower[1]);
+}
+
+// For a long loop of products.
+#define UNROLL_PRODUCTS UNROLL
 
 // Makes the result of one product the left side of another.
 INLINE fragment OWN(left_from_sums)(float8 sums, local slot *exchange)

@@ -16,6 +16,7 @@
     X(cpu_dots)                                                                                    \
     X(cpu_gemm)                                                                                    \
     X(cpu_attention)                                                                               \
+    X(gpu_stem)                                                                                    \
     X(gpu_expand)                                                                                  \
     X(gpu_winograd)                                                                                \
     X(gpu_mma)                                                                                     \

@@ -216,17 +216,23 @@ static bool is_depthwise(const struct node *node)
            size_is(node->inputs[1]->shape.dims[1], 1);
 }
 
+static bool may_share_a_kernel(const struct node *first, const struct node *second)
+{
+    if (second->primitive == PRIM_POOL)
+        return is_free_conv(first) && first->conv.groups == 1 && !is_one_by_one(first);
+    return is_depthwise(second) ? is_one_by_one(first)
+                                : is_depthwise(first) || first->primitive == PRIM_POOL;
+}
+
 static const struct node *inner_root(const struct node *root)
 {
-    if (!is_one_by_one(root) && !is_depthwise(root))
+    if (!is_one_by_one(root) && !is_depthwise(root) && root->primitive != PRIM_POOL)
         return NULL;
     const struct node *inner = root_before(root->inputs[0], 1);
     if (!inner || inner->dtype != root->dtype ||
         !extents_equal(&inner->shape, &root->inputs[0]->shape))
         return NULL;
-    bool pairs = is_depthwise(root) ? is_one_by_one(inner)
-                                    : is_depthwise(inner) || inner->primitive == PRIM_POOL;
-    return pairs ? inner : NULL;
+    return may_share_a_kernel(inner, root) ? inner : NULL;
 }
 
 static bool has_inner(const struct node *launch)

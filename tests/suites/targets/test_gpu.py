@@ -28,6 +28,12 @@ def pooled(side, inputs, outputs, half=False):
     return g.case(convolve(g, x, outputs, 1))
 
 
+def stem(side, outputs):
+    g = Builder(half=True)
+    x = g.Relu(convolve(g, g.input((1, side, side + 1, 3)), outputs, 3, stride=2))
+    return g.case(g.MaxPool(x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4, layout="NHWC"))
+
+
 def attention(queries, keys, depth, half=False):
     g = Builder(half=half)
     mask = g.feed(g.random((queries, keys), scale=0.25))
@@ -73,6 +79,7 @@ CASES = {
     "splits": (product(3, 1000, 7), {"family": "gpu_gemm", "splits": 4}),
     "slices": (product(1, 70, 9), {"family": "gpu_gemm", "tile_m": 1, "slices": 16}),
     "first layer": (conv(7, 3, 9, 3, half=True, stride=2), {"family": "gpu_mma"}),
+    "stem": (stem(9, 12), {"family": "gpu_stem", "tile_m": 64}),
     "copied": (half_product(9, 136, 24), {"family": "gpu_mma", "tile_k": 32, "splits": 1}),
     "copied bytes": (byte_conv(2, 16, 9, 2), {"family": "gpu_mma", "tile_k": 32}),
     "first bytes": (byte_conv(2, 3, 9, 3), {"family": "gpu_mma"}),
@@ -182,6 +189,7 @@ def compiled(source, standard):
         (half_product(16, 2048, 32), ["cp.async", "ldmatrix", "mma.sync", "atom.acq_rel"]),
         (byte_conv(8, 16, 16, 3), ["@!inside st.shared", "s32.s8.s8", "ld.global.nc", "prmt"]),
         (in_precision(FUSED["depthwise last"]), ["mma.sync"]),
+        (stem(9, 12), ["mma.sync", "max.NaN.f16x2"]),
         (in_precision(FUSED["attention"]), ["mma.sync", "shfl.sync"]),
         (FUSED["attention"], ["cp.async", "shfl.sync"]),
     ],

@@ -106,6 +106,17 @@ def conv_first(g):
 
 
 @kind
+def conv_first_then_pool(g):
+    x, layout = image(g, g.pick(1, 2, 3, 3, 4))
+    size = [g.pick(2, 3, 5, 7)] * 2 if g.chance(0.7) else [g.between(2, 7), g.between(1, 7)]
+    window = {"strides": [g.pick(1, 2, 2), g.pick(2, 2, 4)], "pads": [n // 2 for n in size * 2]}
+    y = layers.convolve(g, x, layout, g.between(9, 2 * g.most_channels), size, **window)
+    size, window = layers.random_window(g, layers.split_shape(y, layout)[1], 3)
+    window |= {"kernel_shape": size, "ceil_mode": g.pick(0, 0, 1)} | layers.layout_attr(layout)
+    return g.MaxPool(g.Clip(y, -0.5, 6), **window)
+
+
+@kind
 def conv_grouped(g):
     group = g.pick(2, 3, 4)
     inputs, outputs = (group * max(channels(g) // 4, 1) for _ in range(2))

@@ -4,7 +4,7 @@
 #include "codegen/families/common/window_tile.h"
 #include "codegen/families/gpu/gpu_tilings.h"
 
-extern const char skeleton_gpu_patches[], skeleton_gpu_expand[];
+extern const char skeleton_gpu_patches[], skeleton_gpu_patch_rows[], skeleton_gpu_expand[];
 extern const struct family gpu_expand_family;
 
 enum { MAX_TAPS = 25, LEAST_REGION = 32, MOST_REGION = 256, LISTED_OF_A_REGION = 9 };
@@ -109,7 +109,8 @@ static void write_expand(struct writer *writer, const struct node *node)
     struct gpu_product product = product_of(problem, pixels);
     sliding_define(writer, &conv);
     patches_define(writer, &conv, &patches, SIZE(INT32_MAX));
-    gpu_product_write_sums(writer, node, &product, skeleton_gpu_patches);
+    writer_skeleton(writer, skeleton_gpu_patches);
+    gpu_product_write_sums(writer, node, &product, skeleton_gpu_patch_rows);
     writer_load(writer, "load_between", BETWEEN, (struct access){problem->inner->shape, 3, 4});
     writer_load(writer, "load_taps", DEPTHWISE_WEIGHTS,
                 (struct access){node->inputs[DEPTHWISE_WEIGHTS]->shape, 1, 4});
