@@ -11,6 +11,7 @@
 #include "codegen/refusals.h"
 #include "graph/sizes/classes.h"
 #include "passes/branches.h"
+#include "passes/conv_sums.h"
 #include "passes/halves.h"
 #include "passes/long_rows.h"
 #include "passes/pools.h"
@@ -278,6 +279,9 @@ static bool rewrite(const struct planning *planning, bool *are_powers)
     }
     if (done && !options->unfused && options->target->kind != TARGET_CPU)
         done = merge_sibling_products(graph);
+    if (done && !options->unfused && options->target->kind == TARGET_NVIDIA &&
+        options->precision != PRECISION_F32)
+        merge_conv_sums(graph);
     if (done && options->precision != PRECISION_F32)
         follow_powers(planning, are_powers);
     if (done && !options->unfused && !planning->step)

@@ -34,6 +34,17 @@ def stem(side, outputs):
     return g.case(g.MaxPool(x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4, layout="NHWC"))
 
 
+def projected(side, dtype, is_shared=False):
+    """A residual block's end, in ONNX's layout. Halves that lie channels last are copied."""
+    g = Builder(half=True)
+    terms = []
+    for stride, depth in (1, 8), (2, 24):
+        x = g.Transpose(g.input((2, stride * side, stride * side, depth), dtype), perm=[0, 3, 1, 2])
+        weights, bias = g.weight((9, depth, 1, 1), dtype, depth), g.weight((9,), dtype)
+        terms.append(g.Conv(x, weights, bias, strides=[stride] * 2))
+    return g.case(g.Relu(g.Add(*terms)), *terms[:is_shared])
+
+
 def attention(queries, keys, depth, half=False):
     g = Builder(half=half)
     mask = g.feed(g.random((queries, keys), scale=0.25))
@@ -80,6 +91,7 @@ CASES = {
     "slices": (product(1, 70, 9), {"family": "gpu_gemm", "tile_m": 1, "slices": 16}),
     "first layer": (conv(7, 3, 9, 3, half=True, stride=2), {"family": "gpu_mma"}),
     "stem": (stem(9, 12), {"family": "gpu_stem", "tile_m": 64}),
+    "projected": (projected(2, "float16"), {"family": "gpu_mma"}),
     "copied": (half_product(9, 136, 24), {"family": "gpu_mma", "tile_k": 32, "splits": 1}),
     "copied bytes": (byte_conv(2, 16, 9, 2), {"family": "gpu_mma", "tile_k": 32}),
     "first bytes": (byte_conv(2, 3, 9, 3), {"family": "gpu_mma"}),
@@ -171,6 +183,11 @@ FUSED = {
 @pytest.mark.parametrize("name", FUSED)
 def test_one_launch(probe, name, half):
     assert plan(probe, in_precision(FUSED[name], half), "nvidia")["launches"] == 1
+
+
+def test_a_projection_joins_the_layer_that_nothing_else_reads(probe):
+    assert plan(probe, projected(14, "float32"), "nvidia")["launches"] == 1
+    assert plan(probe, projected(14, "float32", is_shared=True), "nvidia")["launches"] == 2
 
 
 def compiled(source, standard):

@@ -92,6 +92,17 @@ def conv_1x1(g):
 
 
 @kind
+def conv_1x1_sum(g):
+    """A residual block's last layer and its projection, which may have a stride."""
+    x, layout = image(g, 8 * g.between(1, g.most_channels // 8))
+    outputs, strides = channels(g), [g.pick(1, 2, 2, 3)] * 2
+    shortcut = layers.convolve(g, x, layout, outputs, (1, 1), strides=strides)
+    shape = list(shortcut.shape)
+    shape[-1 if layout == "NHWC" else 1] = 8 * g.between(1, g.most_channels // 8)
+    return g.Add(layers.convolve(g, operand(g, tuple(shape)), layout, outputs, (1, 1)), shortcut)
+
+
+@kind
 def conv_3x3(g):
     x, layout = image(g, channels(g))
     pads = g.pick([1] * 4, [1] * 4, [g.between(0, 2) for _ in range(4)])

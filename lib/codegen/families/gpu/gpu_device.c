@@ -18,7 +18,7 @@ void gpu_write_primitives(struct writer *writer, const struct problem *problem, 
         writer_skeleton(writer, runs_ptx ? skeleton_gpu_ptx_matrix : skeleton_gpu_portable_matrix);
 }
 
-static bool lies_in_slots(struct writer *writer, int operand, struct access access)
+bool gpu_lies_in_slots(struct writer *writer, int operand, struct access access)
 {
     struct plain_operand plain;
     return writer_is_plain(writer, operand, access, &plain) &&
@@ -29,7 +29,7 @@ static bool lies_in_slots(struct writer *writer, int operand, struct access acce
 
 bool gpu_write_operand(struct writer *writer, char letter, int operand, struct access access)
 {
-    bool is_copied = lies_in_slots(writer, operand, access);
+    bool is_copied = gpu_lies_in_slots(writer, operand, access);
     char name[16];
     snprintf(name, sizeof name, "%c_IS_COPIED", toupper(letter));
     writer_define(writer, name, is_copied);

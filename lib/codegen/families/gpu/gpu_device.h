@@ -44,6 +44,8 @@ static inline int gpu_chunk(bool tensor_cores)
 // Adds kernels/gpu/gpu_slots.cl and the primitives.
 void gpu_write_primitives(struct writer *writer, const struct problem *problem, bool tensor_cores);
 
-// For the letter 'a', defines and returns A_IS_COPIED. If the operand lies in memory as whole,
-// aligned slots of access.width elements, that is 1 and address_a is defined; otherwise load_a is.
+// Whether the operand lies in memory as whole, aligned slots of access.width elements.
+bool gpu_lies_in_slots(struct writer *writer, int operand, struct access access);
+// For the letter 'a', defines and returns that as A_IS_COPIED. If it holds, address_a is defined;
+// otherwise load_a is.
 bool gpu_write_operand(struct writer *writer, char letter, int operand, struct access access);

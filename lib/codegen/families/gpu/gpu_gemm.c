@@ -3,6 +3,7 @@
 // way in.
 #include "codegen/families/common/window_tile.h"
 #include "codegen/families/gpu/gpu_tilings.h"
+#include "passes/conv_sums.h"
 
 extern const struct family gpu_gemm_family, gpu_mma_family;
 
@@ -18,6 +19,7 @@ static struct gpu_product root_product(const struct problem *problem, bool tenso
 static struct gpu_product product_of(const struct problem *problem, const struct family *family)
 {
     struct gpu_product product = root_product(problem, family == &gpu_mma_family);
+    product.has_second_left = is_conv_sum(problem->root);
     if (problem->inner) {
         product.windows = sliding_sizes(problem->inner);
         product.windows.groups = 1;
@@ -105,6 +107,11 @@ static struct node *prepare(struct graph *graph, const struct problem *problem,
     gpu_product_policies(&product, &stage);
     if (root->input_count > PADDING)
         operands[PADDING] = root->inputs[PADDING];
+    if (product.has_second_left) {
+        operands[LEFT] = root->inputs[0]->inputs[0];
+        operands[SECOND_LEFT] = root->inputs[0]->inputs[1];
+        return ir_stage(graph, &stage, root->shape, operands, SECOND_LEFT + 1);
+    }
     if (!inner)
         return ir_stage(graph, &stage, root->shape, operands, root->input_count);
     operands[BETWEEN] = ir_between_roots(graph, problem);

@@ -7,7 +7,8 @@ extern const char skeleton_gpu_window[], skeleton_gpu_padded[], skeleton_gpu_fet
     skeleton_gpu_gemm[], skeleton_gpu_steps[], skeleton_gpu_steps_overlapped[],
     skeleton_gpu_steps_interleaved[], skeleton_gpu_core_fma[], skeleton_gpu_core_mma[],
     skeleton_gpu_read_vectors[], skeleton_gpu_read_scalars[], skeleton_gpu_read_depthwise[],
-    skeleton_gpu_read_pool[], skeleton_gpu_terms_floats[], skeleton_gpu_terms_words[];
+    skeleton_gpu_read_pool[], skeleton_gpu_read_two[], skeleton_gpu_terms_floats[],
+    skeleton_gpu_terms_words[];
 
 // Results may take this much local memory on their way out, even if the steps need less.
 enum { SPILL_BYTES = 18 << 10 };
@@ -119,6 +120,8 @@ void gpu_product_policies(const struct gpu_product *product, struct stage *stage
         ceil_div(sliding_taps(&product->windows), window->stride[0] * window->stride[1]);
     int64_t left_reads = overlap * ceil_div(product->columns, tiling[TILE_N]);
     stage->operands[LEFT].reads = (int)min64(left_reads, INT16_MAX);
+    if (product->has_second_left)
+        stage->operands[SECOND_LEFT] = stage->operands[LEFT];
     if (product->layer.weights->is_constant)
         stage->operands[RIGHT] = packed_policy(&product->layer);
     else if (product->decoding == DECODE_FIRST)
@@ -160,7 +163,22 @@ static void write_reader(struct writer *writer, const char *reader, int run)
     writer_skeleton(writer, reader);
 }
 
-// This and the next return whether the side is copied.
+// This and the next two return whether the side is copied.
+static bool write_two_lefts(struct writer *writer, const struct node *node, struct access first)
+{
+    struct access second = first;
+    first.view.dims[first.axis] = node->inputs[LEFT]->shape.dims[3];
+    second.view.dims[first.axis] = node->inputs[SECOND_LEFT]->shape.dims[3];
+    bool is_copied =
+        gpu_lies_in_slots(writer, LEFT, first) && gpu_lies_in_slots(writer, SECOND_LEFT, second);
+    writer_define(writer, "A_IS_COPIED", is_copied);
+    writer_define(writer, "FIRST_CHANNELS", first.view.dims[first.axis]);
+    (is_copied ? writer_plain : writer_load)(writer, "first_a", LEFT, first);
+    (is_copied ? writer_plain : writer_load)(writer, "second_a", SECOND_LEFT, second);
+    writer_skeleton(writer, skeleton_gpu_read_two);
+    return is_copied;
+}
+
 static bool write_left(struct writer *writer, const struct node *node,
                        const struct gpu_product *product)
 {
@@ -170,7 +188,8 @@ static bool write_left(struct writer *writer, const struct node *node,
         gpu_product_left_run(product)};
     padding_define(writer, node, PADDING);
     if (product->reader == READ_VECTORS) {
-        if (gpu_write_operand(writer, 'a', LEFT, access))
+        if (product->has_second_left ? write_two_lefts(writer, node, access)
+                                     : gpu_write_operand(writer, 'a', LEFT, access))
             return true;
         write_reader(writer, skeleton_gpu_read_vectors, access.width);
         return false;

@@ -29,6 +29,7 @@ struct gpu_product {
     enum left_reader reader;
     enum decoding decoding;
     bool tensor_cores;
+    bool has_second_left; // the rest of the channels, as in passes/conv_sums.h
     // For gpu_expand, else 0: the tile's height, and the taps that it then takes of each column.
     int64_t region_rows, region_taps;
 };
@@ -76,7 +77,7 @@ int gpu_product_right_run(const struct gpu_product *product, const int *tiling);
 int64_t gpu_product_local_bytes(const struct gpu_product *product, const int *tiling);
 
 // The operands of the launch. The last two are for two roots in one kernel, which have no words.
-enum { LEFT, RIGHT, PADDING, BETWEEN = PADDING, DEPTHWISE_WEIGHTS };
+enum { LEFT, RIGHT, PADDING, SECOND_LEFT = PADDING, BETWEEN = PADDING, DEPTHWISE_WEIGHTS };
 
 // Sets the policy of both sides. The right one is what product->packing makes of the layer.
 void gpu_product_policies(const struct gpu_product *product, struct stage *stage);
