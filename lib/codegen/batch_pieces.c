@@ -27,6 +27,7 @@ struct cutter {
     struct size samples;
     int *axes;         // by id
     int *last_readers; // the same, through views
+    bool *follows_root; // the same: whether a root's kernel can store it
     double gain_ns;    // of the best cut so far
     int pieces;
     int end; // the nodes below this id are repeated, unless they are unrelated to the input
@@ -163,7 +164,7 @@ static int64_t typical_bytes(const struct node *node)
 struct prefix {
     double work_ns;
     int roots;
-    int last_reader; // of what they read
+    int last_reader; // of what they read, and of what they could not store in its place in the whole
 };
 
 static void add_node(const struct cutter *cutter, struct prefix *prefix, const struct node *node)
@@ -172,10 +173,17 @@ static void add_node(const struct cutter *cutter, struct prefix *prefix, const s
         prefix->work_ns += root_ns(cutter, node);
         prefix->roots++;
     }
-    for (int i = 0; i < node->input_count; i++)
-        if (axis_of(cutter, node->inputs[i]) != UNRELATED)
-            prefix->last_reader =
-                (int)max64(prefix->last_reader, cutter->last_readers[viewed(node->inputs[i])->id]);
+    bool *follows_root = &cutter->follows_root[node->id];
+    *follows_root = node_is_root(node);
+    for (int i = 0; i < node->input_count; i++) {
+        int input = viewed(node->inputs[i])->id;
+        if (cutter->axes[input] == UNRELATED)
+            continue;
+        *follows_root |= node->primitive == PRIM_POINTWISE && cutter->follows_root[input];
+        prefix->last_reader = (int)max64(prefix->last_reader, cutter->last_readers[input]);
+    }
+    if (!*follows_root)
+        prefix->last_reader = (int)max64(prefix->last_reader, cutter->last_readers[node->id]);
 }
 
 static void consider_end(struct cutter *cutter, struct prefix prefix, int end)
@@ -192,11 +200,12 @@ static void consider_end(struct cutter *cutter, struct prefix prefix, int end)
     }
 }
 
-// What is read on both sides of the end would be stored twice.
+// Joining the pieces must cost no copy.
 static void find_best_cut(struct cutter *cutter)
 {
     struct prefix prefix = {0};
     cutter->axes = arena_new(&cutter->scratch, int, (size_t)cutter->graph->nodes.count);
+    cutter->follows_root = arena_new(&cutter->scratch, bool, (size_t)cutter->graph->nodes.count);
     cutter->gain_ns = LEAST_GAIN_NS;
     list_each (item, &cutter->graph->nodes) {
         const struct node *node = *item;
