@@ -45,8 +45,10 @@ INLINE void OWN(clear_sums)(piece sums[STRIPS][PIECES])
 #define B_TURNS CEIL_DIV(TILE_K, B_ROWS_A_TURN)
 #define B_HAS_TURN(turn) ((turn + 1) * B_ROWS_A_TURN <= TILE_K || B_ROW(turn) < TILE_K)
 
-#define A_SLOTS (TILE_M * A_PITCH)
+// With gpu_steps_halo.cl, the left side lies after the stages.
+#define A_SLOTS (HALO_SLOTS ? 0 : TILE_M * A_PITCH)
 #define STAGE_SLOTS (A_SLOTS + TILE_K * TILE_N / CHUNK)
+#define STEP_SLOTS (BUFFERS * STAGE_SLOTS + HALO_SLOTS)
 
 struct OWN(held) {
     chunk a[A_TURNS], b[B_TURNS];

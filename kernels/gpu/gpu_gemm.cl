@@ -134,11 +134,23 @@ INLINE void OWN(finish_pass)(PARAMS, local SUM *spilled, piece sums[STRIPS][PIEC
         finish_turns(ARGS, spilled, tile, first_row, early, false);
 }
 
+// Groups walk the depth in step, so each of its steps would wait for memory.
+INLINE void OWN(request_weights)(PARAMS, uint group)
+{
+#if B_IS_COPIED && REQUESTERS
+    global const slot *weights = (global const slot *)address_b(ARGS, 0, 0, 0, 0);
+    for (uint i = ITEM_ID * REQUESTERS + group; group < REQUESTERS && i < WEIGHT_LINES;
+         i += GROUP_SIZE * REQUESTERS)
+        request_line(weights + 8 * i);
+#endif
+}
+
 KERNEL
 {
     BIND_TENSORS;
-    local slot memory[LARGER(BUFFERS * STAGE_SLOTS, SLICES * SLICE_SUMS / 4)] ON_A_LINE;
+    local slot memory[LARGER(STEP_SLOTS, SLICES * SLICE_SUMS / 4)] ON_A_LINE;
     const struct tile tile = tile_of(ARGS, GROUP_ID);
+    request_weights(ARGS, tile.group);
     piece sums[STRIPS][PIECES];
     clear_sums(sums);
     sum_steps(ARGS, sums, memory, tile, tile.group % SPLITS * STEPS);

@@ -11,6 +11,7 @@ INLINE void OWN(copy_or_fill)(local slot *to, int offset, global const void *fro
     to[offset] = is_inside ? *(global const slot *)from : as_float4((uint4)filler);
 }
 
+#define request_line(line)
 #define commit_copies()
 #define await_copies(batches)
 #define exp_of_negative(x) exp(x)

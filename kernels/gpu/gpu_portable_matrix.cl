@@ -103,6 +103,17 @@ INLINE fragment OWN(left_from_pairs)(const uint upper[LANE_PAIRS], const uint lo
     return rows;
 }
 
+#define LANE_SLOTS 4
+#define LANE_SLOT_ROW(i) (LANE / 4 + (i) / 2 * 8)
+#define LANE_SLOT_COLUMN(i) ((i) % 2)
+
+INLINE fragment OWN(left_from_slots)(local const slot *memory, const uint slots[LANE_SLOTS])
+{
+    const fragment rows = {{(sixteen)(slot_values(memory + slots[0]), slot_values(memory + slots[1])),
+                            (sixteen)(slot_values(memory + slots[2]), slot_values(memory + slots[3]))}};
+    return rows;
+}
+
 #define UNROLL_PRODUCTS NO_UNROLL
 
 INLINE fragment OWN(left_from_sums)(float8 sums, local slot *exchange)

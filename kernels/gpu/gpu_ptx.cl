@@ -34,6 +34,12 @@ INLINE void OWN(copy_or_fill)(local slot *to, int offset, global const void *fro
 #define commit_copies() __asm__ volatile("cp.async.commit_group;" : : : "memory")
 #define await_copies(batches) __asm__ volatile("cp.async.wait_group %0;" : : "n"(batches) : "memory")
 
+// Starts to bring a line into the device's cache.
+INLINE void OWN(request_line)(global const void *line)
+{
+    __asm__ volatile("prefetch.global.L2 [%0];" : : "l"((ulong)line));
+}
+
 // For x <= 0, to within 2^-22 of the result at 0.
 INLINE float OWN(exp_of_negative)(float x)
 {

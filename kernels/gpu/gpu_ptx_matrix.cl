@@ -111,6 +111,16 @@ INLINE fragment OWN(left_from_pairs)(const uint upper[LANE_PAIRS], const uint lo
     return (uint4)(upper[0], lower[0], upper[1], lower[1]);
 }
 
+// A left side whose rows lie anywhere. A lane names some of its 16 by 2 slots.
+#define LANE_SLOTS 1
+#define LANE_SLOT_ROW(i) (LANE % 16)
+#define LANE_SLOT_COLUMN(i) (LANE / 16)
+
+INLINE fragment OWN(left_from_slots)(local const slot *memory, const uint slots[LANE_SLOTS])
+{
+    return load_quarters(local_address(memory, 0) + 16 * slots[0]);
+}
+
 // For a long loop of products.
 #define UNROLL_PRODUCTS UNROLL
 

@@ -25,10 +25,10 @@ struct cutter {
     struct arena scratch;
     struct node *input;
     struct size samples;
-    int *axes;         // by id
-    int *last_readers; // the same, through views
+    int *axes;          // by id
+    int *last_readers;  // the same, through views
     bool *follows_root; // the same: whether a root's kernel can store it
-    double gain_ns;    // of the best cut so far
+    double gain_ns;     // of the best cut so far
     int pieces;
     int end; // the nodes below this id are repeated, unless they are unrelated to the input
 };
@@ -164,7 +164,8 @@ static int64_t typical_bytes(const struct node *node)
 struct prefix {
     double work_ns;
     int roots;
-    int last_reader; // of what they read, and of what they could not store in its place in the whole
+    int last_reader; // of what they read, and of what they could not store in its place in the
+                     // whole
 };
 
 static void add_node(const struct cutter *cutter, struct prefix *prefix, const struct node *node)

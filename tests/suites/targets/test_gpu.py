@@ -185,6 +185,26 @@ def test_one_launch(probe, name, half):
     assert plan(probe, in_precision(FUSED[name], half), "nvidia")["launches"] == 1
 
 
+@pytest.mark.parametrize(
+    ("size", "wanted"),
+    [
+        ((3, 3), {"tile_k": 32, "splits": 1}),
+        ((2, 2), {"part_m": 48, "tile_k": 32, "splits": 1, "stages": 4}),
+    ],
+)
+def test_a_halo_serves_every_tap(oclgrind, size, wanted):
+    """Across the end of an image. With the pools there is a chain to refuse."""
+    g = Builder(half=True)
+    weights = g.weight((9, 32, *size), "float16", terms=32 * size[0] * size[1])
+    pads = [n // 2 for n in size] + [(n - 1) // 2 for n in size]
+    y = g.Conv(g.input((2, 3, 5, 32), "float16"), weights, pads=pads, layout="NHWC")
+    window = {"kernel_shape": [1, 2], "layout": "NHWC"}
+    case = g.case(y, g.MaxPool(g.MaxPool(y, **window), **window))
+    schedules = forcing(oclgrind, case, "nvidia", family="gpu_mma", **wanted)
+    result = case.check(oclgrind, target="nvidia", schedules=schedules, source=True)
+    assert any("#define HALO_ROWS" in source for source in result["programs"])
+
+
 def test_a_projection_joins_the_layer_that_nothing_else_reads(probe):
     assert plan(probe, projected(14, "float32"), "nvidia")["launches"] == 1
     assert plan(probe, projected(14, "float32", is_shared=True), "nvidia")["launches"] == 2
@@ -206,7 +226,7 @@ def compiled(source, standard):
         (half_product(16, 2048, 32), ["cp.async", "ldmatrix", "mma.sync", "atom.acq_rel"]),
         (byte_conv(8, 16, 16, 3), ["@!inside st.shared", "s32.s8.s8", "ld.global.nc", "prmt"]),
         (in_precision(FUSED["depthwise last"]), ["mma.sync"]),
-        (stem(9, 12), ["mma.sync", "max.NaN.f16x2"]),
+        (stem(600, 12), ["mma.sync", "max.NaN.f16x2"]),
         (in_precision(FUSED["attention"]), ["mma.sync", "shfl.sync"]),
         (FUSED["attention"], ["cp.async", "shfl.sync"]),
     ],

@@ -11,6 +11,7 @@ static const struct {
     double products[2], local_reads[2], spilled_sums;
     double fetched_bytes, stored_bytes, joined_bytes, streamed_bytes;
     double cached_bytes; // when all units fetch at once
+    double odd_sums;     // for the extra passes of three strips
 } rate = {
     .products = {120, 1900},
     .local_reads = {95, 87},
@@ -20,6 +21,7 @@ static const struct {
     .joined_bytes = 39,
     .streamed_bytes = 21,
     .cached_bytes = 50,
+    .odd_sums = 50,
 };
 
 // Instructions.
@@ -175,13 +177,26 @@ double gpu_panel_penalty(const struct gpu_product *product, const int *tiling)
     return is_sliver ? 1.2 : 1;
 }
 
-double gpu_cost_with_cache(const struct gpu_product *product, const int *tiling, double cost)
+// With a halo, a part of 48 by 64 has the most sums that leave registers for its addresses.
+static double long_launch_factor(const int *tiling, bool has_halo)
+{
+    bool has_one_round = tiling[TILE_K] / tiling[SLICES] == 16;
+    double halo = tiling[PART_M] == 48 && tiling[PART_N] == 64 ? 0.85 : 0.95;
+    return (has_halo ? halo : 1) * (tiling[SPLITS] > 1 ? 1.15 : 1) * (has_one_round ? 1.1 : 1);
+}
+
+double gpu_long_launch_cost(const struct gpu_product *product, const int *tiling, double cost)
 {
     if (!product->tensor_cores || product->target->chains)
         return cost;
-    double bytes = 2.0 * (double)gpu_product_tiles(product, tiling) * (double)product->depth *
-                   (tiling[TILE_M] + tiling[TILE_N]);
-    double fetching = bytes / rate.cached_bytes / product->target->compute_units;
+    double tiles = (double)gpu_product_tiles(product, tiling) / product->target->compute_units;
+    double halo = (double)gpu_product_halo_rows(product, tiling);
+    double rows = halo > 0 ? halo / (double)sliding_taps(&product->windows) : tiling[TILE_M];
+    double fetching =
+        tiles * (double)product->depth * (rows + tiling[TILE_N]) * 2 / rate.cached_bytes;
+    cost *= long_launch_factor(tiling, halo > 0);
+    if (gpu_has_three_strips(tiling))
+        cost += tiles * tiling[TILE_M] * tiling[TILE_N] / rate.odd_sums;
     return sqrt(hypot(cost * cost, fetching * fetching));
 }
 

@@ -5,10 +5,10 @@
 
 extern const char skeleton_gpu_window[], skeleton_gpu_padded[], skeleton_gpu_fetch[],
     skeleton_gpu_gemm[], skeleton_gpu_steps[], skeleton_gpu_steps_overlapped[],
-    skeleton_gpu_steps_interleaved[], skeleton_gpu_core_fma[], skeleton_gpu_core_mma[],
-    skeleton_gpu_read_vectors[], skeleton_gpu_read_scalars[], skeleton_gpu_read_depthwise[],
-    skeleton_gpu_read_pool[], skeleton_gpu_read_two[], skeleton_gpu_terms_floats[],
-    skeleton_gpu_terms_words[];
+    skeleton_gpu_steps_interleaved[], skeleton_gpu_steps_halo[], skeleton_gpu_core_fma[],
+    skeleton_gpu_core_mma[], skeleton_gpu_read_vectors[], skeleton_gpu_read_scalars[],
+    skeleton_gpu_read_depthwise[], skeleton_gpu_read_pool[], skeleton_gpu_read_two[],
+    skeleton_gpu_terms_floats[], skeleton_gpu_terms_words[];
 
 // Results may take this much local memory on their way out, even if the steps need less.
 enum { SPILL_BYTES = 18 << 10 };
@@ -112,6 +112,42 @@ int64_t gpu_product_local_bytes(const struct gpu_product *product, const int *ti
                  strips_in_a_pass(product, tiling) * strip_bytes(product, tiling));
 }
 
+// The loop over taps is unrolled. A chain's tiles are too low to gain.
+static bool suits_a_halo(const struct gpu_product *product)
+{
+    enum { MOST_TAPS = 9 };
+    const struct sliding *conv = &product->windows;
+    for (int axis = 0; axis < 2; axis++)
+        if (conv->window.stride[axis] != 1 || !size_is(conv->in[axis], conv->out[axis]))
+            return false;
+    return product->tensor_cores && !product->target->chains && gpu_product_may_copy(product) &&
+           product->layer.weights->is_constant && sliding_taps(conv) > 1 &&
+           sliding_taps(conv) <= MOST_TAPS && !conv->in[1].open;
+}
+
+static int64_t halo_slots(const struct gpu_product *product, const int *tiling, int64_t rows)
+{
+    enum { PADDING_SLOTS = 8 };
+    int64_t layers = product->windows.channels.literal / tiling[TILE_K] / tiling[SPLITS];
+    return min64(layers, 2) * rows * tiling[TILE_K] / gpu_chunk(true) + PADDING_SLOTS;
+}
+
+int64_t gpu_product_halo_rows(const struct gpu_product *product, const int *tiling)
+{
+    const struct sliding *conv = &product->windows;
+    const struct window *window = &conv->window;
+    if (!suits_a_halo(product) || tiling[STAGES] > sliding_taps(conv) ||
+        conv->channels.literal % ((int64_t)tiling[TILE_K] * tiling[SPLITS]))
+        return 0;
+    int64_t reach = (window->size[0] - 1) * window->dilation[0] * conv->in[1].literal +
+                    (window->size[1] - 1) * window->dilation[1];
+    int64_t rows = round_up(tiling[TILE_M] + reach, 8);
+    int64_t slots = halo_slots(product, tiling, rows) +
+                    (int64_t)tiling[STAGES] * tiling[TILE_K] * tiling[TILE_N] / gpu_chunk(true);
+    bool is_less = rows < sliding_taps(conv) * tiling[TILE_M] / 2;
+    return is_less && slots * SLOT_BYTES <= gpu_local_bytes(product->target) ? rows : 0;
+}
+
 void gpu_product_policies(const struct gpu_product *product, struct stage *stage)
 {
     const int *tiling = stage->schedule->values;
@@ -203,6 +239,29 @@ static bool write_left(struct writer *writer, const struct node *node,
     return false;
 }
 
+// The pixels of all images, in one line.
+static struct access halo_access(const struct gpu_product *product)
+{
+    const struct sliding *conv = &product->windows;
+    return (struct access){EXTENTS(1, 1, product->exact.rows, conv->groups, conv->channels), 4,
+                           gpu_chunk(true)};
+}
+
+// Returns whether there is one, which takes a left side that can be copied.
+static bool write_halo(struct writer *writer, const struct node *node,
+                       const struct gpu_product *product)
+{
+    const int *tiling = node->stage->schedule->values;
+    int64_t rows = gpu_product_halo_rows(product, tiling);
+    bool has_halo = rows && gpu_lies_in_slots(writer, LEFT, halo_access(product));
+    writer_define(writer, "HALO_SLOTS", has_halo ? halo_slots(product, tiling, rows) : 0);
+    if (!has_halo)
+        return false;
+    writer_define(writer, "HALO_ROWS", rows);
+    padding_define(writer, node, PADDING);
+    return gpu_write_operand(writer, 'a', LEFT, halo_access(product));
+}
+
 static bool write_right(struct writer *writer, const struct node *node,
                         const struct gpu_product *product)
 {
@@ -262,10 +321,11 @@ void gpu_product_write_sums(struct writer *writer, const struct node *node,
     define_sizes(writer, product, tiling);
     write_core(writer, node->stage->problem, product->tensor_cores);
     writer_skeleton(writer, rows);
-    bool overlaps = write_left(writer, node, product) && product->tensor_cores;
+    bool has_halo = write_halo(writer, node, product);
+    bool overlaps = has_halo || (write_left(writer, node, product) && product->tensor_cores);
     overlaps = write_right(writer, node, product) && overlaps;
     writer_skeleton(writer, skeleton_gpu_fetch);
-    writer_skeleton(writer, main_loop(product, overlaps));
+    writer_skeleton(writer, has_halo ? skeleton_gpu_steps_halo : main_loop(product, overlaps));
     writer_grid(writer, size_mul(exact_tiles(product, tiling), tiling[SPLITS]),
                 gpu_product_group_size(product, tiling));
     writer_suits_chain(writer, gpu_suits_chain(product, tiling));
@@ -287,11 +347,27 @@ static void write_results(struct writer *writer, const struct gpu_product *produ
     int64_t most = loads_early ? MOST_EARLY_TURNS / turns : all;
     writer_define(writer, "LOADS_EARLY", loads_early);
     int pass_strips = even_block(all, min64(strips_in_a_pass(product, tiling), most));
+    while (product->tensor_cores && all % pass_strips)
+        pass_strips--;
     writer_define(writer, "PASS_STRIPS", pass_strips);
     writer_define(writer, "M_IS_MOSTLY_WHOLE",
                   !size_divides(tiling[TILE_M], product->exact.rows, NULL) &&
                       turns * pass_strips > 1 &&
                       product->rows > (int64_t)MANY_TILES * tiling[TILE_M]);
+}
+
+// A chain fetches its stages' weights itself. Few steps gain little, and many bytes would not stay.
+static void define_requests(struct writer *writer, const struct node *node,
+                            const struct gpu_product *product, const int *tiling)
+{
+    enum { LINE_BYTES = 128, LEAST_DEPTH = 256, MOST_BYTES = 8 << 20 };
+    int64_t bytes = typical_count(node->inputs[RIGHT]) * 2;
+    bool pays = product->tensor_cores && !product->target->chains &&
+                product->layer.weights->is_constant && product->depth >= LEAST_DEPTH &&
+                bytes <= MOST_BYTES;
+    int64_t groups = gpu_product_tiles(product, tiling) * tiling[SPLITS];
+    writer_define(writer, "REQUESTERS", pays ? min64(groups, product->target->compute_units) : 0);
+    writer_define(writer, "WEIGHT_LINES", pays ? bytes / LINE_BYTES : 0);
 }
 
 void gpu_product_write(struct writer *writer, const struct node *node,
@@ -309,6 +385,7 @@ void gpu_product_write(struct writer *writer, const struct node *node,
                        size_mul(tiles, (int64_t)tiling[SPLITS] * tiling[TILE_M] * tiling[TILE_N]));
         writer_counters(writer, "arrivals", tiles);
     }
+    define_requests(writer, node, product, tiling);
     write_results(writer, product, tiling);
     writer_skeleton(writer, skeleton_gpu_gemm);
 }

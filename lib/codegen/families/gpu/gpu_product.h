@@ -74,7 +74,10 @@ static inline int64_t gpu_product_tiles(const struct gpu_product *product, const
 int gpu_product_group_size(const struct gpu_product *product, const int *tiling);
 // The neighbouring rows of the right side that an item fetches.
 int gpu_product_right_run(const struct gpu_product *product, const int *tiling);
+// Without a halo, which is taken only where it fits too.
 int64_t gpu_product_local_bytes(const struct gpu_product *product, const int *tiling);
+// The pixels that a tile holds for all its taps, as in kernels/gpu/gpu_steps_halo.cl; else 0.
+int64_t gpu_product_halo_rows(const struct gpu_product *product, const int *tiling);
 
 // The operands of the launch. The last two are for two roots in one kernel, which have no words.
 enum { LEFT, RIGHT, PADDING, SECOND_LEFT = PADDING, BETWEEN = PADDING, DEPTHWISE_WEIGHTS };

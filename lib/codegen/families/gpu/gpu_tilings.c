@@ -41,12 +41,14 @@ static void consider(struct search *search)
     memcpy(candidate.tiling, search->tiling, sizeof candidate.tiling);
     if (search->arena)
         list_push(search->arena, &search->all, candidate);
+    if (search->product->target->chains && gpu_has_three_strips(search->tiling))
+        return;
     // The list keeps its order without these, since a stored schedule counts only while it is
     // listed.
     double penalty = gpu_panel_penalty(search->product, search->tiling);
     keep_cheaper(&search->best, candidate,
-                 gpu_cost_with_cache(search->product, search->tiling, candidate.cost) * penalty);
-    if (search->may_chain)
+                 gpu_long_launch_cost(search->product, search->tiling, candidate.cost) * penalty);
+    if (search->may_chain && !gpu_has_three_strips(search->tiling))
         keep_cheaper(&search->best_stage, candidate,
                      gpu_stage_cost(search->product, search->tiling) * penalty);
 }
@@ -202,7 +204,8 @@ static void add_cheapest(struct arena *arena, schedule_list *schedules,
         const int *tiling = search->all.items[i].tiling;
         int *same_tile =
             &seen[__builtin_ctz((unsigned)tiling[TILE_M])][__builtin_ctz((unsigned)tiling[TILE_N])];
-        if ((tiling[PART_M] % 3 == 0) == has_three_strips && ++*same_tile <= MOST_LISTED_OF_A_TILE)
+        if (gpu_has_three_strips(tiling) == has_three_strips &&
+            ++*same_tile <= MOST_LISTED_OF_A_TILE)
             add_tiling(arena, schedules, known, tiling);
     }
 }

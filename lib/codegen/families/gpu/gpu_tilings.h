@@ -6,6 +6,12 @@
 // What every launch costs, in cycles.
 enum { LAUNCH_CYCLES = 9000, USUAL_LIST = 41 };
 
+// Such tiles often fill the device where powers of two leave a quarter of it idle.
+static inline bool gpu_has_three_strips(const int *tiling)
+{
+    return tiling[PART_M] == 48;
+}
+
 // The launch's estimated cycles, LAUNCH_CYCLES aside.
 double gpu_tiling_cost(const struct gpu_product *product, const int *tiling);
 
@@ -16,8 +22,9 @@ bool gpu_suits_chain(const struct gpu_product *product, const int *tiling);
 // The factor by which that grows where a tile takes little of each line of a panel.
 double gpu_panel_penalty(const struct gpu_product *product, const int *tiling);
 
-// That cost, raised where the tiles together fetch about as much as the device's cache can give.
-double gpu_cost_with_cache(const struct gpu_product *product, const int *tiling, double cost);
+// That cost, with what shows only in the launches of an unchained graph on tensor cores: chiefly,
+// that its tiles together may fetch as much as the device's cache can give.
+double gpu_long_launch_cost(const struct gpu_product *product, const int *tiling, double cost);
 
 // What a launch costs that only reads and writes so many bytes, LAUNCH_CYCLES included.
 double gpu_pass_cost(const struct target *target, double bytes);
