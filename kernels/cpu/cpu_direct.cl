@@ -54,6 +54,9 @@ KERNEL
     NO_UNROLL for (int x = first_x; x < min(first_x + MB * M0, OUT_W); x += M0) {
         NO_UNROLL for (int p = first_panel; p < min(first_panel + NB, PANELS); p++) {
             vec sums[M0][N0], results[M0 * N0];
+            UNROLL for (int m = M0; m < 2 * M0; m++)
+                EACH_LINE_OF_PANEL(n)
+                    prefetch_store(ARGS, image, y, x + m, group, p * PANEL_WIDTH + n);
             convolve(sums, windows + (x - first_x) * STRIDE_W,
                      panel_at(ARGS, group * PANELS + p, 0));
             spill_tile(sums, results, N0);

@@ -44,6 +44,13 @@ INLINE void OWN(store_tile)(PARAMS, int part, int row, int column, const vec *re
     }
 }
 
+INLINE void OWN(prefetch_tile)(PARAMS, int part, int row, int column)
+{
+    UNROLL for (int m = 0; m < M0; m++)
+        EACH_LINE_OF_PANEL(n)
+            prefetch_store(ARGS, part / GROUPS, row + m, part % GROUPS, column + n);
+}
+
 KERNEL
 {
     BIND_TENSORS;
@@ -78,20 +85,26 @@ KERNEL
     }
 
     // Whichever operand the outer loop walks stays in the nearest cache.
+    int outers = BY_PANEL ? panels : tiles, inners = BY_PANEL ? tiles : panels;
     vec results[CUTS ? MB : 1][M0 * N0];
-    NO_UNROLL for (uint pass = 0; pass < (BY_PANEL ? panels * SLICES : tiles); pass++) {
+    NO_UNROLL for (uint pass = 0; pass < outers * SLICES; pass++) {
         uint outer = pass / SLICES, slice = pass % SLICES, next = (slice + 1) % SLICES;
         const PANEL *panel = find_panel(ARGS, part, first_panel + (BY_PANEL ? outer : 0),
                                         panel_stage);
         int end = next ? TAP_OF(next) * CHANNELS + START_OF(next) : DEPTH;
         lookahead ahead = {(size_t)(panel + end * PANEL_WIDTH), LOOKAHEAD, MOST_LOOKAHEAD,
                            .start = START_OF(next)};
-        NO_UNROLL for (int inner = 0; inner < (BY_PANEL ? tiles : panels); inner++) {
+        NO_UNROLL for (int inner = 0; inner < inners; inner++) {
             int tile = BY_PANEL ? inner : outer;
             int column = (first_panel + (BY_PANEL ? outer : inner)) * PANEL_WIDTH;
             vec *own = results[CUTS ? tile : 0];
             if (CUTS)
                 ahead.rows = table + TAP_OF(next) * BLOCK_ROWS + tile * M0;
+            bool is_last = inner + 1 == inners;
+            int next_outer = outer + is_last, next_inner = is_last ? 0 : inner + 1;
+            if (!next && next_outer < outers)
+                prefetch_tile(ARGS, part, first_row + (BY_PANEL ? next_inner : next_outer) * M0,
+                              (first_panel + (BY_PANEL ? next_outer : next_inner)) * PANEL_WIDTH);
             add_slice(ARGS, own, table + tile * M0, is_used + tile * TAPS, panel, slice, &ahead);
             if (!next)
                 store_tile(ARGS, part, first_row + tile * M0, column, own);

@@ -2,6 +2,8 @@
 // A panel holds PANEL_WIDTH columns of the right-hand side, one row of them after another.
 
 #define PANEL_WIDTH (N0 * WIDTH)
+// A loop over the first column of each cache line in a row of results.
+#define EACH_LINE_OF_PANEL(n) UNROLL for (int n = 0; n < PANEL_WIDTH; n += 16)
 
 typedef VEC(SUM, WIDTH) OWN(vec);
 typedef ROW_SPACE const SUM *OWN(row_pointer);

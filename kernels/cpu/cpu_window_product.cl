@@ -8,6 +8,10 @@ INLINE void OWN(compute_tile)(PARAMS, const vec *stage, int image, int first_pix
     row_pointer rows[M0];
     UNROLL for (int m = 0; m < M0; m++)
         rows[m] = (row_pointer)(stage + min(at + m, count - 1) * RUN_PITCH);
+    int ahead = at + M0 < count ? at + M0 : 0, column_ahead = (panel + !ahead) * PANEL_WIDTH;
+    UNROLL for (int m = 0; m < M0; m++)
+        EACH_LINE_OF_PANEL(n)
+            prefetch_store(ARGS, image, first_pixel + ahead + m, column_ahead + n);
     vec sums[M0][N0], results[M0 * N0];
     clear_tile(sums);
     multiply(sums, rows, 1, panel_at(ARGS, panel, 0), CHANNELS, &none);

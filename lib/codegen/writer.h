@@ -75,6 +75,9 @@ void writer_store(struct writer *writer, const char *name, struct access access)
 // vectors that is. A kernel may have one.
 int writer_store_in_two(struct writer *writer, const char *name, struct access access);
 
+// As writer_prefetch, for all that a store there would read and write.
+void writer_prefetch_store(struct writer *writer, const char *name, struct access access);
+
 // How many pointwise operations a store runs.
 int writer_consumers(const struct writer *writer);
 

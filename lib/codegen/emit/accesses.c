@@ -290,6 +290,11 @@ void emit_store(struct emitter *emitter, const struct node *node, const struct p
                 struct expression value)
 {
     struct run run = run_in(emitter, node, position, true);
+    if (emitter->only_prefetches) {
+        emit_line(emitter, "PREFETCH_TO_WRITE((size_t)(%s));",
+                  address_text(emitter, &run, run.first));
+        return;
+    }
     if (run.argument.may_be_unwanted)
         emit_open(emitter, "if (%s)", run.name);
     store_value(emitter, node, run, value);

@@ -35,7 +35,7 @@ struct emitter {
     int width;
     const struct index *lane;
     bool in_lane_loop;
-    bool only_prefetches; // where it would load, and then takes the value as 0
+    bool only_prefetches; // where it would store or load; a load then gives 0
     int depth, names;
     LIST(struct binding) bindings;
     struct expression hole;    // what a PRIM_HOLE is

@@ -317,17 +317,32 @@ void writer_load(struct writer *writer, const char *name, int operand, struct ac
     writer_load_stretch(writer, name, operand, access, NULL);
 }
 
-void writer_prefetch(struct writer *writer, const char *name, int operand, struct access access)
+static void write_prefetch(struct writer *writer, const struct accessor *accessor)
 {
-    const struct node *node = writer->kernel->root->inputs[operand];
+    const struct node *node = accessor->node;
     struct emitter emitter = emitter_for(writer, 1);
     emitter.only_prefetches = true;
-    if (!fits(writer, node, &access))
+    if (!fits(writer, node, &accessor->access))
         return;
     sections_declare(&writer->sections, "prefetch", skeleton_prefetch);
-    struct position position = position_of_access(&emitter, node, &access, NULL);
-    emit_value(&emitter, node, &position);
-    emitter_finish(&emitter, "void OWN(%s)(PARAMS%s)", name, coordinates(writer, &access, NULL));
+    struct position position = position_of_access(&emitter, node, &accessor->access, NULL);
+    if (accessor->stores)
+        emit_members(&emitter, &position, emit_variable(&emitter, node->dtype, false, "0"));
+    else
+        emit_value(&emitter, node, &position);
+    emitter_finish(&emitter, "void OWN(%s)(PARAMS%s)", accessor->name,
+                   coordinates(writer, &accessor->access, NULL));
+}
+
+void writer_prefetch(struct writer *writer, const char *name, int operand, struct access access)
+{
+    write_prefetch(
+        writer, &(struct accessor){name, writer->kernel->root->inputs[operand], .access = access});
+}
+
+void writer_prefetch_store(struct writer *writer, const char *name, struct access access)
+{
+    write_prefetch(writer, &(struct accessor){name, writer->kernel->root, access, .stores = true});
 }
 
 void writer_store(struct writer *writer, const char *name, struct access access)

@@ -124,8 +124,8 @@ static void write_direct(struct writer *writer, const struct node *node)
     struct extents view =
         EXTENTS(conv.images, conv.out[0], conv.out[1], conv.groups, conv.outputs.literal);
     struct cpu_tile tile = {values[M0], values[N0], width};
-    writer_store(writer, "store",
-                 (struct access){view, 4, cpu_define_store_width(writer, tile, conv.outputs)});
+    cpu_write_store(writer,
+                    (struct access){view, 4, cpu_define_store_width(writer, tile, conv.outputs)});
     writer_skeleton(writer, skeleton_cpu_direct);
     writer_grid(
         writer,

@@ -424,7 +424,7 @@ static void write_gemm(struct writer *writer, const struct node *node)
     write_panels(writer, node, &gemm, size_max(size_div(gemm.row_tiles, blocks.rows), 1));
     struct extents view = EXTENTS(sizes->batch, sliding_rows(sizes), sizes->groups, sizes->outputs);
     int width = cpu_define_store_width(writer, gemm.tile, sizes->outputs);
-    writer_store(writer, "store", (struct access){view, 3, width});
+    cpu_write_store(writer, (struct access){view, 3, width});
     writer_skeleton(writer, skeleton_cpu_gemm);
     writer_grid(writer, size_mul(sliding_parts(sizes), size_mul(blocks.rows, blocks.columns)), 1);
 }

@@ -187,6 +187,12 @@ void cpu_define_lookahead(struct writer *writer, int64_t row_bytes, struct size 
     writer_define(writer, "MOST_LOOKAHEAD", most);
 }
 
+void cpu_write_store(struct writer *writer, struct access access)
+{
+    writer_store(writer, "store", access);
+    writer_prefetch_store(writer, "prefetch_store", access);
+}
+
 // Narrowing two vectors of sums to bytes takes few more instructions than one, and a long function
 // of two waits no longer for its steps.
 int cpu_define_store_width(struct writer *writer, struct cpu_tile tile, struct size outputs)

@@ -61,6 +61,9 @@ int cpu_packed_panels(struct writer *writer, const struct node *node, int operan
                       struct size count);
 // LOOKAHEAD, for `tiles` that share the fetching of a panel with rows of so many bytes.
 void cpu_define_lookahead(struct writer *writer, int64_t row_bytes, struct size tiles);
+// `store`, and `prefetch_store`. The arena gives a tensor lines that other cores have written, and
+// a store that has to wait for one holds up all that follow.
+void cpu_write_store(struct writer *writer, struct access access);
 // STORE_WIDTH, which it returns, and STORED(p): the lanes of a tile's row that one store takes.
 int cpu_define_store_width(struct writer *writer, struct cpu_tile tile, struct size outputs);
 // STORE_UNROLL: stores are unrolled only where they take a good share of a tile's time, since

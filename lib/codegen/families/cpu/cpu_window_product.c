@@ -138,8 +138,8 @@ static void write_pair(struct writer *writer, const struct node *node)
     cpu_packed_panels(writer, node, PANELS, SIZE(panels));
     cpu_write_tile(writer, width, depth, true);
     write_window(writer, node, width);
-    writer_store(writer, "store",
-                 (struct access){EXTENTS(dims[0], size_mul(dims[1], dims[2]), dims[3]), 2, width});
+    cpu_write_store(
+        writer, (struct access){EXTENTS(dims[0], size_mul(dims[1], dims[2]), dims[3]), 2, width});
     writer_skeleton(writer, skeleton_cpu_window_product);
     writer_grid(writer, size_mul(dims[0], bands), 1);
 }
