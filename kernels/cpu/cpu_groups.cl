@@ -9,23 +9,17 @@
 // Where several groups share a vector, a pixel has a vector for each member, in which each lane has
 // that member of its own group. Otherwise it has the one group's channels.
 #define IS_SPREAD (MEMBERS < WIDTH)
-#define PIXEL_PITCH (IS_SPREAD ? MEMBERS : MEMBERS / WIDTH)
+#define PIXEL_PITCH (IS_SPREAD ? MEMBERS : 1)
 #define ROW_PITCH (PATCH_COLUMNS * PIXEL_PITCH)
 
 typedef VEC(float, WIDTH) OWN(vec);
 
 INLINE void OWN(fill_pixel)(PARAMS, vec *pixel, int image, int y, int x, int channel)
 {
-    bool is_inside = (uint)x < IN_W;
-    if (!IS_SPREAD) {
-        int first = (uint)channel / MEMBERS * MEMBERS;
-        UNROLL for (int i = 0; i < PIXEL_PITCH; i++)
-            pixel[i] = is_inside ? load_input(ARGS, image, y, x, first + i * WIDTH) : (vec)0.0f;
-        return;
-    }
-    vec value = is_inside ? load_input(ARGS, image, y, x, channel) : (vec)0.0f;
-    UNROLL for (uint member = 0; member < MEMBERS; member++)
-        pixel[member] = shuffle(value, LANE_NUMBERS / MEMBERS * MEMBERS + member);
+    vec value = (uint)x < IN_W ? load_input(ARGS, image, y, x, channel) : (vec)0.0f;
+    UNROLL for (uint member = 0; member < PIXEL_PITCH; member++)
+        pixel[member] =
+            IS_SPREAD ? shuffle(value, LANE_NUMBERS / MEMBERS * MEMBERS + member) : value;
 }
 
 // KX0 columns of the window, whose weights stay in registers. There is one unless the stride is 1.

@@ -20,9 +20,9 @@ def test_narrow_groups_need_no_product(probe, members, groups, stride):
     assert families(case.check(probe, target="cpu-avx512")) == ["cpu_groups"]
 
 
-def test_a_group_of_two_vectors_and_a_large_depthwise_window(probe):
+def test_a_dilated_group_and_a_large_depthwise_window(probe):
     g = Builder()
-    x = g.Relu(convolve(g, g.input((2, 17, 10, 48)), 48, 3, dilation=2, group=3))
+    x = g.Relu(convolve(g, g.input((2, 17, 10, 48)), 48, 3, dilation=2, group=6))
     case = g.case(convolve(g, x, 48, 7, group=48))
     assert families(case.check(probe, target="cpu-avx2")) == ["cpu_groups"] * 2
 

@@ -98,13 +98,11 @@ bool layer_has_small_window(const struct layer *layer)
 // Groups that fill a vector are a product's where the window has too few columns to share loads.
 static bool has_narrow_groups(const struct layer *layer)
 {
-    enum { MOST_MEMBERS = 16 };
     int64_t members = layer->channels.literal, width = channel_vector(layer);
     if (layer->target->kind != TARGET_CPU || layer->parts.literal == 1 ||
         members != layer->outputs.literal || !layer_has_small_window(layer))
         return false;
-    return members < width ? width % members == 0
-                           : members % width == 0 && members <= MOST_MEMBERS && layer->size[1] >= 3;
+    return width % members == 0 && (members < width || layer->size[1] >= 3);
 }
 
 bool layer_is_channelwise(const struct layer *layer)
