@@ -22,7 +22,7 @@ ROUNDS, CALM_ROUNDS, RUNS_A_STEP = 10, 4, 1000
 NETWORKS = ("mobilenet_v2", "resnet18")
 COMMON_SIZES = (3, 16, 1000, 4099)  # in the seed cache
 RARE_SIZES = range(21, 27)  # more than the cache has room for
-RARE_SHARE = 0.02  # of the small graphs; enough for a short soak to evict some
+RARE_SHARE, RARE_RUNS = 0.02, 3000  # of the small graphs; a short soak needs more to evict some
 CONFIG = "[cache]\nmax_bytes = 100K\n[compile]\nnice = 0\n"
 RUNS_A_NETWORK_RUN = 1000  # left alone, the networks would take all the time that is free
 OPEN_SHARE = 0.3  # of the small graphs; their sizes change from run to run
@@ -52,7 +52,7 @@ class Worker:
         kind = random.random()
         if kind > 1 - OPEN_SHARE:
             return random.choice((ChangingAdder, ChangingDecoder))(self.client)
-        size = random.choice(RARE_SIZES if kind < RARE_SHARE else COMMON_SIZES)
+        size = random.choice(RARE_SIZES if kind < self.crowd.rare_share else COMMON_SIZES)
         return Scaler(self.client, random.randrange(2, 9), size)
 
     def run(self, graph):
@@ -101,8 +101,9 @@ def kill_executor(daemon):
 
 
 class Crowd:
-    def __init__(self, daemon, networks, clients):
+    def __init__(self, daemon, networks, clients, runs):
         self.daemon, self.networks = daemon, networks
+        self.rare_share = max(RARE_SHARE, RARE_RUNS / runs)
         shared = mmap.mmap(-1, clients * len(COLUMNS) * 8)
         self.tallies = np.frombuffer(shared, np.int64).reshape(clients, -1)
         self.stop = mmap.mmap(-1, 1)
@@ -196,7 +197,7 @@ def endurance(setting, config="", env=None):
     seed = fill_seed_cache(setting, networks, env)
     options = {"config": CONFIG + config, "env": env, "cache_dir": None}
     with setting.daemon("--seed-cache", seed, **options) as daemon:
-        crowd, levels = Crowd(daemon, networks, setting.options.clients), []
+        crowd, levels = Crowd(daemon, networks, setting.options.clients, setting.options.runs), []
         for number in range(ROUNDS):
             crowd.run_round(setting.options.runs / ROUNDS, number < ROUNDS - CALM_ROUNDS)
             assert not crowd.failed_clients, f"a client failed; the log:\n{daemon.log()[-4000:]}"
