@@ -187,7 +187,7 @@ static double long_launch_factor(const int *tiling, bool has_halo)
 
 double gpu_long_launch_cost(const struct gpu_product *product, const int *tiling, double cost)
 {
-    if (!product->tensor_cores || product->target->chains)
+    if (!gpu_product_is_long(product))
         return cost;
     double tiles = (double)gpu_product_tiles(product, tiling) / product->target->compute_units;
     double halo = (double)gpu_product_halo_rows(product, tiling);

@@ -120,7 +120,7 @@ static bool suits_a_halo(const struct gpu_product *product)
     for (int axis = 0; axis < 2; axis++)
         if (conv->window.stride[axis] != 1 || !size_is(conv->in[axis], conv->out[axis]))
             return false;
-    return product->tensor_cores && !product->target->chains && gpu_product_may_copy(product) &&
+    return gpu_product_is_long(product) && gpu_product_may_copy(product) &&
            product->layer.weights->is_constant && sliding_taps(conv) > 1 &&
            sliding_taps(conv) <= MOST_TAPS && !conv->in[1].open;
 }
@@ -362,9 +362,8 @@ static void define_requests(struct writer *writer, const struct node *node,
 {
     enum { LINE_BYTES = 128, LEAST_DEPTH = 256, MOST_BYTES = 8 << 20 };
     int64_t bytes = typical_count(node->inputs[RIGHT]) * 2;
-    bool pays = product->tensor_cores && !product->target->chains &&
-                product->layer.weights->is_constant && product->depth >= LEAST_DEPTH &&
-                bytes <= MOST_BYTES;
+    bool pays = gpu_product_is_long(product) && product->layer.weights->is_constant &&
+                product->depth >= LEAST_DEPTH && bytes <= MOST_BYTES;
     int64_t groups = gpu_product_tiles(product, tiling) * tiling[SPLITS];
     writer_define(writer, "REQUESTERS", pays ? min64(groups, product->target->compute_units) : 0);
     writer_define(writer, "WEIGHT_LINES", pays ? bytes / LINE_BYTES : 0);

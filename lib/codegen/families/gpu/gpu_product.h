@@ -51,6 +51,13 @@ static inline bool gpu_product_may_copy(const struct gpu_product *product)
     return product->reader == READ_VECTORS && product->decoding != DECODE_IN_LOADS;
 }
 
+// Halves on tensor cores in an unchained graph, which is what the rules for large batches fit.
+static inline bool gpu_product_is_long(const struct gpu_product *product)
+{
+    return product->tensor_cores && !product->target->chains &&
+           product->layer.encoding != ENCODING_WORDS;
+}
+
 // The elements of the left side that one load takes.
 static inline int gpu_product_left_run(const struct gpu_product *product)
 {

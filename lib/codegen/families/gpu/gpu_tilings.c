@@ -41,7 +41,7 @@ static void consider(struct search *search)
     memcpy(candidate.tiling, search->tiling, sizeof candidate.tiling);
     if (search->arena)
         list_push(search->arena, &search->all, candidate);
-    if (search->product->target->chains && gpu_has_three_strips(search->tiling))
+    if (!gpu_product_is_long(search->product) && gpu_has_three_strips(search->tiling))
         return;
     // The list keeps its order without these, since a stored schedule counts only while it is
     // listed.
