@@ -65,10 +65,12 @@ def cpu_cache_bytes() -> int:
 
 
 def floor_ms(path: Path, plan: dict, port_bytes: int, peaks: dict, precision: str) -> float:
-    """The larger of the arithmetic, and reading what no cache holds; then the transfers."""
+    """The longest of three things that can overlap: arithmetic, reads from memory and transfers."""
     gflops = peaks.get(f"{precision}_gflops", peaks["gflops"])
     uncached_bytes = plan["weight_bytes"] + port_bytes - peaks["cache_mb"] * 1e6
     nanoseconds = max(
-        (plan["flops"] - all_spare_flops(path)) / gflops, uncached_bytes / peaks["memory_gbps"]
+        (plan["flops"] - all_spare_flops(path)) / gflops,
+        uncached_bytes / peaks["memory_gbps"],
+        port_bytes / peaks.get("upload_gbps", math.inf),
     )
-    return (nanoseconds + port_bytes / peaks.get("upload_gbps", float("inf"))) / 1e6
+    return nanoseconds / 1e6
