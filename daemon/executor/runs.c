@@ -108,7 +108,8 @@ static void begin_slice(struct executor *executor, struct slice *slice)
     } else if (run->only_prepares) {
         end_slice(executor, slice, STEP_DONE);
     } else {
-        instance_enqueue(run->instance, slice->stream, slice->budget_ns, &slice->error);
+        instance_enqueue(run->instance, slice->stream, slice->peers, slice->budget_ns,
+                         &slice->error);
         if (slices_leave(executor->slices, slice))
             run_set_on_stream(run, true);
         else

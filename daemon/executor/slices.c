@@ -74,8 +74,8 @@ struct slice *slices_claim(struct slices *slices, struct run *run, struct conten
 {
     bool is_alone = slices->streams == 1 || must_be_alone(run, now_ns);
     int64_t budget_ns = budget_for(slices, payer->priority, now_ns);
-    if (budget_ns < 0 || slices->count >= (is_alone ? 1 : slices->streams) ||
-        count_peers(slices, payer->priority) >= MOST_PEERS)
+    int peers = count_peers(slices, payer->priority);
+    if (budget_ns < 0 || slices->count >= (is_alone ? 1 : slices->streams) || peers >= MOST_PEERS)
         return NULL;
     bool is_left = !is_alone && expects_company(slices, run, payer);
     slices_charge(slices, now_ns);
@@ -85,6 +85,7 @@ struct slice *slices_claim(struct slices *slices, struct run *run, struct conten
     slice->run = run;
     slice->payer = payer;
     slice->stream = (int)(slice - slices->items);
+    slice->peers = peers;
     slice->is_left = is_left;
     slice->has_overlapped = false;
     slice->budget_ns = budget_ns;

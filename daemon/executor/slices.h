@@ -12,6 +12,7 @@ struct slice {
     struct run *run;         // NULL while the stream is free
     struct contender *payer; // the run's own, or one that has lent it a turn
     int stream;
+    int peers;    // of its priority or a higher one, which were on the device when it began
     bool is_left; // on the device once it is enqueued, rather than awaited
     bool has_overlapped;
     int64_t budget_ns, expected_ns, began_ns;

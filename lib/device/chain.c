@@ -93,6 +93,13 @@ static cl_int bind_all(const struct chain *chain)
                                    &chain->table);
 }
 
+// A worker holds its compute unit while it waits, and a few wait for less of their time than many.
+// So runs divide the units, but for two, which at any moment are being enqueued or transferred.
+static int64_t workers_for(struct queue queue)
+{
+    return ceil_div(queue.device->target.compute_units, max64(queue.peers - 1, 1));
+}
+
 cl_int end_chain(struct queue queue)
 {
     struct chain *chain = stream_of(queue)->open_chain;
@@ -101,8 +108,9 @@ cl_int end_chain(struct queue queue)
     stream_of(queue)->open_chain = NULL;
     stream_of(queue)->chains_launched++;
     struct chain_table *table = &chain->table;
-    deal_tickets(chain, queue.device->target.compute_units);
-    int64_t workers = min64(queue.device->target.compute_units, table->tickets);
+    int64_t workers = workers_for(queue);
+    deal_tickets(chain, workers);
+    workers = min64(workers, table->tickets);
     cl_int status = bind_all(chain);
     if (status == CL_SUCCESS)
         status = launch_kernel(queue, chain->kernel, 0, workers);

@@ -27,6 +27,7 @@ struct queue {
     struct device *device;
     bool timed;
     int stream;
+    int peers; // other streams that are busy, and have as good a claim to the device
 };
 
 struct groups {

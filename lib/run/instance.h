@@ -78,8 +78,9 @@ enum step {
 enum step instance_step(struct instance *instance, int64_t budget_ns, struct error *error);
 
 // The same in two halves, so that other instances can have steps on other streams meanwhile. Both
-// take the same `error`, and nothing else may be done to the instance between them.
-void instance_enqueue(struct instance *instance, int stream, int64_t budget_ns,
+// take the same `error`, and nothing else may be done to the instance between them. The step leaves
+// room for `peers` of those.
+void instance_enqueue(struct instance *instance, int stream, int peers, int64_t budget_ns,
                       struct error *error);
 // `share_ns` is the step's part of the time since it began, or INT64_MAX if it has been alone.
 enum step instance_await(struct instance *instance, int64_t share_ns, struct error *error);

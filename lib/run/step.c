@@ -34,10 +34,10 @@ bool pending_await(struct instance *instance, int64_t share_ns, struct error *er
     return true;
 }
 
-static void open_step(struct instance *instance, int stream)
+static void open_step(struct instance *instance, int stream, int peers)
 {
-    instance->pending =
-        (struct pending){{instance->device, instance->is_profiled, stream}, .outcome = STEP_MORE};
+    struct queue queue = {instance->device, instance->is_profiled, stream, peers};
+    instance->pending = (struct pending){queue, .outcome = STEP_MORE};
 }
 
 static enum step enqueue_to(struct instance *instance, struct cursor to, struct error *error)
@@ -53,10 +53,11 @@ static enum step enqueue_to(struct instance *instance, struct cursor to, struct 
     return !ok ? STEP_FAILED : is_last ? STEP_DONE : STEP_MORE;
 }
 
-void instance_enqueue(struct instance *instance, int stream, int64_t budget_ns, struct error *error)
+void instance_enqueue(struct instance *instance, int stream, int peers, int64_t budget_ns,
+                      struct error *error)
 {
     int end = instance_plan(instance)->launches.count;
-    open_step(instance, stream);
+    open_step(instance, stream, peers);
     instance->pending.outcome =
         has_instructions(instance)
             ? course_enqueue(instance, budget_ns, error)
@@ -96,13 +97,13 @@ enum step instance_await(struct instance *instance, int64_t share_ns, struct err
 
 enum step instance_step(struct instance *instance, int64_t budget_ns, struct error *error)
 {
-    instance_enqueue(instance, 0, budget_ns, error);
+    instance_enqueue(instance, 0, 0, budget_ns, error);
     return instance_await(instance, INT64_MAX, error);
 }
 
 enum step instance_step_to(struct instance *instance, struct cursor to, struct error *error)
 {
-    open_step(instance, 0);
+    open_step(instance, 0, 0);
     instance->pending.outcome = enqueue_to(instance, to, error);
     return instance_await(instance, INT64_MAX, error);
 }
