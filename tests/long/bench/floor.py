@@ -39,10 +39,9 @@ def with_shapes(path: Path) -> Any:
         return onnx.shape_inference.infer_shapes(onnx.load(folded.name)).graph
 
 
-def all_spare_flops(path: Path) -> float:
+def all_spare_flops(graph: Any) -> float:
     import onnx
 
-    graph = with_shapes(path)
     shapes = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
     for value in (*graph.input, *graph.value_info, *graph.output):
         shapes[value.name] = [dim.dim_value for dim in value.type.tensor_type.shape.dim]
@@ -56,6 +55,12 @@ def all_spare_flops(path: Path) -> float:
     )
 
 
+def weights_read(graph: Any) -> int:
+    """In elements. A run reads only some rows of a table that it gathers from."""
+    read = {name for node in graph.node if node.op_type != "Gather" for name in node.input}
+    return sum(math.prod(tensor.dims) for tensor in graph.initializer if tensor.name in read)
+
+
 def cpu_cache_bytes() -> int:
     """Of all levels and cores."""
     caches = Path("/sys/devices/system/cpu").glob("cpu[0-9]*/cache/index*")
@@ -64,12 +69,13 @@ def cpu_cache_bytes() -> int:
     return sum(1024 * int(size.strip().removesuffix("K")) for *_, size in distinct)
 
 
-def floor_ms(path: Path, plan: dict, port_bytes: int, peaks: dict, precision: str) -> float:
+def floor_ms(path: Path, flops: int, port_bytes: int, peaks: dict, precision: str) -> float:
     """The longest of three things that can overlap: arithmetic, reads from memory and transfers."""
-    gflops = peaks.get(f"{precision}_gflops", peaks["gflops"])
-    uncached_bytes = plan["weight_bytes"] + port_bytes - peaks["cache_mb"] * 1e6
+    graph, gflops = with_shapes(path), peaks.get(f"{precision}_gflops", peaks["gflops"])
+    weight_bytes = weights_read(graph) * (2 if precision == "f16" else 4)
+    uncached_bytes = weight_bytes + port_bytes - peaks["cache_mb"] * 1e6
     nanoseconds = max(
-        (plan["flops"] - all_spare_flops(path)) / gflops,
+        (flops - all_spare_flops(graph)) / gflops,
         uncached_bytes / peaks["memory_gbps"],
         port_bytes / peaks.get("upload_gbps", math.inf),
     )

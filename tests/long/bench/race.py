@@ -58,7 +58,7 @@ def race(space, model, precision, peer, peaks, seconds):
         errors += [accuracy.our_error(one, path) for one in ours.values()]
     error = max(errors, key=lambda one: (one != one, one))
     theirs = peer_error(peer, list(expected.values()), "quantized" if model.form else precision)
-    plan = json.loads(space.opfuse("untuned", "explain", model, precision, "--json"))
+    flops = json.loads(space.opfuse("untuned", "explain", model, precision, "--json"))["flops"]
     port_bytes = sum(x.nbytes for x in (*feeds.values(), *expected.values()))
     return {
         "name": model.name,
@@ -68,5 +68,5 @@ def race(space, model, precision, peer, peaks, seconds):
         "error": error,
         "tolerance": accuracy.tolerance(model, precision, path, error, theirs),
         # No peak is measured for integers.
-        **({} if model.form else {"floor_ms": floor_ms(path, plan, port_bytes, peaks, precision)}),
+        **({} if model.form else {"floor_ms": floor_ms(path, flops, port_bytes, peaks, precision)}),
     }
