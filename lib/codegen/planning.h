@@ -27,6 +27,7 @@ struct argument {
     struct tensor *tensor;
     bool is_written, is_image, may_be_unwanted;
     struct size skip; // elements before the one that the kernel numbers 0
+    bool is_read;     // a layer of a dense block both reads and writes its concat
 };
 
 typedef LIST(struct argument) argument_list;

@@ -256,7 +256,7 @@ static bool may_overlap(const struct planning *planning, const struct argument *
 {
     const struct tensor *a = first->tensor, *b = second->tensor;
     if (a == b)
-        return !first->is_written || !second->is_written ||
+        return first->is_read || second->is_read ||
                value_of(planning->fusion, a->node)->placement != PLACE_ASSEMBLED;
     bool are_ports = (a->space == SPACE_INPUT || a->space == SPACE_OUTPUT) &&
                      (b->space == SPACE_INPUT || b->space == SPACE_OUTPUT);

@@ -20,6 +20,7 @@ struct pointer argument_pointer(struct writer *writer, struct argument argument)
         list_push(writer->planning->graph->arena, &writer->arguments, argument);
     struct argument *known = &writer->arguments.items[number];
     known->is_written |= argument.is_written;
+    known->is_read |= !argument.is_written;
     // A block's input may come from the block before.
     writer->is_settled &= argument.tensor->space == SPACE_WEIGHTS ||
                           (argument.tensor->space == SPACE_INPUT && !writer->planning->step);

@@ -81,12 +81,12 @@ static void append_arrows(struct text *text, const struct plan *plan, const stru
             append_port_arrow(text, plan, report, tensor);
         if (tensor->space != SPACE_ARENA || !tensor->node)
             continue;
-        if (argument->is_written)
-            list_push(text->arena, &writers[tensor->number], report->number);
-        else
+        if (argument->is_read)
             list_each (writer, &writers[tensor->number])
                 text_printf(text, "  k%d -> k%d [label=\" %s\"];\n", *writer, report->number,
                             stored_shape(plan, tensor));
+        if (argument->is_written)
+            list_push(text->arena, &writers[tensor->number], report->number);
     }
 }
 

@@ -28,7 +28,8 @@ static json_t *tensors_json(const struct plan *plan, const struct report *report
     json_t *names = json_array();
     list_each (argument, report->arguments) {
         const struct tensor *tensor = argument->tensor;
-        if (argument->is_written == written && tensor->node && tensor->space != SPACE_WEIGHTS)
+        if ((written ? argument->is_written : argument->is_read) && tensor->node &&
+            tensor->space != SPACE_WEIGHTS)
             json_array_append_new(names, json_string(tensor_name(plan, tensor)));
     }
     return names;

@@ -32,7 +32,7 @@ static void append_tensors(struct text *text, const struct plan *plan, const str
     int64_t weight_bytes = 0;
     list_each (argument, report->arguments) {
         const struct tensor *tensor = argument->tensor;
-        if (argument->is_written != written || !tensor->node)
+        if (!(written ? argument->is_written : argument->is_read) || !tensor->node)
             continue;
         if (tensor->space == SPACE_WEIGHTS) {
             weight_bytes += tensor_bytes(tensor).literal;

@@ -53,6 +53,17 @@ def test_branches_run_side_by_side(probe):
         assert chains(branches(2, 3, 4).check(oclgrind, target="nvidia"))
 
 
+def test_a_layer_that_adds_to_the_concat_that_it_reads_waits_for_the_last(probe):
+    g = Builder()
+    x = convolve(g, g.input((1, 8, 8, 4)), 4, 1)
+    parts = [x]
+    for _ in range(4):
+        parts.append(g.Relu(convolve(g, x, 4, 1)))
+        x = g.Concat(*parts, axis=3)
+    result = plan(probe, g.case(convolve(g, x, 4, 1)), "nvidia", offline=True)
+    assert chains(result) and result["levels"] == result["launches"] == 6
+
+
 def test_a_kernel_between_many_others_joins_each_of_their_chains(probe):
     """The softmax is the same at every width, but for the last, which stores an output."""
     inputs, nodes = [{"name": "y0", "dtype": "float32", "shape": [16, 64]}], []
