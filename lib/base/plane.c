@@ -47,6 +47,14 @@ bool plane_join(struct plane *plane, struct plane next)
     return true;
 }
 
+struct plane plane_part(struct plane plane, int64_t first, int64_t end)
+{
+    int64_t column = first % plane.row_bytes, rows = (end - first) / plane.row_bytes;
+    int64_t offset = plane.offset + first / plane.row_bytes * plane.stride + column;
+    return column || !rows ? dense_plane(offset, min64(plane.row_bytes - column, end - first))
+                           : (struct plane){offset, plane.stride, rows, plane.row_bytes};
+}
+
 int64_t plane_gather(struct plane plane, const char *base, char *to, int64_t size)
 {
     size = min64(size, plane_bytes(plane));

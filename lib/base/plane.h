@@ -36,5 +36,7 @@ static inline struct plane dense_plane(int64_t offset, int64_t bytes)
 struct plane plane_simplified(struct plane plane);
 // Extends a simplified plane by the next of the same buffer, if one plane can describe both.
 bool plane_join(struct plane *plane, struct plane next);
+// As many of its bytes from `first` up to `end` as one plane can describe.
+struct plane plane_part(struct plane plane, int64_t first, int64_t end);
 // Copies its first `size` bytes, or all that it has. Returns how many.
 int64_t plane_gather(struct plane plane, const char *base, char *to, int64_t size);

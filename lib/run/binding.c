@@ -96,11 +96,14 @@ bool port_is_in_place(const struct port_state *port)
            binding->offset % TENSOR_ALIGNMENT == 0;
 }
 
-static bool may_move_in_pieces(const struct port_state *port)
+static bool has_pieces(const struct port_state *port)
 {
-    const struct binding *binding = &port->binding;
-    return port->pieces.count > 0 && port->pieces.count <= MAX_INPUT_PIECES && !binding->buffer &&
-           !binding->plane_count && !(binding->region && region_imported(binding->region));
+    return port->pieces.count > 0 && port->pieces.count <= MAX_INPUT_PIECES;
+}
+
+static bool can_move_aside(const struct port_state *port)
+{
+    return port->binding.region && !region_imported(port->binding.region);
 }
 
 static void place_pieces(struct instance *instance, struct port_state *port)
@@ -108,9 +111,11 @@ static void place_pieces(struct instance *instance, struct port_state *port)
     list_each (first, &port->pieces)
         piece_slab(instance, first->piece)->needed = first->argument->bytes;
     port->pieces_awaited = 0;
+    port->moves_aside = can_move_aside(port);
     instance->ports_aside.items[instance->ports_aside.count++] = port;
 }
 
+// Its staging does not depend on its binding, since a fixed plan reserves that at the install.
 static void place_port(struct instance *instance, struct port_state *port)
 {
     port->state = NULL;
@@ -120,7 +125,7 @@ static void place_port(struct instance *instance, struct port_state *port)
     port->route = port->bytes == 0           ? ROUTE_EMPTY
                   : !is_used(instance, port) ? ROUTE_NONE
                   : port_is_in_place(port)   ? ROUTE_IN_PLACE
-                  : may_move_in_pieces(port) ? ROUTE_IN_PIECES
+                  : has_pieces(port)         ? ROUTE_IN_PIECES
                                              : ROUTE_STAGED;
     port->moves_aside = false;
     if (port->route == ROUTE_IN_PIECES)
@@ -131,7 +136,7 @@ static void place_port(struct instance *instance, struct port_state *port)
     port->staging = has_own ? slab_of(instance, port) : &instance->workspace->slabs[SLAB_STAGING];
     port->staging_offset = port->staging->needed;
     port->staging->needed += round_up(port->bytes, TENSOR_ALIGNMENT);
-    port->moves_aside = has_own && port->binding.region && !region_imported(port->binding.region);
+    port->moves_aside = has_own && can_move_aside(port);
     if (port->moves_aside)
         instance->ports_aside.items[instance->ports_aside.count++] = port;
 }

@@ -29,11 +29,12 @@ struct port_state {
         ROUTE_NONE, // no launch that runs has any use for it
         ROUTE_IN_PLACE,
         ROUTE_STAGED,
-        ROUTE_IN_PIECES, // each to a slab of its own, while launches run that use the one before
+        ROUTE_IN_PIECES, // staged, each in a slab of its own
     } route;
     struct slab *staging;
     int64_t staging_offset;
-    bool moves_aside; // while launches run that do not use it; it then has a slab to itself
+    bool
+        moves_aside; // while launches run that do not use it, or its piece; it has a slab to itself
     int pieces_awaited;
 };
 
@@ -82,8 +83,8 @@ struct instance {
     uint64_t refits;
     struct port_state *ports; // inputs, then outputs
     int port_count;
-    LIST(struct port_state *) ports_aside;
-    struct region *bundle; // of small inputs, laid out as their staging is; or NULL
+    LIST(struct port_state *) ports_aside; // and any in pieces
+    struct region *bundle;                 // of small inputs, laid out as their staging is; or NULL
     struct pace pace;
 
     struct run_limits limits;

@@ -37,21 +37,39 @@ static struct transfer transfer_of(const struct port_state *port)
                              (size_t)port->bytes};
 }
 
+// The input's bytes from `first` up to `end`, in turn with the launches.
+static bool stage_bytes(struct queue queue, struct place to, const struct port_state *port,
+                        int64_t first, int64_t end, struct error *error)
+{
+    struct host_plane planes[MAX_PLANES];
+    int count = port_planes(port, planes);
+    if (count == 0) {
+        struct place from = port_home(port);
+        from.offset += (size_t)first;
+        return queue_copy(queue, to, from, (size_t)(end - first), error);
+    }
+    for (int i = 0; i < count; i++) {
+        int64_t bytes = plane_bytes(planes[i].plane), own_end = min64(end, bytes);
+        while (first < own_end) {
+            struct host_plane part = {planes[i].region,
+                                      plane_part(planes[i].plane, first, own_end)};
+            if (!queue_upload_plane(queue, to, &part, error))
+                return false;
+            to.offset += (size_t)plane_bytes(part.plane);
+            first += plane_bytes(part.plane);
+        }
+        first -= bytes;
+        end -= bytes;
+    }
+    return true;
+}
+
 static bool stage_input(struct queue queue, const struct port_state *port, struct error *error)
 {
-    if (port->moves_aside) {
-        struct transfer transfer = transfer_of(port);
-        return queue_upload_aside(queue, &transfer, error);
-    }
-    struct host_plane planes[MAX_PLANES];
-    struct place to = port_staging(port);
-    int count = port_planes(port, planes);
-    for (int i = 0; i < count; i++) {
-        if (!queue_upload_plane(queue, to, &planes[i], error))
-            return false;
-        to.offset += (size_t)plane_bytes(planes[i].plane);
-    }
-    return count > 0 || queue_copy(queue, to, port_home(port), (size_t)port->bytes, error);
+    if (!port->moves_aside)
+        return stage_bytes(queue, port_staging(port), port, 0, port->bytes, error);
+    struct transfer transfer = transfer_of(port);
+    return queue_upload_aside(queue, &transfer, error);
 }
 
 static bool deliver_output(struct queue queue, const struct port_state *port, struct error *error)
@@ -115,10 +133,12 @@ static bool upload_piece(const struct instance *instance, struct queue queue,
     if (piece == port->pieces.count || instance->skips_transfers)
         return true;
     const struct plan_argument *part = port->pieces.items[piece].argument;
-    struct transfer transfer = {piece_slab(instance, piece)->buffer, 0,
-                                region_base(port->binding.region) + port->binding.offset +
-                                    part->offset,
-                                (size_t)part->bytes};
+    struct place to = {piece_slab(instance, piece)->buffer, 0};
+    if (!port->moves_aside)
+        return stage_bytes(queue, to, port, part->offset, part->offset + part->bytes, error);
+    struct transfer transfer = {
+        to.buffer, 0, region_base(port->binding.region) + port->binding.offset + part->offset,
+        (size_t)part->bytes};
     return queue_upload_aside(queue, &transfer, error);
 }
 
