@@ -250,7 +250,7 @@ static bool execute(struct direct *direct, bool profile, struct error *error)
                    direct->bindings + instance_plan(instance)->inputs.count, profile);
     if (direct->options.split && !has_instructions(instance) && !run_in_parts(instance, error))
         return false;
-    enum step step = instance_step(instance, 0, error);
+    enum step step = instance_step(instance, direct->options.peers, 0, error);
     if (step == STEP_LACKS_MEMORY) {
         workspace_aim_high(instance->workspace);
         return workspace_refit(instance->workspace, error) && execute(direct, profile, error);

@@ -13,6 +13,7 @@ struct direct_options {
     bool separate;
     // Runs each launch in several ranges of groups, as a busy executor may.
     bool split;
+    int peers; // the runs that it leaves room for, as on a busy device
     // Runs each launch of a plan with instructions once, at the example sizes, and gives no
     // results.
     bool rehearses;

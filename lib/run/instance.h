@@ -74,12 +74,13 @@ enum step {
 
 // Enqueues about `budget_ns` of the run's device time (0: all that is left), and waits for it.
 // A longer launch is cut along its grid. Estimates are learned from earlier steps. Allocates
-// nothing. After a failure with ERROR_DEVICE_LOST the process should be replaced.
-enum step instance_step(struct instance *instance, int64_t budget_ns, struct error *error);
+// nothing. After a failure with ERROR_DEVICE_LOST the process should be replaced. The step leaves
+// room on the device for `peers` others.
+enum step instance_step(struct instance *instance, int peers, int64_t budget_ns,
+                        struct error *error);
 
 // The same in two halves, so that other instances can have steps on other streams meanwhile. Both
-// take the same `error`, and nothing else may be done to the instance between them. The step leaves
-// room for `peers` of those.
+// take the same `error`, and nothing else may be done to the instance between them.
 void instance_enqueue(struct instance *instance, int stream, int peers, int64_t budget_ns,
                       struct error *error);
 // `share_ns` is the step's part of the time since it began, or INT64_MAX if it has been alone.

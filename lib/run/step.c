@@ -95,9 +95,10 @@ enum step instance_await(struct instance *instance, int64_t share_ns, struct err
     return step;
 }
 
-enum step instance_step(struct instance *instance, int64_t budget_ns, struct error *error)
+enum step instance_step(struct instance *instance, int peers, int64_t budget_ns,
+                        struct error *error)
 {
-    instance_enqueue(instance, 0, 0, budget_ns, error);
+    instance_enqueue(instance, 0, peers, budget_ns, error);
     return instance_await(instance, INT64_MAX, error);
 }
 

@@ -75,7 +75,7 @@ static bool run(struct instance *instance, struct region *region, int count)
     workspace_aim_high(instance->workspace);
     ck_assert(!grows || workspace_refit(instance->workspace, &error));
     instance_begin(instance, &input, &output, false);
-    ck_assert_msg(instance_step(instance, 0, &error) == STEP_DONE, "%s", error.message);
+    ck_assert_msg(instance_step(instance, 0, 0, &error) == STEP_DONE, "%s", error.message);
     for (int i = 0; i < count; i++)
         ck_assert_int_eq(((int *)region_base(region))[i], count);
     return grows;

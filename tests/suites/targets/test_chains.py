@@ -88,6 +88,19 @@ def test_stages_wait_for_those_that_they_read(split):
         assert len(result["times_ns"]) == result["launches"] and min(result["times_ns"]) > 0
 
 
+def test_a_chain_among_three_others_takes_half_the_workers_and_gives_the_same_bits():
+    """With this preamble no worker gets a ticket unless it is the only one."""
+    alone = "#define atomic_inc(count) (get_num_groups(0) == 1 ? atomic_inc(count) : 1u << 30)\n"
+    case, options = ladder(2), {"target": "nvidia", "unfused": True}
+    with Probe(oclgrind=True, hasty=True, workers=2) as oclgrind:
+        usual, among_two, among_three = (
+            oclgrind.run(case.document(), case.feeds(), **options, **more)["outputs"]
+            for more in ({}, {"peers": 2, "preamble": alone}, {"peers": 3, "preamble": alone})
+        )
+    y = case.outputs[-1]
+    assert among_two[y].tobytes() != usual[y].tobytes() == among_three[y].tobytes()
+
+
 def test_a_long_chain_has_more_buffers(probe):
     sources = [
         "".join(

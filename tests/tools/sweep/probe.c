@@ -9,7 +9,8 @@
 // should have, for which it gets exactly the room. probe_sizes.c serves requests that have `sizes`.
 // A model's `file`, with its `shapes`, may stand for the graph. `preamble` goes before each
 // program's source, and `once` leaves out the second run. `unchained` plans again as if the driver
-// had refused a chain's kernel, and `profile` asks for each launch's time.
+// had refused a chain's kernel, `profile` asks for each launch's time, and `peers` is a count of
+// other runs to leave room for.
 #include "tests/tools/sweep/probe.h"
 
 #include "base/util.h"
@@ -283,6 +284,7 @@ static bool run_twice(struct job *job, const struct plan *plan, struct code **co
         .guards = flag(job, "guards"),
         .separate = flag(job, "separate"),
         .split = flag(job, "split"),
+        .peers = (int)map_int(job->request, "peers", 0),
         .codes = codes,
     };
     struct direct *direct = direct_open(device, plan, &options, &job->error);
