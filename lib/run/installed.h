@@ -33,8 +33,7 @@ struct port_state {
     } route;
     struct slab *staging;
     int64_t staging_offset;
-    bool
-        moves_aside; // while launches run that do not use it, or its piece; it has a slab to itself
+    bool moves_aside; // while launches run that do not use its slab, which it has to itself
     int pieces_awaited;
 };
 
