@@ -53,6 +53,17 @@ def test_branches_run_side_by_side(probe):
         assert chains(branches(2, 3, 4).check(oclgrind, target="nvidia"))
 
 
+def test_a_layer_that_adds_to_the_concat_that_it_reads_waits_for_the_last(probe):
+    g = Builder()
+    x = convolve(g, g.input((1, 8, 8, 4)), 4, 1)
+    parts = [x]
+    for _ in range(4):
+        parts.append(g.Relu(convolve(g, x, 4, 1)))
+        x = g.Concat(*parts, axis=3)
+    result = plan(probe, g.case(convolve(g, x, 4, 1)), "nvidia", offline=True)
+    assert chains(result) and result["levels"] == result["launches"] == 6
+
+
 def test_a_kernel_between_many_others_joins_each_of_their_chains(probe):
     """The softmax is the same at every width, but for the last, which stores an output."""
     inputs, nodes = [{"name": "y0", "dtype": "float32", "shape": [16, 64]}], []
@@ -75,6 +86,19 @@ def test_stages_wait_for_those_that_they_read(split):
     assert chains(result)
     if split:
         assert len(result["times_ns"]) == result["launches"] and min(result["times_ns"]) > 0
+
+
+def test_a_chain_among_three_others_takes_half_the_workers_and_gives_the_same_bits():
+    """With this preamble no worker gets a ticket unless it is the only one."""
+    alone = "#define atomic_inc(count) (get_num_groups(0) == 1 ? atomic_inc(count) : 1u << 30)\n"
+    case, options = ladder(2), {"target": "nvidia", "unfused": True}
+    with Probe(oclgrind=True, hasty=True, workers=2) as oclgrind:
+        usual, among_two, among_three = (
+            oclgrind.run(case.document(), case.feeds(), **options, **more)["outputs"]
+            for more in ({}, {"peers": 2, "preamble": alone}, {"peers": 3, "preamble": alone})
+        )
+    y = case.outputs[-1]
+    assert among_two[y].tobytes() != usual[y].tobytes() == among_three[y].tobytes()
 
 
 def test_a_long_chain_has_more_buffers(probe):
