@@ -21,7 +21,7 @@ static bool is_narrow_float(const struct node *node)
 static struct node *same_rows(struct node *node)
 {
     while ((node->primitive == PRIM_RESHAPE || node_applies(node, SCALAR_CAST)) &&
-           is_narrow_float(node->inputs[0]) &&
+           is_narrow_float(node) && is_narrow_float(node->inputs[0]) &&
            size_is(last_extent(node->inputs[0]), last_extent(node)))
         node = node->inputs[0];
     return node;

@@ -78,3 +78,11 @@ def test_a_norm_in_a_product_takes_values_past_a_halfs_range(probe, oclgrind):
     assert parse(problem["schedule"])["family"] == "gpu_matvec"
     assert result["launches"] == 2
     assert probe.plan(case.document(), offline=True, unfused=True, **options)["launches"] == 7
+
+
+def test_a_sum_of_truncated_squares_is_no_norm(oclgrind):
+    g = Builder(short=True)
+    x = g.input((1, 8))
+    total = g.ReduceSum(g.cast(g.Mul(x, x), "int32"), [1])
+    scaled = g.Mul(x, g.cast(total, "float32"))
+    g.case(g.MatMul(scaled, g.weight((8, 9)))).check(oclgrind, target="nvidia")
