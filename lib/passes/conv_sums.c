@@ -1,6 +1,7 @@
 #include "passes/conv_sums.h"
 
 #include "graph/build.h"
+#include "graph/codes.h"
 #include "graph/query.h"
 #include "graph/replace.h"
 #include "graph/signature.h"
@@ -37,14 +38,10 @@ static bool may_merge(const struct node *conv)
            !is_depthwise_or_pool(root_before(conv->inputs[0], 1));
 }
 
-static bool is_sum(const struct node *node)
-{
-    return node->primitive == PRIM_POINTWISE && node->op == SCALAR_ADD;
-}
-
 static bool find_addend(struct node *node, struct addend *addend)
 {
-    bool has_bias = is_sum(node) && node->users == 1 && node_shows_constant(node->inputs[1]);
+    bool has_bias =
+        node_applies(node, SCALAR_ADD) && node->users == 1 && node_shows_constant(node->inputs[1]);
     *addend =
         has_bias ? (struct addend){node->inputs[0], node->inputs[1]} : (struct addend){node, NULL};
     return may_merge(addend->conv);
@@ -105,7 +102,7 @@ void merge_conv_sums(struct graph *graph)
     struct replacements sums = replacements_for(&scratch, graph);
     for (int id = 0; id < sums.count; id++) {
         struct node *node = graph->nodes.items[id];
-        if (is_sum(node) && !node->is_constant)
+        if (node_applies(node, SCALAR_ADD) && !node->is_constant)
             sums.of[id] = merged_sum(graph, node->inputs[0], node->inputs[1], 0);
     }
     if (graph->nodes.count > sums.count)

@@ -135,13 +135,12 @@ static struct position through_views(struct folder *folder, const struct node *v
     return position;
 }
 
-// Returns the view's axes that it has not matched with one of x.
-static unsigned match_axes(struct folder *folder, const struct node *x, int axis,
-                           struct selection *selection)
+// The view has at `own` what x has at `source`. Returns the view's axes that it has not matched
+// with one of x.
+static unsigned match_axes(const struct node *x, int axis, struct position own,
+                           struct position source, struct selection *selection)
 {
     const struct extents *shape = &selection->view->shape;
-    struct position own = position_of_variables(&folder->indices, shape);
-    struct position source = through_views(folder, selection->view, own);
     unsigned left = (1U << shape->rank) - 1;
     for (int d = 0; d < x->shape.rank; d++) {
         int from = 0;
@@ -156,11 +155,24 @@ static unsigned match_axes(struct folder *folder, const struct node *x, int axis
     return left;
 }
 
+// The channel of the viewed tensor that the view shows as that number; or -1.
+static int32_t channel_shown(struct folder *folder, const struct selection *selection, int axis,
+                             struct position own, int number)
+{
+    own.at[selection->axis] = index_constant(&folder->indices, number);
+    const struct index *channel = through_views(folder, selection->view, own).at[axis];
+    return channel->term_count || channel->constant.open ? -1 : (int32_t)channel->constant.literal;
+}
+
 static bool find_selection(struct folder *folder, const struct node *x, int axis, struct node *view,
                            struct selection *selection)
 {
     *selection = (struct selection){.view = view};
-    unsigned left = view->shape.rank == x->shape.rank ? match_axes(folder, x, axis, selection) : 0;
+    if (view->shape.rank != x->shape.rank)
+        return false;
+    struct position own = position_of_variables(&folder->indices, &view->shape);
+    struct position source = through_views(folder, view, own);
+    unsigned left = match_axes(x, axis, own, source, selection);
     if (__builtin_popcount(left) != 1)
         return false;
     selection->axis = selection->map.from[axis] = __builtin_ctz(left);
@@ -170,13 +182,12 @@ static bool find_selection(struct folder *folder, const struct node *x, int axis
         return false;
     selection->count = (int)count.literal;
     selection->picks = new_order(folder, selection->count);
-    struct position own = position_of_variables(&folder->indices, &view->shape);
+    // Most views only transpose, and to follow each channel through them would take long.
+    bool keeps_order = source.at[axis] == own.at[selection->axis];
     for (int i = 0; i < selection->count; i++) {
-        own.at[selection->axis] = index_constant(&folder->indices, i);
-        const struct index *channel = through_views(folder, view, own).at[axis];
-        if (channel->term_count || channel->constant.open)
+        selection->picks[i] = keeps_order ? i : channel_shown(folder, selection, axis, own, i);
+        if (selection->picks[i] < 0)
             return false;
-        selection->picks[i] = (int32_t)channel->constant.literal;
     }
     return true;
 }
