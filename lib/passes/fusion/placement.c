@@ -212,13 +212,18 @@ static void satisfy_operand(struct assigner *assigner, struct node *root, int nu
         tensor->storage = policy.storage;
 }
 
+static int most_inlined_parts(const struct fusion *fusion)
+{
+    return max_kernel_tensors(fusion) / 2;
+}
+
 // Parts that roots can store in place are free. One other part is worth a kernel where a root
 // would otherwise pick among the parts at every load.
 static bool should_assemble(const struct assigner *assigner, const struct node *concat)
 {
     const struct fusion *fusion = assigner->fusion;
     const struct facts *facts = facts_of(assigner, concat);
-    if (facts->extension || facts->leaves > max_kernel_tensors(fusion) / 2 ||
+    if (facts->extension || facts->leaves > most_inlined_parts(fusion) ||
         facts->views > 2 * MAX_INLINED_VIEWS)
         return true;
     if (fusion->unfused)
@@ -282,19 +287,20 @@ static bool begins(const struct node *concat, const struct node *longer)
 
 // Each concat of a dense block has one more part than the last, so all can lie in the longest. A
 // GPU would wait for memory in each branch that picks a part. A CPU reads the parts faster where
-// they lie.
+// they lie, as long as one kernel can take them all.
 static void find_extensions(struct assigner *assigner)
 {
     const struct fusion *fusion = assigner->fusion;
-    if (fusion->unfused || fusion->target->kind == TARGET_CPU)
+    if (fusion->unfused)
         return;
+    int most_apart = fusion->target->kind == TARGET_CPU ? most_inlined_parts(fusion) : 0;
     list_each (item, &fusion->graph->nodes) {
         struct node *node = *item;
         if (node->primitive != PRIM_CONCAT || node->is_constant)
             continue;
         const struct facts *first = facts_of(assigner, node->inputs[0]);
         if (first->concats > MAX_CONCATS_OF_A_PART && node != first->longest &&
-            begins(node, first->longest))
+            begins(node, first->longest) && first->longest->input_count > most_apart)
             facts_of(assigner, node)->extension = facts_of(assigner, first->longest)->extension =
                 first->longest;
     }

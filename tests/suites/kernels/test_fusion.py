@@ -257,3 +257,14 @@ def test_a_dense_blocks_concats_lie_in_the_longest(probe, target):
     # No layer picks among parts: it has one input, its weights, a bias and its results.
     sources = probe.plan(case.document(), target=target, source=True)["programs"]
     assert max(len(set(re.findall(r"\*restrict t\d+", source))) for source in sources) <= 5
+
+
+def test_a_long_dense_block_copies_no_part_on_a_cpu(probe):
+    layers, inputs, nodes = 64, [{"name": "c0", "dtype": "float32", "shape": [16, 8]}], []
+    for i in range(1, layers + 1):
+        inputs.append({"name": f"w{i}", "dtype": "float32", "shape": [8 * i, 8]})
+        nodes.append({"op": "MatMul", "inputs": [f"c{i - 1}", f"w{i}"], "outputs": [f"p{i}"]})
+        parts = ["c0", *(f"p{n + 1}" for n in range(i))]
+        nodes.append({"op": "Concat", "inputs": parts, "outputs": [f"c{i}"], "attrs": {"axis": 1}})
+    graph = {"inputs": inputs, "nodes": nodes, "outputs": [f"c{layers}"]}
+    assert probe.plan(graph, target="cpu-avx2", offline=True)["launches"] <= layers + 2
