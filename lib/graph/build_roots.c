@@ -145,6 +145,10 @@ struct node *ir_pool(struct graph *graph, struct node *x, enum pool_kind kind,
     struct extents shape = EXTENTS(x->shape.dims[0], height, width, x->shape.dims[3]);
     if (!check_shape(graph, &shape) || !check_reach(graph, window, &shape))
         return NULL;
+    // As exported for an adaptive pool whose input has the right size already.
+    if (window_is_pointwise(window) && size_is(height, x->shape.dims[1]) &&
+        size_is(width, x->shape.dims[2]))
+        return x;
     if (size_has_data(shape.dims[3]))
         return pool_each_channel(graph, x, kind, window, shape);
     decide_value(shape.dims[3]);

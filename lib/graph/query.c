@@ -50,6 +50,15 @@ const struct window *node_window(const struct node *node)
                                           : NULL;
 }
 
+bool window_is_pointwise(const struct window *window)
+{
+    for (int axis = 0; axis < 2; axis++)
+        if (window->size[axis] != 1 || window->stride[axis] != 1 ||
+            !size_is(window->pad_before[axis], 0) || !size_is(window->pad_after[axis], 0))
+            return false;
+    return true;
+}
+
 static void add_sizes(struct node_sizes *sizes, const struct size *more, int count)
 {
     for (int i = 0; i < count; i++)

@@ -1,18 +1,13 @@
 #include "passes/pools.h"
 
 #include "graph/build.h"
+#include "graph/query.h"
 #include "graph/replace.h"
 
 static bool mixes_channels_alone(const struct node *conv)
 {
-    if (conv->primitive != PRIM_CONV || conv->encoding.kind != ENCODING_NONE)
-        return false;
-    const struct window *window = &conv->conv.window;
-    for (int axis = 0; axis < 2; axis++)
-        if (window->size[axis] != 1 || window->stride[axis] != 1 ||
-            !size_is(window->pad_before[axis], 0) || !size_is(window->pad_after[axis], 0))
-            return false;
-    return true;
+    return conv->primitive == PRIM_CONV && conv->encoding.kind == ENCODING_NONE &&
+           window_is_pointwise(&conv->conv.window);
 }
 
 // The pool may get more channels, which must not cost it more than the convolution saves.

@@ -115,6 +115,12 @@ def views_before_a_convolution(g):
 
 
 @pattern
+def pools_of_one_pixel(g):
+    window = {"kernel_shape": [1, 1], "layout": "NHWC"}
+    return g.MaxPool(g.AveragePool(conv(g, g.input(IMAGE), 1), **window), **window)
+
+
+@pattern
 def views_after_a_product(g):
     return g.Transpose(g.Reshape(dense(g, g.input(ROWS)), [2, 7, 2, 16]), perm=[0, 2, 1, 3])
 
