@@ -1,5 +1,6 @@
 """The memory that loads take: in all, in a client, and for further shapes of one model."""
 
+import contextlib
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -72,9 +73,11 @@ def held_bytes(group: Cgroup) -> tuple[int, int]:
 def each_length(daemon: Daemon, path: Path) -> Iterator[int]:
     """Yields the daemon's weight_bytes once each length has run. The earlier ones stay loaded."""
     peer = peers.onnx_runtime_session(path)
-    with opfuse.Session(path, socket=daemon.socket) as session:
+    with contextlib.ExitStack() as stack:
         for count, length in enumerate(LENGTHS, 1):
             feeds = models.tokens(length)
+            shapes = {name: x.shape for name, x in feeds.items()}
+            session = stack.enter_context(opfuse.Session(path, socket=daemon.socket, shapes=shapes))
             verify(session.run(None, feeds)[0], peer.run(None, feeds)[0])
             status = session.status()
             assert status["graphs"] == count
