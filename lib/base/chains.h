@@ -15,9 +15,9 @@ static inline bool target_can_chain(const struct target *target)
 // more.
 enum { CHAIN_BUFFERS = 32, CHAIN_WORDS = 460, LONG_CHAIN = 3, CHAIN_PARAMETER_BYTES = 4096 };
 
-// A launch has a work-group, or worker, for each compute unit. Any worker may draw any ticket, so
-// with more of them a narrow stage would crowd some units and leave others idle. A larger group
-// than this would leave an item too few registers.
+// A launch has at most one work-group, or worker, for each compute unit. Any worker may draw any
+// ticket, so with more of them a narrow stage would crowd some units and leave others idle. A
+// larger group than this would leave an item too few registers.
 enum { LARGEST_WORKER = 256 };
 
 // In the table, a stage is this head and then its own kernel's parameters: a word for a buffer's
