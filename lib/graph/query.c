@@ -50,13 +50,18 @@ const struct window *node_window(const struct node *node)
                                           : NULL;
 }
 
-bool window_is_pointwise(const struct window *window)
+bool window_reads_one_pixel(const struct window *window)
 {
     for (int axis = 0; axis < 2; axis++)
-        if (window->size[axis] != 1 || window->stride[axis] != 1 ||
-            !size_is(window->pad_before[axis], 0) || !size_is(window->pad_after[axis], 0))
+        if (window->size[axis] != 1 || !size_is(window->pad_before[axis], 0) ||
+            !size_is(window->pad_after[axis], 0))
             return false;
     return true;
+}
+
+bool window_is_pointwise(const struct window *window)
+{
+    return window_reads_one_pixel(window) && window->stride[0] == 1 && window->stride[1] == 1;
 }
 
 static void add_sizes(struct node_sizes *sizes, const struct size *more, int count)

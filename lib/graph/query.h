@@ -36,7 +36,8 @@ bool map_between_unit_axes(const struct extents *from, const struct extents *to,
 
 // The window of a pool or a convolution; NULL for any other node.
 const struct window *node_window(const struct node *node);
-// Whether each result reads only the pixel in its own place.
+// Whether each result reads one pixel and no padding; and, in the second, that in its own place.
+bool window_reads_one_pixel(const struct window *window);
 bool window_is_pointwise(const struct window *window);
 
 // Its extents, and the sizes among its attributes.

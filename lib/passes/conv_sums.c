@@ -29,12 +29,8 @@ static bool may_merge(const struct node *conv)
         conv->conv.groups != 1 || conv->conv.method != METHOD_ANY ||
         conv->encoding.kind != ENCODING_NONE || !conv->inputs[1]->is_constant)
         return false;
-    const struct window *window = &conv->conv.window;
-    for (int axis = 0; axis < 2; axis++)
-        if (window->size[axis] != 1 || !size_is(window->pad_before[axis], 0) ||
-            !size_is(window->pad_after[axis], 0))
-            return false;
-    return conv->inputs[1]->shape.dims[1].literal % VECTOR == 0 &&
+    return window_reads_one_pixel(&conv->conv.window) &&
+           conv->inputs[1]->shape.dims[1].literal % VECTOR == 0 &&
            !is_depthwise_or_pool(root_before(conv->inputs[0], 1));
 }
 
